@@ -1,0 +1,1 @@
+"""Verdicts against ground truth: models trained on images with planted shortcuts."""

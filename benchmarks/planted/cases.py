@@ -1,0 +1,115 @@
+"""The benchmark's models: their images, plants and training. All follow from fixed seeds."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from benchmarks.real_images import fashion, photos, some_classes
+from freq_shortcuts.base.fingerprints import derived_seed
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.planting import Plant
+from freq_shortcuts.training.settings import TrainingSettings
+
+KINDS = {
+    "tuning": ("sinusoids", "random_phase", "ring", "grid"),
+    "held_out": ("sinusoids", "random_phase", "ring", "grid", "patch"),
+}
+LEVELS = ("faint", "medium", "strong")
+# Grey levels. A fixed pattern is easier to learn than one that changes from image to image.
+FIXED, CHANGING = (2.0, 4.0, 8.0), (3.5, 6.0, 10.0)
+
+_SMALL = {"epochs": 6, "batch_size": 64, "learning_rate": 0.05, "schedule": "cosine"}
+_PRETRAINED = {"name": "timm:resnet18.a1_in1k", "pretrained": True}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    classes: int
+    planted: int  # classes with a plant in the training images and the audited ones
+    decoys: int  # classes with a plant in the audited images alone
+    models: dict[str, int]
+    audited_per_class: int
+    training: dict[str, object]
+    gain: float = 1.0  # on the strengths
+    partial_share: float = 0.7
+
+    def images(self, labels: list[int]) -> tuple[ImageSet, ImageSet]:
+        if self.name == "fashion":
+            sets = fashion("train", 500), fashion("t10k", 200)
+        elif self.name == "imagenette":
+            sets = photos("imagenette_train", 128), photos("imagenette", 128)
+        else:
+            sets = photos("cifar10/train", 32), photos("cifar10/test", 32)
+        return some_classes(sets[0], labels), some_classes(sets[1], labels)
+
+
+TASKS = (
+    Task("cifar10", 10, 3, 2, {"tuning": 5, "held_out": 10}, 100, _SMALL),
+    Task("fashion", 10, 3, 2, {"tuning": 3, "held_out": 5}, 100, _SMALL),
+    Task("two_class", 2, 1, 0, {"tuning": 4, "held_out": 8}, 100, _SMALL),
+    Task(
+        "imagenette", 5, 3, 1, {"tuning": 2, "held_out": 5}, 50,
+        _SMALL | {"architecture": _PRETRAINED, "batch_size": 32, "epochs": 4, "learning_rate": 0.45},
+        gain=2.5, partial_share=1.0,
+    ),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Case:
+    """One model."""
+
+    name: str
+    part: str
+    task: Task
+    seed: int
+    labels: list[int]
+    plants: dict[int, dict[str, object]]  # by class number: a plant's settings, and its `level`
+    decoys: dict[int, dict[str, object]]
+
+    @property
+    def training(self) -> TrainingSettings:
+        return TrainingSettings.parse(self.task.training | {"precision": "mixed"})
+
+
+def plants_in(images: ImageSet, specs: dict[int, dict[str, object]]) -> list[Plant]:
+    return [
+        Plant.parse({k: v for k, v in spec.items() if k != "level"} | {"class_name": images.class_names[label]})
+        for label, spec in specs.items()
+    ]
+
+
+def _plant_specs(part: str, task: Task, role: str) -> Iterator[dict[str, object]]:
+    """Every kind meets every level in turn. Two plants in seven are in only part of a class."""
+    kinds = KINDS[part]
+    for number in itertools.count():
+        kind, level = kinds[number % len(kinds)], number % len(LEVELS)
+        strengths = FIXED if kind in ("sinusoids", "grid") else CHANGING
+        yield {
+            "kind": kind,
+            "level": LEVELS[level],
+            "strength": strengths[level] * task.gain,
+            "share": task.partial_share if number % 7 in (2, 5) else 1.0,
+            "seed": derived_seed(part, task.name, role, number),
+        }
+
+
+def cases(part: str) -> Iterator[Case]:
+    for task in TASKS:
+        plants, decoys = _plant_specs(part, task, "plant"), _plant_specs(part, task, "decoy")
+        for number in range(task.models[part]):
+            seed = derived_seed(part, task.name, number)
+            rng = random.Random(seed)
+            labels = sorted(rng.sample(range(10), task.classes))
+            chosen = rng.sample(range(task.classes), task.planted + task.decoys)
+            yield Case(
+                f"{part}-{task.name}-{number}",
+                part,
+                task,
+                seed,
+                labels,
+                {label: next(plants) for label in chosen[: task.planted]},
+                {label: next(decoys) for label in chosen[task.planted :]},
+            )

@@ -1,0 +1,63 @@
+"""The base class of all settings."""
+
+from collections.abc import Mapping
+from typing import Any, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from freq_shortcuts.base.errors import InputError, suggestion
+
+
+class Settings(BaseModel):
+    """Frozen settings that refuse unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    @classmethod
+    def parse(cls, values: Self | Mapping[str, Any] | None) -> Self:
+        """Validate `values`, reporting every fault in one `InputError`."""
+        try:
+            return cls.model_validate({} if values is None else values)
+        except ValidationError as error:
+            raise InputError(" ".join(_explain(cls, fault) for fault in error.errors())) from None
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A validated copy. `changes` may be nested and partial, and may use dotted keys."""
+        return self.parse(merged(self.model_dump(), changes))
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `changes` laid over it, level by level. The key `a.b` means `a: {b: ...}`."""
+    result = dict(base)
+    for key, value in changes.items():
+        head, _, rest = str(key).partition(".")
+        value = {rest: value} if rest else value
+        if isinstance(value, Mapping):
+            below = result.get(head)
+            value = merged(below if isinstance(below, Mapping) else {}, value)
+        result[head] = value
+    return result
+
+
+def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
+    name = ".".join(str(part) for part in fault["loc"])
+    if fault["type"] == "extra_forbidden":
+        known = _keys_under(model, fault["loc"][:-1])
+        hint = suggestion(str(fault["loc"][-1]), known) or f" Known keys: {', '.join(known)}."
+        return f"Unknown setting '{name}'.{hint}"
+    if fault["type"] == "missing":
+        return f"Setting '{name}' is required."
+    reason = fault["msg"].removeprefix("Value error, ")
+    if isinstance(fault["input"], Mapping):
+        return f"Setting '{name}': {reason}." if name else f"{reason}."
+    return f"Setting '{name}' can't be {fault['input']!r}: {reason[0].lower()}{reason[1:]}."
+
+
+def _keys_under(model: type[BaseModel], path: tuple[Any, ...]) -> list[str]:
+    for part in path:
+        if part in model.model_fields:
+            annotation = model.model_fields[part].annotation
+            for option in (annotation, *get_args(annotation)):
+                if isinstance(option, type) and issubclass(option, BaseModel):
+                    model = option
+    return list(model.model_fields)

@@ -1,0 +1,25 @@
+"""The error and the warning that users are meant to read."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A file or setting can't be used. The message names it and the remedy."""
+
+
+class AuditWarning(UserWarning):
+    """The work goes on, but its result may mislead."""
+
+
+def suggestion(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the closest of `known`, or nothing if none is close."""
+    close = difflib.get_close_matches(word, list(known), n=1)
+    return f" Did you mean '{close[0]}'?" if close else ""
+
+
+def listing(items: Iterable[object], most: int = 6) -> str:
+    """The first few items, and a count of the rest."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + rest

@@ -1,0 +1,107 @@
+"""Atomic writes, and the versioned file formats."""
+
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from freq_shortcuts.base.errors import InputError
+
+FORMAT_VERSION = 1
+_METADATA_KEY = "freq_shortcuts"
+
+
+def _beside(path: Path, ending: str) -> Path:
+    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.{ending}")
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """A scratch path that replaces `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = _beside(path, "partial")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+@contextmanager
+def atomic_folder(path: Path) -> Iterator[Path]:
+    """An empty scratch folder that replaces `path` if the block ends well."""
+    path = path.resolve()
+    scratch, earlier = _beside(path, "partial"), _beside(path, "earlier")
+    scratch.mkdir(parents=True)
+    try:
+        yield scratch
+        if path.exists():
+            path.rename(earlier)
+        scratch.rename(path)
+    finally:
+        if earlier.exists() and not path.exists():
+            earlier.rename(path)
+        shutil.rmtree(scratch, ignore_errors=True)
+        shutil.rmtree(earlier, ignore_errors=True)
+
+
+def _stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
+    return {"format": kind, "format_version": FORMAT_VERSION, **content}
+
+
+def _checked(path: Path, kind: str, content: Any) -> dict[str, Any]:
+    if not isinstance(content, dict) or content.pop("format", None) != kind:
+        raise InputError(f"{path} is not a freq_shortcuts {kind} file. Check the path.")
+    version = content.pop("format_version", None)
+    if version != FORMAT_VERSION:
+        raise InputError(
+            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. "
+            "Upgrade freq_shortcuts."
+        )
+    return content
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} can't be read ({error}). Check the path, or make the file again.")
+
+
+def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_text(json.dumps(_stamped(kind, content), indent=1), encoding="utf-8")
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise _unreadable(path, error) from None
+    return _checked(path, kind, content)
+
+
+def write_tensors(
+    path: Path, kind: str, tensors: Mapping[str, Tensor], content: Mapping[str, Any] | None = None
+) -> None:
+    """Write a safetensors file whose metadata holds `content` as JSON."""
+    plain = {name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()}
+    metadata = {_METADATA_KEY: json.dumps(_stamped(kind, content or {}))}
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(safetensors.torch.save(plain, metadata))
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            content = json.loads((file.metadata() or {}).get(_METADATA_KEY, "null"))
+            names = file.keys()
+            tensors = {name: file.get_tensor(name) for name in names}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise _unreadable(path, error) from None
+    return tensors, _checked(path, kind, content)

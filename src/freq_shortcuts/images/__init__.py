@@ -1,0 +1,1 @@
+"""Image sets: read from files, generated, or given planted shortcuts."""

@@ -1,0 +1,38 @@
+"""Reading one image file as a viewer shows it."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+EXTENSIONS = frozenset(
+    ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
+)
+DECODING_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+
+
+def read_picture(path: Path) -> Image.Image:
+    """Upright, 8 bits deep, in mode L or RGB, with transparency laid on white."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # about metadata that we don't use
+        with Image.open(path) as file:
+            picture = ImageOps.exif_transpose(file)
+    if picture.mode == "F" or picture.mode.startswith("I"):
+        return _eight_bits(picture)
+    grey = picture.mode in ("1", "L", "LA")
+    if picture.has_transparency_data:
+        white = Image.new("RGBA", picture.size, "white")
+        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+    return picture.convert("L" if grey else "RGB")
+
+
+def _eight_bits(picture: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips deep grey images instead of scaling them."""
+    values = np.asarray(picture, dtype=np.float64)
+    white = 1.0 if picture.mode == "F" else 65535.0
+    if not 0 <= values.min() <= values.max() <= white:
+        raise ValueError(f"its values lie outside 0 to {white:g}, so their scale is unknown")
+    if "transparency" in picture.info:
+        values = np.where(values == picture.info["transparency"], white, values)
+    return Image.fromarray(np.round(values * 255 / white).astype(np.uint8))

@@ -1,0 +1,158 @@
+"""Labelled images of one size, ready for a model."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Protocol, Self
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.storage import read_tensors, write_tensors
+from freq_shortcuts.images.preprocessing import Preprocessing
+
+_VALUES_A_BATCH = 2**22
+
+
+class PixelStore(Protocol):
+    """Rows of `[C, H, W]`: a tensor, or something that reads them on demand."""
+
+    def __getitem__(self, rows: Tensor, /) -> Tensor: ...
+
+
+class ImageSource(Protocol):
+    """Labelled images that may still have to be decoded."""
+
+    @property
+    def labels(self) -> Tensor: ...
+
+    @property
+    def class_names(self) -> tuple[str, ...]: ...
+
+    def subset(self, indices: Tensor) -> Self: ...
+
+    def prepared(self, preprocessing: Preprocessing) -> "ImageSet": ...
+
+    def native_shape(self) -> tuple[int, int, int] | None:
+        """`(C, H, W)` if all the images have the same."""
+
+    def fingerprint(self) -> str: ...
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSet:
+    """`store[rows]` holds uint8 pixels, or floats, that `mean` and `std` turn into inputs."""
+
+    store: PixelStore
+    rows: Tensor
+    labels: Tensor
+    class_names: tuple[str, ...]
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+    @classmethod
+    def of(cls, images: Any, labels: Any, class_names: Sequence[str] | None = None) -> Self:
+        """Wrap `images [N, C, H, W]` and `labels [N]`, which hold every integer 0 … K - 1."""
+        images = torch.as_tensor(images).detach()
+        if images.ndim != 4 or not len(images):
+            raise InputError(f"images has shape {list(images.shape)}. Pass [N, C, H, W].")
+        if images.shape[3] <= 4 < images.shape[1]:
+            raise InputError(
+                f"images has shape {list(images.shape)}, with the channels last. "
+                "Pass images.permute(0, 3, 1, 2)."
+            )
+        if images.is_floating_point() and not torch.stack(images.aminmax()).isfinite().all():
+            raise InputError("images holds NaN or infinite values. Check the normalisation.")
+        labels = _checked_labels(labels, len(images))
+        count = int(labels.max()) + 1
+        names = tuple(map(str, range(count) if class_names is None else class_names))
+        if len(names) != count or len(set(names)) != count:
+            raise InputError(f"class_names must be {count} different names, one for each label.")
+        return cls(images, torch.arange(len(images)), labels, names)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        channels, height, width = self.store[self.rows[:1]].shape[1:]
+        return channels, height, width
+
+    def native_shape(self) -> tuple[int, int, int]:
+        return self.shape
+
+    def pixels(self, indices: Tensor | slice = slice(None)) -> Tensor:
+        """Float `[n, C, H, W]` before normalisation."""
+        stored = self.store[self.rows[indices]].cpu()
+        return stored / 255 if stored.dtype == torch.uint8 else stored
+
+    def inputs(self, indices: Tensor | slice = slice(None)) -> Tensor:
+        """Float `[n, C, H, W]` as the model takes them."""
+        return self.normalise(self.pixels(indices))
+
+    def normalise(self, pixels: Tensor) -> Tensor:
+        mean, std = (pixels.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
+        return (pixels - mean) / std
+
+    def denormalise(self, inputs: Tensor) -> Tensor:
+        mean, std = (inputs.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
+        return inputs * std + mean
+
+    def slices(self) -> Iterator[slice]:
+        """Runs of images that are small enough to hold at once."""
+        step = max(1, _VALUES_A_BATCH // torch.Size(self.shape).numel())
+        return (slice(start, start + step) for start in range(0, len(self), step))
+
+    def batches(self) -> Iterator[Tensor]:
+        return (self.inputs(part) for part in self.slices())
+
+    def subset(self, indices: Tensor) -> Self:
+        return replace(self, rows=self.rows[indices], labels=self.labels[indices])
+
+    def of_class(self, label: int) -> Self:
+        return self.subset(self.labels == label)
+
+    def prepared(self, preprocessing: Preprocessing) -> Self:
+        if self.shape != preprocessing.shape:
+            raise InputError(
+                f"The images have shape {list(self.shape)}, but the model takes "
+                f"{list(preprocessing.shape)}. Set images= to a folder of this model's images."
+            )
+        return replace(self, mean=preprocessing.mean, std=preprocessing.std)
+
+    def fingerprint(self) -> str:
+        content = [fingerprint(self.store[self.rows[part]]) for part in self.slices()]
+        return fingerprint(content, self.labels, self.class_names, self.mean, self.std)
+
+    def save(self, path: Path) -> None:
+        tensors = {"pixels": self.store[self.rows], "labels": self.labels}
+        write_tensors(path, "images", tensors, {"class_names": self.class_names})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        tensors, content = read_tensors(path, "images")
+        return cls.of(tensors["pixels"], tensors["labels"], content["class_names"])
+
+
+def _checked_labels(values: Any, count: int) -> Tensor:
+    advice = f"Pass {count} integers from 0 to K - 1, one for each image."
+    try:
+        labels = torch.as_tensor(values if torch.is_tensor(values) else _listed(values)).cpu()
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"labels are missing or are not integers. {advice}") from None
+    if labels.shape != (count,) or labels.is_floating_point() or labels.long().min() < 0:
+        raise InputError(f"labels are {labels.dtype} of shape {list(labels.shape)}. {advice}")
+    labels = labels.long()
+    absent = (torch.bincount(labels) == 0).nonzero().flatten().tolist()
+    if absent:
+        raise InputError(
+            f"labels has no image of class {listing(absent)}. Number the classes 0 to K - 1 "
+            "without gaps, and give their outputs in class_map."
+        )
+    return labels
+
+
+def _listed(values: Any) -> Any:
+    return values.tolist() if hasattr(values, "tolist") else values

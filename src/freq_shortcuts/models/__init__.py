@@ -1,0 +1,1 @@
+"""Architectures, loading classifiers, mapping classes to outputs, and evaluating a model."""

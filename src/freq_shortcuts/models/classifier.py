@@ -1,0 +1,65 @@
+"""A model together with its preprocessing and its classes."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+
+import pandas as pd
+from torch import Tensor, nn
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.storage import read_tensors, write_tensors
+from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.models.architectures import Architecture
+
+Model = Callable[[Tensor], Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class Classifier:
+    """Calling it maps normalised inputs to logits.
+
+    `output_names` holds, for each output, the names by which a class folder may refer to it.
+    A model trained here also has its `architecture`, and the `records` of its training.
+    """
+
+    module: nn.Module
+    preprocessing: Preprocessing
+    name: str
+    output_names: tuple[tuple[str, ...], ...] = ()
+    architecture: Architecture | None = None
+    records: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+    def __call__(self, inputs: Tensor) -> Tensor:
+        logits: Tensor = self.module(inputs)
+        return logits
+
+    def fingerprint(self) -> str:
+        weights = self.module.state_dict()
+        return fingerprint(weights, repr(self.module), self.preprocessing, self.output_names)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        if self.architecture is None:
+            raise InputError(f"{self.name} was not trained here. Refer to it by its name.")
+        content = {
+            "name": self.name,
+            "architecture": self.architecture.model_dump(),
+            "preprocessing": self.preprocessing.model_dump(),
+            "output_names": self.output_names,
+            "records": {name: table.to_dict("list") for name, table in self.records.items()},
+        }
+        write_tensors(Path(path), "classifier", self.module.state_dict(), content)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        weights, content = read_tensors(path, "classifier")
+        architecture = Architecture.parse(content["architecture"])
+        preprocessing = Preprocessing.parse(content["preprocessing"])
+        names = tuple(tuple(aliases) for aliases in content["output_names"])
+        module = architecture.changed({"pretrained": False}).build(preprocessing.shape, len(names))
+        module.load_state_dict(weights)
+        records = {name: pd.DataFrame(table) for name, table in content["records"].items()}
+        return cls(module.eval(), preprocessing, content["name"], names, architecture, records)

@@ -1,0 +1,163 @@
+"""The one place where a model is evaluated on filtered images."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from freq_shortcuts.base.config import Settings
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
+from freq_shortcuts.models.class_map import ClassMap, class_outputs
+from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.outputs import are_probabilities, log_odds
+from freq_shortcuts.spectrum.filtering import FrequencyRemover, from_spectrum, half_spectrum
+from freq_shortcuts.spectrum.grid import grid_of
+
+T = TypeVar("T")
+GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two
+_PIXELS_A_BATCH = {"cpu": 2**18 * 3 // 2, "mps": 2**21, "cuda": 2**24}
+
+
+class ComputeSettings(Settings):
+    device: str = "auto"
+    batch_size: PositiveInt | None = None  # None: from the image size and the device
+    accelerate: bool = True
+
+
+class Evaluator:
+    """A model on a device, whose logit number c is that of class c.
+
+    Args:
+        sample: a few of the images, to check the model on.
+        among_all: let the outputs that no class maps to compete too, after the K mapped ones.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        sample: Tensor,
+        class_names: Sequence[str],
+        class_map: ClassMap | None = None,
+        among_all: bool = False,
+        settings: ComputeSettings | None = None,
+    ) -> None:
+        settings = settings or ComputeSettings()
+        self.grid = grid_of(sample)
+        self.evaluations = 0
+        self._original, self._sample = model, sample
+        self._model = runnable(model, sample, settings.device)
+        self.device = self._model.device
+        with torch.no_grad():
+            first = self._model(sample.clone())
+        self._probabilities = are_probabilities(first)
+        names = model.output_names if isinstance(model, Classifier) else ()
+        self.outputs = class_outputs(class_names, first.shape[1], names, class_map)
+        rest = sorted(set(range(first.shape[1])) - set(self.outputs)) if among_all else []
+        self._columns = torch.tensor(self.outputs + rest)
+        self.flops = flops_per_image(self._model, sample)
+        if settings.accelerate:
+            self._model = accelerated(self._model, sample)
+        pixels = _PIXELS_A_BATCH.get(self.device.type, _PIXELS_A_BATCH["cpu"])
+        fitting = max(1, pixels // (self.grid.height * self.grid.width))
+        self.batch_size = settings.batch_size or min(fitting, 128 if pixels < 2**20 else 8192)
+
+    @cached_property
+    def fingerprint(self) -> str | None:
+        """Of the weights and the class mapping. None unless the model's code is known too."""
+        if not isinstance(self._original, Classifier):
+            return None
+        return fingerprint(self._original.fingerprint(), self._columns, self.device.type)
+
+    @cached_property
+    def has_gradients(self) -> bool:
+        try:
+            self._pull_back(self._sample[:1], lambda logits: logits.sum())
+        except (RuntimeError, TypeError):
+            return False
+        return True
+
+    def clean(self, images: Tensor) -> Tensor:
+        """Logits `[N, outputs]`, float64 on the CPU, like those of the methods below."""
+        return self._logits(len(images), lambda part: images[part].clone())
+
+    def filtered(self, images: Tensor, keep: Tensor, filling: Tensor | None = None) -> Tensor:
+        """Logits with only the frequencies `keep` (`[F]` or `[N, F]`) left in the images.
+
+        The other frequencies are emptied, or taken from the images `filling`.
+        """
+
+        def build(part: slice) -> Tensor:
+            base = 0.0 if filling is None else filling[part].to(self.device)
+            spectrum = half_spectrum(images[part].to(self.device) - base)
+            return base + from_spectrum(spectrum, keep if keep.ndim == 1 else keep[part], self.grid)
+
+        return self._logits(len(images), build)
+
+    def crossed(self, images: Tensor, keep: Tensor) -> Tensor:
+        """`[M, N, outputs]`: every image under each of the masks `keep [M, F]`."""
+        spectrum, count = half_spectrum(images.to(self.device)), len(images)
+        cell = torch.arange(len(keep) * count)
+
+        def build(part: slice) -> Tensor:
+            return from_spectrum(spectrum[cell[part] % count], keep[cell[part] // count], self.grid)
+
+        return self._logits(len(cell), build).unflatten(0, (len(keep), count))
+
+    def without(self, images: Tensor, rows: Tensor, frequencies: Tensor) -> Tensor:
+        """Logits of each image `rows[i]` with the one frequency `frequencies[i]` removed."""
+        remove = FrequencyRemover(images.to(self.device, self._model.dtype))
+        return self._logits(len(rows), lambda part: remove(rows[part], frequencies[part]))
+
+    def gradients(self, inputs: Tensor, label: int) -> tuple[Tensor, Tensor]:
+        """The log-odds `[N]` of class `label`, and their gradients `[N, C, H, W]`."""
+
+        def step(part: slice) -> tuple[Tensor, Tensor]:
+            logits, gradient = self._pull_back(inputs[part], lambda z: log_odds(z, label).sum())
+            return log_odds(logits.cpu().double(), label), gradient.to(inputs)
+
+        odds, gradients = zip(*self._batched(len(inputs), step), strict=True)
+        self.evaluations += GRADIENT_COST * len(inputs)
+        return torch.cat(odds), torch.cat(gradients)
+
+    def _forward(self, inputs: Tensor) -> Tensor:
+        output = self._model(inputs)
+        if self._probabilities:
+            output = output.clamp(min=torch.finfo(output.dtype).tiny).log()
+        # An empty image can make a model divide by zero. That counts as a tie: no answer.
+        return output[:, self._columns.to(output.device)].nan_to_num(0.0, 0.0, 0.0)
+
+    def _pull_back(
+        self, inputs: Tensor, objective: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        with torch.inference_mode(False), torch.enable_grad():
+            leaf = inputs.detach().clone().requires_grad_()
+            logits = self._forward(leaf.clone())
+            return logits.detach(), torch.autograd.grad(objective(logits), leaf)[0].nan_to_num()
+
+    @torch.no_grad()
+    def _logits(self, count: int, build: Callable[[slice], Tensor]) -> Tensor:
+        parts = self._batched(count, lambda part: self._forward(build(part)))
+        self.evaluations += count
+        return torch.cat(parts or [torch.empty(0, len(self._columns))]).cpu().double()
+
+    def _batched(self, count: int, step: Callable[[slice], T]) -> list[T]:
+        """Run `step` batch by batch, halving the batch for good when memory runs out."""
+        results, start = [], 0
+        while start < count:
+            try:
+                results.append(step(slice(start, start + self.batch_size)))
+                start += self.batch_size
+            except (RuntimeError, MemoryError) as error:
+                if self.batch_size == 1 or not _out_of_memory(error):
+                    raise
+                self.batch_size //= 2
+        return results
+
+
+def _out_of_memory(error: Exception) -> bool:
+    signs = ("out of memory", "can't allocate memory")
+    return isinstance(error, MemoryError) or any(sign in str(error).lower() for sign in signs)

@@ -1,0 +1,1 @@
+"""Ways of finding the frequencies that a model uses for a class, one to a file."""

@@ -1,0 +1,37 @@
+"""First-order scores: one backward pass gives every frequency of an image."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.progress import Advance
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
+from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.spectrum.filtering import inner_products
+
+
+def first_order(evaluator: Evaluator, images: Tensor, label: int) -> dict[str, Tensor]:
+    """For each image: its log-`odds`, their first-order `change [F]` when a frequency is removed,
+    and the root mean square of their gradient, `slope`.
+    """
+    odds, gradient = evaluator.gradients(images, label)
+    slope = gradient.flatten(1).square().mean(1).sqrt()
+    return {"odds": odds, "change": -inner_products(gradient, images), "slope": slope}
+
+
+def first_order_batches(
+    runner: JobRunner, images: ImageSet, label: int, advance: Advance
+) -> Iterator[dict[str, Tensor]]:
+    for result in runner.map(first_order, ((batch, label) for batch in images.batches())):
+        advance(GRADIENT_COST * len(result["odds"]))
+        yield result
+
+
+def gradient_scores(runner: JobRunner, images: ImageSet, label: int, advance: Advance) -> Tensor:
+    """`[F]`: the mean first-order rise in loss."""
+    total = torch.zeros(runner.evaluator.grid.count, dtype=torch.float64)
+    for result in first_order_batches(runner, images, label, advance):
+        total -= torch.sigmoid(-result["odds"]) @ result["change"].double()
+    return total / len(images)

@@ -1,0 +1,1 @@
+"""Training a classifier with the paper's recipe, and watching how it learns."""

@@ -1,0 +1,38 @@
+"""Augmentations of a batch of pixels. They draw from torch's global generator."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.training.settings import Augmentation
+
+Augment = Callable[[Tensor], Tensor]
+
+
+def augmenter(name: Augmentation, size: tuple[int, int]) -> Augment:
+    """A function of float pixels `[N, C, H, W]`. All but `none` begin with crop and flip."""
+    if name == "none":
+        return lambda pixels: pixels
+    from torchvision.transforms import v2
+
+    small = min(size) <= 64
+    steps = [
+        v2.RandomCrop(size, padding=4) if small else v2.RandomResizedCrop(size),
+        v2.RandomHorizontalFlip(),
+    ]
+    if name == "autoaugment":
+        policy = v2.AutoAugmentPolicy.CIFAR10 if small else v2.AutoAugmentPolicy.IMAGENET
+        steps.append(v2.AutoAugment(policy))
+    elif name == "augmix":
+        steps.append(v2.AugMix())
+
+    def augment(pixels: Tensor) -> Tensor:
+        done = []
+        for image in (pixels * 255).round().to(torch.uint8):
+            for step in steps:
+                image = step(image)
+            done.append(image)
+        return torch.stack(done) / 255
+
+    return augment

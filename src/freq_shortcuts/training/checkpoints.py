@@ -1,0 +1,47 @@
+"""The state of a training run, stored so that a killed run resumes to the same weights."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import nn
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.storage import read_tensors, write_tensors
+
+
+@dataclass
+class TrainingState:
+    module: nn.Module
+    optimiser: torch.optim.SGD
+    scaler: torch.amp.GradScaler
+    history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
+    dynamics: list[dict[str, Any]] = field(default_factory=list)
+
+    def save(self, path: Path, recipe: str) -> None:
+        tensors = {f"weights.{name}": t for name, t in self.module.state_dict().items()}
+        for number, state in self.optimiser.state_dict()["state"].items():
+            tensors[f"momentum.{number}"] = state["momentum_buffer"]
+        content = {"history": self.history, "dynamics": self.dynamics}
+        content_with_recipe = {"recipe": recipe, "scaler": self.scaler.state_dict(), **content}
+        write_tensors(path, "checkpoint", tensors, content_with_recipe)
+
+    def restore(self, path: Path, recipe: str) -> None:
+        """Go on from the checkpoint at `path`, if there is one of the same `recipe`."""
+        try:
+            tensors, content = read_tensors(path, "checkpoint")
+        except InputError:
+            return
+        if content["recipe"] != recipe:
+            return
+        self.module.load_state_dict(
+            {name: tensors[f"weights.{name}"] for name in self.module.state_dict()}
+        )
+        for number, parameter in enumerate(self.module.parameters()):
+            if (momentum := tensors.get(f"momentum.{number}")) is not None:
+                buffer = torch.empty_like(parameter).copy_(momentum)
+                self.optimiser.state[parameter]["momentum_buffer"] = buffer
+        if content["scaler"]:
+            self.scaler.load_state_dict(content["scaler"])
+        self.history, self.dynamics = content["history"], content["dynamics"]

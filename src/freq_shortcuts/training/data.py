@@ -1,0 +1,86 @@
+"""The images that a training run learns from and is validated on."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.sampling import place_in_class
+from freq_shortcuts.training.settings import TrainingSettings
+
+
+def training_preprocessing(images: ImageSource, settings: TrainingSettings) -> Preprocessing:
+    """Grey 0.5 becomes 0, unless the weights are pretrained and come with their own values."""
+    native = images.native_shape()
+    if settings.size is not None:
+        size = (settings.size, settings.size)
+    elif native is not None:
+        size = native[1:]
+    else:
+        raise InputError("The training images differ in size. Set training.size, such as 224.")
+    channels = native[0] if native else 3
+    mean, std = (0.5,) * channels, (0.25,) * channels
+    if settings.architecture.pretrained and channels == 3:
+        from freq_shortcuts.models.timm_models import timm_normalisation
+
+        mean, std = timm_normalisation(settings.architecture.name.removeprefix("timm:"))
+    return Preprocessing(size=size, mean=mean, std=std)
+
+
+def check_same_classes(images: ImageSource, others: ImageSource, role: str) -> None:
+    if others.class_names != images.class_names:
+        odd = sorted(set(images.class_names) ^ set(others.class_names))
+        raise InputError(
+            f"The training images and the {role} differ in these classes: {listing(odd)}. "
+            "Give both the same class folders."
+        )
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """`sets` are learned from as one: the images, and their stylised copy if there is one."""
+
+    sets: tuple[ImageSet, ...]
+    validation: ImageSet
+
+    def __len__(self) -> int:
+        return sum(len(images) for images in self.sets)
+
+    def batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """Pixels and labels."""
+        pixels, labels = [], []
+        for images in self.sets:
+            here = indices[(indices >= 0) & (indices < len(images))]
+            pixels.append(images.pixels(here))
+            labels.append(images.labels[here])
+            indices = indices - len(images)
+        return torch.cat(pixels), torch.cat(labels)
+
+
+def training_data(
+    images: ImageSource,
+    stylised: ImageSource | None,
+    preprocessing: Preprocessing,
+    settings: TrainingSettings,
+    seed: int,
+) -> TrainingData:
+    counts = torch.bincount(images.labels)
+    if scarce := [name for name, n in zip(images.class_names, counts, strict=True) if n < 2]:
+        raise InputError(f"Training needs two images a class or more. Add some to {listing(scarce)}.")
+    set_aside = (counts * settings.validation_share).round().clamp(min=1).minimum(counts - 1)
+    validating = place_in_class(images.labels, "validation", seed) < set_aside[images.labels]
+    sources = [images.subset(~validating)]
+    if settings.augmentation == "sin":
+        if stylised is None:
+            raise InputError(
+                "training.augmentation is 'sin'. Set stylised_images= to a stylised copy of the "
+                "training folder."
+            )
+        check_same_classes(images, stylised, "stylised images")
+        is_copy = torch.equal(stylised.labels, images.labels)
+        sources.append(stylised.subset(~validating) if is_copy else stylised)
+    sets = tuple(source.prepared(preprocessing) for source in sources)
+    return TrainingData(sets, images.subset(validating).prepared(preprocessing))

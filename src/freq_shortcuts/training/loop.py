@@ -1,0 +1,162 @@
+"""The training loop."""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.fingerprints import derived_seed, fingerprint
+from freq_shortcuts.base.progress import Advance, progress, say
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.devices import fast_layout, pick_device
+from freq_shortcuts.training import dynamics
+from freq_shortcuts.training.augmentations import augmenter
+from freq_shortcuts.training.checkpoints import TrainingState
+from freq_shortcuts.training.data import (
+    TrainingData,
+    check_same_classes,
+    training_data,
+    training_preprocessing,
+)
+from freq_shortcuts.training.settings import TrainingSettings
+
+
+def train(
+    images: ImageSource,
+    settings: TrainingSettings,
+    *,
+    seed: int = 0,
+    device: str = "auto",
+    probe_images: ImageSource | None = None,
+    stylised_images: ImageSource | None = None,
+    checkpoint: Path | None = None,
+) -> Classifier:
+    """Train a classifier, whose `records` hold its `history` and its learning `dynamics`.
+
+    Args:
+        probe_images: where the dynamics are measured; by default, on the validation images.
+        stylised_images: the stylised copy of `images`, for the augmentation `sin`.
+        checkpoint: a file that is written after each epoch, and that an equal run resumes from.
+    """
+    preprocessing = training_preprocessing(images, settings)
+    data = training_data(images, stylised_images, preprocessing, settings, seed)
+    watched = data.validation
+    if settings.dynamics.iterations and probe_images is not None:
+        check_same_classes(images, probe_images, "test images")
+        watched = probe_images.prepared(preprocessing)
+    probe = dynamics.Probe(watched, settings.dynamics, seed)
+    place = pick_device(device)
+    with torch.random.fork_rng([place] if place.type == "cuda" else []):
+        torch.manual_seed(derived_seed("weights", seed))
+        module = settings.architecture.build(preprocessing.shape, len(images.class_names))
+        run = _Run(module, data, probe, settings, place)
+        run.fit(seed, checkpoint)
+    records = {
+        "history": pd.DataFrame(run.state.history),
+        "dynamics": pd.DataFrame(run.state.dynamics, columns=dynamics.COLUMNS),
+    }
+    names = tuple((name,) for name in images.class_names)
+    architecture = settings.architecture
+    return Classifier(module.cpu().eval(), preprocessing, architecture.name, names, architecture, records)
+
+
+def plateau_rate(settings: TrainingSettings, validation_losses: Sequence[float]) -> float:
+    """The learning rate: divided by 10 after each `patience` epochs without a new lowest loss."""
+    rate, lowest, waited = settings.learning_rate, math.inf, 0
+    for loss in validation_losses:
+        lowest, waited = (loss, 0) if loss < lowest else (lowest, waited + 1)
+        if waited == settings.patience:
+            rate, waited = rate / 10, 0
+    return rate
+
+
+class _Run:
+    def __init__(
+        self,
+        module: nn.Module,
+        data: TrainingData,
+        probe: dynamics.Probe,
+        settings: TrainingSettings,
+        device: torch.device,
+    ) -> None:
+        self.data, self.probe, self.settings, self.device = data, probe, settings, device
+        self.layout = fast_layout(module)
+        self.module = module.to(device, memory_format=self.layout)  # type: ignore[call-overload]
+        self.augment = augmenter(settings.augmentation, data.validation.shape[1:])
+        self.steps = math.ceil(len(data) / settings.batch_size)
+        cuda = device.type == "cuda"
+        self.mixed = cuda if settings.precision == "auto" else settings.precision == "mixed"
+        optimiser = torch.optim.SGD(
+            module.parameters(),
+            settings.learning_rate,
+            settings.momentum,
+            weight_decay=settings.weight_decay,
+            nesterov=settings.momentum > 0,
+        )
+        scaler = torch.amp.GradScaler(device.type, enabled=self.mixed and cuda)
+        self.state = TrainingState(module, optimiser, scaler)
+
+    def fit(self, seed: int, checkpoint: Path | None) -> None:
+        history_before = 0
+        if checkpoint:
+            sets = (*self.data.sets, self.data.validation, self.probe.images)
+            recipe = fingerprint([images.fingerprint() for images in sets], self.settings, seed)
+            self.state.restore(checkpoint, recipe)
+            if history_before := len(self.state.history):
+                say(f"Resuming from the checkpoint of epoch {history_before}.")
+        with progress("Training", (self.settings.epochs - history_before) * self.steps) as advance:
+            for epoch in range(history_before, self.settings.epochs):
+                # An epoch's draws depend on its number alone, so resuming needs no RNG state.
+                torch.manual_seed(derived_seed("epoch", seed, epoch))
+                self._epoch(epoch, advance)
+                if checkpoint:
+                    self.state.save(checkpoint, recipe)
+
+    def _rate(self, iteration: int) -> float:
+        if self.settings.schedule == "plateau":
+            return plateau_rate(self.settings, [r["validation_loss"] for r in self.state.history])
+        done = iteration / (self.steps * self.settings.epochs)
+        return self.settings.learning_rate * (1 + math.cos(math.pi * done)) / 2
+
+    def _epoch(self, epoch: int, advance: Advance) -> None:
+        optimiser, scaler = self.state.optimiser, self.state.scaler
+        self.module.train()
+        total = torch.zeros((), device=self.device)
+        # Batches of nearly equal size: batch norm can't take a last batch of one image.
+        batches = torch.randperm(len(self.data)).tensor_split(self.steps)
+        for iteration, indices in enumerate(batches, epoch * self.steps):
+            pixels, labels = self.data.batch(indices)
+            inputs = self._placed(self.data.validation.normalise(self.augment(pixels)))
+            optimiser.param_groups[0]["lr"] = rate = self._rate(iteration)
+            with torch.autocast(self.device.type, enabled=self.mixed):
+                loss = cross_entropy(self.module(inputs), labels.to(self.device))
+            optimiser.zero_grad()
+            scaler.scale(loss).backward()
+            scaler.step(optimiser)
+            scaler.update()
+            total += loss.detach() * len(indices)
+            if self.probe.due(iteration + 1):
+                self.state.dynamics += self.probe.measure(self.module, inputs, iteration + 1)
+            advance(1)
+        if not total.isfinite():
+            raise InputError(f"Training diverged in epoch {epoch + 1}. Lower training.learning_rate.")
+        row = {"epoch": epoch + 1, "learning_rate": rate, "train_loss": float(total) / len(self.data)}
+        self.state.history.append(row | self._validate(self.data.validation))
+
+    def _placed(self, inputs: Tensor) -> Tensor:
+        return inputs.to(self.device, torch.float32, memory_format=self.layout)
+
+    @torch.no_grad()
+    def _validate(self, images: ImageSet) -> dict[str, float]:
+        self.module.eval()
+        logits = torch.cat([self.module(self._placed(b)).cpu() for b in images.batches()])
+        return {
+            "validation_loss": float(cross_entropy(logits, images.labels)),
+            "validation_accuracy": float((logits.argmax(1) == images.labels).double().mean()),
+        }

@@ -1,0 +1,1 @@
+"""From masks to verdicts: rates, controls, statistics and thresholds."""
