@@ -44,6 +44,8 @@ def fashion(part: str, per_class: int) -> ImageSet:
         return torch.from_numpy(np.frombuffer(content, np.uint8, offset=header).copy())
 
     pixels, labels = read("images-idx3", 16).view(-1, 1, 28, 28), read("labels-idx1", 8)
+    # On pure black, clipping would turn a plant into a grey haze at quite other frequencies.
+    pixels = (32 + pixels * 0.75).round().to(torch.uint8)
     images = ImageSet.of(pixels, labels, _FASHION_CLASSES)
     return images.subset(sample_each_class(images.labels, per_class, "fashion"))
 

@@ -1,1 +1,56 @@
+"""Find the frequency shortcuts that an image classifier has learned.
 
+Names are imported on first use, because importing torch takes seconds.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from freq_shortcuts.base.errors import AuditWarning, InputError
+from freq_shortcuts.base.version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from freq_shortcuts.api import adcs, audit, frequency_scores, load
+    from freq_shortcuts.auditing.result import AuditResult
+    from freq_shortcuts.auditing.settings import AuditSettings
+    from freq_shortcuts.images.preprocessing import Preprocessing
+    from freq_shortcuts.models.classifier import Classifier
+    from freq_shortcuts.search.scores import FrequencyScores, dominant_frequency_maps
+    from freq_shortcuts.spectrum.filtering import apply_mask
+
+_HOMES = {
+    "api": ("adcs", "audit", "frequency_scores", "load"),
+    "auditing.result": ("AuditResult",),
+    "auditing.settings": ("AuditSettings",),
+    "images.preprocessing": ("Preprocessing",),
+    "models.classifier": ("Classifier",),
+    "search.scores": ("FrequencyScores", "dominant_frequency_maps"),
+    "spectrum.filtering": ("apply_mask",),
+}
+__all__ = [
+    "AuditResult",
+    "AuditSettings",
+    "AuditWarning",
+    "Classifier",
+    "FrequencyScores",
+    "InputError",
+    "Preprocessing",
+    "__version__",
+    "adcs",
+    "apply_mask",
+    "audit",
+    "dominant_frequency_maps",
+    "frequency_scores",
+    "load",
+]
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,38 +18,16 @@ FORMAT_VERSION = 1
 _METADATA_KEY = "freq_shortcuts"
 
 
-def _beside(path: Path, ending: str) -> Path:
-    return path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.{ending}")
-
-
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """A scratch path that replaces `path` if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = _beside(path, "partial")
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
     try:
         yield scratch
         os.replace(scratch, path)
     finally:
         scratch.unlink(missing_ok=True)
-
-
-@contextmanager
-def atomic_folder(path: Path) -> Iterator[Path]:
-    """An empty scratch folder that replaces `path` if the block ends well."""
-    path = path.resolve()
-    scratch, earlier = _beside(path, "partial"), _beside(path, "earlier")
-    scratch.mkdir(parents=True)
-    try:
-        yield scratch
-        if path.exists():
-            path.rename(earlier)
-        scratch.rename(path)
-    finally:
-        if earlier.exists() and not path.exists():
-            earlier.rename(path)
-        shutil.rmtree(scratch, ignore_errors=True)
-        shutil.rmtree(earlier, ignore_errors=True)
 
 
 def _stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ import os
 import tempfile
 import unicodedata
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,8 +18,9 @@ from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.progress import progress
 from freq_shortcuts.images.decoding import DECODING_ERRORS, EXTENSIONS, read_picture
-from freq_shortcuts.images.image_set import ImageSet, ImageSource, PixelStore
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.presets import CLASS_PRESETS
 
 _BYTES_IN_MEMORY = 256 << 20
 _FILES_AT_ONCE = 64
@@ -79,6 +80,7 @@ class ImageFiles:
 
         count, shape = len(self.paths), preprocessing.shape
         small = count * torch.Size(shape).numel() <= _BYTES_IN_MEMORY
+        store: Tensor | DiskPixels
         store = torch.empty(count, *shape, dtype=torch.uint8) if small else DiskPixels(shape)
         faults = []
         with ThreadPoolExecutor(os.cpu_count()) as pool, progress("Reading", count) as advance:
@@ -92,38 +94,50 @@ class ImageFiles:
                     advance(1)
         if faults:
             raise InputError(f"These images can't be read. Replace or remove them:{''.join(faults)}")
-        return self._with(store).prepared(preprocessing)
-
-    def _with(self, store: PixelStore) -> ImageSet:
-        return ImageSet(store, torch.arange(len(self.paths)), self.labels, self.class_names)
+        images = ImageSet(store, torch.arange(count), self.labels, self.class_names)
+        return images.prepared(preprocessing)
 
 
-def open_images(location: str | os.PathLike[str]) -> ImageSource:
-    """A folder of class folders, or an image set that a pipeline stored."""
+def open_images(
+    location: str | os.PathLike[str], classes: Sequence[str] | str | None = None
+) -> ImageSource:
+    """A folder of class folders, or an image set that a pipeline stored.
+
+    `classes` picks some of the class folders: their names, or the name of a preset.
+    """
     path = Path(location).expanduser()
-    if path.is_file() and path.suffix == ".safetensors":
+    if path.is_file() and path.suffix == ".safetensors" and classes is None:
         return ImageSet.load(path)
+    if isinstance(classes, str):
+        if classes not in CLASS_PRESETS:
+            raise InputError(f"classes is '{classes}'. Give a list, or {listing(CLASS_PRESETS)}.")
+        classes = CLASS_PRESETS[classes]
+    return _class_folders(existing_folder(location), classes)
+
+
+def existing_folder(location: str | os.PathLike[str]) -> Path:
+    path = Path(location).expanduser()
     if not path.is_dir():
         fault = "is not a folder" if path.exists() else "does not exist"
         raise InputError(
             f"The image folder '{location}' {fault}. Give a folder that holds one folder of "
             "images for each class."
         )
-    return _class_folders(path)
+    return path
 
 
 def _visible(name: str) -> bool:
     return not name.startswith(".") and name != "__MACOSX"
 
 
-def _text(path: Path) -> str:
+def path_text(path: Path) -> str:
     """A name as text: macOS splits accents from their letters, and old archives aren't UTF-8."""
     return unicodedata.normalize("NFC", os.fsencode(path.name).decode(errors="backslashreplace"))
 
 
 def image_paths(folder: Path) -> Iterator[Path]:
     """The images at any depth below `folder`, in order of name, leaving out hidden ones."""
-    for entry in sorted(folder.iterdir(), key=_text):
+    for entry in sorted(folder.iterdir(), key=path_text):
         if not _visible(entry.name):
             continue
         if entry.is_dir():
@@ -134,11 +148,11 @@ def image_paths(folder: Path) -> Iterator[Path]:
 
 def subfolders(folder: Path) -> dict[str, Path]:
     """The visible folders in `folder`, by name, in order."""
-    found = {_text(entry): entry for entry in folder.iterdir() if entry.is_dir()}
+    found = {path_text(entry): entry for entry in folder.iterdir() if entry.is_dir()}
     return {name: found[name] for name in sorted(found) if _visible(name)}
 
 
-def _class_folders(root: Path) -> ImageFiles:
+def _class_folders(root: Path, classes: Sequence[str] | None) -> ImageFiles:
     folders = subfolders(root)
     splits = [name for name in folders if name.lower() in _SPLITS and subfolders(folders[name])]
     if splits:
@@ -146,6 +160,10 @@ def _class_folders(root: Path) -> ImageFiles:
             f"'{root}' holds splits ({listing(splits)}), not classes. "
             f"Give one of them, such as '{folders[splits[0]]}'."
         )
+    if classes is not None:
+        if missing := [name for name in classes if name not in folders]:
+            raise InputError(f"'{root}' has no folder for {listing(missing)}. Check `classes`.")
+        folders = {name: folder for name, folder in folders.items() if name in classes}
     if len(folders) < 2:
         raise InputError(
             f"'{root}' holds {len(folders)} class folders. Put each class's images in a folder "

@@ -1,12 +1,12 @@
 """Which output of a model stands for which class of the images."""
 
 import operator
-import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.tables import plain
 
 ClassMap = Mapping[Any, int] | Iterable[int]
 
@@ -60,17 +60,13 @@ def _given(class_names: Sequence[str], class_map: ClassMap) -> list[int]:
     return outputs
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
-
-
 def _by_name(class_names: Sequence[str], output_names: Sequence[Sequence[str]]) -> list[int]:
     exact = {names[0]: output for output, names in enumerate(output_names)}
     loose = defaultdict(set)
     for output, names in enumerate(output_names):
         for name in names:
-            loose[_plain(name)].add(output)
-    matches = {n: {exact[n]} if n in exact else loose[_plain(n)] for n in class_names}
+            loose[plain(name)].add(output)
+    matches = {n: {exact[n]} if n in exact else loose[plain(n)] for n in class_names}
     if unmatched := [name for name, outputs in matches.items() if len(outputs) != 1]:
         raise InputError(
             f"These classes don't name exactly one output of the model: {listing(unmatched)}. "

@@ -47,7 +47,7 @@ class Evaluator:
     ) -> None:
         settings = settings or ComputeSettings()
         self.grid = grid_of(sample)
-        self.evaluations = 0
+        self.among_all, self.evaluations = among_all, 0
         self._original, self._sample = model, sample
         self._model = runnable(model, sample, settings.device)
         self.device = self._model.device

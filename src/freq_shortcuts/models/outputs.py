@@ -32,23 +32,19 @@ def are_probabilities(matrix: Tensor) -> bool:
     return bool((matrix >= 0).all() and ((matrix.sum(1) - 1).abs() < 1e-4).all())
 
 
-def margins(logits: Tensor, label: int) -> Tensor:
-    """`[N]`, float64 on the CPU: the class's logit less the best other. Above 0, it is predicted."""
-    own, rest = _own_and_rest(logits.cpu().double(), label)
-    return own - rest.amax(1)
+def margins(logits: Tensor, labels: int | Tensor) -> Tensor:
+    """`[N]`: the class's logit less the best other. Above 0, the class is predicted."""
+    column = torch.as_tensor(labels).expand(len(logits)).unsqueeze(1)
+    return logits.gather(1, column).squeeze(1) - logits.scatter(1, column, -torch.inf).amax(1)
 
 
 def log_odds(logits: Tensor, label: int) -> Tensor:
     """`[N]`: log(p / (1 - p)) for the class's probability p. It doesn't saturate as p does."""
-    own, rest = _own_and_rest(logits, label)
-    return own - rest.logsumexp(1)
+    rest = torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1)
+    return logits[:, label] - rest.logsumexp(1)
 
 
 def loss_of(odds: Tensor) -> Tensor:
     """The cross-entropy that goes with `log_odds`, in float64 and accurate near 0."""
     odds = odds.cpu().double()
     return torch.logaddexp(torch.zeros_like(odds), -odds)
-
-
-def _own_and_rest(logits: Tensor, label: int) -> tuple[Tensor, Tensor]:
-    return logits[:, label], torch.cat([logits[:, :label], logits[:, label + 1 :]], dim=1)

@@ -1,7 +1,5 @@
 """The paper's sweep: every frequency of every image is removed in turn."""
 
-from collections.abc import Iterator
-
 import torch
 from torch import Tensor
 
@@ -31,29 +29,30 @@ def cell_odds(
 def sweep(
     evaluator: Evaluator, images: Tensor, label: int, start: int, stop: int
 ) -> dict[str, Tensor]:
-    """`rise [F]`: the loss rises of frequencies `start` to `stop`, summed over `images`."""
-    rows, frequencies = present(images)[:, start:stop].nonzero().T
-    frequencies = frequencies + start
+    """`rise [N, stop - start]`: each image's rise in loss without each of those frequencies.
+
+    A frequency that an image lacks changes nothing in it, and is skipped.
+    """
+    rows, columns = present(images)[:, start:stop].nonzero().T
     clean = loss_of(log_odds(evaluator.clean(images), label))
-    odds = cell_odds(evaluator, images, label, rows, frequencies)["odds"]
-    rise = torch.zeros(evaluator.grid.count, dtype=torch.float64)
-    rise.index_add_(0, frequencies, loss_of(odds) - clean[rows])
-    return {"rise": rise[start:stop], "first": torch.tensor(start), "images": torch.tensor(len(images))}
+    odds = cell_odds(evaluator, images, label, rows, columns + start)["odds"]
+    rise = torch.zeros(len(images), stop - start, dtype=torch.float64)
+    return {"rise": rise.index_put((rows, columns), loss_of(odds) - clean[rows])}
 
 
-def exact_scores(runner: JobRunner, images: ImageSet, label: int, advance: Advance) -> Tensor:
-    """`[F]`. A frequency that an image lacks changes nothing in it, and is skipped."""
+def exact_scores(
+    runner: JobRunner, images: ImageSet, label: int, weights: Tensor, advance: Advance
+) -> Tensor:
+    """`[R, F]`: the rise in loss, averaged over the images with each row of `weights [R, N]`."""
     count, cells = runner.evaluator.grid.count, cells_a_job(runner.evaluator)
-
-    def tasks() -> Iterator[tuple[Tensor, int, int, int]]:
-        for indices in torch.arange(len(images)).split(max(1, cells // count)):
-            inputs = images.inputs(indices)
-            for start in range(0, count, cells):
-                yield inputs, label, start, min(start + cells, count)
-
-    total = torch.zeros(count, dtype=torch.float64)
-    for result in runner.map(sweep, tasks()):
-        first, rise = int(result["first"]), result["rise"]
-        total[first : first + len(rise)] += rise
-        advance(int(result["images"]) * len(rise))
-    return total / len(images)
+    blocks = [
+        (rows, start, min(start + cells, count))
+        for rows in torch.arange(len(images)).split(max(1, cells // count))
+        for start in range(0, count, cells)
+    ]
+    tasks = ((images.inputs(rows), label, start, stop) for rows, start, stop in blocks)
+    total = torch.zeros(len(weights), count, dtype=torch.float64)
+    for (rows, start, stop), result in zip(blocks, runner.map(sweep, tasks), strict=True):
+        total[:, start:stop] += weights[:, rows] @ result["rise"]
+        advance(result["rise"].numel())
+    return total

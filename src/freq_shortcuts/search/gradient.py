@@ -23,15 +23,18 @@ def first_order(evaluator: Evaluator, images: Tensor, label: int) -> dict[str, T
 
 def first_order_batches(
     runner: JobRunner, images: ImageSet, label: int, advance: Advance
-) -> Iterator[dict[str, Tensor]]:
-    for result in runner.map(first_order, ((batch, label) for batch in images.batches())):
+) -> Iterator[tuple[slice, dict[str, Tensor]]]:
+    results = runner.map(first_order, ((batch, label) for batch in images.batches()))
+    for part, result in zip(images.slices(), results, strict=True):
         advance(GRADIENT_COST * len(result["odds"]))
-        yield result
+        yield part, result
 
 
-def gradient_scores(runner: JobRunner, images: ImageSet, label: int, advance: Advance) -> Tensor:
-    """`[F]`: the mean first-order rise in loss."""
-    total = torch.zeros(runner.evaluator.grid.count, dtype=torch.float64)
-    for result in first_order_batches(runner, images, label, advance):
-        total -= torch.sigmoid(-result["odds"]) @ result["change"].double()
-    return total / len(images)
+def gradient_scores(
+    runner: JobRunner, images: ImageSet, label: int, weights: Tensor, advance: Advance
+) -> Tensor:
+    """`[R, F]`: the first-order rise in loss, averaged with each row of `weights [R, N]`."""
+    total = torch.zeros(len(weights), runner.evaluator.grid.count, dtype=torch.float64)
+    for part, result in first_order_batches(runner, images, label, advance):
+        total -= (weights[:, part] * torch.sigmoid(-result["odds"])) @ result["change"].double()
+    return total

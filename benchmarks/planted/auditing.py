@@ -1,0 +1,83 @@
+"""Auditing each case's model, and keeping the evidence beside the truth."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import pandas as pd
+
+import freq_shortcuts as fs
+from benchmarks.planted.cases import Case, plants_in
+from benchmarks.planted.truth import Subject, subject
+from benchmarks.real_images import WORK
+from freq_shortcuts.auditing import rating, searching
+from freq_shortcuts.auditing.subject import bind
+from freq_shortcuts.auditing.task import AuditTask, plan_audit
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.storage import atomic_file
+from freq_shortcuts.search.hfss import HfssSettings, hfss_mask
+from freq_shortcuts.spectrum.grid import frequency_grid
+from freq_shortcuts.verdicts.trials import Trial, share_above_zero
+
+JOBS = WORK / "planted" / "jobs"
+# A ninth of the candidates that HFSS's paper starts from, so that every class can have a search.
+SHORT_HFSS = {"candidates": (50, 100, 200), "images": 8}
+SHORT_HFSS_LARGE = {"candidates": (20, 40), "images": 4}
+
+
+def resumed(
+    cases: Iterable[Case], measure: Callable[..., pd.DataFrame], *options: Any
+) -> pd.DataFrame:
+    """`measure` for every case, beside the truth. A case that is done is read from disk."""
+    tables = []
+    for case in cases:
+        defaults = fs.AuditSettings(), fs.__version__
+        key = fingerprint(case.seed, case.plants, case.decoys, case.training, defaults, options)
+        path = WORK / "planted" / f"{case.name}-{measure.__name__}-{key[:8]}.parquet"
+        if not path.exists():
+            print(f"{case.name}: {measure.__name__}", *options, flush=True)
+            found = subject(case)
+            measured = measure(case, found, *options).drop(columns="class", errors="ignore")
+            with atomic_file(path) as scratch:
+                found.truth.join(measured).to_parquet(scratch)
+        tables.append(pd.read_parquet(path))
+    return pd.concat(tables, ignore_index=True)
+
+
+def default_audit(case: Case, found: Subject) -> pd.DataFrame:
+    """The verdict table of `fs.audit` with no settings, and how right its frequency lists are."""
+    result = fs.audit(found.classifier, found.audited, cache=JOBS)
+    grid = frequency_grid(*found.audited.shape[1:])
+    table = result.verdicts.drop(columns=["sentence", "mask", "display_name"])
+    for label, plant in zip(case.plants, plants_in(found.audited, case.plants), strict=True):
+        planted = plant.frequencies(grid)
+        rows = result.frequencies[result.frequencies["label"] == label]
+        listed = [grid.number(u, v) for u, v in zip(rows["u"], rows["v"], strict=True)]
+        counts = [int(planted.sum()), len(listed), int(planted[listed].sum())]
+        table.loc[label, ["planted", "listed", "listed_and_planted"]] = counts
+    return table
+
+
+def _task(found: Subject, settings: dict[str, Any]) -> AuditTask:
+    return plan_audit(bind(found.classifier, found.audited), fs.AuditSettings.parse(settings), cache=JOBS)
+
+
+def _short_hfss(found: Subject) -> dict[str, Any]:
+    return SHORT_HFSS if found.audited.shape[1] <= 64 else SHORT_HFSS_LARGE
+
+
+def evidence(case: Case, found: Subject, search: str) -> pd.DataFrame:
+    """The evidence alone, from which `decide` gives the verdicts for any thresholds."""
+    method = "auto" if search == "dfm" else "gradient"  # the other searches don't use the scores
+    task = _task(found, {"search": search, "method": method, "hfss": _short_hfss(found)})
+    searches = searching.find_masks(task, searching.compute_scores(task))
+    return rating.rate_masks(task, {}, searching.choose_masks(task, searches)).evidence
+
+
+def hfss_rates(case: Case, found: Subject) -> pd.DataFrame:
+    """The held-out TPR with only an HFSS mask kept, which is what HFSS's rule looks at."""
+    task, settings = _task(found, {}), HfssSettings.parse(_short_hfss(found))
+    rates = []
+    for label in task.labels("HFSS"):
+        mask = task.runner.run(hfss_mask, task.sample(task.search, label).own, label, settings, 0)
+        rates.append(share_above_zero(Trial(task.bench(task.held_out, label), mask["mask"]).kept))
+    return pd.DataFrame({"hfss_tpr": rates})

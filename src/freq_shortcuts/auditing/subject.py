@@ -1,0 +1,65 @@
+"""A model bound to the images that it is examined on."""
+
+from dataclasses import dataclass
+
+import torch
+
+from freq_shortcuts.auditing.settings import Among
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.models.class_map import ClassMap
+from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
+
+_SAMPLE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """With `raw`, the images are pixels for the model's preprocessing; else they are its inputs."""
+
+    model: Model
+    images: ImageSource
+    evaluator: Evaluator
+    raw: bool
+
+    def prepared(self, images: ImageSource) -> ImageSet:
+        return _prepared(self.model, images, self.raw)
+
+    def display_names(self) -> list[str]:
+        """The classes' names, with the model's own word for a class that has only an id."""
+        known = self.model.output_names if isinstance(self.model, Classifier) else ()
+        return [
+            f"{name} ({known[output][1]})" if known and known[output][:-1][:1] == (name,) else name
+            for name, output in zip(self.images.class_names, self.evaluator.outputs, strict=True)
+        ]
+
+
+def _prepared(model: Model, images: ImageSource, raw: bool) -> ImageSet:
+    if raw and isinstance(model, Classifier):
+        return images.prepared(model.preprocessing)
+    if raw or not isinstance(images, ImageSet):
+        raise InputError(
+            "A plain model doesn't say how to preprocess image files. Pass the tensor that it "
+            "takes, or wrap it: fs.Classifier(module, fs.Preprocessing(...), name)."
+        )
+    return images
+
+
+def bind(
+    model: Model,
+    images: ImageSource,
+    class_map: ClassMap | None = None,
+    predict_among: Among = "mapped",
+    compute: ComputeSettings | None = None,
+    raw: bool = True,
+) -> Subject:
+    """Check that the model runs on the images and that their classes match its outputs."""
+    if predict_among not in ("mapped", "all"):
+        raise InputError(f"predict_among is '{predict_among}'. Use 'mapped' or 'all'.")
+    if len(images.class_names) < 2 and predict_among == "mapped":
+        raise InputError("The images are all of one class. Add another, or set predict_among=all.")
+    spread = torch.linspace(0, len(images.labels) - 1, _SAMPLE).long().unique()
+    sample = _prepared(model, images.subset(spread), raw).inputs()
+    evaluator = Evaluator(model, sample, images.class_names, class_map, predict_among == "all", compute)
+    return Subject(model, images, evaluator, raw)

@@ -1,0 +1,112 @@
+"""The first step of an audit: split the images, set the budget, and check the model."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.subject import Subject
+from freq_shortcuts.base.errors import AuditWarning, InputError, listing
+from freq_shortcuts.base.progress import progress, say
+from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.sampling import place_in_class, sample_each_class
+from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.models.outputs import margins
+from freq_shortcuts.search.scores import chosen_method, default_budget
+from freq_shortcuts.verdicts.decision import near_chance
+from freq_shortcuts.verdicts.trials import Bench
+from freq_shortcuts.verdicts.tuning import read_cases
+
+_FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
+_FEWEST_OTHERS = 25
+
+
+@dataclass(frozen=True, eq=False)
+class AuditTask:
+    """Masks are found on the `search` images and rated on the `held_out` ones."""
+
+    subject: Subject
+    settings: AuditSettings
+    seed: int
+    runner: JobRunner
+    images: ImageSet
+    search: ImageSet
+    held_out: ImageSet
+    budget: int
+    accuracy: float  # balanced, on `images`
+    cases: pd.DataFrame | None
+
+    def labels(self, title: str) -> Iterator[int]:
+        """Every class, with a progress bar."""
+        count = len(self.images.class_names)
+        with progress(title, count) as advance:
+            for label in range(count):
+                yield label
+                advance(1)
+
+    def sample(self, part: ImageSet, label: int) -> ClassSample:
+        others = max(_FEWEST_OTHERS, int((part.labels == label).sum()))
+        return ClassSample.draw(part, label, others, self.seed)
+
+    def bench(self, part: ImageSet, label: int) -> Bench:
+        return Bench(self.subject.evaluator, self.sample(part, label), self.seed)
+
+
+def plan_audit(
+    subject: Subject, settings: AuditSettings, seed: int = 0, cache: Path | None = None
+) -> AuditTask:
+    """Every check of the inputs happens here, before the long work."""
+    evaluator, source = subject.evaluator, subject.images
+    counts = torch.bincount(source.labels)
+    if len(counts) < 2:
+        raise InputError("The images are all of one class. An audit needs at least two.")
+    if settings.protocol == "held_out" and (counts < 2).any():
+        single = [name for name, n in zip(source.class_names, counts, strict=True) if n < 2]
+        raise InputError(f"These classes have a single image: {listing(single)}. Add more; 50 is good.")
+    cases = read_cases(Path(settings.tuning.cases).expanduser()) if settings.tuning.cases else None
+    if "hfss" in settings.search:
+        settings.hfss.stages(evaluator.grid)
+    needy = [name for name in settings.search if name in ("contrast", "learned")]
+    if needy and not evaluator.has_gradients:
+        raise InputError(
+            f"The search '{needy[0]}' needs gradients, which this model doesn't give. Pass a "
+            "differentiable model, or set search=dfm and method=exact."
+        )
+
+    budget = settings.budget or default_budget(evaluator)
+    most = settings.images_per_class
+    most = most or min(max(budget // _BUDGET_AN_IMAGE, _FEWEST_IMAGES), _MOST_IMAGES)
+    if counts.max() > most:
+        say(f"Using {most} images a class; images_per_class changes that.")
+    images = subject.prepared(source.subset(sample_each_class(source.labels, most, "audited", seed)))
+    search = held_out = images
+    if settings.protocol == "held_out":
+        searched = place_in_class(images.labels, "split", seed) % 2 == 1
+        search, held_out = images.subset(searched), images.subset(~searched)
+    chosen_method(evaluator, search, settings.method, budget)
+    accuracy = _balanced_accuracy(subject, images)
+    say(f"Clean accuracy: {accuracy:.3f} on {len(images):,} images of {len(counts)} classes.")
+    if near_chance(accuracy, len(counts)):
+        message = (
+            f"The clean accuracy, {accuracy:.2f}, is near chance ({1 / len(counts):.2f}). Check "
+            "the class order (class_map), the normalisation and the image size."
+        )
+        if settings.stop_near_chance:
+            raise InputError(f"{message} To go on all the same, set audit.stop_near_chance=false.")
+        warnings.warn(message, AuditWarning, stacklevel=3)
+    runner = JobRunner(evaluator, cache)
+    return AuditTask(subject, settings, seed, runner, images, search, held_out, budget, accuracy, cases)
+
+
+def _balanced_accuracy(subject: Subject, images: ImageSet) -> float:
+    hits = [
+        margins(subject.evaluator.clean(images.inputs(part)), images.labels[part]) > 0
+        for part in images.slices()
+    ]
+    right = torch.bincount(images.labels, torch.cat(hits).double())
+    return float((right / torch.bincount(images.labels)).mean())

@@ -1,0 +1,111 @@
+"""Reading tables as people and spreadsheets save them, and writing CSV that stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from freq_shortcuts.base.errors import InputError
+
+_TRUE, _FALSE = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0"}
+
+
+def plain(name: str) -> str:
+    """A name without the differences that people don't mean: case, spaces, `_` and `-`."""
+    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+
+
+@dataclass(frozen=True)
+class TextTable:
+    """Cells as text, indexed by line number, with column names in lower_snake_case."""
+
+    path: Path
+    cells: pd.DataFrame
+
+    def numbers(self, column: str, low: float, high: float) -> list[float]:
+        def parse(line: object, text: str) -> float:
+            spelled = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+            try:
+                value = float(spelled.removesuffix("%")) / (100 if text.endswith("%") else 1)
+            except ValueError:
+                value = float("nan")
+            if not low <= value <= high:
+                raise self.fault(line, column, f"Write a number from {low:g} to {high:g}.")
+            return value
+
+        return [parse(line, text) for line, text in self.cells[column].items()]
+
+    def flags(self, column: str) -> list[bool]:
+        for line, text in self.cells[column].items():
+            if text.casefold() not in _TRUE | _FALSE:
+                raise self.fault(line, column, "Write true or false.")
+        return [text.casefold() in _TRUE for text in self.cells[column]]
+
+    def fault(self, line: object, column: str, remedy: str) -> InputError:
+        text = self.cells[column].to_dict()[line]
+        return InputError(f"{self.path}, line {line}: {column} is '{text}'. {remedy}")
+
+
+def read_table(path: Path, *column_sets: Sequence[str]) -> TextTable:
+    """The table whose header is the first line that holds all of one of `column_sets`."""
+    text = _text_of(path)
+    for delimiter in ",;\t|":
+        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        try:
+            lines = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+        except csv.Error:
+            continue
+        for number, cells in lines.items():
+            header = [plain(cell).replace(" ", "_") for cell in cells]
+            if any(set(columns) <= set(header) for columns in column_sets):
+                body = {n: row for n, row in lines.items() if n > number and row != cells}
+                return _table(path, header, body)
+    wanted = " or ".join(", ".join(columns) for columns in column_sets)
+    raise InputError(f"{path} has no header with the columns {wanted}. Save it as CSV with one.")
+
+
+def _table(path: Path, header: list[str], body: dict[int, list[str]]) -> TextTable:
+    named = [name for name in header if name]
+    if len(set(named)) < len(named):
+        raise InputError(f"{path} has two columns of the same name. Remove one.")
+    rows = {}
+    for line, cells in body.items():
+        if any(cells[len(header) :]):
+            raise InputError(
+                f"{path}, line {line}, has more cells than the header. Quote cells that hold "
+                "the separator."
+            )
+        if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
+            rows[line] = dict(zip(header, cells + [""] * len(header), strict=False))
+    if not rows:
+        raise InputError(f"{path} has no rows below its header. Add some.")
+    return TextTable(path, pd.DataFrame.from_dict(rows, orient="index")[named])
+
+
+def _text_of(path: Path) -> str:
+    try:
+        content = path.read_bytes()
+    except OSError as error:
+        raise InputError(f"{path} can't be read ({error.strerror}). Check the path.") from None
+    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
+        return content.decode("utf-16", errors="replace")
+    try:
+        return content.decode("utf-8-sig").removesuffix("\x1a")
+    except UnicodeDecodeError:
+        return content.decode("cp1252", errors="replace")
+
+
+def write_csv(table: pd.DataFrame, path: Path) -> None:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+
+    def inert(cell: object) -> object:
+        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+
+    safe = table.rename(columns=inert)  # type: ignore[arg-type]
+    for column in safe.select_dtypes(exclude=["number", "bool"]):
+        safe[column] = safe[column].map(inert)
+    safe.to_csv(path, index=False, float_format="%.6g")

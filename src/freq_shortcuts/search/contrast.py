@@ -1,0 +1,100 @@
+"""Frequencies that speak for a class out of all proportion to their amplitude.
+
+The paper's score favours strong frequencies, which carry the picture, and it vanishes on images
+that the model is sure of. This search takes gradients of the log-odds, on blends of the class's
+images with other classes', where the model is undecided and a cue tips it.
+"""
+
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.fingerprints import generator
+from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.search.ranking import (
+    Candidate,
+    Ranking,
+    Search,
+    candidate_sizes,
+    candidates_from,
+    resampling_weights,
+)
+from freq_shortcuts.spectrum.filtering import inner_products
+from freq_shortcuts.spectrum.grid import FrequencyGrid
+from freq_shortcuts.spectrum.masks import band_numbers
+from freq_shortcuts.spectrum.spikes import spikes
+
+BLENDS = 3
+_SIZES, _REPORTED_SIZES = 7, 4
+
+
+def support(
+    evaluator: Evaluator, own: Tensor, others: Tensor, label: int, seed: int
+) -> dict[str, Tensor]:
+    """`[N, F]`: how much each frequency of each image adds to the log-odds, to first order."""
+    rng, total = generator("contrast", seed, label), torch.zeros(())
+    for step in range(BLENDS):
+        share = (step + torch.rand(len(own), 1, 1, 1, generator=rng)) / BLENDS
+        partners = others[torch.randint(len(others), (len(own),), generator=rng)]
+        gradient = evaluator.gradients(share * own + (1 - share) * partners, label)[1]
+        total = total + inner_products(gradient, own).float()
+    return {"support": total / BLENDS}
+
+
+def contrast_search(runner: JobRunner, sample: ClassSample, seed: int) -> Search:
+    """Two rankings, for sparse cues and for broad ones, and the best rings and band."""
+    grid = runner.evaluator.grid
+    each = runner.run(support, sample.own, sample.others, sample.label, seed)["support"]
+    weights = resampling_weights(len(each), seed, sample.label).float()
+    mean = weights @ each
+    spread = (weights @ each.square() - mean.square()).clamp(min=0).sqrt()
+    # The floor keeps frequencies that hold only rounding noise from looking efficient.
+    cost = sample.other_energy + 1e-8 * sample.own_energy.mean() + 1e-30
+    steadiness = mean.abs() / (spread + 0.1 * mean.abs() + 1e-30)
+    steady = Ranking.of(mean / cost.sqrt() * steadiness)
+    faint = Ranking.of(mean / cost**0.75)
+    sizes = candidate_sizes(grid.count, _SIZES)
+    candidates = candidates_from("contrast", steady, sorted({1, *sizes}))
+    candidates += candidates_from("contrast", faint, sizes[2:])
+    # A model that needs any one of several frequencies has a gradient for few of them.
+    spiky = spikes(sample.own, sample.others) > 0
+    candidates += [replace(core, mask=core.mask | spiky) for core in candidates[:2]]
+    for family in _families(grid):
+        masks = torch.stack(list(family.values())).float()
+        best = (mean @ masks.T / (masks @ cost).sqrt()).argmax(1)
+        shared = masks[best[1:]] @ masks[best[0]] / masks[best[0]].sum()
+        band, mask = list(family.items())[int(best[0])]
+        candidates.append(Candidate("contrast", mask, steady.scores, float(shared.mean()), band))
+    reported = candidate_sizes(grid.count, _REPORTED_SIZES)
+    tops = {float(f"{size / grid.count:.4g}"): steady.top(size) for size in reported}
+    return Search(tops, candidates, {})
+
+
+def _families(grid: FrequencyGrid) -> list[dict[str, Tensor]]:
+    """Narrow rings, wide rings and the paper's four bands, each by its description."""
+    side = 2 * grid.nyquist
+
+    def periods(inner: float, outer: float) -> str:
+        if inner <= 0:
+            return f"periods over {side / outer:.3g} px"
+        if outer >= float(grid.radius.max()):
+            return f"periods of {side / inner:.3g} px or less"
+        return f"periods of {side / outer:.3g} to {side / inner:.3g} px"
+
+    families = []
+    for width in (max(1.0, grid.nyquist / 32), max(2.0, grid.nyquist / 10)):
+        starts = torch.arange(width, max(grid.nyquist, 2 * width), width / 4).tolist()
+        families.append(
+            {
+                f"the ring with {periods(r, r + width)}": (grid.radius >= r) & (grid.radius <= r + width)
+                for r in starts
+            }
+        )
+    edges = [*(grid.nyquist / 4 * n for n in range(4)), side]
+    band = band_numbers(grid, "circular")
+    families.append({f"band B{b} ({periods(*edges[b - 1 : b + 1])})": band == b for b in range(1, 5)})
+    filled = ({name: mask for name, mask in family.items() if mask.any()} for family in families)
+    return [family for family in filled if family]

@@ -1,0 +1,123 @@
+"""Frequency scores by any method, and the dominant frequency maps that follow from them."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.progress import duration, progress, say
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
+from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.search.exact import exact_scores
+from freq_shortcuts.search.gradient import gradient_scores
+from freq_shortcuts.search.ranking import Ranking, resampling_weights
+from freq_shortcuts.search.screened import screened_scores
+from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.spectrum.masks import top_mask
+
+Method = Literal["auto", "exact", "gradient", "screened"]
+_FLOPS_A_CLASS = 8.4e12  # about a minute on two modest cores
+
+
+@dataclass(frozen=True, eq=False)
+class FrequencyScores:
+    """The rise in each class's mean loss when one frequency is removed.
+
+    Attributes:
+        values: float `[K, H, W]`, centred. Both members of a pair hold its score.
+        method: `exact`, `gradient` or `screened`.
+        evaluations: what the scores cost, in forward passes of one image.
+        stability: `[K, F]`, see `Ranking`.
+    """
+
+    values: Tensor
+    method: str
+    evaluations: int
+    stability: Tensor
+
+    @property
+    def approximate(self) -> bool:
+        return self.method != "exact"
+
+    @property
+    def description(self) -> str:
+        return f"{self.method} (approximate)" if self.approximate else self.method
+
+    def __repr__(self) -> str:
+        shape = list(self.values.shape)
+        return f"FrequencyScores({shape}, {self.description}, {self.evaluations:,} evaluations)"
+
+
+def default_budget(evaluator: Evaluator) -> int:
+    """Evaluations a class. It follows from FLOPs and not from a clock, so that reruns agree."""
+    return max(1, round(_FLOPS_A_CLASS / evaluator.flops))
+
+
+def chosen_method(evaluator: Evaluator, images: ImageSet, method: Method, budget: int) -> str:
+    sweep = int(torch.bincount(images.labels).max()) * evaluator.grid.count
+    chosen = method if method != "auto" else "exact" if sweep <= budget else "screened"
+    if chosen != "exact" and not evaluator.has_gradients:
+        raise InputError(
+            f"The method '{chosen}' needs gradients, which this model doesn't give. Pass a "
+            f"differentiable model, or set method=exact ({sweep:,} evaluations a class)."
+        )
+    return chosen
+
+
+def score_frequencies(
+    runner: JobRunner,
+    images: ImageSet,
+    method: Method,
+    budget: int,
+    tops: Sequence[float],
+    seed: int,
+) -> FrequencyScores:
+    evaluator, before = runner.evaluator, runner.evaluations
+    chosen = chosen_method(evaluator, images, method, budget)
+    counts = torch.bincount(images.labels)
+    sweep, first_order = counts * evaluator.grid.count, counts * GRADIENT_COST
+    screening = first_order.clamp(min=budget).minimum(sweep + first_order)
+    total = int({"exact": sweep, "gradient": first_order, "screened": screening}[chosen].sum())
+    why = ""
+    if method == "auto" and chosen != "exact":
+        why = f" The exact sweep would take {int(sweep.max()):,} a class; the budget is {budget:,}."
+    say(
+        f"Scoring frequencies by the {chosen} method{' (approximate)' * (chosen != 'exact')} on "
+        f"{evaluator.device.type}: up to {total:,} evaluations, about "
+        f"{duration(total * seconds_per_evaluation(evaluator, images))}.{why}"
+    )
+    values = torch.empty(len(counts), evaluator.grid.count, dtype=torch.float64)
+    stability = torch.empty(len(counts), evaluator.grid.count)
+    with progress("Scoring frequencies", total) as advance:
+        for label, count in enumerate(counts.tolist()):
+            weights = resampling_weights(count, seed, label)
+            arguments = (runner, images.of_class(label), label, weights, advance)
+            if chosen == "screened":
+                ranked = Ranking.of(screened_scores(*arguments, budget, tops))
+            else:
+                ranked = Ranking.of((exact_scores if chosen == "exact" else gradient_scores)(*arguments))
+            values[label], stability[label] = ranked.scores, ranked.stability
+    return FrequencyScores(evaluator.grid.to_map(values), chosen, runner.evaluations - before, stability)
+
+
+def seconds_per_evaluation(evaluator: Evaluator, images: ImageSet) -> float:
+    """Timed on one batch, for telling the user. No result depends on it."""
+    batch = images.inputs(slice(evaluator.batch_size))
+    for _ in range(2):  # the first pass warms up
+        start = time.perf_counter()
+        evaluator.clean(batch)
+    return (time.perf_counter() - start) / len(batch)
+
+
+def dominant_frequency_maps(scores: FrequencyScores | Tensor, top: float = 0.05) -> Tensor:
+    """bool `[K, H, W]`: each class's best-scoring frequencies, the share `top` of them all."""
+    if not 0 < top <= 1:
+        raise InputError(f"top is {top}. Give a share of the frequencies, such as 0.05 for 5%.")
+    values = scores.values if isinstance(scores, FrequencyScores) else torch.as_tensor(scores)
+    grid = grid_of(values)
+    return grid.to_map(top_mask(grid.from_map(values), grid.size_of(top)))

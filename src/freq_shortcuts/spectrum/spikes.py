@@ -1,0 +1,60 @@
+"""Single frequencies at which one class's images stand out. No model is involved."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.spectrum.filtering import energy, half_spectrum, present
+from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
+from freq_shortcuts.spectrum.masks import top_mask
+
+_MOST = 5
+_OVER_NEIGHBOURS = 1.5
+
+
+def spikes(own: Tensor, others: Tensor) -> Tensor:
+    """`[F]`: a z-score where `own` images differ from `others` at one frequency alone, else 0.
+
+    They may differ in energy, or in their mean coefficient, which finds a fixed pattern that is
+    fainter than the pictures. Natural differences between classes are broad, so a spike has to
+    tower over its neighbours. Only the five highest are given.
+    """
+    grid = grid_of(own)
+    if min(len(own), len(others)) < 2:
+        return torch.zeros(grid.count)
+    (own_level, own_wave), (other_level, other_wave) = _whitened(own), _whitened(others)
+    louder = _z_score(own_level, other_level)
+    steadier = torch.minimum(
+        _z_score(own_wave, other_wave).abs(), _z_score(own_wave, torch.zeros_like(own_wave)).abs()
+    )
+    chance = 1 + math.sqrt(2 * math.log(grid.count))  # above the largest of F normal values
+    found = [
+        z * ((z > chance) & (z > _OVER_NEIGHBOURS * _second_highest_neighbour(z, grid)))
+        for z in (louder, steadier.amax(0) * 2**0.5)
+    ]
+    scores = torch.maximum(*found) * present(own).any(0)
+    return scores * top_mask(scores, _MOST)
+
+
+def _whitened(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Amplitudes `[N, F]` and coefficients `[N, C, F]`, over the image's mean at that radius."""
+    grid = grid_of(images)
+    amplitude = (energy(images) / grid.members).clamp(min=0).sqrt()
+    ring = grid.radius.round().long()
+    total = torch.zeros(len(images), int(ring.max()) + 1).to(amplitude).index_add(1, ring, amplitude)
+    floor = 1e-4 * amplitude.mean() + 1e-30
+    scale = (total / torch.bincount(ring).clamp(min=1))[:, ring] + floor
+    return amplitude / scale, grid.from_half(half_spectrum(images)) / scale.unsqueeze(1)
+
+
+def _z_score(first: Tensor, second: Tensor) -> Tensor:
+    variance = first.var(0) / len(first) + second.var(0) / len(second)
+    return (first.mean(0) - second.mean(0)) / (variance + 1e-4).sqrt()
+
+
+def _second_highest_neighbour(values: Tensor, grid: FrequencyGrid) -> Tensor:
+    """The highest may be a second spike."""
+    steps = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
+    around = torch.stack([grid.from_map(grid.to_map(values).roll(s, (0, 1))) for s in steps])
+    return around.topk(2, dim=0).values[1]

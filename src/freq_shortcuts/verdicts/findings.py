@@ -1,0 +1,103 @@
+"""Everything that an audit found, and how it is stored."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import pandas as pd
+from torch import Tensor
+
+from freq_shortcuts.base.folders import check_whole, result_folder
+from freq_shortcuts.base.storage import read_json, read_tensors, write_json, write_tensors
+from freq_shortcuts.base.tables import write_csv
+from freq_shortcuts.search.scores import FrequencyScores
+from freq_shortcuts.verdicts.decision import VERDICTS
+
+_TABLES = ("verdicts", "rates", "frequencies", "trials", "transfer")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Findings:
+    """docs/outputs.md describes the tables' columns.
+
+    Attributes:
+        verdicts: a row for each class.
+        rates: TPR and FPR in long form, by class, search, top, control and filter.
+        frequencies: the frequencies of each compact shortcut.
+        trials: Optuna's trials.
+        transfer: rates on out-of-distribution images, if there were any.
+        masks: `{search: {top: bool [K, H, W]}}`.
+        tested_masks: bool `[K, H, W]`, the mask that each verdict is about.
+        adcs: float `[K, H, W]`.
+        examples: by label, uint8 `[view, image, C, H, W]`: whole, mask kept, mask removed, and the
+            mask's pattern at full contrast.
+        about: settings, thresholds, accuracy, fingerprints and versions.
+    """
+
+    verdicts: pd.DataFrame
+    rates: pd.DataFrame
+    frequencies: pd.DataFrame
+    trials: pd.DataFrame
+    transfer: pd.DataFrame
+    masks: dict[str, dict[float, Tensor]]
+    tested_masks: Tensor
+    scores: FrequencyScores
+    adcs: Tensor
+    examples: dict[int, Tensor]
+    about: dict[str, Any]
+
+    def __repr__(self) -> str:
+        counts = ", ".join(f"{n} {v}" for v, n in self.verdicts["verdict"].value_counts().items())
+        return f"{type(self).__name__}({counts}; scores: {self.scores.description})"
+
+    def write(self, scratch: Path) -> None:
+        """Parquet is what `load` reads, so that types and digits survive. CSV is for people."""
+        (scratch / "data").mkdir()
+        for name in _TABLES:
+            table = getattr(self, name)
+            table.to_parquet(scratch / "data" / f"{name}.parquet")
+            if len(table):
+                write_csv(table, scratch / f"{name}.csv")
+        masks = {f"{name}/{top!r}": m for name, tops in self.masks.items() for top, m in tops.items()}
+        content = {"order": list(masks)}
+        write_tensors(scratch / "masks.safetensors", "masks", masks | {"tested": self.tested_masks}, content)
+        arrays = {"scores": self.scores.values, "stability": self.scores.stability, "adcs": self.adcs}
+        arrays |= {f"examples/{label}": pixels for label, pixels in self.examples.items()}
+        content = {"method": self.scores.method, "evaluations": self.scores.evaluations}  # type: ignore[dict-item]
+        write_tensors(scratch / "data" / "arrays.safetensors", "arrays", arrays, content)
+        write_json(scratch / "about.json", "audit", self.about)
+
+    def store(self, folder: Path) -> None:
+        """Write the numbers alone, with no report."""
+        with result_folder(folder) as scratch:
+            self.write(scratch)
+
+    @classmethod
+    def load(cls, folder: str | os.PathLike[str]) -> Self:
+        root = Path(folder).expanduser()
+        check_whole(root)
+        about = read_json(root / "about.json", "audit")
+        stored, content = read_tensors(root / "masks.safetensors", "masks")
+        masks: dict[str, dict[float, Tensor]] = {}
+        for key in content["order"]:
+            name, top = key.split("/")
+            masks.setdefault(name, {})[float(top)] = stored[key]
+        arrays, content = read_tensors(root / "data" / "arrays.safetensors", "arrays")
+        examples = {int(k.split("/")[1]): v for k, v in arrays.items() if k.startswith("examples/")}
+        return cls(
+            **{name: pd.read_parquet(root / "data" / f"{name}.parquet") for name in _TABLES},
+            masks=masks,
+            tested_masks=stored["tested"],
+            scores=FrequencyScores(arrays["scores"], stability=arrays["stability"], **content),
+            adcs=arrays["adcs"],
+            examples=examples,
+            about=about,
+        )
+
+
+def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Shortcuts by severity, then the other verdicts."""
+    ranked = verdicts.assign(urgency=verdicts["verdict"].map(VERDICTS.index))
+    order = ranked.sort_values(["urgency", "severity", "removal_effect"], ascending=[True, False, False])
+    return verdicts.loc[order.index]

@@ -1,0 +1,69 @@
+"""Intervals for rates, one-sided tests on margins, and the correction across classes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from torch import Tensor
+
+_Z = float(stats.norm.ppf(0.975))
+
+
+@dataclass(frozen=True)
+class Effect:
+    """A difference of rates with its 95% interval, and the p-value of its being no gain."""
+
+    size: float
+    low: float
+    high: float
+    p: float
+
+    @staticmethod
+    def weakest(effects: list["Effect"]) -> "Effect":
+        """An effect that must hold against every baseline: an intersection-union test."""
+        sizes, lows, highs = zip(*((e.size, e.low, e.high) for e in effects), strict=True)
+        return Effect(min(sizes), min(lows), min(highs), max(e.p for e in effects))
+
+
+def wilson_interval(hits: int, count: int) -> tuple[float, float]:
+    if not count:
+        return 0.0, 1.0
+    centre = (hits + _Z**2 / 2) / (count + _Z**2)
+    reach = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4) / (count + _Z**2)
+    return max(0.0, centre - reach), min(1.0, centre + reach)
+
+
+def gain(flips: list[Tensor], margins: list[Tensor]) -> Effect:
+    """The sum of the means of independent samples of per-image differences.
+
+    Args:
+        flips: differences of hits, -1, 0 or 1, which give the size and its interval.
+        margins: the same differences in softened margins, which give the test (Welch's t).
+    """
+    size = sum(float(sample.mean()) for sample in flips)
+    # Agresti and Min's half an image in each cell keeps the interval open when no image flips.
+    variance = sum(
+        (float(s.square().sum()) + 1 - float(s.sum()) ** 2 / (len(s) + 2)) / (len(s) + 2) ** 2
+        for s in flips
+    )
+    reach = _Z * math.sqrt(variance)
+    return Effect(size, max(-1.0, size - reach), min(1.0, size + reach), _one_sided(margins))
+
+
+def _one_sided(samples: list[Tensor]) -> float:
+    if any(len(sample) < 2 for sample in samples):
+        return 1.0
+    mean = sum(float(sample.mean()) for sample in samples)
+    # The floor stops a tiny difference that is the same in every image from counting as certain.
+    parts = [(float(sample.var()) + 1e-4) / len(sample) for sample in samples]
+    freedom = sum(parts) ** 2 / sum(p**2 / (len(s) - 1) for p, s in zip(parts, samples, strict=True))
+    return float(stats.t.sf(mean / math.sqrt(sum(parts)), freedom))
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    """Adjusted p-values that bound the chance of any false claim among them."""
+    order = np.argsort(p_values, kind="stable")
+    adjusted = np.empty(len(p_values))
+    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(p_values), 0, -1))
+    return np.minimum(adjusted, 1.0)

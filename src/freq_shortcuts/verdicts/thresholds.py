@@ -1,0 +1,53 @@
+"""The thresholds of our verdict, and of the paper's rule."""
+
+import pandas as pd
+from pydantic import Field
+
+from freq_shortcuts.base.config import Settings
+
+EFFECTS = ("removal_effect", "tpr_effect", "fpr_effect")
+EFFECT_OF = dict(
+    zip(("supported_removal", "removal", "tpr", "fpr"), (EFFECTS[0], *EFFECTS), strict=True)
+)
+
+
+class Thresholds(Settings):
+    """The least effects that count. The defaults come from `python -m benchmarks.planted`.
+
+    `supported_removal` stands in for `removal` where the TPR or the FPR effect counts too.
+    """
+
+    removal: float = Field(0.5, gt=0)
+    supported_removal: float = Field(0.2, gt=0)
+    tpr: float = Field(0.5, gt=0)
+    fpr: float = Field(0.25, gt=0)
+
+    def depends(self, cases: pd.DataFrame) -> pd.Series:
+        removal = cases["removal_effect"]
+        support = _reaches(cases["tpr_effect"], self.tpr) | _reaches(cases["fpr_effect"], self.fpr)
+        return _reaches(removal, self.removal) | (support & _reaches(removal, self.supported_removal))
+
+    def draws_in(self, cases: pd.DataFrame) -> pd.Series:
+        return _reaches(cases["tpr_effect"], self.tpr) & _reaches(cases["fpr_effect"], self.fpr)
+
+    def passes(self, cases: pd.DataFrame) -> pd.Series:
+        return self.depends(cases) | self.draws_in(cases)
+
+
+class Rule(Settings):
+    """The paper's rule: a DFM of at most `top` whose TPR and FPR are both high.
+
+    The defaults reproduce the shortcuts that the paper names in its Tables 2 and 3.
+    """
+
+    tpr: float = Field(0.7, ge=0)
+    fpr: float = Field(0.115, ge=0)
+    top: float = Field(1.0, gt=0, le=1)
+
+    def passes(self, cases: pd.DataFrame) -> pd.Series:
+        high = _reaches(cases["tpr"], self.tpr) & _reaches(cases["fpr"], self.fpr)
+        return high & (cases["top"] <= self.top)
+
+
+def _reaches(values: pd.Series, threshold: float) -> pd.Series:
+    return values >= threshold - 1e-9  # rates are ratios of counts, so exact ties are common
