@@ -9,10 +9,10 @@ from freq_shortcuts.auditing.searching import Searches, Shortlist
 from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.verdicts.decision import decide
 from freq_shortcuts.verdicts.evidence import held_out_evidence, rate_rows
+from freq_shortcuts.verdicts.findings import TESTED, dfm_rates
 from freq_shortcuts.verdicts.trials import Trial
 from freq_shortcuts.verdicts.wording import mask_in_words, sentence
 
-TESTED = "tested"  # in the column `search` of the rates: the mask that the verdict is about
 _RATE_COLUMNS = (
     "class label search top size control filter tpr tpr_low tpr_high fpr fpr_low fpr_high "
     "n_images n_others"
@@ -55,7 +55,7 @@ def rate_masks(task: AuditTask, searches: Searches, shortlist: Shortlist) -> Rat
 def judge(task: AuditTask, ratings: Ratings, calibration: Calibration) -> pd.DataFrame:
     """The verdict table."""
     table = ratings.evidence.join(decide(ratings.evidence, calibration.thresholds, task.settings.alpha))
-    dfms = ratings.rates.query("search == 'dfm' and control == 'none' and filter == 'kept'")
+    dfms = dfm_rates(ratings.rates)
     dfms = dfms.assign(
         paper_rule=task.settings.paper_rule.passes(dfms), tuned_rule=calibration.rule.passes(dfms)
     )

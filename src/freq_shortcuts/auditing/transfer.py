@@ -12,9 +12,9 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.renditions import UNNAMED, OodImages, Renditions
 from freq_shortcuts.images.sampling import sample_other_classes
 from freq_shortcuts.models.outputs import margins
+from freq_shortcuts.verdicts.findings import ALL_RENDITIONS
 from freq_shortcuts.verdicts.trials import rate
 
-ALL = "(all)"
 COLUMNS = (
     "class label ood_class group rendition filter top tpr tpr_low tpr_high fpr fpr_low fpr_high "
     "n_images n_others"
@@ -50,7 +50,7 @@ def rate_transfer(task: AuditTask, searches: Searches, transfer: TransferSet) ->
         others = sample_other_classes(images.labels, label, max(_FEWEST_OTHERS, len(own)), task.seed)
         chosen = torch.cat([own, others])
         sample, is_own = images.subset(chosen), images.labels[chosen] == label
-        parts = {ALL: torch.ones_like(is_own)}
+        parts = {ALL_RENDITIONS: torch.ones_like(is_own)}
         if names != [UNNAMED]:
             parts |= {name: rendition_of[chosen] == n for n, name in enumerate(names)}
         everything = torch.ones(evaluator.grid.count, dtype=torch.bool)

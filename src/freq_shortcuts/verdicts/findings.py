@@ -14,6 +14,8 @@ from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.search.scores import FrequencyScores
 from freq_shortcuts.verdicts.decision import VERDICTS
 
+TESTED = "tested"  # in the column `search` of the rates: the mask that the verdict is about
+ALL_RENDITIONS = "(all)"
 _TABLES = ("verdicts", "rates", "frequencies", "trials", "transfer")
 
 
@@ -101,3 +103,8 @@ def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
     ranked = verdicts.assign(urgency=verdicts["verdict"].map(VERDICTS.index))
     order = ranked.sort_values(["urgency", "severity", "removal_effect"], ascending=[True, False, False])
     return verdicts.loc[order.index]
+
+
+def dfm_rates(rates: pd.DataFrame) -> pd.DataFrame:
+    """The rows that the paper reports: TPR and FPR with only a DFM kept."""
+    return rates.query("search == 'dfm' and control == 'none' and filter == 'kept'")

@@ -1,0 +1,120 @@
+"""The figures and tables of an audit."""
+
+import numpy as np
+import pandas as pd
+
+from freq_shortcuts.report import drawing, spectra
+from freq_shortcuts.report.class_exhibits import class_exhibit
+from freq_shortcuts.report.exhibit import Exhibit
+from freq_shortcuts.verdicts.findings import ALL_RENDITIONS, TESTED, Findings, by_urgency, dfm_rates
+from freq_shortcuts.verdicts.wording import percent
+
+
+@drawing.styled()
+def audit_exhibits(result: Findings) -> list[Exhibit]:
+    """With many classes, the figures show the most urgent. The CSV tables hold them all."""
+    urgent = by_urgency(result.verdicts).head(drawing.MOST_CLASSES)
+    shown = urgent.sort_values("label")
+    labels, names = shown["label"].tolist(), shown["display_name"].tolist()
+    scored = f"Scores: {result.scores.description}."
+    dfms = dfm_rates(result.rates)
+    adcs = dict(zip(names, result.adcs[labels], strict=True))
+    return [
+        _overview(result, urgent),
+        *(class_exhibit(result, row) for row in urgent.to_dict("records") if row["label"] in result.examples),
+        spectra.masks_exhibit(
+            "dfms",
+            "Dominant frequency maps",
+            f"The frequencies whose removal, one at a time, raises the class's loss most. {scored}",
+            {f"top {percent(top)}": masks[labels] for top, masks in result.masks["dfm"].items()},
+            names,
+        ),
+        Exhibit(
+            "dfm_rates",
+            "TPR and FPR with only the DFM kept",
+            f"The paper's rule flags a class where both are high. {scored}",
+            spectra.rates_by_class(dfms[dfms["label"].isin(labels)], ["top"]),
+        ),
+        spectra.adcs_exhibit("adcs", "ADCS", adcs, len(result.adcs)),
+        *_transfer(result, labels),
+        _tuning(result),
+    ]
+
+
+def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
+    removed = result.rates.query(f"search == '{TESTED}' and filter == 'removed'")
+    controls = removed[removed["control"].isin(["random", "ring", "energy"])]
+    numbers = urgent[["class", "label", "verdict", "size", "tpr_clean", "tpr_removed"]].join(
+        controls.groupby("label")["tpr"].min().rename("tpr_control_removed"), on="label"
+    )
+    figure, ((axes,),) = drawing.panels(1, 1, 7.2, 0.6 + 0.4 * len(urgent))
+    rows = np.arange(len(urgent))
+    bars = {
+        "tpr_clean": ("unfiltered", drawing.GREY),
+        "tpr_control_removed": ("strongest control removed", drawing.SKY),
+        "tpr_removed": ("tested mask removed", drawing.RED),
+    }
+    for offset, (column, (name, colour)) in enumerate(bars.items(), -1):
+        axes.barh(rows + 0.26 * offset, numbers[column], 0.26, color=colour, label=name)
+    names = zip(urgent["display_name"], urgent["verdict"], strict=True)
+    axes.set_yticks(rows, [f"{drawing.short(name, 32)}: {verdict}" for name, verdict in names])
+    axes.set(xlim=(0, 1), xlabel="recall on the rated images")
+    axes.invert_yaxis()
+    figure.legend(loc="outside upper center", ncols=3)
+    caption = "A class that depends on a shortcut falls when its mask is removed, but not when a control is."
+    return Exhibit("overview", "Recall with and without each class's mask", caption, numbers, figure)
+
+
+def _tuning(result: Findings) -> Exhibit:
+    trials = result.trials[result.trials["study"] == "rule"]
+    rule, objective = result.about["tuned_rule"], trials["objective"].iloc[0]
+    figure, ((history, plane),) = drawing.panels(1, 2, 3.6, 2.4)
+    history.plot(trials["trial"], trials["value"], ".", color=drawing.GREY, label="trial")
+    history.step(trials["trial"], trials["value"].cummax(), color=drawing.BLUE, where="post", label="best")
+    history.set(xlabel="Optuna trial", ylabel=objective)
+    history.legend()
+    best = trials.groupby(["fpr", "tpr"], as_index=False)["value"].max()
+    points = plane.scatter(best["fpr"], best["tpr"], c=best["value"], s=16, cmap="viridis")
+    plane.plot(rule["fpr"], rule["tpr"], "o", color=drawing.RED, mfc="none", ms=10)
+    plane.set(xlabel="FPR threshold", ylabel="TPR threshold")
+    figure.colorbar(points, label=objective)
+    caption = (
+        f"Chosen: TPR ≥ {rule['tpr']:.3g} and FPR ≥ {rule['fpr']:.3g}, for DFMs of up to "
+        f"{percent(rule['top'])}. It gives the column tuned_rule. A threshold above 1 flags nothing, "
+        "and a value below 0 marks a trial that let too many random masks pass."
+    )
+    return Exhibit("tuning", "Tuning the paper's rule", caption, result.trials, figure)
+
+
+def _transfer(result: Findings, labels: list[int]) -> list[Exhibit]:
+    if result.transfer.empty:
+        return []
+    table = result.transfer.assign(
+        shown=[f"DFM {percent(top)}" if top < 1 else "unfiltered" for top in result.transfer["top"]]
+    )
+    part = table[table["label"].isin(labels)]
+    if part.empty:
+        part = table[table["label"].isin(table["label"].unique()[: drawing.MOST_CLASSES])]
+    filters, renditions = part["shown"].unique(), part["rendition"].unique()
+    classes = part.drop_duplicates("label")
+    size = (0.5 + 0.45 * len(renditions), 0.9 + 0.2 * len(classes))
+    figure, axes = drawing.panels(2, len(filters), *size, sharex=True, sharey=True)
+    for line, rate in zip(axes, ("tpr", "fpr"), strict=True):
+        for panel, name in zip(line, filters, strict=True):
+            values = part[part["shown"] == name][rate].to_numpy(float).reshape(len(classes), -1)
+            image = drawing.numbered_matrix(panel, values, "{:.2f}", cmap="Blues", vmin=0, vmax=1)
+            panel.set_title(f"{rate.upper()}, {name}")
+            panel.set_xticks(range(len(renditions)), map(drawing.short, renditions), rotation=45, ha="right")
+            panel.set_yticks(range(len(classes)), map(drawing.short, classes["ood_class"]))
+    figure.colorbar(image, ax=axes, shrink=0.6)
+    caption = (
+        "Each class's DFM, applied to its counterpart in the out-of-distribution images. "
+        f"Scores: {result.scores.description}."
+    )
+    exhibits = [Exhibit("transfer", "Out of distribution", caption, result.transfer, figure)]
+    if (table["group"] != "").any():
+        whole = table[table["rendition"] == ALL_RENDITIONS]
+        means = whole.groupby(["group", "filter", "top"], as_index=False)[["tpr", "fpr"]].mean()
+        caption = "Means over the classes of each group of the class mapping."
+        exhibits.append(Exhibit("transfer_groups", "Out of distribution, by group", caption, means))
+    return exhibits

@@ -1,0 +1,66 @@
+"""The figure that shows one class's evidence."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+from freq_shortcuts.report import drawing
+from freq_shortcuts.report.exhibit import Exhibit
+from freq_shortcuts.report.spectra import adcs_map
+from freq_shortcuts.verdicts.findings import TESTED, Findings
+from freq_shortcuts.verdicts.wording import percent
+
+_VIEWS = ("whole", "mask kept", "mask removed", "pattern, enlarged")
+_PATTERN_SIDE = 48
+_CONTROL_MARKERS = {"random": "x", "ring": "o", "energy": "^", "low_pass": "s", "other_class": "D"}
+
+
+def class_exhibit(result: Findings, row: Mapping[Any, Any]) -> Exhibit:
+    label = row["label"]
+    rates = result.rates[result.rates["label"] == label]
+    figure = Figure(figsize=(11, 4.6), layout="constrained")
+    left, right = figure.subfigures(1, 2, width_ratios=(1, 1.15))
+    examples = result.examples[label]
+    grid = left.subplots(examples.shape[1], len(_VIEWS), squeeze=False)
+    for column, (title, images) in enumerate(zip(_VIEWS, examples, strict=True)):
+        side = _PATTERN_SIDE if title == _VIEWS[-1] else None
+        for axes, pixels in zip(grid[:, column], images, strict=True):
+            drawing.picture(axes, pixels[:, :side, :side])
+        grid[0, column].set_title(title)
+
+    (mask, kept), (adcs, removed) = right.subplots(2, 2, width_ratios=(1, 1.25))
+    drawing.mask_map(mask, result.tested_masks[label])
+    right.colorbar(adcs_map(adcs, result.adcs[label], len(result.adcs)), ax=adcs, shrink=0.8)
+    mask.set(title="tested mask", ylabel="u: cycles down")
+    adcs.set(title="ADCS", ylabel="u: cycles down", xlabel="v: cycles across")
+    for axes, name, question in ((kept, "kept", "Enough?"), (removed, "removed", "Needed?")):
+        _curves(axes, rates[rates["filter"] == name], row["tpr_clean"])
+        axes.set_title(f"{question} TPR with the mask {name}")
+    removed.set_xlabel("mask size, as a share of the frequencies")
+    right.legend(*kept.get_legend_handles_labels(), loc="outside right center", fontsize=7)
+    return Exhibit(f"class_{label}", str(row["display_name"]), row["sentence"], rates, figure, label)
+
+
+def _curves(axes: Axes, rates: pd.DataFrame, clean: float) -> None:
+    axes.axhline(clean, color=drawing.GREY, linewidth=0.8, label="unfiltered")
+    curves = rates[rates["search"] != TESTED]
+    for number, (search, part) in enumerate(curves.groupby("search", sort=False)):
+        for control, curve in part.sort_values("top").groupby("control", sort=False):
+            style = {"none": ".-", "ring": ".:"}.get(str(control), "d")
+            name = search if control == "none" else f"{search}, {control}"
+            colour = drawing.COLOURS[(0, 1, 2, 4)[number]]
+            axes.plot(curve["top"], curve["tpr"], style, color=colour, lw=1, ms=4, label=name)
+    for row in rates[rates["search"] == TESTED].to_dict("records"):
+        if row["control"] == "none":
+            axes.vlines(row["top"], row["tpr_low"], row["tpr_high"], color=drawing.RED)
+            axes.plot(row["top"], row["tpr"], "*", color=drawing.RED, ms=9, zorder=5, label="tested mask")
+        else:
+            marker, name = _CONTROL_MARKERS[row["control"]], f"tested, {row['control']}"
+            axes.plot(row["top"], row["tpr"], marker, color="black", mfc="none", ms=4, mew=0.7, label=name)
+    axes.set(xscale="log", ylim=(-0.05, 1.05))
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
+    axes.xaxis.set_minor_formatter("")

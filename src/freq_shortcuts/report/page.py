@@ -1,0 +1,54 @@
+"""One self-contained HTML page, with its figures and tables as files beside it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+
+import jinja2
+
+from freq_shortcuts.base.folders import result_folder
+from freq_shortcuts.report.exhibit import Exhibit, cell_text
+from freq_shortcuts.verdicts.findings import Findings, by_urgency
+from freq_shortcuts.verdicts.wording import percent
+
+PAGE = "report.html"
+
+
+@dataclass(frozen=True, eq=False)
+class Report:
+    """A grid of experiments has `exhibits` but no `result` of its own."""
+
+    result: Findings | None
+    exhibits: list[Exhibit]
+    title: str = ""
+    command: str = ""  # that reproduces it
+
+    def save(self, folder: Path) -> Path:
+        """Replace any earlier report in `folder`, once this one is whole. Returns the page's path."""
+        with result_folder(folder) as scratch:
+            if self.result:
+                self.result.write(scratch)
+            images = {exhibit.name: exhibit.write(scratch) for exhibit in self.exhibits}
+            (scratch / PAGE).write_text(self._html(images), encoding="utf-8", errors="replace")
+        return folder / PAGE
+
+    def _html(self, images: dict[str, str | None]) -> str:
+        templates = jinja2.Environment(
+            loader=jinja2.PackageLoader("freq_shortcuts.report"),
+            autoescape=True,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        templates.filters.update(cell=cell_text, percent=percent)
+        result = self.result
+        return templates.get_template(PAGE).render(
+            report=self,
+            result=result,
+            images=images,
+            by_label={e.label: e for e in self.exhibits if e.label is not None},
+            general=[e for e in self.exhibits if e.label is None],
+            verdicts=by_urgency(result.verdicts).to_dict("records") if result else [],
+            frequencies=result.frequencies.to_dict("records") if result else [],
+            about=json.dumps(result.about, indent=2) if result else "",
+        )

@@ -1,0 +1,55 @@
+"""Figures of spectra and masks that an audit and a grid of experiments both show."""
+
+from collections.abc import Mapping, Sequence
+
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.image import AxesImage
+from torch import Tensor
+
+from freq_shortcuts.report import drawing
+from freq_shortcuts.report.exhibit import Exhibit, map_numbers, mask_numbers
+
+
+def adcs_map(axes: Axes, adcs: Tensor, classes: int) -> AxesImage:
+    return drawing.spectrum(axes, adcs, cmap="RdBu_r", vmin=1 - classes, vmax=classes - 1)
+
+
+def adcs_exhibit(name: str, title: str, maps: Mapping[str, Tensor], classes: int) -> Exhibit:
+    figure, axes = drawing.wrapped_panels(len(maps), 5, 1.8, 1.9)
+    for panel, (class_name, adcs) in zip(axes, maps.items(), strict=True):
+        image = adcs_map(panel, adcs, classes)
+        panel.set_title(drawing.short(class_name))
+    figure.colorbar(image, ax=axes, label="ADCS", shrink=0.8)
+    drawing.label_frequencies(figure)
+    caption = (
+        "Red where a class's mean amplitude exceeds the other classes', blue where it falls short. "
+        "This describes the images, not the model."
+    )
+    return Exhibit(name, title, caption, map_numbers(maps), figure)
+
+
+def masks_exhibit(
+    name: str, title: str, caption: str, rows: Mapping[str, Tensor], class_names: Sequence[str]
+) -> Exhibit:
+    """`rows` holds, under each row's name, masks `[len(class_names), H, W]`."""
+    figure, axes = drawing.panels(len(rows), len(class_names), 1.3, 1.35, sharex=True, sharey=True)
+    numbers = {}
+    for line, (row_name, masks) in zip(axes, rows.items(), strict=True):
+        line[0].set_ylabel(drawing.folded(row_name))
+        for panel, class_name, mask in zip(line, class_names, masks, strict=True):
+            drawing.mask_map(panel, mask)
+            numbers[row_name, class_name] = mask
+    for panel, class_name in zip(axes[0], class_names, strict=True):
+        panel.set_title(drawing.folded(class_name))
+    drawing.label_frequencies(figure)
+    return Exhibit(name, title, caption, mask_numbers(numbers, ["row", "class"]), figure)  # type: ignore[arg-type]
+
+
+def rates_by_class(rates: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
+    """The layout of the paper's Tables 2 and 3: TPR above FPR, and a column for each class."""
+    lines = []
+    for key, part in rates.groupby(rows, sort=False):
+        for rate in ("tpr", "fpr"):
+            lines.append([*key, rate.upper(), *part[rate]])  # type: ignore[misc]
+    return pd.DataFrame(lines, columns=[*rows, "rate", *part["class"].astype(str)])

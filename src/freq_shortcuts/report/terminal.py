@@ -1,0 +1,25 @@
+"""The verdict table, for a terminal."""
+
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from freq_shortcuts.verdicts.findings import Findings, by_urgency
+
+_MOST_ROWS = 30
+_STYLES = {"shortcut": "bold red", "inconclusive": "yellow", "fallback": "cyan", "none": ""}
+
+
+def print_verdicts(result: Findings) -> None:
+    rows = by_urgency(result.verdicts)
+    caption = f"Clean accuracy {result.about['accuracy']:.3f}. Scores: {result.scores.description}."
+    if len(rows) > _MOST_ROWS:
+        caption += f" {len(rows) - _MOST_ROWS} more classes are in verdicts.csv."
+    table = Table(caption=caption, caption_justify="left", show_lines=True)
+    for heading in ("class", "verdict", "severity", "paper's\nrule", "finding"):
+        table.add_column(heading, overflow="fold", no_wrap=heading not in ("class", "finding"))
+    for row in rows.head(_MOST_ROWS).to_dict("records"):
+        verdict = Text(row["verdict"], _STYLES[row["verdict"]])
+        flagged = "flags it" if row["paper_rule"] else "-"
+        table.add_row(row["display_name"], verdict, f"{row['severity']:.2f}", flagged, row["sentence"])
+    Console(markup=False, emoji=False, highlight=False).print(table)
