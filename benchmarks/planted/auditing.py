@@ -58,7 +58,9 @@ def default_audit(case: Case, found: Subject) -> pd.DataFrame:
 
 
 def _task(found: Subject, settings: dict[str, Any]) -> AuditTask:
-    return plan_audit(bind(found.classifier, found.audited), fs.AuditSettings.parse(settings), cache=JOBS)
+    return plan_audit(
+        bind(found.classifier, found.audited), fs.AuditSettings.parse(settings), cache=JOBS
+    )
 
 
 def _short_hfss(found: Subject) -> dict[str, Any]:

@@ -76,7 +76,10 @@ class Case:
 
 def plants_in(images: ImageSet, specs: dict[int, dict[str, object]]) -> list[Plant]:
     return [
-        Plant.parse({k: v for k, v in spec.items() if k != "level"} | {"class_name": images.class_names[label]})
+        Plant.parse(
+            {k: v for k, v in spec.items() if k != "level"}
+            | {"class_name": images.class_names[label]}
+        )
         for label, spec in specs.items()
     ]
 

@@ -25,6 +25,7 @@ from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.loading import load_classifier
 from freq_shortcuts.search.scores import FrequencyScores, Method, default_budget, score_frequencies
+from freq_shortcuts.verdicts.tuning import read_cases
 
 Location = str | os.PathLike[str]
 Images = Tensor | Location | ImageSet | ImageFiles
@@ -57,7 +58,9 @@ def frequency_scores(
     subject = _subject(model, images, labels, None, class_map, predict_among, compute)
     runner = JobRunner(subject.evaluator, None if cache is None else Path(cache))
     budget = settings.budget or default_budget(subject.evaluator)
-    return score_frequencies(runner, subject.prepared(subject.images), method, budget, settings.tops, 0)
+    return score_frequencies(
+        runner, subject.prepared(subject.images), method, budget, settings.tops, 0
+    )
 
 
 def audit(
@@ -111,7 +114,8 @@ def audit(
         options = options.changed({"stop_near_chance": False})
 
     shifted = transfer.prepare_transfer(subject, ood)
-    task = plan_audit(subject, options, seed, None if cache is None else Path(cache))
+    cases = read_cases(Path(options.tuning.cases).expanduser()) if options.tuning.cases else None
+    task = plan_audit(subject, options, seed, None if cache is None else Path(cache), cases)
     scores = searching.compute_scores(task)
     searches = searching.find_masks(task, scores)
     shortlist = searching.choose_masks(task, searches)

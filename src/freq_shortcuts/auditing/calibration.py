@@ -69,7 +69,11 @@ def _random_cases(task: AuditTask) -> pd.DataFrame:
             mask = top_mask(lot, evaluator.grid.size_of(top))
             answers = torch.cat([evaluator.filtered(b, mask).argmax(1) for b in images.batches()])
             right = answers == images.labels
-            hits, errors = (torch.bincount(answers[r], minlength=classes)[:classes] for r in (right, ~right))
+            hits, errors = (
+                torch.bincount(answers[r], minlength=classes)[:classes] for r in (right, ~right)
+            )
             rates = {"tpr": hits.double() / counts, "fpr": errors.double() / (len(images) - counts)}
-            tables.append(pd.DataFrame({name: r.numpy() for name, r in rates.items()}).assign(top=top))
+            tables.append(
+                pd.DataFrame({name: r.numpy() for name, r in rates.items()}).assign(top=top)
+            )
     return pd.concat(tables, ignore_index=True)

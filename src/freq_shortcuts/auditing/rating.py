@@ -54,7 +54,9 @@ def rate_masks(task: AuditTask, searches: Searches, shortlist: Shortlist) -> Rat
 
 def judge(task: AuditTask, ratings: Ratings, calibration: Calibration) -> pd.DataFrame:
     """The verdict table."""
-    table = ratings.evidence.join(decide(ratings.evidence, calibration.thresholds, task.settings.alpha))
+    table = ratings.evidence.join(
+        decide(ratings.evidence, calibration.thresholds, task.settings.alpha)
+    )
     dfms = dfm_rates(ratings.rates)
     dfms = dfms.assign(
         paper_rule=task.settings.paper_rule.passes(dfms), tuned_rule=calibration.rule.passes(dfms)

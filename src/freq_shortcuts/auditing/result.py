@@ -85,13 +85,18 @@ def gather_result(
         trials=calibration.trials,
         transfer=transfer,
         masks={
-            name: {top: grid.to_map(torch.stack([s.masks[top] for s in found])) for top in found[0].masks}
+            name: {
+                top: grid.to_map(torch.stack([s.masks[top] for s in found]))
+                for top in found[0].masks
+            }
             for name, found in searches.items()
         },
         tested_masks=grid.to_map(torch.stack([chosen.mask for chosen in shortlist.chosen])),
         scores=scores,
         adcs=adcs,
-        examples={label: _examples(task, label, shortlist.chosen[label].mask) for label in illustrated},
+        examples={
+            label: _examples(task, label, shortlist.chosen[label].mask) for label in illustrated
+        },
         about=about,
     )
 
@@ -115,7 +120,9 @@ def _examples(task: AuditTask, label: int, mask: Tensor) -> Tensor:
     views = images.denormalise(torch.stack([whole, kept, whole - kept]))
     if not task.subject.raw:  # the normalisation is unknown
         views = (views - views[0].min()) / (views[0].max() - views[0].min()).clamp(min=1e-12)
-    pattern = 0.5 + kept / (2 * kept.abs().amax((1, 2, 3), keepdim=True) + 1e-4 * whole.abs().max() + 1e-30)
+    pattern = 0.5 + kept / (
+        2 * kept.abs().amax((1, 2, 3), keepdim=True) + 1e-4 * whole.abs().max() + 1e-30
+    )
     views = torch.cat([views, pattern[None]])
     channels = 3 if views.shape[2] == 3 else 1
     return (views[:, :, :channels] * 255).round().clamp(0, 255).to(torch.uint8)

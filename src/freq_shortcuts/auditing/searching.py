@@ -14,7 +14,13 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.search.contrast import contrast_search
 from freq_shortcuts.search.hfss import hfss_mask
 from freq_shortcuts.search.learned import learned_mask
-from freq_shortcuts.search.ranking import Candidate, Ranking, Search, candidate_sizes, candidates_from
+from freq_shortcuts.search.ranking import (
+    Candidate,
+    Ranking,
+    Search,
+    candidate_sizes,
+    candidates_from,
+)
 from freq_shortcuts.search.scores import FrequencyScores, score_frequencies
 from freq_shortcuts.spectrum.adcs import class_adcs
 from freq_shortcuts.verdicts.evidence import search_effects

@@ -61,5 +61,7 @@ def bind(
         raise InputError("The images are all of one class. Add another, or set predict_among=all.")
     spread = torch.linspace(0, len(images.labels) - 1, _SAMPLE).long().unique()
     sample = _prepared(model, images.subset(spread), raw).inputs()
-    evaluator = Evaluator(model, sample, images.class_names, class_map, predict_among == "all", compute)
+    evaluator = Evaluator(
+        model, sample, images.class_names, class_map, predict_among == "all", compute
+    )
     return Subject(model, images, evaluator, raw)

@@ -20,7 +20,6 @@ from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.search.scores import chosen_method, default_budget
 from freq_shortcuts.verdicts.decision import near_chance
 from freq_shortcuts.verdicts.trials import Bench
-from freq_shortcuts.verdicts.tuning import read_cases
 
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
 _FEWEST_OTHERS = 25
@@ -58,7 +57,11 @@ class AuditTask:
 
 
 def plan_audit(
-    subject: Subject, settings: AuditSettings, seed: int = 0, cache: Path | None = None
+    subject: Subject,
+    settings: AuditSettings,
+    seed: int = 0,
+    cache: Path | None = None,
+    cases: pd.DataFrame | None = None,
 ) -> AuditTask:
     """Every check of the inputs happens here, before the long work."""
     evaluator, source = subject.evaluator, subject.images
@@ -67,8 +70,9 @@ def plan_audit(
         raise InputError("The images are all of one class. An audit needs at least two.")
     if settings.protocol == "held_out" and (counts < 2).any():
         single = [name for name, n in zip(source.class_names, counts, strict=True) if n < 2]
-        raise InputError(f"These classes have a single image: {listing(single)}. Add more; 50 is good.")
-    cases = read_cases(Path(settings.tuning.cases).expanduser()) if settings.tuning.cases else None
+        raise InputError(
+            f"These classes have a single image: {listing(single)}. Add more; 50 is good."
+        )
     if "hfss" in settings.search:
         settings.hfss.stages(evaluator.grid)
     needy = [name for name in settings.search if name in ("contrast", "learned")]
@@ -83,7 +87,9 @@ def plan_audit(
     most = most or min(max(budget // _BUDGET_AN_IMAGE, _FEWEST_IMAGES), _MOST_IMAGES)
     if counts.max() > most:
         say(f"Using {most} images a class; images_per_class changes that.")
-    images = subject.prepared(source.subset(sample_each_class(source.labels, most, "audited", seed)))
+    images = subject.prepared(
+        source.subset(sample_each_class(source.labels, most, "audited", seed))
+    )
     search = held_out = images
     if settings.protocol == "held_out":
         searched = place_in_class(images.labels, "split", seed) % 2 == 1
@@ -100,7 +106,9 @@ def plan_audit(
             raise InputError(f"{message} To go on all the same, set audit.stop_near_chance=false.")
         warnings.warn(message, AuditWarning, stacklevel=3)
     runner = JobRunner(evaluator, cache)
-    return AuditTask(subject, settings, seed, runner, images, search, held_out, budget, accuracy, cases)
+    return AuditTask(
+        subject, settings, seed, runner, images, search, held_out, budget, accuracy, cases
+    )
 
 
 def _balanced_accuracy(subject: Subject, images: ImageSet) -> float:

@@ -47,7 +47,9 @@ def rate_transfer(task: AuditTask, searches: Searches, transfer: TransferSet) ->
         if label not in found.counterparts:
             continue
         own = (images.labels == label).nonzero().flatten()
-        others = sample_other_classes(images.labels, label, max(_FEWEST_OTHERS, len(own)), task.seed)
+        others = sample_other_classes(
+            images.labels, label, max(_FEWEST_OTHERS, len(own)), task.seed
+        )
         chosen = torch.cat([own, others])
         sample, is_own = images.subset(chosen), images.labels[chosen] == label
         parts = {ALL_RENDITIONS: torch.ones_like(is_own)}
@@ -60,8 +62,12 @@ def rate_transfer(task: AuditTask, searches: Searches, transfer: TransferSet) ->
         filters = [("unfiltered", 1.0, everything)]
         filters += [("dfm", top, mask) for top, mask in searches["dfm"][label].masks.items()]
         for kind, top, mask in filters:
-            margin = torch.cat([margins(evaluator.filtered(b, mask), label) for b in sample.batches()])
+            margin = torch.cat(
+                [margins(evaluator.filtered(b, mask), label) for b in sample.batches()]
+            )
             for name, part in parts.items():
                 row = about | {"rendition": name, "filter": kind, "top": top}
-                rows.append(row | rate("tpr", margin[part & is_own]) | rate("fpr", margin[part & ~is_own]))
+                rows.append(
+                    row | rate("tpr", margin[part & is_own]) | rate("fpr", margin[part & ~is_own])
+                )
     return pd.DataFrame(rows, columns=COLUMNS)

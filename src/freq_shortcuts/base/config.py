@@ -48,6 +48,8 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
     if fault["type"] == "missing":
         return f"Setting '{name}' is required."
     reason = fault["msg"].removeprefix("Value error, ")
+    if fault["type"] == "string_type" and isinstance(fault["input"], int | float):
+        reason += ", so put it in quotes"
     if isinstance(fault["input"], Mapping):
         return f"Setting '{name}': {reason}." if name else f"{reason}."
     return f"Setting '{name}' can't be {fault['input']!r}: {reason[0].lower()}{reason[1:]}."

@@ -3,7 +3,7 @@
 import os
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from freq_shortcuts.base.errors import InputError, listing
@@ -15,6 +15,12 @@ MANIFEST = "manifest.json"
 def check_whole(folder: Path) -> None:
     if not (folder / MANIFEST).is_file() or not read_json(folder / MANIFEST, "manifest")["whole"]:
         raise InputError(f"'{folder}' holds no finished result. Check the path, or run it again.")
+
+
+def result_files(folder: Path) -> list[Path]:
+    """The files of the whole result in `folder`."""
+    check_whole(folder)
+    return [folder / name for name in read_json(folder / MANIFEST, "manifest")["files"]]
 
 
 @contextmanager
@@ -42,6 +48,8 @@ def result_folder(folder: Path) -> Iterator[Path]:
         write_json(manifest, "manifest", {"whole": False, "files": sorted(files | earlier)})
         for name in earlier - files:
             (folder / name).unlink(missing_ok=True)
+            with suppress(OSError):  # unless it holds something else
+                (folder / name).parent.rmdir()
         for name in files:
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             os.replace(scratch / name, folder / name)

@@ -54,7 +54,9 @@ def read_table(path: Path, *column_sets: Sequence[str]) -> TextTable:
     """The table whose header is the first line that holds all of one of `column_sets`."""
     text = _text_of(path)
     for delimiter in ",;\t|":
-        reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+        reader = csv.reader(
+            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+        )
         try:
             lines = {reader.line_num: [cell.strip() for cell in row] for row in reader}
         except csv.Error:

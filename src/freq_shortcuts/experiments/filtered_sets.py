@@ -54,7 +54,9 @@ class FilteredSets:
         tensors = {"pixels": images.store[images.rows], "labels": images.labels}
         tensors["masks"] = torch.stack(list(self.masks.values()))
         content = {"sets": list(self.masks), "class_names": images.class_names}
-        write_tensors(path, "filtered sets", tensors, content | {"mean": images.mean, "std": images.std})
+        write_tensors(
+            path, "filtered sets", tensors, content | {"mean": images.mean, "std": images.std}
+        )
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -74,7 +76,10 @@ def confusion_counts(evaluator: Evaluator, sets: FilteredSets) -> pd.DataFrame:
             answers = torch.cat([evaluator.filtered(b, mask).argmax(1) for b in images.batches()])
             pairs = torch.stack([images.labels, answers.clamp(max=len(names) - 1)])
             (true, predicted), counts = pairs.unique(dim=1, return_counts=True)
-            cells = {"class": names[true.tolist()].array, "predicted": names[predicted.tolist()].array}
+            cells = {
+                "class": names[true.tolist()].array,
+                "predicted": names[predicted.tolist()].array,
+            }
             tables.append(pd.DataFrame({"test_set": name, **cells, "count": counts.numpy()}))
             advance(1)
     return pd.concat(tables, ignore_index=True)

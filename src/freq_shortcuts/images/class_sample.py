@@ -29,7 +29,9 @@ class ClassSample:
         return cls(label, own, images.inputs(chosen), images.labels[chosen])
 
     def first(self, count: int) -> Self:
-        return type(self)(self.label, self.own[:count], self.others[:count], self.other_labels[:count])
+        return type(self)(
+            self.label, self.own[:count], self.others[:count], self.other_labels[:count]
+        )
 
     def partners(self) -> Tensor:
         """One of the class's own images for each of the others."""

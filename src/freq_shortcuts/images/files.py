@@ -93,7 +93,9 @@ class ImageFiles:
                         store[row] = pixels
                     advance(1)
         if faults:
-            raise InputError(f"These images can't be read. Replace or remove them:{''.join(faults)}")
+            raise InputError(
+                f"These images can't be read. Replace or remove them:{''.join(faults)}"
+            )
         images = ImageSet(store, torch.arange(count), self.labels, self.class_names)
         return images.prepared(preprocessing)
 

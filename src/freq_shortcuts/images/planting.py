@@ -11,7 +11,8 @@ from torch import Tensor
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.errors import InputError, listing, suggestion
 from freq_shortcuts.base.fingerprints import generator
-from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import FrequencyGrid, frequency_grid
 from freq_shortcuts.spectrum.masks import top_mask
@@ -74,6 +75,23 @@ class Plant(Settings):
         lines[row::period] += 1
         lines[:, column::period] += 1
         return lines - lines.mean()
+
+
+class PlantingSettings(Settings):
+    plants: tuple[Plant, ...] = ()
+    size: int | None = Field(None, ge=_SMALLEST_SIDE)  # None: the images' own
+    seed: int = 0
+
+
+def planted(images: ImageSource, settings: PlantingSettings, part: str) -> ImageSet:
+    """Resizing would move the plants' frequencies, so the images get their final size first."""
+    native = images.native_shape()
+    size = (settings.size, settings.size) if settings.size else native and native[1:]
+    if not size:
+        raise InputError("The images differ in size. Set planting.size to the model's input size.")
+    channels = native[0] if native else 3
+    unchanged = Preprocessing(size=size, mean=(0.0,) * channels, std=(1.0,) * channels)
+    return plant_shortcuts(images.prepared(unchanged), settings.plants, (settings.seed, part))
 
 
 def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0) -> ImageSet:

@@ -44,7 +44,10 @@ class OodImages:
 
     def matched(self, class_names: Sequence[str]) -> Renditions:
         """Find each image's class and rendition, whichever of the layouts the folder has."""
-        folders = [[path_text(Path(p)) for p in path.relative_to(self.root).parts[:-1]] for path in self.paths]
+        folders = [
+            [path_text(Path(p)) for p in path.relative_to(self.root).parts[:-1]]
+            for path in self.paths
+        ]
         counterparts = self._counterparts(class_names)
         label_of = {plain(counterpart.name): label for label, counterpart in counterparts.items()}
 
@@ -61,7 +64,9 @@ class OodImages:
                 "Name its class folders so, or set ood_class_map."
             )
         if len(labels) < len(folders):
-            say(f"Leaving out {len(folders) - len(labels)} images of '{self.root}' of other classes.")
+            say(
+                f"Leaving out {len(folders) - len(labels)} images of '{self.root}' of other classes."
+            )
         paths = tuple(self.paths[n] for n in labels)
         names = [folders[n][1 - depth] if len(folders[n]) > 1 else UNNAMED for n in labels]
         if set(names) == {UNNAMED}:
@@ -92,7 +97,8 @@ def _prefixes(paths: Sequence[Path], labels: Sequence[int]) -> list[str]:
 
 
 def open_ood_images(
-    location: str | os.PathLike[str], class_map: Mapping[str, str] | str | os.PathLike[str] | None = None
+    location: str | os.PathLike[str],
+    class_map: Mapping[str, str] | str | os.PathLike[str] | None = None,
 ) -> OodImages:
     """`class_map` is a preset's name, a CSV file (`class`, `ood_class`, maybe `group`) or a dict."""
     root = existing_folder(location)

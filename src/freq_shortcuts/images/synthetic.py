@@ -1,6 +1,6 @@
 """The paper's synthetic datasets Syn_B1 … Syn_B4."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import torch
 from pydantic import Field
@@ -12,6 +12,8 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.spectrum.masks import band_numbers
 
+DatasetName = Literal["syn_b1", "syn_b2", "syn_b3", "syn_b4"]
+DATASETS: tuple[str, ...] = get_args(DatasetName)
 SIZE = 32
 CLASS_NAMES = ("C0", "C1", "C2", "C3")
 SPECIAL_FREQUENCIES = tuple((n, n) for n in range(1, 16, 2))
@@ -21,6 +23,7 @@ _FEWEST_COSINES, _MOST_COSINES, _LARGEST_AMPLITUDE = 8, 14, 7
 class SynthesisSettings(Settings):
     train_per_class: int = Field(600, ge=2)
     test_per_class: int = Field(100, ge=2)
+    seed: int = 0
 
 
 def special_pattern() -> Tensor:
@@ -57,7 +60,9 @@ def _draw(bands: tuple[int, ...], special: bool, count: int, rng: torch.Generato
     ring = grid.radius.floor().long()
     weight = allowed / (ring + 1) / torch.bincount(ring, allowed.double())[ring].clamp(min=1)
     # The first cosines go one to each band, so that every image holds all its class's bands.
-    chosen = [torch.multinomial((weight * (band == b)).expand(count, -1), 1, generator=rng) for b in bands]
+    chosen = [
+        torch.multinomial((weight * (band == b)).expand(count, -1), 1, generator=rng) for b in bands
+    ]
     unused = weight.expand(count, -1).scatter(1, torch.cat(chosen, 1), 0.0)
     chosen.append(torch.multinomial(unused, _MOST_COSINES - len(bands), generator=rng))
 

@@ -21,7 +21,11 @@ def audit_exhibits(result: Findings) -> list[Exhibit]:
     adcs = dict(zip(names, result.adcs[labels], strict=True))
     return [
         _overview(result, urgent),
-        *(class_exhibit(result, row) for row in urgent.to_dict("records") if row["label"] in result.examples),
+        *(
+            class_exhibit(result, row)
+            for row in urgent.to_dict("records")
+            if row["label"] in result.examples
+        ),
         spectra.masks_exhibit(
             "dfms",
             "Dominant frequency maps",
@@ -62,7 +66,9 @@ def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=3)
     caption = "A class that depends on a shortcut falls when its mask is removed, but not when a control is."
-    return Exhibit("overview", "Recall with and without each class's mask", caption, numbers, figure)
+    return Exhibit(
+        "overview", "Recall with and without each class's mask", caption, numbers, figure
+    )
 
 
 def _tuning(result: Findings) -> Exhibit:
@@ -70,7 +76,9 @@ def _tuning(result: Findings) -> Exhibit:
     rule, objective = result.about["tuned_rule"], trials["objective"].iloc[0]
     figure, ((history, plane),) = drawing.panels(1, 2, 3.6, 2.4)
     history.plot(trials["trial"], trials["value"], ".", color=drawing.GREY, label="trial")
-    history.step(trials["trial"], trials["value"].cummax(), color=drawing.BLUE, where="post", label="best")
+    history.step(
+        trials["trial"], trials["value"].cummax(), color=drawing.BLUE, where="post", label="best"
+    )
     history.set(xlabel="Optuna trial", ylabel=objective)
     history.legend()
     best = trials.groupby(["fpr", "tpr"], as_index=False)["value"].max()
@@ -104,7 +112,9 @@ def _transfer(result: Findings, labels: list[int]) -> list[Exhibit]:
             values = part[part["shown"] == name][rate].to_numpy(float).reshape(len(classes), -1)
             image = drawing.numbered_matrix(panel, values, "{:.2f}", cmap="Blues", vmin=0, vmax=1)
             panel.set_title(f"{rate.upper()}, {name}")
-            panel.set_xticks(range(len(renditions)), map(drawing.short, renditions), rotation=45, ha="right")
+            panel.set_xticks(
+                range(len(renditions)), map(drawing.short, renditions), rotation=45, ha="right"
+            )
             panel.set_yticks(range(len(classes)), map(drawing.short, classes["ood_class"]))
     figure.colorbar(image, ax=axes, shrink=0.6)
     caption = (

@@ -42,7 +42,9 @@ def class_exhibit(result: Findings, row: Mapping[Any, Any]) -> Exhibit:
         axes.set_title(f"{question} TPR with the mask {name}")
     removed.set_xlabel("mask size, as a share of the frequencies")
     right.legend(*kept.get_legend_handles_labels(), loc="outside right center", fontsize=7)
-    return Exhibit(f"class_{label}", str(row["display_name"]), row["sentence"], rates, figure, label)
+    return Exhibit(
+        f"class_{label}", str(row["display_name"]), row["sentence"], rates, figure, label
+    )
 
 
 def _curves(axes: Axes, rates: pd.DataFrame, clean: float) -> None:
@@ -57,10 +59,14 @@ def _curves(axes: Axes, rates: pd.DataFrame, clean: float) -> None:
     for row in rates[rates["search"] == TESTED].to_dict("records"):
         if row["control"] == "none":
             axes.vlines(row["top"], row["tpr_low"], row["tpr_high"], color=drawing.RED)
-            axes.plot(row["top"], row["tpr"], "*", color=drawing.RED, ms=9, zorder=5, label="tested mask")
+            axes.plot(
+                row["top"], row["tpr"], "*", color=drawing.RED, ms=9, zorder=5, label="tested mask"
+            )
         else:
             marker, name = _CONTROL_MARKERS[row["control"]], f"tested, {row['control']}"
-            axes.plot(row["top"], row["tpr"], marker, color="black", mfc="none", ms=4, mew=0.7, label=name)
+            axes.plot(
+                row["top"], row["tpr"], marker, color="black", mfc="none", ms=4, mew=0.7, label=name
+            )
     axes.set(xscale="log", ylim=(-0.05, 1.05))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda share, _: percent(share)))
     axes.xaxis.set_minor_formatter("")

@@ -15,7 +15,14 @@ from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
 # Okabe and Ito's palette, which colour-blind readers can tell apart.
-BLUE, ORANGE, GREEN, RED, PINK, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
+BLUE, ORANGE, GREEN, RED, PINK, SKY = (
+    "#0072B2",
+    "#E69F00",
+    "#009E73",
+    "#D55E00",
+    "#CC79A7",
+    "#56B4E9",
+)
 GREY = "#999999"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY, "#000000")
 MOST_CLASSES = 20  # in one figure
@@ -38,7 +45,9 @@ def styled() -> Iterator[None]:
         yield
 
 
-def panels(rows: int, columns: int, width: float, height: float, **options: Any) -> tuple[Figure, np.ndarray]:
+def panels(
+    rows: int, columns: int, width: float, height: float, **options: Any
+) -> tuple[Figure, np.ndarray]:
     """A figure and its `[rows, columns]` axes, each about `width` by `height` inches."""
     figure = Figure(figsize=(columns * width + 0.8, rows * height + 0.5), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
@@ -82,7 +91,9 @@ def mask_map(axes: Axes, mask: Tensor) -> None:
     spectrum(axes, mask, cmap="gray_r", vmin=0, vmax=1)
     if min(mask.shape) > 64 and mask.sum() < 200:  # single points would be too small to see
         rows, columns = mask.nonzero().T
-        axes.plot(columns - mask.shape[1] // 2, rows - mask.shape[0] // 2, "s", color="black", ms=1.5)
+        axes.plot(
+            columns - mask.shape[1] // 2, rows - mask.shape[0] // 2, "s", color="black", ms=1.5
+        )
 
 
 def label_frequencies(figure: Figure) -> None:
@@ -98,7 +109,9 @@ def picture(axes: Axes, pixels: Tensor) -> None:
     axes.spines[:].set_visible(False)
 
 
-def legend_of(figure: Figure, axes: Axes, place: Any = "outside right upper", columns: int = 1) -> None:
+def legend_of(
+    figure: Figure, axes: Axes, place: Any = "outside right upper", columns: int = 1
+) -> None:
     """From the lines' own labels: matplotlib would drop those that start with an underscore."""
     lines = axes.get_lines()
     figure.legend(lines, [str(line.get_label()) for line in lines], loc=place, ncols=columns)
@@ -111,5 +124,7 @@ def numbered_matrix(axes: Axes, values: np.ndarray, pattern: str, **options: Any
         if np.isfinite(value):
             dark = sum(image.cmap(image.norm(value))[:3]) < 1.5
             colour = "white" if dark else "black"
-            axes.text(column, row, pattern.format(value), ha="center", va="center", color=colour, size=6)
+            axes.text(
+                column, row, pattern.format(value), ha="center", va="center", color=colour, size=6
+            )
     return image

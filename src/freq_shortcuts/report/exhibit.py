@@ -49,7 +49,9 @@ class Exhibit:
             self.figure.savefig(f"{stem}.png", dpi=130)
             self.figure.set_layout_engine("none")  # keep the layout that it has just found
             self.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
-        return "data:image/png;base64," + base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
+        return (
+            "data:image/png;base64," + base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
+        )
 
 
 def cell_text(value: object) -> str:
@@ -83,5 +85,8 @@ def mask_numbers(masks: Mapping[tuple[object, ...], Tensor], keys: list[str]) ->
     for key, mask in masks.items():
         grid = grid_of(mask)
         inside = grid.from_map(mask)
-        rows += [(*key, u, v) for u, v in zip(grid.u[inside].tolist(), grid.v[inside].tolist(), strict=True)]
+        rows += [
+            (*key, u, v)
+            for u, v in zip(grid.u[inside].tolist(), grid.v[inside].tolist(), strict=True)
+        ]
     return pd.DataFrame(rows, columns=[*keys, "u", "v"])

@@ -13,14 +13,20 @@ from freq_shortcuts.report.exhibit import Exhibit
 
 
 def samples_exhibit(
-    name: str, title: str, rows: Mapping[str, Sequence[Tensor | None]], columns: Sequence[str] = ()
+    name: str,
+    title: str,
+    caption: str,
+    rows: Mapping[str, Sequence[Tensor | None]],
+    columns: Sequence[str] = (),
 ) -> Exhibit:
     """`rows` holds pixels in [0, 1], or None for a gap."""
     width = max(map(len, rows.values()))
     figure, axes = drawing.panels(len(rows), width, 0.95, 0.95)
     numbers = []
     for line, (row_name, images) in zip(axes, rows.items(), strict=True):
-        for column, (panel, pixels) in enumerate(zip(line, [*images, *[None] * width], strict=False)):
+        for column, (panel, pixels) in enumerate(
+            zip(line, [*images, *[None] * width], strict=False)
+        ):
             if pixels is not None:
                 numbers.append((row_name, column, float(pixels.mean()), float(pixels.std())))
             shown = torch.ones(1, 1, 1) if pixels is None else pixels
@@ -29,7 +35,7 @@ def samples_exhibit(
     for panel, column_name in zip(axes[0], columns, strict=False):
         panel.set_title(drawing.folded(column_name, 13), size=8)
     table = pd.DataFrame(numbers, columns=["class", "column", "pixel_mean", "pixel_std"])
-    return Exhibit(name, title, "The first images of each class, at the model's input size.", table, figure)
+    return Exhibit(name, title, caption, table, figure)
 
 
 def band_table() -> Exhibit:
@@ -38,28 +44,42 @@ def band_table() -> Exhibit:
         for band in range(1, 5)
     }
     caption = "The bands that each class draws from. C0 also holds the special pattern."
-    return Exhibit("bands", "The synthetic datasets", caption, pd.DataFrame({"class": CLASS_NAMES} | columns))
+    return Exhibit(
+        "bands", "The synthetic datasets", caption, pd.DataFrame({"class": CLASS_NAMES} | columns)
+    )
 
 
 def history_exhibit(history: pd.DataFrame) -> Exhibit:
     figure, ((loss, accuracy),) = drawing.panels(1, 2, 3.6, 2.3)
     for number, part in enumerate(("train", "validation")):
-        loss.plot(history["epoch"], history[f"{part}_loss"], marker=".", label=part, **drawing.line_style(number))
+        loss.plot(
+            history["epoch"],
+            history[f"{part}_loss"],
+            marker=".",
+            label=part,
+            **drawing.line_style(number),
+        )
     loss.set(xlabel="epoch", ylabel="loss")
     loss.legend()
-    accuracy.plot(history["epoch"], history["validation_accuracy"], marker=".", **drawing.line_style(1))
+    accuracy.plot(
+        history["epoch"], history["validation_accuracy"], marker=".", **drawing.line_style(1)
+    )
     accuracy.set(xlabel="epoch", ylabel="validation accuracy", ylim=(0, 1.02))
     return Exhibit("training", "Training", "Loss and accuracy after each epoch.", history, figure)
 
 
-def dynamics_exhibit(name: str, title: str, dynamics: pd.DataFrame, rows: str, columns: str) -> Exhibit:
+def dynamics_exhibit(
+    name: str, title: str, dynamics: pd.DataFrame, rows: str, columns: str
+) -> Exhibit:
     """Curves of `value` for each class, with a panel for each pair of `rows` and `columns`.
 
     Rows of `dynamics` that differ only in their seed are averaged.
     """
     row_keys, column_keys = dynamics[rows].unique(), dynamics[columns].unique()
     classes = dynamics["class"].unique()[: drawing.MOST_CLASSES]
-    figure, axes = drawing.panels(len(row_keys), len(column_keys), 2.9, 1.9, sharex=True, sharey=True)
+    figure, axes = drawing.panels(
+        len(row_keys), len(column_keys), 2.9, 1.9, sharex=True, sharey=True
+    )
     means = dynamics.groupby([rows, columns, "class", "iteration"])["value"].mean()
     for (row, column), panel in np.ndenumerate(axes):
         panel.set_title(f"{drawing.short(row_keys[row])}, {drawing.short(column_keys[column], 30)}")
@@ -71,6 +91,12 @@ def dynamics_exhibit(name: str, title: str, dynamics: pd.DataFrame, rows: str, c
     drawing.legend_of(figure, axes[0, 0])
     caption = "Per-class rates on a fixed probe set during the first iterations."
     return Exhibit(name, title, caption, dynamics, figure)
+
+
+def order_table(order: pd.DataFrame) -> Exhibit:
+    caption = "learned_at is the first iteration at which F1 reaches 0.9 of any class's best."
+    shown = order[order["rank"] <= drawing.MOST_CLASSES]
+    return Exhibit("learning_order", "The order in which the classes were learned", caption, shown)
 
 
 def long_dynamics(dynamics: pd.DataFrame) -> pd.DataFrame:
@@ -85,7 +111,9 @@ def confusion_exhibit(name: str, title: str, deltas: pd.DataFrame, rows: str) ->
     row_keys, sets = deltas[rows].unique(), deltas["test_set"].unique()
     classes = list(deltas["class"].unique()[: drawing.MOST_CLASSES])
     side = 0.5 + 0.2 * max(5, len(classes))
-    figure, axes = drawing.panels(len(row_keys), len(sets), side, side + 0.15, sharex=True, sharey=True)
+    figure, axes = drawing.panels(
+        len(row_keys), len(sets), side, side + 0.15, sharex=True, sharey=True
+    )
     for (row, column), panel in np.ndenumerate(axes):
         part = deltas[(deltas[rows] == row_keys[row]) & (deltas["test_set"] == sets[column])]
         cells = part.groupby(["class", "predicted"])["delta"].mean().unstack()
@@ -95,7 +123,10 @@ def confusion_exhibit(name: str, title: str, deltas: pd.DataFrame, rows: str) ->
         names = [drawing.short(c, 14) for c in classes]
         panel.set_xticks(range(len(classes)), names, rotation=90)
         panel.set_yticks(range(len(classes)), names)
-        panel.set(title=sets[column] if row == 0 else "", ylabel=drawing.folded(row_keys[row]) if column == 0 else "")
+        panel.set(
+            title=sets[column] if row == 0 else "",
+            ylabel=drawing.folded(row_keys[row]) if column == 0 else "",
+        )
     figure.supxlabel("predicted class", fontsize=8)
     figure.colorbar(image, ax=axes, label="Δ, % of the true class", shrink=0.8)
     caption = (
@@ -116,4 +147,6 @@ def recall_table(rates: pd.DataFrame) -> Exhibit:
     classes = rates["class"].unique()[: drawing.MOST_CLASSES]
     table = rates.pivot(index="test_set", columns="class", values="recall")
     table = table.loc[rates["test_set"].unique(), classes].reset_index(allow_duplicates=True)
-    return Exhibit("filtered_recall", "Recall on the filtered test sets", "By test set and class.", table)
+    return Exhibit(
+        "filtered_recall", "Recall on the filtered test sets", "By test set and class.", table
+    )

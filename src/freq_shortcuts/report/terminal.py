@@ -21,5 +21,7 @@ def print_verdicts(result: Findings) -> None:
     for row in rows.head(_MOST_ROWS).to_dict("records"):
         verdict = Text(row["verdict"], _STYLES[row["verdict"]])
         flagged = "flags it" if row["paper_rule"] else "-"
-        table.add_row(row["display_name"], verdict, f"{row['severity']:.2f}", flagged, row["sentence"])
+        table.add_row(
+            row["display_name"], verdict, f"{row['severity']:.2f}", flagged, row["sentence"]
+        )
     Console(markup=False, emoji=False, highlight=False).print(table)

@@ -89,12 +89,15 @@ def _families(grid: FrequencyGrid) -> list[dict[str, Tensor]]:
         starts = torch.arange(width, max(grid.nyquist, 2 * width), width / 4).tolist()
         families.append(
             {
-                f"the ring with {periods(r, r + width)}": (grid.radius >= r) & (grid.radius <= r + width)
+                f"the ring with {periods(r, r + width)}": (grid.radius >= r)
+                & (grid.radius <= r + width)
                 for r in starts
             }
         )
     edges = [*(grid.nyquist / 4 * n for n in range(4)), side]
     band = band_numbers(grid, "circular")
-    families.append({f"band B{b} ({periods(*edges[b - 1 : b + 1])})": band == b for b in range(1, 5)})
+    families.append(
+        {f"band B{b} ({periods(*edges[b - 1 : b + 1])})": band == b for b in range(1, 5)}
+    )
     filled = ({name: mask for name, mask in family.items() if mask.any()} for family in families)
     return [family for family in filled if family]

@@ -100,9 +100,13 @@ def score_frequencies(
             if chosen == "screened":
                 ranked = Ranking.of(screened_scores(*arguments, budget, tops))
             else:
-                ranked = Ranking.of((exact_scores if chosen == "exact" else gradient_scores)(*arguments))
+                ranked = Ranking.of(
+                    (exact_scores if chosen == "exact" else gradient_scores)(*arguments)
+                )
             values[label], stability[label] = ranked.scores, ranked.stability
-    return FrequencyScores(evaluator.grid.to_map(values), chosen, runner.evaluations - before, stability)
+    return FrequencyScores(
+        evaluator.grid.to_map(values), chosen, runner.evaluations - before, stability
+    )
 
 
 def seconds_per_evaluation(evaluator: Evaluator, images: ImageSet) -> float:

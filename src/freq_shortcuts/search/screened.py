@@ -70,8 +70,12 @@ def screened_scores(
             continue
         steepness = torch.sigmoid(-cells.odds)[:, None]
         variance = (error * reach * steepness * mean[0][:, None]).square() * unknown
-        doubt = _doubt(rest[0] + mean[0] @ cells.rise(), variance.sum(0), [grid.size_of(t) for t in tops])
-        priority = (variance.log() + doubt).nan_to_num(neginf=-1e300).masked_fill(~unknown, -torch.inf)
+        doubt = _doubt(
+            rest[0] + mean[0] @ cells.rise(), variance.sum(0), [grid.size_of(t) for t in tops]
+        )
+        priority = (
+            (variance.log() + doubt).nan_to_num(neginf=-1e300).masked_fill(~unknown, -torch.inf)
+        )
         chosen = priority.flatten().topk(count).indices.sort().values
         rows, frequencies = chosen // grid.count, chosen % grid.count
         change = _evaluate(runner, inputs, label, rows, frequencies, advance) - cells.odds[rows]
@@ -104,7 +108,9 @@ def _steepest(
     held: list[_Cells] = []
     for part, result in first_order_batches(runner, images, label, advance):
         rows = torch.arange(len(images))[part]
-        held.append(_Cells(rows, result["odds"], result["slope"].double(), result["change"].double()))
+        held.append(
+            _Cells(rows, result["odds"], result["slope"].double(), result["change"].double())
+        )
         cells = _Cells(*map(torch.cat, zip(*(vars(c).values() for c in held), strict=True)))
         order = (cells.slope * torch.sigmoid(-cells.odds)).argsort(descending=True, stable=True)
         kept = max(1, most // count)
@@ -115,7 +121,12 @@ def _steepest(
 
 
 def _evaluate(
-    runner: JobRunner, inputs: Tensor, label: int, rows: Tensor, frequencies: Tensor, advance: Advance
+    runner: JobRunner,
+    inputs: Tensor,
+    label: int,
+    rows: Tensor,
+    frequencies: Tensor,
+    advance: Advance,
 ) -> Tensor:
     def task(part: Tensor) -> tuple[Tensor, int, Tensor, Tensor]:
         needed, renumbered = rows[part].unique(return_inverse=True)

@@ -42,7 +42,9 @@ def _whitened(images: Tensor) -> tuple[Tensor, Tensor]:
     grid = grid_of(images)
     amplitude = (energy(images) / grid.members).clamp(min=0).sqrt()
     ring = grid.radius.round().long()
-    total = torch.zeros(len(images), int(ring.max()) + 1).to(amplitude).index_add(1, ring, amplitude)
+    total = (
+        torch.zeros(len(images), int(ring.max()) + 1).to(amplitude).index_add(1, ring, amplitude)
+    )
     floor = 1e-4 * amplitude.mean() + 1e-30
     scale = (total / torch.bincount(ring).clamp(min=1))[:, ring] + floor
     return amplitude / scale, grid.from_half(half_spectrum(images)) / scale.unsqueeze(1)

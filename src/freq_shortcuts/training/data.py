@@ -69,7 +69,9 @@ def training_data(
 ) -> TrainingData:
     counts = torch.bincount(images.labels)
     if scarce := [name for name, n in zip(images.class_names, counts, strict=True) if n < 2]:
-        raise InputError(f"Training needs two images a class or more. Add some to {listing(scarce)}.")
+        raise InputError(
+            f"Training needs two images a class or more. Add some to {listing(scarce)}."
+        )
     set_aside = (counts * settings.validation_share).round().clamp(min=1).minimum(counts - 1)
     validating = place_in_class(images.labels, "validation", seed) < set_aside[images.labels]
     sources = [images.subset(~validating)]

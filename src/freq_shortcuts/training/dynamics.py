@@ -50,7 +50,9 @@ class Probe:
         watched.eval()
         names, rows = self.images.class_names, []
         for name in self.settings.filters:
-            batches = (filtered(b.to(batch.device), self.masks[name]) for b in self.images.batches())
+            batches = (
+                filtered(b.to(batch.device), self.masks[name]) for b in self.images.batches()
+            )
             predicted = torch.cat([watched(inputs).argmax(1).cpu() for inputs in batches])
             rates = precision_recall_fscore_support(
                 self.images.labels, predicted, labels=range(len(names)), zero_division=0

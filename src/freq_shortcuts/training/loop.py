@@ -13,6 +13,7 @@ from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import derived_seed, fingerprint
 from freq_shortcuts.base.progress import Advance, progress, say
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.devices import fast_layout, pick_device
 from freq_shortcuts.training import dynamics
@@ -44,12 +45,14 @@ def train(
         stylised_images: the stylised copy of `images`, for the augmentation `sin`.
         checkpoint: a file that is written after each epoch, and that an equal run resumes from.
     """
+    if probe_images is not None:
+        check_same_classes(images, probe_images, "test images")
     preprocessing = training_preprocessing(images, settings)
     data = training_data(images, stylised_images, preprocessing, settings, seed)
     watched = data.validation
     if settings.dynamics.iterations and probe_images is not None:
-        check_same_classes(images, probe_images, "test images")
-        watched = probe_images.prepared(preprocessing)
+        chosen = sample_each_class(probe_images.labels, settings.dynamics.per_class, "probe", seed)
+        watched = probe_images.subset(chosen).prepared(preprocessing)
     probe = dynamics.Probe(watched, settings.dynamics, seed)
     place = pick_device(device)
     with torch.random.fork_rng([place] if place.type == "cuda" else []):
@@ -63,7 +66,9 @@ def train(
     }
     names = tuple((name,) for name in images.class_names)
     architecture = settings.architecture
-    return Classifier(module.cpu().eval(), preprocessing, architecture.name, names, architecture, records)
+    return Classifier(
+        module.cpu().eval(), preprocessing, architecture.name, names, architecture, records
+    )
 
 
 def plateau_rate(settings: TrainingSettings, validation_losses: Sequence[float]) -> float:
@@ -145,8 +150,14 @@ class _Run:
                 self.state.dynamics += self.probe.measure(self.module, inputs, iteration + 1)
             advance(1)
         if not total.isfinite():
-            raise InputError(f"Training diverged in epoch {epoch + 1}. Lower training.learning_rate.")
-        row = {"epoch": epoch + 1, "learning_rate": rate, "train_loss": float(total) / len(self.data)}
+            raise InputError(
+                f"Training diverged in epoch {epoch + 1}. Lower training.learning_rate."
+            )
+        row = {
+            "epoch": epoch + 1,
+            "learning_rate": rate,
+            "train_loss": float(total) / len(self.data),
+        }
         self.state.history.append(row | self._validate(self.data.validation))
 
     def _placed(self, inputs: Tensor) -> Tensor:

@@ -45,11 +45,15 @@ def _same_rings(mask: Tensor, grid: FrequencyGrid, lot: Tensor) -> Tensor:
     for full in (wanted > free).nonzero().flatten().tolist():
         near = (torch.arange(rings) - full - 0.25).abs().argsort()
         room = (free - quota)[near]
-        quota[near] += (wanted[full] - free[full] - (room.cumsum(0) - room)).clamp(min=0).minimum(room)
+        quota[near] += (
+            (wanted[full] - free[full] - (room.cumsum(0) - room)).clamp(min=0).minimum(room)
+        )
     # Frequencies are numbered by radius, so sorting by ring leaves each ring in its place.
     order = (2.0 * ring + mask + lot.double()).argsort(dim=1)
     place = torch.arange(grid.count) - torch.searchsorted(ring, ring)
-    return torch.zeros_like(lot, dtype=torch.bool).scatter(1, order, (place < quota[ring]).expand_as(lot))
+    return torch.zeros_like(lot, dtype=torch.bool).scatter(
+        1, order, (place < quota[ring]).expand_as(lot)
+    )
 
 
 def _same_energy(mask: Tensor, energy: Tensor, lot: Tensor) -> Tensor:

@@ -39,7 +39,10 @@ def needed(trial: Trial, controls: Mapping[str, Trial], soft: bool = False) -> E
     """
     bench, measure = trial.bench, _measure(soft)
     loss = (bench.clean_own, trial.removed)
-    effects = [measure(bench, loss), measure(bench, loss, (trial.removed_others, bench.clean_others))]
+    effects = [
+        measure(bench, loss),
+        measure(bench, loss, (trial.removed_others, bench.clean_others)),
+    ]
     for name, control in controls.items():
         if name not in ("low_pass", "other_class"):
             effects.append(measure(bench, (control.removed, trial.removed)))

@@ -28,7 +28,9 @@ def search_effects(bench: Bench, mask: Tensor, draws: int) -> tuple[Row, list[Ro
     """The effects of `mask`, and those of `draws` ring-shuffled masks treated as if found."""
     controls = {"ring": bench.control("ring", mask)}
     rng = generator("impostors", bench.seed, bench.sample.label)
-    impostors = control_masks("ring", mask, bench.evaluator.grid, bench.sample.own_energy, draws, rng)
+    impostors = control_masks(
+        "ring", mask, bench.evaluator.grid, bench.sample.own_energy, draws, rng
+    )
     found, *others = (
         {name: effect.size for name, effect in _effects(Trial(bench, m), controls).items()}
         for m in (mask, *impostors)
@@ -52,7 +54,9 @@ def held_out_evidence(bench: Bench, mask: Tensor, painted: Tensor | None) -> tup
         controls["other_class"] = Trial(bench, painted)
     grid = bench.evaluator.grid
     nearly_empty = bench.control("random", lowest(grid, grid.size_of(_NEARLY_EMPTY)))
-    counts = [[int((m > 0).sum()), int((m <= 0).sum())] for m in (bench.clean_own, bench.clean_drawn)]
+    counts = [
+        [int((m > 0).sum()), int((m <= 0).sum())] for m in (bench.clean_own, bench.clean_drawn)
+    ]
     shares = {
         "tpr_clean": bench.clean_own,
         "fpr_clean": bench.clean_drawn,

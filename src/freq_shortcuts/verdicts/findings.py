@@ -61,10 +61,18 @@ class Findings:
             table.to_parquet(scratch / "data" / f"{name}.parquet")
             if len(table):
                 write_csv(table, scratch / f"{name}.csv")
-        masks = {f"{name}/{top!r}": m for name, tops in self.masks.items() for top, m in tops.items()}
+        masks = {
+            f"{name}/{top!r}": m for name, tops in self.masks.items() for top, m in tops.items()
+        }
         content = {"order": list(masks)}
-        write_tensors(scratch / "masks.safetensors", "masks", masks | {"tested": self.tested_masks}, content)
-        arrays = {"scores": self.scores.values, "stability": self.scores.stability, "adcs": self.adcs}
+        write_tensors(
+            scratch / "masks.safetensors", "masks", masks | {"tested": self.tested_masks}, content
+        )
+        arrays = {
+            "scores": self.scores.values,
+            "stability": self.scores.stability,
+            "adcs": self.adcs,
+        }
         arrays |= {f"examples/{label}": pixels for label, pixels in self.examples.items()}
         content = {"method": self.scores.method, "evaluations": self.scores.evaluations}  # type: ignore[dict-item]
         write_tensors(scratch / "data" / "arrays.safetensors", "arrays", arrays, content)
@@ -101,7 +109,9 @@ class Findings:
 def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
     """Shortcuts by severity, then the other verdicts."""
     ranked = verdicts.assign(urgency=verdicts["verdict"].map(VERDICTS.index))
-    order = ranked.sort_values(["urgency", "severity", "removal_effect"], ascending=[True, False, False])
+    order = ranked.sort_values(
+        ["urgency", "severity", "removal_effect"], ascending=[True, False, False]
+    )
     return verdicts.loc[order.index]
 
 

@@ -22,7 +22,8 @@ def bulk(mask: Tensor, sample: ClassSample) -> float:
     That is its share of the other classes' energy, discounted as far as this class has more there.
     """
     own, other = (
-        float(e[mask].sum() / e.sum().clamp(min=1e-30)) for e in (sample.own_energy, sample.other_energy)
+        float(e[mask].sum() / e.sum().clamp(min=1e-30))
+        for e in (sample.own_energy, sample.other_energy)
     )
     return other * min(1.0, other / max(own, 1e-30))
 

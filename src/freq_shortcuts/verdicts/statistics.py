@@ -57,7 +57,9 @@ def _one_sided(samples: list[Tensor]) -> float:
     mean = sum(float(sample.mean()) for sample in samples)
     # The floor stops a tiny difference that is the same in every image from counting as certain.
     parts = [(float(sample.var()) + 1e-4) / len(sample) for sample in samples]
-    freedom = sum(parts) ** 2 / sum(p**2 / (len(s) - 1) for p, s in zip(parts, samples, strict=True))
+    freedom = sum(parts) ** 2 / sum(
+        p**2 / (len(s) - 1) for p, s in zip(parts, samples, strict=True)
+    )
     return float(stats.t.sf(mean / math.sqrt(sum(parts)), freedom))
 
 

@@ -25,7 +25,9 @@ class Thresholds(Settings):
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]
         support = _reaches(cases["tpr_effect"], self.tpr) | _reaches(cases["fpr_effect"], self.fpr)
-        return _reaches(removal, self.removal) | (support & _reaches(removal, self.supported_removal))
+        return _reaches(removal, self.removal) | (
+            support & _reaches(removal, self.supported_removal)
+        )
 
     def draws_in(self, cases: pd.DataFrame) -> pd.Series:
         return _reaches(cases["tpr_effect"], self.tpr) & _reaches(cases["fpr_effect"], self.fpr)

@@ -97,7 +97,10 @@ class Trial:
 
     def rates(self, name: Filter) -> dict[str, Any]:
         """A row of the rates table."""
-        row: dict[str, Any] = {"filter": name, "size": round(float(self.mask.sum(-1).float().mean()))}
+        row: dict[str, Any] = {
+            "filter": name,
+            "size": round(float(self.mask.sum(-1).float().mean())),
+        }
         if name != "pasted":
             row |= rate("tpr", self.kept if name == "kept" else self.removed)
         if name != "removed":
@@ -113,4 +116,9 @@ def rate(name: Literal["tpr", "fpr"], values: Tensor) -> dict[str, float]:
     """The share of positive margins, its 95% interval, and their number."""
     low, high = wilson_interval(int((values > 0).sum()), len(values))
     count = "n_images" if name == "tpr" else "n_others"
-    return {name: share_above_zero(values), f"{name}_low": low, f"{name}_high": high, count: len(values)}
+    return {
+        name: share_above_zero(values),
+        f"{name}_low": low,
+        f"{name}_high": high,
+        count: len(values),
+    }

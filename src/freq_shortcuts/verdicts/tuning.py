@@ -59,7 +59,9 @@ def optimise(
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
         samplers = optuna.samplers
-        sampler = samplers.GridSampler(space, seed) if size <= trials else samplers.TPESampler(seed=seed)
+        sampler = (
+            samplers.GridSampler(space, seed) if size <= trials else samplers.TPESampler(seed=seed)
+        )
         study = optuna.create_study(direction="maximize", sampler=sampler)
         if size > trials:
             for end in (min, max):
@@ -122,7 +124,9 @@ def rule_from_controls(
     return optimise(Rule, levels, detections, "detections", trials, seed, _strictness)
 
 
-def _effect_levels(wanted: pd.DataFrame, seen: pd.DataFrame, least: Thresholds) -> dict[str, list[float]]:
+def _effect_levels(
+    wanted: pd.DataFrame, seen: pd.DataFrame, least: Thresholds
+) -> dict[str, list[float]]:
     return {
         field: sorted({floor, *_levels(wanted[EFFECT_OF[field]], seen[EFFECT_OF[field]], floor)})
         for field, floor in least.model_dump().items()
@@ -175,5 +179,7 @@ def read_cases(path: Path) -> pd.DataFrame:
         for name in EFFECTS:
             cases[name] = table.numbers(name, -2, 2)
     if cases["shortcut"].nunique() < 2:
-        raise InputError(f"{path} needs cases with shortcut true and with false. Add the other kind.")
+        raise InputError(
+            f"{path} needs cases with shortcut true and with false. Add the other kind."
+        )
     return cases

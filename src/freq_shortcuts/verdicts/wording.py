@@ -56,7 +56,9 @@ def _frequency(grid: FrequencyGrid, number: int) -> dict[str, Any]:
         "u": u,
         "v": v,
         "period_px": 1 / math.hypot(down, across) if number else math.inf,
-        "orientation_deg": (math.degrees(math.atan2(-down, across)) + 90) % 180 if number else math.nan,
+        "orientation_deg": (math.degrees(math.atan2(-down, across)) + 90) % 180
+        if number
+        else math.nan,
     }
 
 

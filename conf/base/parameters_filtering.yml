@@ -1,0 +1,3 @@
+filtering:
+  shapes: [square]
+  cutoff: 0.25

@@ -1,0 +1,13 @@
+# Set the root level to INFO to see each node and dataset as Kedro handles it.
+version: 1
+disable_existing_loggers: false
+formatters:
+  plain:
+    format: "%(levelname)s %(name)s: %(message)s"
+handlers:
+  console:
+    class: logging.StreamHandler
+    formatter: plain
+root:
+  level: ERROR
+  handlers: [console]

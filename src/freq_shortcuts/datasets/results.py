@@ -1,0 +1,66 @@
+"""What the pipelines make."""
+
+import base64
+from pathlib import Path
+
+import torch
+from kedro_datasets._typing import ImagePreview, TablePreview
+
+from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.datasets.base import ScratchDataset, StoredDataset
+from freq_shortcuts.datasets.previews import images_preview, table_preview
+from freq_shortcuts.experiments.filtered_sets import FilteredSets
+from freq_shortcuts.images.export import write_class_folders
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.report.page import PAGE, Report
+from freq_shortcuts.spectrum.filtering import filtered
+from freq_shortcuts.verdicts.findings import by_urgency
+
+
+class PictureFolderDataset(ScratchDataset):
+    """A copy of planted images as PNG files, for other tools. Saving no images empties it."""
+
+    def save(self, data: list[ImageSet]) -> None:
+        if data or self._held.exists():
+            write_class_folders(data[0] if data else None, self._held)
+
+
+class FilteredSetsDataset(StoredDataset):
+    def load(self) -> FilteredSets:
+        return FilteredSets.load(self.path)
+
+    def save(self, data: FilteredSets) -> None:
+        data.save(self.path)
+
+    def preview(self) -> ImagePreview:
+        sets = self.load()
+        few = sets.images.inputs(torch.linspace(0, len(sets.images) - 1, 6).long())
+        return images_preview(
+            [sets.images.denormalise(filtered(few, m)) for m in sets.masks.values()]
+        )
+
+
+class AuditDataset(StoredDataset):
+    def load(self) -> AuditResult:
+        return AuditResult.load(self.path)
+
+    def save(self, data: AuditResult) -> None:
+        data.store(self.path)
+
+    def preview(self) -> TablePreview:
+        columns = ["class", "verdict", "severity", "paper_rule", "sentence"]
+        return table_preview(by_urgency(self.load().verdicts)[columns].head(20))
+
+
+class ReportDataset(StoredDataset):
+    """Saves a `Report`, and loads the path of its page."""
+
+    def load(self) -> Path:
+        return self.path / PAGE
+
+    def save(self, data: Report) -> None:
+        data.save(self.path)
+
+    def preview(self) -> ImagePreview:
+        content = (self.path / "figures" / "overview.png").read_bytes()
+        return ImagePreview(base64.b64encode(content).decode())

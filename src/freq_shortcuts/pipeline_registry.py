@@ -1,0 +1,20 @@
+"""The pipelines that `kedro run --pipeline` knows."""
+
+from kedro.pipeline import Pipeline
+
+from freq_shortcuts.pipelines.data_synthesis import pipeline as data_synthesis
+from freq_shortcuts.pipelines.filtering import pipeline as filtering
+from freq_shortcuts.pipelines.reporting import pipeline as reporting
+from freq_shortcuts.pipelines.shortcut_analysis import pipeline as shortcut_analysis
+from freq_shortcuts.pipelines.training import pipeline as training
+
+
+def register_pipelines() -> dict[str, Pipeline]:
+    pipelines = {
+        "data_synthesis": data_synthesis.create_pipeline(),
+        "training": training.create_pipeline(),
+        "filtering": filtering.create_pipeline(),
+        "shortcut_analysis": shortcut_analysis.create_pipeline() + reporting.audit_page(),
+        "reporting": reporting.create_pipeline(),
+    }
+    return {"__default__": Pipeline(pipelines.values())} | pipelines

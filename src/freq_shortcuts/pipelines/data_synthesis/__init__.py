@@ -1,0 +1,1 @@
+"""The synthetic datasets, and shortcuts planted in any images."""

@@ -1,0 +1,42 @@
+from functools import partial, update_wrapper
+
+from kedro.pipeline import Node, Pipeline
+
+from freq_shortcuts.images.synthetic import DATASETS
+from freq_shortcuts.pipelines.data_synthesis.nodes import choose_dataset, draw_dataset, plant
+
+
+def _synthetic(band: int) -> Pipeline:
+    draw = update_wrapper(partial(draw_dataset, band=band), draw_dataset)
+    return Pipeline(
+        [Node(draw, "params:synthesis", ["train", "test"], name="draw_dataset")],
+        namespace=DATASETS[band - 1],
+        parameters="params:synthesis",
+    )
+
+
+def _study_images(part: str, name: str) -> Pipeline:
+    candidates = [f"{dataset}.{part}" for dataset in DATASETS]
+    return Pipeline(
+        [
+            Node(
+                choose_dataset,
+                ["params:dataset", *candidates],
+                f"unplanted_{name}",
+                name=f"choose_{name}",
+            ),
+            Node(
+                update_wrapper(partial(plant, part=part), plant),
+                [f"unplanted_{name}", "params:planting"],
+                [name, f"planted_{part}_files"],
+                name=f"plant_in_{name}",
+            ),
+        ]
+    )
+
+
+def create_pipeline() -> Pipeline:
+    synthetic = [_synthetic(band) for band in (1, 2, 3, 4)]
+    return Pipeline(
+        [*synthetic, _study_images("train", "train_images"), _study_images("test", "images")]
+    )

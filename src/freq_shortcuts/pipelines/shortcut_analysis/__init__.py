@@ -1,0 +1,1 @@
+"""The audit: from frequency scores to verdicts."""

@@ -1,0 +1,1 @@
+"""How Kedro runs a study: its parameters, its plan, and its session."""

@@ -1,0 +1,93 @@
+"""Every parameter of a study, checked as a whole."""
+
+import re
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import field_validator, model_validator
+
+from freq_shortcuts.auditing.settings import Among, AuditSettings
+from freq_shortcuts.base.config import Settings
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.experiments.filtered_sets import FilteringSettings
+from freq_shortcuts.images.planting import PlantingSettings
+from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
+from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.training.settings import TrainingSettings
+
+_UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
+_LONGEST_NAME = 200  # bytes
+
+
+class Parameters(Settings):
+    """See docs/settings.md."""
+
+    study: str | None = None
+    seed: int = 0
+    images: str | None = None
+    model: str | None = None
+    train_images: str | None = None
+    stylised_images: str | None = None
+    ood_images: str | None = None
+    ood_class_map: str | dict[str, str] | None = None
+    classes: str | tuple[str, ...] | None = None
+    class_map: dict[str, int] | tuple[int, ...] | None = None
+    predict_among: Among = "mapped"
+    dataset: DatasetName = "syn_b1"
+    compute: ComputeSettings = ComputeSettings()
+    synthesis: SynthesisSettings = SynthesisSettings()
+    planting: PlantingSettings = PlantingSettings()
+    training: TrainingSettings = TrainingSettings()
+    filtering: FilteringSettings = FilteringSettings()
+    audit: AuditSettings = AuditSettings()
+
+    @field_validator("study")
+    @classmethod
+    def _names_a_folder(cls, study: str | None) -> str | None:
+        if study is not None and (
+            _UNFIT_FOR_A_FOLDER.search(study) or len(study.encode()) > _LONGEST_NAME
+        ):
+            raise ValueError(
+                'it names a folder, so keep it short, leave out / \\ : * ? " < > |, and neither '
+                "start nor end it with a dot"
+            )
+        return study
+
+    @model_validator(mode="after")
+    def _nothing_is_ignored(self) -> Self:
+        if self.classes is not None and not self.own_images:
+            raise ValueError("classes picks among class folders. Set images= too")
+        if self.ood_class_map is not None and self.ood_images is None:
+            raise ValueError("ood_class_map is set without ood_images. Set that too")
+        return self
+
+    @property
+    def own_images(self) -> bool:
+        return self.images is not None or self.train_images is not None
+
+    @property
+    def name(self) -> str:
+        """The study's name. A derived one tells apart inputs that merely share a folder's name."""
+        inputs = [text for text in (self.images, self.model or self.train_images) if text]
+        if self.study or not inputs:
+            return self.study or "demo"
+        paths = [Path(text).expanduser() for text in inputs]
+        known = [str(p.resolve()) if p.exists() else t for p, t in zip(paths, inputs, strict=True)]
+        words = (re.sub(r"\W+", "_", Path(t).name.removeprefix("timm:"))[:24] for t in known)
+        return "-".join([*words, fingerprint(known, self.classes)[:6]])
+
+    def catalog_values(self) -> dict[str, Any]:
+        """What `${study:KEY}` stands for in the catalog."""
+
+        def as_given(folder: str | None) -> bool:
+            return self.own_images and (folder is None or not self.planting.plants)
+
+        return self.model_dump(mode="json") | {
+            "name": self.name,
+            "synthesis": fingerprint(self.synthesis)[:8],
+            "own_images": self.own_images,
+            "own_model": self.model is not None,
+            "images_as_given": as_given(self.images),
+            "train_images_as_given": as_given(self.train_images),
+            "cases": self.audit.tuning.cases,
+        }

@@ -1,0 +1,13 @@
+"""Kedro's settings for this project."""
+
+from freq_shortcuts.project.configuration import StudyConfigLoader
+from freq_shortcuts.project.session import StudySession
+
+SESSION_CLASS = StudySession
+CONFIG_LOADER_CLASS = StudyConfigLoader
+CONFIG_LOADER_ARGS = {
+    "base_env": "base",
+    "default_run_env": "local",
+    "merge_strategy": {"parameters": "soft"},
+}
+DISABLE_HOOKS_FOR_PLUGINS = ("kedro-telemetry", "kedro-mlflow")

@@ -1,0 +1,63 @@
+"""Results as MLflow metrics: a name, a value and a step."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+
+import pandas as pd
+
+from freq_shortcuts.verdicts.decision import VERDICTS
+from freq_shortcuts.verdicts.findings import ALL_RENDITIONS, Findings, dfm_rates
+
+Metrics = Iterator[tuple[str, float, int]]
+_OF_A_CLASS = (
+    "severity paper_rule tpr_clean tpr fpr tpr_removed fpr_pasted removal_effect tpr_effect "
+    "fpr_effect p_value"
+).split()
+
+
+def metric_names(classes: Iterable[object]) -> dict[object, str]:
+    """A different name for each class, of the characters that MLflow allows."""
+    safe = {name: re.sub(r"[^\w -]", "_", str(name))[:100] for name in classes}
+    counts = Counter(text.casefold() for text in safe.values())
+    return {
+        name: text if counts[text.casefold()] == 1 else f"{text}.{number}"
+        for number, (name, text) in enumerate(safe.items())
+    }
+
+
+def training_metrics(records: dict[str, pd.DataFrame]) -> Metrics:
+    for row in records["history"].to_dict("records"):
+        epoch = row.pop("epoch")
+        yield from ((f"training/{name}", value, epoch) for name, value in row.items())
+    names = metric_names(records["dynamics"]["class"].unique())
+    for row in records["dynamics"].to_dict("records"):
+        for rate in ("f1", "precision", "recall"):
+            name = f"dynamics/{row['filter']}/{rate}/{names[row['class']]}"
+            yield name, row[rate], row["iteration"]
+
+
+def filtering_metrics(rates: pd.DataFrame) -> Metrics:
+    names = metric_names(rates["class"].unique())
+    for row in rates.to_dict("records"):
+        yield f"filtered/{row['test_set']}/recall/{names[row['class']]}", row["recall"], 0
+
+
+def audit_metrics(result: Findings) -> Metrics:
+    names = metric_names(result.verdicts["class"])
+    yield "accuracy", result.about["accuracy"], 0
+    yield "evaluations", result.scores.evaluations, 0
+    for verdict in VERDICTS:
+        yield f"classes/{verdict}", (result.verdicts["verdict"] == verdict).sum(), 0
+    for row in result.verdicts.to_dict("records"):
+        yield from ((f"{column}/{names[row['class']]}", row[column], 0) for column in _OF_A_CLASS)
+    transfer = result.transfer[result.transfer["rendition"] == ALL_RENDITIONS]
+    for kind, rates in (("dfm", dfm_rates(result.rates)), ("transfer", transfer)):
+        for row in rates.to_dict("records"):
+            for rate in ("tpr", "fpr"):
+                yield f"{kind}/top_{row['top']:g}/{rate}/{names[row['class']]}", row[rate], 0
+    for group in ("thresholds", "tuned_rule"):
+        yield from ((f"{group}/{name}", value, 0) for name, value in result.about[group].items())
+    for row in result.trials.drop(columns="objective").to_dict("records"):
+        study, trial = row.pop("study"), row.pop("trial")
+        yield from ((f"optuna/{study}/{key}", v, trial) for key, v in row.items() if pd.notna(v))

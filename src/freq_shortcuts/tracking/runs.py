@@ -1,0 +1,107 @@
+"""One MLflow run, from its start to its true end."""
+
+import json
+import logging
+import os
+import platform
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import filelock
+
+from freq_shortcuts.auditing.result import versions
+from freq_shortcuts.base.fingerprints import fingerprint
+
+if TYPE_CHECKING:
+    from mlflow import MlflowClient
+
+EXPERIMENT = "freq_shortcuts"
+_LONGEST_VALUE = 5000
+
+
+@dataclass(frozen=True)
+class TrackedRun:
+    client: "MlflowClient"
+    id: str
+
+    def log_settings(self, settings: Mapping[str, Any]) -> None:
+        """Nested settings become parameters with dotted names, which can be searched."""
+        from mlflow.entities import Param
+
+        params = [Param(key, text[:_LONGEST_VALUE]) for key, text in _flat(settings)]
+        self.client.log_batch(self.id, params=params)
+
+    def log_tags(self, tags: Mapping[str, str]) -> None:
+        from mlflow.entities import RunTag
+
+        entries = [RunTag(key, text[:_LONGEST_VALUE]) for key, text in tags.items()]
+        self.client.log_batch(self.id, tags=entries)
+
+    def log_metrics(self, metrics: Iterable[tuple[str, float, int]]) -> None:
+        """Each is a name, a value and a step."""
+        from mlflow.entities import Metric
+
+        now = int(time.time() * 1000)
+        entries = [Metric(name, float(value), now, int(step)) for name, value, step in metrics]
+        self.client.log_batch(self.id, metrics=entries)
+
+    def log_file(self, path: Path, folder: str | None) -> None:
+        self.client.log_artifact(self.id, str(path), folder)
+
+
+def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in settings.items():
+        # The keys of a class map are the user's text, which a parameter's name can't hold.
+        if isinstance(value, Mapping) and not key.endswith(("class_map", "grid")):
+            yield from _flat(value, f"{prefix}{key}.")
+        else:
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            yield f"{prefix}{key}", text
+
+
+def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
+    """In `root`'s mlflow.db, where `mlflow ui` looks, unless MLFLOW_TRACKING_URI is set."""
+    os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    from mlflow import MlflowClient
+
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    chosen = os.environ.get("MLFLOW_TRACKING_URI")
+    # Two first runs at once would both create the tables.
+    with filelock.FileLock(root / "data" / ".locks" / ".mlflow"):
+        client = MlflowClient(chosen or f"sqlite:///{(root / 'mlflow.db').as_posix()}")
+        experiment = client.get_experiment_by_name(EXPERIMENT)
+        if experiment is None:
+            artifacts = None if chosen else (root / "mlruns").as_uri()
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            return client, client.create_experiment(EXPERIMENT, artifacts, kind)
+    if experiment.lifecycle_stage == "deleted":
+        client.restore_experiment(experiment.experiment_id)
+    return client, experiment.experiment_id
+
+
+@contextmanager
+def tracked_run(
+    root: Path, study: str, lock: Path, tags: Mapping[str, str]
+) -> Iterator[TrackedRun]:
+    """The caller holds the study's `lock`, so a run of that study that still looks alive is dead."""
+    client, experiment = _open_experiment(root)
+    owner = fingerprint(platform.node(), str(lock))
+    for dead in client.search_runs([experiment], f"status = 'RUNNING' and tags.lock = '{owner}'"):
+        client.set_terminated(dead.info.run_id, "KILLED")
+    known = {f"version.{name}": version for name, version in versions().items()}
+    all_tags = {"study": study, "lock": owner, **known, **tags}
+    run = TrackedRun(client, client.create_run(experiment, None, all_tags, study).info.run_id)
+    try:
+        yield run
+    except Exception as error:
+        run.log_tags({"error": str(error)})
+        client.set_terminated(run.id, "FAILED")
+        raise
+    except BaseException:
+        client.set_terminated(run.id, "KILLED")
+        raise
+    client.set_terminated(run.id, "FINISHED")
