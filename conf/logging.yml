@@ -1,4 +1,4 @@
-# Set the root level to INFO to see each node and dataset as Kedro handles it.
+# Set both levels to INFO to see each node and dataset as Kedro handles it.
 version: 1
 disable_existing_loggers: false
 formatters:
@@ -8,6 +8,9 @@ handlers:
   console:
     class: logging.StreamHandler
     formatter: plain
+loggers:
+  freq_shortcuts:
+    level: ERROR
 root:
   level: ERROR
   handlers: [console]

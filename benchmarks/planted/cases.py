@@ -21,6 +21,13 @@ FIXED, CHANGING = (2.0, 4.0, 8.0), (3.5, 6.0, 10.0)
 
 _SMALL = {"epochs": 6, "batch_size": 64, "learning_rate": 0.05, "schedule": "cosine"}
 _PRETRAINED = {"name": "timm:resnet18.a1_in1k", "pretrained": True}
+# With a gentler rate or fainter plants, a pretrained model keeps to the pictures.
+_FINE_TUNED = _SMALL | {
+    "architecture": _PRETRAINED,
+    "batch_size": 32,
+    "epochs": 4,
+    "learning_rate": 0.45,
+}
 
 
 @dataclass(frozen=True)
@@ -51,8 +58,7 @@ TASKS = (
     Task("two_class", 2, 1, 0, {"tuning": 4, "held_out": 8}, 100, _SMALL),
     Task(
         "imagenette", 5, 3, 1, {"tuning": 2, "held_out": 5}, 50,
-        _SMALL | {"architecture": _PRETRAINED, "batch_size": 32, "epochs": 4, "learning_rate": 0.45},
-        gain=2.5, partial_share=1.0,
+        _FINE_TUNED, gain=2.5, partial_share=1.0,
     ),
 )  # fmt: skip
 
@@ -71,7 +77,7 @@ class Case:
 
     @property
     def training(self) -> TrainingSettings:
-        return TrainingSettings.parse(self.task.training | {"precision": "mixed"})
+        return TrainingSettings.parse(self.task.training)
 
 
 def plants_in(images: ImageSet, specs: dict[int, dict[str, object]]) -> list[Plant]:

@@ -12,7 +12,7 @@ _layer:
 
 # Images. Studies with the same `synthesis` settings share the synthetic datasets.
 
-"syn_b{band}.{part}":
+"syn_b{band}_{part}":
   type: freq_shortcuts.datasets.ImagesDataset
   filepath: data/01_raw/synthetic-${study:synthesis}/syn_b{band}_{part}.safetensors
   metadata: *raw

@@ -32,7 +32,7 @@ Images = Tensor | Location | ImageSet | ImageFiles
 
 
 def adcs(images: Tensor, labels: Tensor | Sequence[int]) -> Tensor:
-    """Float `[K, H, W]`: at each frequency, how many classes are weaker less how many are stronger."""
+    """Float `[K, H, W]`: at each frequency, the weaker classes less the stronger ones."""
     return searching.images_adcs(ImageSet.of(images, labels))
 
 

@@ -17,4 +17,4 @@ def register_pipelines() -> dict[str, Pipeline]:
         "shortcut_analysis": shortcut_analysis.create_pipeline() + reporting.audit_page(),
         "reporting": reporting.create_pipeline(),
     }
-    return {"__default__": Pipeline(pipelines.values())} | pipelines
+    return {"__default__": sum(pipelines.values(), Pipeline([]))} | pipelines

@@ -3,9 +3,10 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -58,7 +59,7 @@ def read_table(path: Path, *column_sets: Sequence[str]) -> TextTable:
             io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
         )
         try:
-            lines = {reader.line_num: [cell.strip() for cell in row] for row in reader}
+            lines = dict(_numbered(reader))
         except csv.Error:
             continue
         for number, cells in lines.items():
@@ -68,6 +69,11 @@ def read_table(path: Path, *column_sets: Sequence[str]) -> TextTable:
                 return _table(path, header, body)
     wanted = " or ".join(", ".join(columns) for columns in column_sets)
     raise InputError(f"{path} has no header with the columns {wanted}. Save it as CSV with one.")
+
+
+def _numbered(reader: Any) -> Iterator[tuple[int, list[str]]]:
+    for row in reader:
+        yield reader.line_num, [cell.strip() for cell in row]
 
 
 def _table(path: Path, header: list[str], body: dict[int, list[str]]) -> TextTable:

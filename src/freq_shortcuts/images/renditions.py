@@ -64,9 +64,7 @@ class OodImages:
                 "Name its class folders so, or set ood_class_map."
             )
         if len(labels) < len(folders):
-            say(
-                f"Leaving out {len(folders) - len(labels)} images of '{self.root}' of other classes."
-            )
+            say(f"Leaving out {len(folders) - len(labels)} images of other classes in {self.root}.")
         paths = tuple(self.paths[n] for n in labels)
         names = [folders[n][1 - depth] if len(folders[n]) > 1 else UNNAMED for n in labels]
         if set(names) == {UNNAMED}:
@@ -100,7 +98,7 @@ def open_ood_images(
     location: str | os.PathLike[str],
     class_map: Mapping[str, str] | str | os.PathLike[str] | None = None,
 ) -> OodImages:
-    """`class_map` is a preset's name, a CSV file (`class`, `ood_class`, maybe `group`) or a dict."""
+    """`class_map` is a preset, a CSV file (`class`, `ood_class`, maybe `group`) or a dict."""
     root = existing_folder(location)
     mapping = None if class_map is None else _mapping(class_map)
     if mapping is not None and len({plain(c.name) for c in mapping.values()}) < len(mapping):

@@ -29,9 +29,9 @@ def fast_layout(module: nn.Module) -> torch.memory_format:
     In that layout, torch 2.14's CPU backward pass of such a layer corrupts memory.
     """
     for layer in module.modules():
-        if isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1):
-            if layer.stride != (1, 1) and layer.in_channels < 16:
-                return torch.contiguous_format
+        pointwise = isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1)
+        if pointwise and layer.stride != (1, 1) and layer.weight.shape[1] < 16:  # type: ignore[index]
+            return torch.contiguous_format
     return torch.channels_last
 
 

@@ -6,12 +6,12 @@ from typing import Any
 
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
-import timm  # noqa: E402
-from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config  # noqa: E402
-from torch import nn  # noqa: E402
+import timm
+from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config
+from torch import nn
 
-from freq_shortcuts.base.errors import InputError, suggestion  # noqa: E402
-from freq_shortcuts.images.preprocessing import Preprocessing  # noqa: E402
+from freq_shortcuts.base.errors import InputError, suggestion
+from freq_shortcuts.images.preprocessing import Preprocessing
 
 
 def check_timm_name(name: str, pretrained: bool) -> None:

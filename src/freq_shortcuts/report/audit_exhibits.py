@@ -65,7 +65,9 @@ def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
     axes.set(xlim=(0, 1), xlabel="recall on the rated images")
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=3)
-    caption = "A class that depends on a shortcut falls when its mask is removed, but not when a control is."
+    caption = (
+        "A class with a shortcut falls without its mask, but not without a control."
+    )
     return Exhibit(
         "overview", "Recall with and without each class's mask", caption, numbers, figure
     )
@@ -88,8 +90,8 @@ def _tuning(result: Findings) -> Exhibit:
     figure.colorbar(points, label=objective)
     caption = (
         f"Chosen: TPR ≥ {rule['tpr']:.3g} and FPR ≥ {rule['fpr']:.3g}, for DFMs of up to "
-        f"{percent(rule['top'])}. It gives the column tuned_rule. A threshold above 1 flags nothing, "
-        "and a value below 0 marks a trial that let too many random masks pass."
+        f"{percent(rule['top'])}. It gives the column tuned_rule. A threshold above 1 flags "
+        "nothing, and a value below 0 marks a trial that let too many random masks pass."
     )
     return Exhibit("tuning", "Tuning the paper's rule", caption, result.trials, figure)
 

@@ -24,7 +24,7 @@ class Report:
     command: str = ""  # that reproduces it
 
     def save(self, folder: Path) -> Path:
-        """Replace any earlier report in `folder`, once this one is whole. Returns the page's path."""
+        """Replace any earlier report in `folder`, once this one is whole. Returns the page."""
         with result_folder(folder) as scratch:
             if self.result:
                 self.result.write(scratch)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import pandas as pd
 import torch
 
-from freq_shortcuts.experiments.filtered_sets import ORIGINAL, FilteredSets
+from freq_shortcuts.experiments.filtered_sets import FilteredSets
 from freq_shortcuts.images.synthetic import CLASS_NAMES
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report import experiment_exhibits as exhibits
@@ -41,7 +41,7 @@ def filtering_exhibits(
         first = images.of_class(label).inputs(slice(1))
         views = torch.cat([filtered(first, mask) for mask in shown.values()])
         rows[name] = list(images.denormalise(views).clamp(0, 1))
-    caption = f"Each class's first image in each test set, beside the {ORIGINAL}. Clipped for display only."
+    caption = "Each class's first image in each test set. Clipped for display only."
     found = [
         exhibits.samples_exhibit(
             "filtered_samples", "The filtered test sets", caption, rows, list(shown)

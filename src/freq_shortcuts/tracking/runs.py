@@ -87,7 +87,7 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
 def tracked_run(
     root: Path, study: str, lock: Path, tags: Mapping[str, str]
 ) -> Iterator[TrackedRun]:
-    """The caller holds the study's `lock`, so a run of that study that still looks alive is dead."""
+    """The caller holds the study's `lock`, so any run of it that still looks alive is dead."""
     client, experiment = _open_experiment(root)
     owner = fingerprint(platform.node(), str(lock))
     for dead in client.search_runs([experiment], f"status = 'RUNNING' and tags.lock = '{owner}'"):

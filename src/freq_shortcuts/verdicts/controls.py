@@ -36,7 +36,7 @@ def control_masks(
 
 
 def _same_rings(mask: Tensor, grid: FrequencyGrid, lot: Tensor) -> Tensor:
-    """As many frequencies in each ring as `mask` has; a full ring spills into the nearest others."""
+    """As many frequencies in each ring as `mask` has; a full ring spills into its neighbours."""
     ring = grid.radius.round().long()
     rings = int(ring.max()) + 1
     wanted = torch.bincount(ring[mask], minlength=rings)

@@ -8,15 +8,17 @@ from freq_shortcuts.pipelines.data_synthesis.nodes import choose_dataset, draw_d
 
 def _synthetic(band: int) -> Pipeline:
     draw = update_wrapper(partial(draw_dataset, band=band), draw_dataset)
+    name, parts = DATASETS[band - 1], ["train", "test"]
     return Pipeline(
-        [Node(draw, "params:synthesis", ["train", "test"], name="draw_dataset")],
-        namespace=DATASETS[band - 1],
+        [Node(draw, "params:synthesis", parts, name="draw_dataset")],
+        namespace=name,
+        outputs={part: f"{name}_{part}" for part in parts},
         parameters="params:synthesis",
     )
 
 
 def _study_images(part: str, name: str) -> Pipeline:
-    candidates = [f"{dataset}.{part}" for dataset in DATASETS]
+    candidates = [f"{dataset}_{part}" for dataset in DATASETS]
     return Pipeline(
         [
             Node(
