@@ -16,6 +16,7 @@ from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.storage import atomic_file
 from freq_shortcuts.search.hfss import HfssSettings, hfss_mask
 from freq_shortcuts.spectrum.grid import frequency_grid
+from freq_shortcuts.verdicts.thresholds import Thresholds
 from freq_shortcuts.verdicts.trials import Trial, share_above_zero
 
 JOBS = WORK / "planted" / "jobs"
@@ -30,7 +31,8 @@ def resumed(
     """`measure` for every case, beside the truth. A case that is done is read from disk."""
     tables = []
     for case in cases:
-        defaults = fs.AuditSettings(), fs.__version__
+        defaults = [fs.AuditSettings(), fs.__version__]
+        defaults += [Thresholds()] if measure is default_audit else []
         key = fingerprint(case.seed, case.plants, case.decoys, case.training, defaults, options)
         path = WORK / "planted" / f"{case.name}-{measure.__name__}-{key[:8]}.parquet"
         if not path.exists():
@@ -44,8 +46,8 @@ def resumed(
 
 
 def default_audit(case: Case, found: Subject) -> pd.DataFrame:
-    """The verdict table of `fs.audit` with no settings, and how right its frequency lists are."""
-    result = fs.audit(found.classifier, found.audited, cache=JOBS)
+    """The verdict table of `fs.audit` with its defaults, and how right its frequency lists are."""
+    result = fs.audit(found.classifier, found.audited, budget=case.task.budget, cache=JOBS)
     grid = frequency_grid(*found.audited.shape[1:])
     table = result.verdicts.drop(columns=["sentence", "mask", "display_name"])
     for label, plant in zip(case.plants, plants_in(found.audited, case.plants), strict=True):
@@ -70,7 +72,8 @@ def _short_hfss(found: Subject) -> dict[str, Any]:
 def evidence(case: Case, found: Subject, search: str) -> pd.DataFrame:
     """The evidence alone, from which `decide` gives the verdicts for any thresholds."""
     method = "auto" if search == "dfm" else "gradient"  # the other searches don't use the scores
-    task = _task(found, {"search": search, "method": method, "hfss": _short_hfss(found)})
+    settings = {"search": search, "method": method, "budget": case.task.budget}
+    task = _task(found, settings | {"hfss": _short_hfss(found)})
     searches = searching.find_masks(task, searching.compute_scores(task))
     return rating.rate_masks(task, {}, searching.choose_masks(task, searches)).evidence
 

@@ -19,10 +19,10 @@ LEVELS = ("faint", "medium", "strong")
 # Grey levels. A fixed pattern is easier to learn than one that changes from image to image.
 FIXED, CHANGING = (2.0, 4.0, 8.0), (3.5, 6.0, 10.0)
 
-_SMALL = {"epochs": 6, "batch_size": 64, "learning_rate": 0.05, "schedule": "cosine"}
+SMALL_RECIPE = {"epochs": 6, "batch_size": 64, "learning_rate": 0.05, "schedule": "cosine"}
 _PRETRAINED = {"name": "timm:resnet18.a1_in1k", "pretrained": True}
 # With a gentler rate or fainter plants, a pretrained model keeps to the pictures.
-_FINE_TUNED = _SMALL | {
+_FINE_TUNED = SMALL_RECIPE | {
     "architecture": _PRETRAINED,
     "batch_size": 32,
     "epochs": 4,
@@ -41,6 +41,7 @@ class Task:
     training: dict[str, object]
     gain: float = 1.0  # on the strengths
     partial_share: float = 0.7
+    budget: int | None = None  # for the paper's scores, which play no part in our verdict
 
     def images(self, labels: list[int]) -> tuple[ImageSet, ImageSet]:
         if self.name == "fashion":
@@ -53,12 +54,13 @@ class Task:
 
 
 TASKS = (
-    Task("cifar10", 10, 3, 2, {"tuning": 5, "held_out": 10}, 100, _SMALL),
-    Task("fashion", 10, 3, 2, {"tuning": 3, "held_out": 5}, 100, _SMALL),
-    Task("two_class", 2, 1, 0, {"tuning": 4, "held_out": 8}, 100, _SMALL),
+    Task("cifar10", 10, 3, 2, {"tuning": 5, "held_out": 7}, 100, SMALL_RECIPE),
+    Task("fashion", 10, 3, 2, {"tuning": 3, "held_out": 5}, 100, SMALL_RECIPE),
+    Task("two_class", 2, 1, 0, {"tuning": 4, "held_out": 8}, 100, SMALL_RECIPE),
     Task(
         "imagenette", 5, 3, 1, {"tuning": 2, "held_out": 5}, 50,
         _FINE_TUNED, gain=2.5, partial_share=1.0,
+        budget=800,  # the share of all cells that the default budget buys at 224 px
     ),
 )  # fmt: skip
 

@@ -140,6 +140,17 @@ report:
   filepath: data/08_reporting/${study:name}
   metadata: *reporting
 
+# A grid. The session runs each cell as a study of its own, and gathers the results.
+
+cell_results:
+  type: freq_shortcuts.datasets.OptionalDataset
+  metadata: *model_output
+
+grid_report:
+  type: freq_shortcuts.datasets.ReportDataset
+  filepath: data/08_reporting/${study:name}
+  metadata: *reporting
+
 # Everything else passes from node to node in memory, uncopied.
 
 "{in_memory}":

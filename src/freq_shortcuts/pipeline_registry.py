@@ -4,6 +4,7 @@ from kedro.pipeline import Pipeline
 
 from freq_shortcuts.pipelines.data_synthesis import pipeline as data_synthesis
 from freq_shortcuts.pipelines.filtering import pipeline as filtering
+from freq_shortcuts.pipelines.grid_report import pipeline as grid_report
 from freq_shortcuts.pipelines.reporting import pipeline as reporting
 from freq_shortcuts.pipelines.shortcut_analysis import pipeline as shortcut_analysis
 from freq_shortcuts.pipelines.training import pipeline as training
@@ -17,4 +18,8 @@ def register_pipelines() -> dict[str, Pipeline]:
         "shortcut_analysis": shortcut_analysis.create_pipeline() + reporting.audit_page(),
         "reporting": reporting.create_pipeline(),
     }
-    return {"__default__": sum(pipelines.values(), Pipeline([]))} | pipelines
+    return (
+        {"__default__": sum(pipelines.values(), Pipeline([]))}
+        | pipelines
+        | {"grid_report": grid_report.create_pipeline()}
+    )

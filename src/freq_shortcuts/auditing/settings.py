@@ -17,8 +17,10 @@ Among = Literal["mapped", "all"]
 
 class TuningSettings(Settings):
     cases: str | None = None  # a CSV file of labelled cases
-    trials: int = Field(300, ge=2)
-    false_alarms: float = Field(0.05, ge=0, lt=1)  # the share of control masks that may pass
+    trials: int = Field(default=300, ge=2)
+    false_alarms: float = Field(
+        default=0.05, ge=0, lt=1
+    )  # the share of control masks that may pass
 
 
 class AuditSettings(Settings):
@@ -26,11 +28,13 @@ class AuditSettings(Settings):
 
     method: Method = "auto"
     budget: PositiveInt | None = None
-    tops: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field((0.01, 0.05, 0.1), min_length=1)
-    search: tuple[SearchName, ...] = Field(("contrast",), min_length=1)
+    tops: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
+        default=(0.01, 0.05, 0.1), min_length=1
+    )
+    search: tuple[SearchName, ...] = Field(default=("contrast",), min_length=1)
     protocol: Protocol = "held_out"
-    images_per_class: int | None = Field(None, ge=2)
-    alpha: float = Field(0.05, gt=0, lt=1)
+    images_per_class: int | None = Field(default=None, ge=2)
+    alpha: float = Field(default=0.05, gt=0, lt=1)
     stop_near_chance: bool = True
     thresholds: Thresholds | None = None
     paper_rule: Rule = Rule()

@@ -56,6 +56,11 @@ class AuditTask:
         return Bench(self.subject.evaluator, self.sample(part, label), self.seed)
 
 
+def images_a_class(settings: AuditSettings, budget: int) -> int:
+    affordable = min(max(budget // _BUDGET_AN_IMAGE, _FEWEST_IMAGES), _MOST_IMAGES)
+    return settings.images_per_class or affordable
+
+
 def plan_audit(
     subject: Subject,
     settings: AuditSettings,
@@ -83,8 +88,7 @@ def plan_audit(
         )
 
     budget = settings.budget or default_budget(evaluator)
-    most = settings.images_per_class
-    most = most or min(max(budget // _BUDGET_AN_IMAGE, _FEWEST_IMAGES), _MOST_IMAGES)
+    most = images_a_class(settings, budget)
     if counts.max() > most:
         say(f"Using {most} images a class; images_per_class changes that.")
     images = subject.prepared(

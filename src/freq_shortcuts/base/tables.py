@@ -113,7 +113,7 @@ def write_csv(table: pd.DataFrame, path: Path) -> None:
     def inert(cell: object) -> object:
         return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
 
-    safe = table.rename(columns=inert)  # type: ignore[arg-type]
+    safe = table.rename(columns=inert)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
         safe[column] = safe[column].map(inert)
     safe.to_csv(path, index=False, float_format="%.6g")

@@ -62,5 +62,6 @@ class ReportDataset(StoredDataset):
         data.save(self.path)
 
     def preview(self) -> ImagePreview:
-        content = (self.path / "figures" / "overview.png").read_bytes()
+        figures = sorted((self.path / "figures").glob("*.png"))
+        content = min(figures, key=lambda path: path.stem != "overview").read_bytes()
         return ImagePreview(base64.b64encode(content).decode())

@@ -23,8 +23,8 @@ ORIGINAL = "original"
 
 
 class FilteringSettings(Settings):
-    shapes: tuple[BandShape, ...] = Field(("square",), min_length=1)
-    cutoff: float = Field(0.25, gt=0, le=1)
+    shapes: tuple[BandShape, ...] = Field(default=("square",), min_length=1)
+    cutoff: float = Field(default=0.25, gt=0, le=1)
     images_per_class: PositiveInt = 200
 
 

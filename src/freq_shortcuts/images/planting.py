@@ -30,8 +30,10 @@ class Plant(Settings):
 
     class_name: str
     kind: PlantKind = "random_phase"
-    strength: float = Field(6.0, gt=0, le=128)  # root mean square, in grey levels out of 255
-    share: float = Field(1.0, gt=0, le=1)  # of the class's images
+    strength: float = Field(
+        default=6.0, gt=0, le=128
+    )  # root mean square, in grey levels out of 255
+    share: float = Field(default=1.0, gt=0, le=1)  # of the class's images
     seed: int = 0
 
     def frequencies(self, grid: FrequencyGrid) -> Tensor:
@@ -79,7 +81,7 @@ class Plant(Settings):
 
 class PlantingSettings(Settings):
     plants: tuple[Plant, ...] = ()
-    size: int | None = Field(None, ge=_SMALLEST_SIDE)  # None: the images' own
+    size: int | None = Field(default=None, ge=_SMALLEST_SIDE)  # None: the images' own
     seed: int = 0
 
 

@@ -19,7 +19,7 @@ class Preprocessing(Settings):
     size: tuple[PositiveInt, PositiveInt]
     mean: tuple[float, ...]
     std: tuple[PositiveFloat, ...]
-    crop: float = Field(1.0, gt=0, le=1)
+    crop: float = Field(default=1.0, gt=0, le=1)
     squash: bool = False  # resize without keeping the aspect ratio
     interpolation: Interpolation = "bilinear"
 

@@ -21,8 +21,8 @@ _FEWEST_COSINES, _MOST_COSINES, _LARGEST_AMPLITUDE = 8, 14, 7
 
 
 class SynthesisSettings(Settings):
-    train_per_class: int = Field(600, ge=2)
-    test_per_class: int = Field(100, ge=2)
+    train_per_class: int = Field(default=600, ge=2)
+    test_per_class: int = Field(default=100, ge=2)
     seed: int = 0
 
 

@@ -1,9 +1,9 @@
 """The paper's architectures at any width and size, and timm's."""
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 from torch import Tensor, nn
 
 from freq_shortcuts.base.config import Settings
@@ -15,7 +15,7 @@ class Architecture(Settings):
     """`width` is the channel count of the first layer: 64 gives the published sizes."""
 
     name: str = "resnet9"
-    width: int = Field(16, ge=1)
+    width: int = Field(default=16, ge=1)
     pretrained: bool = False  # for timm:NAME
 
     @field_validator("name")
@@ -24,6 +24,18 @@ class Architecture(Settings):
         if name not in _BUILDERS and not name.startswith("timm:"):
             raise ValueError(f"use timm:NAME or one of {', '.join(_BUILDERS)}")
         return name
+
+    @model_validator(mode="after")
+    def _has_weights(self) -> Self:
+        if self.pretrained and self.name in _BUILDERS:
+            raise ValueError("pretrained weights come from timm. Use timm:NAME as the name")
+        return self
+
+    def check_exists(self) -> None:
+        if self.name.startswith("timm:"):
+            from freq_shortcuts.models.timm_models import check_timm_name
+
+            check_timm_name(self.name.removeprefix("timm:"), self.pretrained)
 
     def build(self, shape: tuple[int, int, int], classes: int) -> nn.Module:
         if self.name.startswith("timm:"):

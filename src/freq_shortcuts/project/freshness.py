@@ -74,7 +74,9 @@ class Freshness:
 
     def _recipe(self, name: str) -> str | None:
         node = self.producer(name)
-        return node and fingerprint(VERSION, name, [self.identity(i) for i in node.inputs])
+        if node is None:
+            return None
+        return fingerprint(VERSION, name, [self.identity(i) for i in node.inputs])
 
     def _content(self, name: str) -> str | None:
         dataset, path = self._catalog.get(name), self.path(name)

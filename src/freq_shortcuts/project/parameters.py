@@ -10,6 +10,7 @@ from freq_shortcuts.auditing.settings import Among, AuditSettings
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.experiments.filtered_sets import FilteringSettings
+from freq_shortcuts.experiments.grid import GridSettings, ImageFolders
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
 from freq_shortcuts.models.evaluator import ComputeSettings
@@ -40,6 +41,7 @@ class Parameters(Settings):
     training: TrainingSettings = TrainingSettings()
     filtering: FilteringSettings = FilteringSettings()
     audit: AuditSettings = AuditSettings()
+    grid: GridSettings | None = None
 
     @field_validator("study")
     @classmethod
@@ -55,6 +57,12 @@ class Parameters(Settings):
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
+        given = [key for key in ("model", *ImageFolders.model_fields) if getattr(self, key)]
+        if self.grid is not None and given:
+            raise ValueError(
+                f"A grid trains its own models on its own images, so it would ignore {given[0]}. "
+                "Set grid.image_sets.NAME.images and the like, or leave out --env"
+            )
         if self.classes is not None and not self.own_images:
             raise ValueError("classes picks among class folders. Set images= too")
         if self.ood_class_map is not None and self.ood_images is None:
@@ -70,7 +78,7 @@ class Parameters(Settings):
         """The study's name. A derived one tells apart inputs that merely share a folder's name."""
         inputs = [text for text in (self.images, self.model or self.train_images) if text]
         if self.study or not inputs:
-            return self.study or "demo"
+            return self.study or ("grid" if self.grid else "demo")
         paths = [Path(text).expanduser() for text in inputs]
         known = [str(p.resolve()) if p.exists() else t for p, t in zip(paths, inputs, strict=True)]
         words = (re.sub(r"\W+", "_", Path(t).name.removeprefix("timm:"))[:24] for t in known)

@@ -6,7 +6,8 @@ import pandas as pd
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.class_exhibits import class_exhibit
 from freq_shortcuts.report.exhibit import Exhibit
-from freq_shortcuts.verdicts.findings import ALL_RENDITIONS, TESTED, Findings, by_urgency, dfm_rates
+from freq_shortcuts.report.transfer_exhibits import transfer_exhibits
+from freq_shortcuts.verdicts.findings import TESTED, Findings, by_urgency, dfm_rates
 from freq_shortcuts.verdicts.wording import percent
 
 
@@ -40,7 +41,7 @@ def audit_exhibits(result: Findings) -> list[Exhibit]:
             spectra.rates_by_class(dfms[dfms["label"].isin(labels)], ["top"]),
         ),
         spectra.adcs_exhibit("adcs", "ADCS", adcs, len(result.adcs)),
-        *_transfer(result, labels),
+        *transfer_exhibits(result, labels),
         _tuning(result),
     ]
 
@@ -65,9 +66,7 @@ def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
     axes.set(xlim=(0, 1), xlabel="recall on the rated images")
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=3)
-    caption = (
-        "A class with a shortcut falls without its mask, but not without a control."
-    )
+    caption = "A class with a shortcut falls without its mask, but not without a control."
     return Exhibit(
         "overview", "Recall with and without each class's mask", caption, numbers, figure
     )
@@ -94,39 +93,3 @@ def _tuning(result: Findings) -> Exhibit:
         "nothing, and a value below 0 marks a trial that let too many random masks pass."
     )
     return Exhibit("tuning", "Tuning the paper's rule", caption, result.trials, figure)
-
-
-def _transfer(result: Findings, labels: list[int]) -> list[Exhibit]:
-    if result.transfer.empty:
-        return []
-    table = result.transfer.assign(
-        shown=[f"DFM {percent(top)}" if top < 1 else "unfiltered" for top in result.transfer["top"]]
-    )
-    part = table[table["label"].isin(labels)]
-    if part.empty:
-        part = table[table["label"].isin(table["label"].unique()[: drawing.MOST_CLASSES])]
-    filters, renditions = part["shown"].unique(), part["rendition"].unique()
-    classes = part.drop_duplicates("label")
-    size = (0.5 + 0.45 * len(renditions), 0.9 + 0.2 * len(classes))
-    figure, axes = drawing.panels(2, len(filters), *size, sharex=True, sharey=True)
-    for line, rate in zip(axes, ("tpr", "fpr"), strict=True):
-        for panel, name in zip(line, filters, strict=True):
-            values = part[part["shown"] == name][rate].to_numpy(float).reshape(len(classes), -1)
-            image = drawing.numbered_matrix(panel, values, "{:.2f}", cmap="Blues", vmin=0, vmax=1)
-            panel.set_title(f"{rate.upper()}, {name}")
-            panel.set_xticks(
-                range(len(renditions)), map(drawing.short, renditions), rotation=45, ha="right"
-            )
-            panel.set_yticks(range(len(classes)), map(drawing.short, classes["ood_class"]))
-    figure.colorbar(image, ax=axes, shrink=0.6)
-    caption = (
-        "Each class's DFM, applied to its counterpart in the out-of-distribution images. "
-        f"Scores: {result.scores.description}."
-    )
-    exhibits = [Exhibit("transfer", "Out of distribution", caption, result.transfer, figure)]
-    if (table["group"] != "").any():
-        whole = table[table["rendition"] == ALL_RENDITIONS]
-        means = whole.groupby(["group", "filter", "top"], as_index=False)[["tpr", "fpr"]].mean()
-        caption = "Means over the classes of each group of the class mapping."
-        exhibits.append(Exhibit("transfer_groups", "Out of distribution, by group", caption, means))
-    return exhibits

@@ -23,7 +23,7 @@ def class_exhibit(result: Findings, row: Mapping[Any, Any]) -> Exhibit:
     label = row["label"]
     rates = result.rates[result.rates["label"] == label]
     figure = Figure(figsize=(11, 4.6), layout="constrained")
-    left, right = figure.subfigures(1, 2, width_ratios=(1, 1.15))
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, 1.25))[0]
     examples = result.examples[label]
     grid = left.subplots(examples.shape[1], len(_VIEWS), squeeze=False)
     for column, (title, images) in enumerate(zip(_VIEWS, examples, strict=True)):
@@ -39,7 +39,7 @@ def class_exhibit(result: Findings, row: Mapping[Any, Any]) -> Exhibit:
     adcs.set(title="ADCS", ylabel="u: cycles down", xlabel="v: cycles across")
     for axes, name, question in ((kept, "kept", "Enough?"), (removed, "removed", "Needed?")):
         _curves(axes, rates[rates["filter"] == name], row["tpr_clean"])
-        axes.set_title(f"{question} TPR with the mask {name}")
+        axes.set(title=question, ylabel=f"TPR, mask {name}")
     removed.set_xlabel("mask size, as a share of the frequencies")
     right.legend(*kept.get_legend_handles_labels(), loc="outside right center", fontsize=7)
     return Exhibit(

@@ -1,7 +1,8 @@
 """A figure or a table, with its caption and its numbers."""
 
 import base64
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,6 +53,15 @@ class Exhibit:
         return (
             "data:image/png;base64," + base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
         )
+
+
+def file_stems(names: Iterable[str]) -> dict[str, str]:
+    """For each name, a different one that is fit for a file on any system."""
+    stems: dict[str, str] = {}
+    for name in names:
+        stem = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")[:60] or "x"
+        stems.setdefault(name, stem if stem not in stems.values() else f"{stem}-{len(stems)}")
+    return stems
 
 
 def cell_text(value: object) -> str:

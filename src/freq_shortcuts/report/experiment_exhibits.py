@@ -82,7 +82,10 @@ def dynamics_exhibit(
     )
     means = dynamics.groupby([rows, columns, "class", "iteration"])["value"].mean()
     for (row, column), panel in np.ndenumerate(axes):
-        panel.set_title(f"{drawing.short(row_keys[row])}, {drawing.short(column_keys[column], 30)}")
+        panel.set(
+            title=column_keys[column] if row == 0 else "",
+            ylabel=drawing.folded(row_keys[row], 22) if column == 0 else "",
+        )
         for number, class_name in enumerate(classes):
             curve = means.get((row_keys[row], column_keys[column], class_name), pd.Series())
             panel.plot(curve, label=drawing.short(class_name), **drawing.line_style(number))
@@ -90,6 +93,7 @@ def dynamics_exhibit(
     figure.supxlabel("iteration", fontsize=8)
     drawing.legend_of(figure, axes[0, 0])
     caption = "Per-class rates on a fixed probe set during the first iterations."
+    caption += " Means over the seeds." * ("seed" in dynamics and dynamics["seed"].nunique() > 1)
     return Exhibit(name, title, caption, dynamics, figure)
 
 
@@ -97,6 +101,11 @@ def order_table(order: pd.DataFrame) -> Exhibit:
     caption = "learned_at is the first iteration at which F1 reaches 0.9 of any class's best."
     shown = order[order["rank"] <= drawing.MOST_CLASSES]
     return Exhibit("learning_order", "The order in which the classes were learned", caption, shown)
+
+
+def orders_table(name: str, orders: pd.DataFrame) -> Exhibit:
+    caption = "With the first iteration at which F1 reaches 0.9 of any class's best."
+    return Exhibit(name, "The order in which the classes were learned", caption, orders)
 
 
 def long_dynamics(dynamics: pd.DataFrame) -> pd.DataFrame:
@@ -116,7 +125,8 @@ def confusion_exhibit(name: str, title: str, deltas: pd.DataFrame, rows: str) ->
     )
     for (row, column), panel in np.ndenumerate(axes):
         part = deltas[(deltas[rows] == row_keys[row]) & (deltas["test_set"] == sets[column])]
-        cells = part.groupby(["class", "predicted"])["delta"].mean().unstack()
+        seeds = part["seed"].nunique() if "seed" in part else 1  # a cell that is left out is 0
+        cells = part.groupby(["class", "predicted"])["delta"].sum().unstack() / seeds
         values = cells.reindex(index=classes, columns=classes).fillna(0).to_numpy(float)
         values = values.round() + 0.0 if len(part) else values * np.nan  # adding 0 turns -0 into 0
         image = drawing.numbered_matrix(panel, values, "{:.0f}", cmap="RdBu_r", vmin=-100, vmax=100)

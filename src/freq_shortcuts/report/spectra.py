@@ -15,8 +15,10 @@ def adcs_map(axes: Axes, adcs: Tensor, classes: int) -> AxesImage:
     return drawing.spectrum(axes, adcs, cmap="RdBu_r", vmin=1 - classes, vmax=classes - 1)
 
 
-def adcs_exhibit(name: str, title: str, maps: Mapping[str, Tensor], classes: int) -> Exhibit:
-    figure, axes = drawing.wrapped_panels(len(maps), 5, 1.8, 1.9)
+def adcs_exhibit(
+    name: str, title: str, maps: Mapping[str, Tensor], classes: int, columns: int = 5
+) -> Exhibit:
+    figure, axes = drawing.wrapped_panels(len(maps), columns, 1.8, 1.9)
     for panel, (class_name, adcs) in zip(axes, maps.items(), strict=True):
         image = adcs_map(panel, adcs, classes)
         panel.set_title(drawing.short(class_name))
@@ -51,5 +53,5 @@ def rates_by_class(rates: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
     lines = []
     for key, part in rates.groupby(rows, sort=False):
         for rate in ("tpr", "fpr"):
-            lines.append([*key, rate.upper(), *part[rate]])  # type: ignore[misc]
+            lines.append([*key, rate.upper(), *part[rate]])
     return pd.DataFrame(lines, columns=[*rows, "rate", *part["class"].astype(str)])

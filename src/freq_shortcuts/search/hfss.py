@@ -17,9 +17,11 @@ _MASKS_AT_ONCE = 200
 class HfssSettings(Settings):
     """If there are more stages than entries in `candidates`, the last entry is repeated."""
 
-    candidates: tuple[PositiveInt, ...] = Field((200, 800, 2000, 2000), min_length=1)
-    patch_sizes: tuple[PositiveInt, ...] | None = Field(None, min_length=1)  # None: by image size
-    keep: float = Field(0.6, gt=0, lt=1)
+    candidates: tuple[PositiveInt, ...] = Field(default=(200, 800, 2000, 2000), min_length=1)
+    patch_sizes: tuple[PositiveInt, ...] | None = Field(
+        default=None, min_length=1
+    )  # None: by image size
+    keep: float = Field(default=0.6, gt=0, lt=1)
     parents: PositiveInt = 10
     images: PositiveInt = 8  # that each candidate is rated on
 

@@ -14,7 +14,7 @@ _ANNEALED_SHARE = 0.6  # of the steps; the rest are taken at the final size
 
 
 class LearnedSettings(Settings):
-    top: float = Field(0.05, gt=0, le=1)
+    top: float = Field(default=0.05, gt=0, le=1)
     steps: PositiveInt = 60
     batch_size: PositiveInt = 8
     learning_rate: PositiveFloat = 0.1

@@ -55,7 +55,11 @@ class FrequencyScores:
 
 def default_budget(evaluator: Evaluator) -> int:
     """Evaluations a class. It follows from FLOPs and not from a clock, so that reruns agree."""
-    return max(1, round(_FLOPS_A_CLASS / evaluator.flops))
+    return budget_for(evaluator.flops)
+
+
+def budget_for(flops: int) -> int:
+    return max(1, round(_FLOPS_A_CLASS / flops))
 
 
 def chosen_method(evaluator: Evaluator, images: ImageSet, method: Method, budget: int) -> str:

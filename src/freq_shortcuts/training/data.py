@@ -39,6 +39,16 @@ def check_same_classes(images: ImageSource, others: ImageSource, role: str) -> N
         )
 
 
+def check_stylised(images: ImageSource | None, stylised: ImageSource | None) -> ImageSource:
+    if images is None or stylised is None:
+        raise InputError(
+            "training.augmentation is 'sin'. Set train_images=, and stylised_images= to a "
+            "stylised copy of that folder."
+        )
+    check_same_classes(images, stylised, "stylised images")
+    return stylised
+
+
 @dataclass(frozen=True)
 class TrainingData:
     """`sets` are learned from as one: the images, and their stylised copy if there is one."""
@@ -76,12 +86,7 @@ def training_data(
     validating = place_in_class(images.labels, "validation", seed) < set_aside[images.labels]
     sources = [images.subset(~validating)]
     if settings.augmentation == "sin":
-        if stylised is None:
-            raise InputError(
-                "training.augmentation is 'sin'. Set stylised_images= to a stylised copy of the "
-                "training folder."
-            )
-        check_same_classes(images, stylised, "stylised images")
+        stylised = check_stylised(images, stylised)
         is_copy = torch.equal(stylised.labels, images.labels)
         sources.append(stylised.subset(~validating) if is_copy else stylised)
     sets = tuple(source.prepared(preprocessing) for source in sources)

@@ -97,6 +97,8 @@ class _Run:
         self.steps = math.ceil(len(data) / settings.batch_size)
         cuda = device.type == "cuda"
         self.mixed = cuda if settings.precision == "auto" else settings.precision == "mixed"
+        if self.mixed and device.type == "cpu":
+            say("Mixed precision is many times slower on a CPU that lacks bfloat16 instructions.")
         optimiser = torch.optim.SGD(
             module.parameters(),
             settings.learning_rate,

@@ -69,7 +69,7 @@ def _best(
 ) -> list[Candidate]:
     """Repeatedly take the smallest candidate that is within the tolerance of the best one left."""
     left = {candidate: worth(candidate) for candidate in by_size}
-    taken = []
+    taken: list[Candidate] = []
     while left and len(taken) < count:
         bar = max(left.values()) - _TOLERANCE
         taken.append(next(candidate for candidate, value in left.items() if value >= bar))

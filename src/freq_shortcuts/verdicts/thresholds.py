@@ -17,10 +17,10 @@ class Thresholds(Settings):
     `supported_removal` stands in for `removal` where the TPR or the FPR effect counts too.
     """
 
-    removal: float = Field(0.5, gt=0)
-    supported_removal: float = Field(0.2, gt=0)
-    tpr: float = Field(0.5, gt=0)
-    fpr: float = Field(0.25, gt=0)
+    removal: float = Field(default=0.5, gt=0)
+    supported_removal: float = Field(default=0.2, gt=0)
+    tpr: float = Field(default=0.5, gt=0)
+    fpr: float = Field(default=0.25, gt=0)
 
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]
@@ -42,9 +42,9 @@ class Rule(Settings):
     The defaults reproduce the shortcuts that the paper names in its Tables 2 and 3.
     """
 
-    tpr: float = Field(0.7, ge=0)
-    fpr: float = Field(0.115, ge=0)
-    top: float = Field(1.0, gt=0, le=1)
+    tpr: float = Field(default=0.7, ge=0)
+    fpr: float = Field(default=0.115, ge=0)
+    top: float = Field(default=1.0, gt=0, le=1)
 
     def passes(self, cases: pd.DataFrame) -> pd.Series:
         high = _reaches(cases["tpr"], self.tpr) & _reaches(cases["fpr"], self.fpr)

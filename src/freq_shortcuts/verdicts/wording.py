@@ -75,8 +75,8 @@ def sentence(row: Mapping[Any, Any]) -> str:
         )
     if row["verdict"] == "none":
         return (
-            f"No shortcut found: beyond its controls, removing the best mask ({mask}) costs at "
-            f"most {max(row['removal_effect_high'], 0):.0%} of the class."
+            f"No shortcut found: beyond its controls, removing the likeliest mask ({mask}) costs "
+            f"at most {max(row['removal_effect_high'], 0):.0%} of the class."
         )
     return {
         "both": f"The class depends on a mask of {mask}: {loses}, and {draws}{also}.",

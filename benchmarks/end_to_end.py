@@ -1,0 +1,48 @@
+"""Time and memory of the demo and the Imagenette audit, from nothing, on an idle machine."""
+
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import pandas as pd
+
+import freq_shortcuts as fs
+from benchmarks.real_images import ROOT, data_folder
+from benchmarks.tables import keep, show
+
+
+def measure(study: str, *arguments: str) -> dict[str, object]:
+    with tempfile.TemporaryDirectory() as folder:
+        project = Path(folder)
+        shutil.copytree(ROOT / "conf", project / "conf")
+        shutil.copy(ROOT / "pyproject.toml", project)
+        (project / "src").symlink_to(ROOT / "src")
+        start = time.perf_counter()
+        process = subprocess.Popen([sys.executable, "-m", "kedro", "run", *arguments], cwd=project)
+        _, status, usage = os.wait4(process.pid, 0)
+        minutes = (time.perf_counter() - start) / 60
+        if status:
+            raise SystemExit(f"The study {study} failed.")
+        result = fs.load(project / "data" / "08_reporting" / study)
+    counts = result.verdicts["verdict"].value_counts()
+    return {
+        "study": study,
+        "minutes": minutes,
+        "peak GB": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "scores": result.scores.method,
+        "accuracy": result.about["accuracy"],
+        "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in counts.items()),
+        "paper's rule": f"{result.verdicts['paper_rule'].sum()} flagged",
+    }
+
+
+if __name__ == "__main__":
+    params = f"images={data_folder('imagenette').resolve()},model=timm:resnet18.a1_in1k"
+    audit = ("--pipeline", "shortcut_analysis", "--params", f"{params},study=imagenette")
+    table = pd.DataFrame([measure("demo"), measure("imagenette", *audit)])
+    keep(table, "end_to_end")
+    show("From start to report", table)

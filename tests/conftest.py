@@ -1,0 +1,43 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+from matplotlib.figure import Figure
+
+import freq_shortcuts as fs
+from tests.known import detector_task
+from tests.project import Project
+
+os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["DO_NOT_TRACK"] = "true"
+os.environ.pop("MLFLOW_TRACKING_URI", None)
+torch.set_num_threads(1)  # the models are tiny, and threads that wait for a core are very slow
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("FREQ_SHORTCUTS_DATA")
+    if not folder:
+        pytest.skip("FREQ_SHORTCUTS_DATA is unset, so there are no real images")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def known_result():
+    """The audit of a model whose first class is two frequencies and nothing else."""
+    return fs.audit(*detector_task(), class_names=["<b>x</b>", "=1+1", "naïve, (50%) $a_$"])
+
+
+@pytest.fixture
+def no_figures(monkeypatch):
+    """Figures are built but not rendered, which would take most of a tiny run's time."""
+    monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: Path(path).write_bytes(b"figure"))
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path / "project")

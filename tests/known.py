@@ -1,0 +1,63 @@
+"""Models and images whose right answers are known."""
+
+import numpy as np
+import torch
+from PIL import Image
+from torch import nn
+
+CUES = ((3, 5), (-6, 2))
+
+
+def seeded(seed=0):
+    return torch.Generator().manual_seed(seed)
+
+
+def small_net(channels=3, classes=3, seed=0):
+    torch.manual_seed(seed)
+    return nn.Sequential(
+        nn.Conv2d(channels, 4, 3, padding=1),
+        nn.BatchNorm2d(4),
+        nn.Tanh(),
+        nn.AdaptiveAvgPool2d(2),
+        nn.Flatten(),
+        nn.Linear(16, classes),
+    ).eval()
+
+
+def wave(u, v, size, phase):
+    down, across = torch.meshgrid(*[torch.arange(size) / size] * 2, indexing="ij")
+    return torch.cos(2 * torch.pi * (u * down + v * across) + phase.view(-1, 1, 1, 1))
+
+
+class Detector(nn.Module):
+    """Class 0 is amplitude at the `CUES`. Classes 1 and 2 are a bright left or right half."""
+
+    def forward(self, images):
+        spectrum = torch.fft.fft2(images.mean(1), norm="forward")
+        cue = sum((spectrum[:, u, v].abs().square() + 1e-12).sqrt() for u, v in CUES)
+        left, right = (half.mean((1, 2, 3)) for half in images.chunk(2, 3))
+        return torch.stack([80 * cue - 5, 3 * (left - right), 3 * (right - left)], 1)
+
+
+def detector_task(per_class=50, size=16, seed=0):
+    rng = seeded(seed)
+    labels = torch.arange(3).repeat_interleave(per_class)
+    images = 0.2 * torch.randn(len(labels), 1, size, size, generator=rng)
+    bright_left = (labels == 1) | ((labels == 0) & (torch.arange(len(labels)) % 2 == 0))
+    images[bright_left, ..., : size // 2] += 1
+    images[~bright_left, ..., size // 2 :] += 1
+    for u, v in CUES:
+        images[:per_class] += 0.2 * wave(u, v, size, 7 * torch.rand(per_class, generator=rng))
+    return Detector(), images - 0.5, labels
+
+
+def write_folders(root, classes, count, size=16, seed=0, prefix=""):
+    """Class folders of noisy pictures, each class in a colour of its own."""
+    rng = np.random.default_rng(seed)
+    for number, name in enumerate(classes):
+        (root / name).mkdir(parents=True, exist_ok=True)
+        colour = np.array([60 + 130 * (number >> bit & 1) for bit in range(3)]) + 5 * number
+        for image in range(count):
+            pixels = (colour + rng.normal(0, 20, (size, size, 3))).clip(0, 255).astype(np.uint8)
+            Image.fromarray(pixels).save(root / name / f"{prefix}{image}.png")
+    return root

@@ -1,0 +1,85 @@
+import filelock
+import pytest
+
+from freq_shortcuts.images.files import open_images
+from freq_shortcuts.project.typed_params import parse_params
+from freq_shortcuts.training.loop import train
+from freq_shortcuts.training.settings import TrainingSettings
+from tests.known import write_folders
+
+
+@pytest.fixture(scope="module")
+def inputs(tmp_path_factory):
+    root = tmp_path_factory.mktemp("inputs")
+    images = open_images(write_folders(root / "ab", "ab", 4))
+    write_folders(root / "xy", "xy", 4)
+    train(images, TrainingSettings(epochs=1)).save(root / "model")
+    return root
+
+
+@pytest.mark.parametrize(
+    ("params", "message"),
+    [
+        ("images=nowhere,model=@/model", "'nowhere' does not exist"),
+        ("images=@/ab,model=timm:resnet81.a1_in1k", "Did you mean 'resnet18.a1_in1k'?"),
+        ("images=@/ab,model=resnet18", "The model 'resnet18' is unknown"),
+        ("images=@/xy,model=@/model", "don't name exactly one output of the model: x, y"),
+        ("images=@/ab", "without a model"),
+        ("model=@/model", "Set images="),
+        ("train_images=@/ab", "without images"),
+        ("train_images=@/ab,images=@/xy", "differ in these classes"),
+        ("imagse=@/ab", "Unknown setting 'imagse'. Did you mean 'images'?"),
+        ("audit.metod=exact", "Did you mean 'method'?"),
+        ("audit.tops=5", "'audit.tops.0' can't be 5"),
+        ("audit.tuning.cases=nowhere.csv", "nowhere.csv can't be read"),
+        ("audit.hfss.candidates=[1,1,1,1,1],audit.search=hfss", "5 entries for 4 stages"),
+        ("ood_images=nowhere", "'nowhere' does not exist"),
+        ("training.augmentation=sin", "stylised_images="),
+        ("training.architecture.name=timm:nothing", "timm has no model 'nothing'"),
+        ("planting.plants=[{class_name: C9}]", "class_name is 'C9'"),
+        ("class_map=[0,1]", "class_map has 2 entries for 4 classes"),
+        ("compute.device=cuda:99", "this machine lacks"),
+        ("study=../up", "names a folder"),
+        ("seed", "Write KEY=VALUE"),
+    ],
+)
+def test_one_clear_error_before_any_long_work(project, inputs, params, message):
+    params = params.replace("@", str(inputs))
+    result = project.invoke("--pipeline", "shortcut_analysis", "--params", params)
+    assert result.exit_code == 1
+    (line,) = result.output.splitlines()
+    assert line.startswith("Error: ") and message in line
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--pipeline", "shortcut-analysis"], "Did you mean 'shortcut_analysis'?"),
+        (["--pipeline", "grid_report"], "No grid is declared"),
+        (["--env", "nowhere"], "Check --env"),
+        (["--env", "paper", "--params", "seed=3"], "The grid sets seed"),
+        (["--env", "paper", "--params", "images=x"], "grid.image_sets"),
+        (["--env", "paper", "--params", "grid.only=syn_b9"], "only names syn_b9"),
+        (["--env", "paper", "--params", "grid.only=imagenet10"], "grid.image_sets.imagenet10"),
+    ],
+)
+def test_mistaken_flags(project, arguments, message):
+    result = project.invoke(*arguments)
+    assert result.exit_code == 1 and message in result.output
+
+
+def test_a_study_that_is_running_is_not_started_again(project):
+    (project.root / "data" / ".locks").mkdir(parents=True)
+    with filelock.FileLock(project.root / "data" / ".locks" / "demo.lock"):
+        assert "running already" in project.invoke().output
+
+
+def test_typed_text_stays_text():
+    typed = ["images=a,b/c=d,study=007,audit.tops=[0.01,0.05]", "classes=[01,no],seed=3"]
+    assert parse_params(typed) == {
+        "images": "a,b/c=d",
+        "study": "007",
+        "audit": {"tops": [0.01, 0.05]},
+        "classes": ["01", "no"],
+        "seed": 3,
+    }

@@ -1,0 +1,119 @@
+import pandas as pd
+import pytest
+
+import freq_shortcuts as fs
+from freq_shortcuts.images.files import open_images
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.training import loop
+from tests.known import write_folders
+from tests.project import Project
+
+TRAINED = "Training resnet9"
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("demo") / "project")
+    project.output = project.run()
+    return project
+
+
+def test_the_default_run_ends_with_the_verdicts_and_the_report(demo):
+    assert demo.output.rstrip().endswith(f"Report: {demo.report() / 'report.html'}")
+    assert "severity" in demo.output and "gradient (approximate)" in demo.output
+    page = (demo.report() / "report.html").read_text(encoding="utf-8")
+    for title in ("Relative confusion", "Learning dynamics", "scores are approximate"):
+        assert title in page
+
+
+def test_mlflow_records_the_run(demo):
+    (run,) = demo.runs("params.`training.architecture.width` = '4'")
+    verdicts = fs.load(demo.report()).verdicts
+    assert run.info.status == "FINISHED" and run.data.params["seed"] == "0"
+    assert [run.data.metrics[f"tpr/C{n}"] for n in range(4)] == verdicts["tpr"].tolist()
+    assert {"fingerprint.images", "fingerprint.weights", "version.torch"} <= set(run.data.tags)
+    for name, steps in (("training/validation_loss", 4), ("dynamics/original/f1/C3", 10)):
+        assert len(demo.mlflow.get_metric_history(run.info.run_id, name)) == steps
+    assert demo.mlflow.get_metric_history(run.info.run_id, "optuna/rule/value")
+    stored = {
+        a.path for f in (None, "figures") for a in demo.mlflow.list_artifacts(run.info.run_id, f)
+    }
+    assert {"report.html", "masks.safetensors", "rates.csv", "figures/tuning.png"} <= stored
+
+
+def test_the_library_gives_what_the_pipeline_gives(demo):
+    stored = fs.load(demo.report())
+    images = ImageSet.load(demo.root / "data/03_primary/demo/images.safetensors")
+    again = fs.audit(demo.root / "data/06_models/demo", images, settings=stored.about["settings"])
+    pd.testing.assert_frame_equal(again.verdicts, stored.verdicts)
+
+
+def test_an_audit_builds_what_it_lacks_and_only_that(project):
+    def weights():
+        return fs.load(project.report()).about["weights_fingerprint"]
+
+    assert TRAINED in project.run("shortcut_analysis")
+    first = weights()
+    assert TRAINED not in project.run("shortcut_analysis", "audit.tops=0.2")
+    assert list(fs.load(project.report()).masks["dfm"]) == [0.2] and weights() == first
+    assert TRAINED in project.run("shortcut_analysis", "synthesis.seed=1")
+    assert weights() != first
+    project.run("reporting")  # back at the first settings, so all that is stored is stale
+    assert weights() == first and len(fs.load(project.report()).masks["dfm"]) == 3
+    assert "Scoring" not in project.run("reporting")
+    (project.root / "data/06_models/demo/classifier.safetensors").write_bytes(b"damaged")
+    assert TRAINED in project.run("filtering")
+
+
+def test_each_early_pipeline_runs_by_name(project):
+    project.run("data_synthesis")
+    assert len(list(project.root.glob("data/01_raw/*/syn_b*.safetensors"))) == 8
+    project.run(None, "", "--pipelines", "training,filtering")
+    rates = pd.read_parquet(project.root / "data/07_model_output/demo/filtered_rates.parquet")
+    assert len(rates) == 9 * 4 and not project.report().exists()
+
+
+def test_own_images_and_a_model_trained_here(project, tmp_path):
+    names = ["<b>x", "naïve, (50%)", "007"]
+    train = write_folders(tmp_path / "train", names, 12)
+    test = write_folders(tmp_path / "my, photos ${x}", names, 6, seed=1)
+    project.run("training", f"train_images={train},study=007")
+    audit = f"images={test},model=data/06_models/007"
+    assert TRAINED not in project.run("shortcut_analysis", audit)
+    (folder,) = project.report("").iterdir()
+    assert folder.name.startswith("my_photos_x_-007-")
+    assert fs.load(folder).verdicts["class"].tolist() == sorted(names)
+    assert "tpr/naïve_ _50__" in project.runs()[0].data.metrics
+    (test / "007" / "0.png").unlink()
+    project.run("reporting", audit)
+    assert fs.load(folder).about["images"] == 17
+
+
+def test_plants_are_written_as_image_folders(project, tmp_path):
+    source = write_folders(tmp_path / "images", "ab", 3)
+    project.run("data_synthesis", f"images={source},study=p,planting.plants=[{{class_name: b}}]")
+    plain = fs.Preprocessing(size=(16, 16), mean=(0,) * 3, std=(1,) * 3)
+    before, after = (
+        open_images(folder).prepared(plain).pixels()
+        for folder in (source, project.root / "data/03_primary/p/planted_test")
+    )
+    assert (before != after).flatten(1).any(1).tolist() == [False] * 3 + [True] * 3
+
+
+def test_failed_and_interrupted_runs_are_marked(project, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    tiny = ("--pipeline", "training", "--params", "synthesis.train_per_class=20")
+    failed = project.invoke(*tiny, "--params", "training.learning_rate=1e30")
+    assert failed.exit_code == 1 and "Lower training.learning_rate" in failed.output
+    monkeypatch.setattr(loop._Run, "fit", interrupt)
+    assert project.invoke(*tiny).exit_code == 130
+    assert [run.info.status for run in project.runs()] == ["KILLED", "FAILED"]
+
+
+def test_every_stored_dataset_has_a_layer_and_a_preview(demo):
+    for name, dataset in demo.stored_datasets().items():
+        assert dataset.metadata["kedro-viz"]["layer"], name
+        assert dataset.preview(), name

@@ -1,0 +1,180 @@
+import json
+
+import pandas as pd
+import pytest
+import torch
+
+import freq_shortcuts as fs
+from freq_shortcuts.auditing import searching
+from freq_shortcuts.auditing.subject import bind
+from freq_shortcuts.auditing.task import plan_audit
+from freq_shortcuts.images.files import open_images
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.planting import Plant, plant_shortcuts
+from freq_shortcuts.images.sampling import sample_each_class
+from freq_shortcuts.images.synthetic import SPECIAL_FREQUENCIES, synthetic_images
+from freq_shortcuts.spectrum.grid import frequency_grid
+from freq_shortcuts.training.loop import train
+from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.verdicts.thresholds import Thresholds
+from tests.known import CUES, detector_task, seeded, small_net
+from tests.project import ROOT
+
+QUICK = TrainingSettings.parse(
+    {"architecture": {"width": 8}, "epochs": 4, "batch_size": 32}
+    | {"learning_rate": 0.05, "schedule": "cosine"}
+)
+
+
+def test_a_detector_has_its_shortcut_named(known_result):
+    verdicts = known_result.verdicts
+    assert verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
+    first = verdicts.iloc[0]
+    assert (first["reason"], first["tpr_clean"], first["tpr_removed"]) == ("both", 1, 0)
+    assert first["severity"] > 0.9 and first["n_images"] == 25
+    assert not first["paper_rule"]  # its FPR is 0, so the paper's rule misses it
+    listed = known_result.frequencies.set_index(["u", "v"])
+    assert set(listed.index) == set(CUES)
+    assert listed.loc[(3, 5), "period_px"] == pytest.approx(16 / 34**0.5)
+    assert listed.loc[(3, 5), "orientation_deg"] == pytest.approx(59.04, abs=0.01)
+
+
+def test_every_control_is_rated(known_result):
+    tested = known_result.rates.query("search == 'tested' and label == 0 and filter == 'removed'")
+    recall = dict(zip(tested["control"], tested["tpr"], strict=True))
+    assert recall == {"none": 0, "random": 1, "ring": 1, "energy": 1, "low_pass": 1}
+
+
+def test_rates_are_what_the_masks_give():
+    model, images, labels = detector_task(per_class=20)
+    result = fs.audit(model, images, labels, protocol="same")
+    assert result.verdicts["class"].tolist() == [0, 1, 2]
+    for row in result.rates.query("search == 'dfm' and control == 'none'").itertuples():
+        mask = result.masks["dfm"][row.top][row.label]
+        own = fs.apply_mask(images[labels == row.label], mask if row.filter == "kept" else ~mask)
+        assert row.tpr == (model(own).argmax(1) == row.label).double().mean()
+
+
+def test_the_search_never_sees_the_held_out_images():
+    model, images, labels = detector_task(per_class=20)
+
+    def chosen(pixels):
+        subject = bind(model, ImageSet.of(pixels, labels), raw=False)
+        task = plan_audit(subject, fs.AuditSettings(stop_near_chance=False))
+        searches = searching.find_masks(task, searching.compute_scores(task))
+        return task, torch.stack([c.mask for c in searching.choose_masks(task, searches).chosen])
+
+    task, masks = chosen(images)
+    assert not set(task.search.rows.tolist()) & set(task.held_out.rows.tolist())
+    swapped = images.clone()
+    swapped[task.held_out.rows] = detector_task(per_class=20, seed=1)[1][task.held_out.rows]
+    assert torch.equal(chosen(swapped)[1], masks)
+
+
+def test_the_scoring_method_plays_no_part_in_the_default_verdict(known_result):
+    other = fs.audit(
+        *detector_task(), method="screened", budget=90, settings={"images_per_class": 50}
+    )
+    columns = ["verdict", "severity", "p_value", "size"]
+    pd.testing.assert_frame_equal(other.verdicts[columns], known_result.verdicts[columns])
+
+
+@pytest.mark.parametrize("search", ["dfm", "learned", "hfss"])
+def test_every_search_finds_the_detector(search):
+    settings = {"hfss": {"candidates": [40, 80]}, "learned": {"steps": 30}}
+    result = fs.audit(*detector_task(), search=search, settings=settings)
+    assert result.verdicts["verdict"][0] == "shortcut"
+    assert (result.verdicts["search"] == search).all() and {"dfm", search} == set(result.masks)
+    assert ("other_class" in set(result.rates["control"])) == (search != "dfm")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_weights_get_no_shortcut(seed):
+    _, images, labels = detector_task()
+    with pytest.warns(fs.AuditWarning, match="near chance"):
+        result = fs.audit(small_net(1, seed=seed), images[torch.randperm(150)], labels)
+    assert set(result.verdicts["verdict"]) <= {"inconclusive", "fallback"}
+
+
+@pytest.mark.filterwarnings("ignore::freq_shortcuts.AuditWarning")
+@pytest.mark.parametrize("seed", range(4))
+def test_random_weights_get_no_shortcut_where_the_images_hold_one(seed):
+    torch.manual_seed(seed)
+    images = synthetic_images(seed + 1, 50, "test")
+    model = QUICK.architecture.build(images.shape, 4)
+    result = fs.audit(model, 4 * images.pixels() - 2, images.labels, method="gradient")
+    assert "shortcut" not in set(result.verdicts["verdict"])
+
+
+@pytest.mark.parametrize("search", ["contrast", "dfm"])
+def test_a_constant_answer_is_a_fallback(search):
+    _, images, labels = detector_task()
+    with pytest.warns(fs.AuditWarning, match="near chance"):
+        result = fs.audit(
+            lambda x: torch.tensor([0.0, 5.0, 0.0]).expand(len(x), 3), images, labels, search=search
+        )
+    assert result.verdicts["verdict"].tolist() == ["inconclusive", "fallback", "inconclusive"]
+
+
+def test_a_model_without_gradients_is_audited():
+    model, images, labels = detector_task()
+    result = fs.audit(lambda x: model(x.detach()).numpy(), images, labels)
+    assert result.verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
+
+
+def test_too_few_images_are_inconclusive():
+    verdicts = fs.audit(*detector_task(per_class=6)).verdicts
+    assert set(verdicts["verdict"]) == {"inconclusive"}
+    assert "50 images of this class would settle it" in verdicts["sentence"][0]
+
+
+def test_fixed_thresholds_are_obeyed():
+    unreachable = dict.fromkeys(Thresholds.model_fields, 1.01)
+    result = fs.audit(*detector_task(), settings={"thresholds": unreachable})
+    assert "shortcut" not in set(result.verdicts["verdict"])
+
+
+def test_the_shipped_thresholds_are_those_of_the_study():
+    tuned = json.loads((ROOT / "benchmarks" / "results" / "thresholds.json").read_text())
+    assert Thresholds().model_dump() == tuned
+
+
+def test_a_network_trained_on_synthetic_images_has_the_special_pattern():
+    model = train(synthetic_images(1, 300), QUICK)
+    result = fs.audit(model, synthetic_images(1, 50, "test"))
+    assert result.verdicts["verdict"][0] == "shortcut"
+    assert result.verdicts["verdict"][3] != "none"
+    dfm = result.masks["dfm"][0.05][0]
+    assert sum(bool(dfm[16 + u, 16 + v]) for u, v in SPECIAL_FREQUENCIES) >= 7
+
+
+def found_plant(training, test, name, decoy_name):
+    plant = Plant(class_name=name, kind="sinusoids", strength=8, seed=1)
+    decoy = Plant(class_name=decoy_name, kind="sinusoids", strength=8, seed=2)
+    model = train(plant_shortcuts(training, [plant], "train"), QUICK)
+    result = fs.audit(model, plant_shortcuts(test, [plant, decoy], "test"), method="gradient")
+    grid = frequency_grid(*test.shape[1:])
+    listed = [grid.number(row.u, row.v) for row in result.frequencies.itertuples()]
+    assert plant.frequencies(grid)[listed].sum() == 3 and len(listed) <= 9
+    return result.verdicts.query("verdict == 'shortcut'")["class"].tolist()
+
+
+def test_a_learned_plant_is_found_and_an_unlearned_one_is_not():
+    def pictures(count, seed):
+        """Classes a and b look alike, so only the plant tells them apart."""
+        labels = torch.arange(4).repeat_interleave(count)
+        pixels = 0.5 + 0.05 * torch.randn(len(labels), 3, 16, 16, generator=seeded(seed))
+        pixels[labels == 2, 0] += 0.2
+        pixels[labels == 3, 1] += 0.2
+        return ImageSet.of(pixels, labels, "abcd")
+
+    assert found_plant(pictures(150, 0), pictures(50, 1), "a", "c") == ["a"]
+
+
+def test_a_plant_in_real_images_is_found(real_data):
+    def part(name, count):
+        files = open_images(real_data / "cifar10" / name, ["cat", "dog", "ship"])
+        few = files.subset(sample_each_class(files.labels, count))
+        return few.prepared(fs.Preprocessing(size=(32, 32), mean=(0,) * 3, std=(1,) * 3))
+
+    assert found_plant(part("train", 400), part("test", 60), "cat", "ship") == ["cat"]
