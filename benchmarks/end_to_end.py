@@ -20,7 +20,7 @@ def measure(study: str, *arguments: str) -> dict[str, object]:
         project = Path(folder)
         shutil.copytree(ROOT / "conf", project / "conf")
         shutil.copy(ROOT / "pyproject.toml", project)
-        (project / "src").symlink_to(ROOT / "src")
+        (project / "src").mkdir()
         start = time.perf_counter()
         process = subprocess.Popen([sys.executable, "-m", "kedro", "run", *arguments], cwd=project)
         _, status, usage = os.wait4(process.pid, 0)

@@ -1,4 +1,4 @@
-# Set both levels to INFO to see each node and dataset as Kedro handles it.
+# Set the levels to INFO to see each node and dataset as Kedro handles it.
 version: 1
 disable_existing_loggers: false
 formatters:
@@ -11,6 +11,8 @@ handlers:
 loggers:
   freq_shortcuts:
     level: ERROR
+  kedro.pipeline.node:
+    level: CRITICAL  # it would repeat each error
 root:
   level: ERROR
   handlers: [console]

@@ -20,7 +20,7 @@ class Project:
         self.root = root
         shutil.copytree(ROOT / "conf", root / "conf", ignore=shutil.ignore_patterns("local"))
         (root / "conf" / "local").mkdir()
-        (root / "src").symlink_to(ROOT / "src")
+        (root / "src").mkdir()  # Kedro asks for it, and imports the installed package
         shutil.copy(ROOT / "pyproject.toml", root)
 
     def invoke(self, *arguments):

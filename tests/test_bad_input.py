@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import filelock
 import pytest
 
@@ -66,6 +69,21 @@ def test_one_clear_error_before_any_long_work(project, inputs, params, message):
 def test_mistaken_flags(project, arguments, message):
     result = project.invoke(*arguments)
     assert result.exit_code == 1 and message in result.output
+
+
+def test_the_real_command_prints_the_error_and_nothing_else(project, inputs):
+    params = f"images={inputs}/xy,model={inputs}/model"
+    command = [sys.executable, "-m", "kedro", "run", "--params", params]
+    done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
+    assert done.returncode == 1 and done.stdout == ""
+    assert done.stderr.startswith("Error: These classes") and done.stderr.count("\n") == 1
+
+
+def test_an_unreadable_test_image_is_found_before_the_training(project, inputs, tmp_path):
+    (write_folders(tmp_path / "test", "ab", 2) / "a" / "cut.png").touch()
+    params = f"train_images={inputs}/ab,images={tmp_path}/test,training.dynamics.iterations=0"
+    output = project.invoke("--params", params).output
+    assert output.startswith("Error: ") and "cut.png" in output
 
 
 def test_a_study_that_is_running_is_not_started_again(project):

@@ -81,7 +81,7 @@ def test_own_images_and_a_model_trained_here(project, tmp_path):
     project.run("training", f"train_images={train},study=007")
     audit = f"images={test},model=data/06_models/007"
     assert TRAINED not in project.run("shortcut_analysis", audit)
-    (folder,) = project.report("").iterdir()
+    (folder,) = project.report("").glob("[!.]*")
     assert folder.name.startswith("my_photos_x_-007-")
     assert fs.load(folder).verdicts["class"].tolist() == sorted(names)
     assert "tpr/naïve_ _50__" in project.runs()[0].data.metrics

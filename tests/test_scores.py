@@ -55,10 +55,10 @@ def test_auto_is_exact_while_the_budget_allows(capsys):
     assert "screened method (approximate)" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("method", ["exact", "gradient", "screened"])
+@pytest.mark.parametrize("method", ["exact", "gradient", "screened", "bisected"])
 def test_the_dfm_of_a_detector_is_what_it_detects(method):
     model, images, labels = detector_task(per_class=6)
-    scores = fs.frequency_scores(model, images, labels, method, budget=100)
+    scores = fs.frequency_scores(model, images, labels, method, budget=300)
     mask = fs.dominant_frequency_maps(scores, top=2 / 130)[0]
     points = {(8 + sign * u, 8 + sign * v) for u, v in CUES for sign in (1, -1)}
     assert {tuple(point) for point in mask.nonzero().tolist()} == points

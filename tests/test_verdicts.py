@@ -52,7 +52,9 @@ def test_rates_are_what_the_masks_give():
     for row in result.rates.query("search == 'dfm' and control == 'none'").itertuples():
         mask = result.masks["dfm"][row.top][row.label]
         own = fs.apply_mask(images[labels == row.label], mask if row.filter == "kept" else ~mask)
-        assert row.tpr == (model(own).argmax(1) == row.label).double().mean()
+        nudge = 1e-4 * torch.eye(3)[row.label]  # a filter can leave two classes tied
+        low, high = ((model(own) + n).argmax(1).eq(row.label).sum() for n in (-nudge, nudge))
+        assert low <= round(20 * row.tpr) <= high
 
 
 def test_the_search_never_sees_the_held_out_images():
@@ -118,7 +120,8 @@ def test_a_constant_answer_is_a_fallback(search):
 
 def test_a_model_without_gradients_is_audited():
     model, images, labels = detector_task()
-    result = fs.audit(lambda x: model(x.detach()).numpy(), images, labels)
+    result = fs.audit(lambda x: model(x.detach()).numpy(), images, labels, budget=900)
+    assert result.scores.method == "bisected" and result.scores.evaluations <= 3 * 900
     assert result.verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
 
 

@@ -93,7 +93,8 @@ def audit(
         class_names: for a tensor, a name for each label.
         class_map: each class's output, as a sequence or a mapping, where the two differ.
         predict_among: `mapped` takes the prediction among the classes' outputs, `all` among all.
-        method: how the paper's scores are found: `auto`, `exact`, `gradient` or `screened`.
+        method: how the paper's scores are found: `auto`, `exact`, `gradient`, `screened` or
+            `bisected`.
         budget: evaluations a class for those scores.
         search: where the tested mask comes from: `contrast`, `dfm`, `learned`, `hfss`, or several.
         protocol: `held_out`, or `same` to find and rate masks on the same images as the paper does.

@@ -29,6 +29,7 @@ def _run(params: list[Any], pipeline: str | None, pipelines: list[str], **option
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning
+            warnings.simplefilter("ignore", DeprecationWarning)  # Kedro turns these on
             names = [pipeline, *pipelines] if pipeline else pipelines
             values = parse_params(params)
             return kedro_run.callback(params=values, pipeline=None, pipelines=names, **options)

@@ -68,7 +68,7 @@ def find_masks(task: AuditTask, scores: FrequencyScores) -> Searches:
                 masks = {top: ranked.top(grid.size_of(top)) for top in settings.tops}
                 found.append(Search(masks, candidates_from(name, ranked, sizes), {}))
             elif name == "contrast":
-                found.append(contrast_search(task.runner, sample, task.seed))
+                found.append(contrast_search(task.runner, sample, task.seed, task.budget))
             else:
                 found.append(_optimised(task, name, sample))
     return searches

@@ -13,11 +13,12 @@ from freq_shortcuts.auditing.subject import Subject
 from freq_shortcuts.base.errors import AuditWarning, InputError, listing
 from freq_shortcuts.base.progress import progress, say
 from freq_shortcuts.images.class_sample import ClassSample
-from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.sampling import place_in_class, sample_each_class
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.search.scores import chosen_method, default_budget
+from freq_shortcuts.spectrum.grid import FrequencyGrid
 from freq_shortcuts.verdicts.decision import near_chance
 from freq_shortcuts.verdicts.trials import Bench
 
@@ -61,6 +62,20 @@ def images_a_class(settings: AuditSettings, budget: int) -> int:
     return settings.images_per_class or affordable
 
 
+def check_auditable(images: ImageSource, grid: FrequencyGrid, settings: AuditSettings) -> None:
+    """The checks that need no model."""
+    counts = torch.bincount(images.labels)
+    if len(counts) < 2:
+        raise InputError("The images are all of one class. An audit needs at least two.")
+    if settings.protocol == "held_out" and (counts < 2).any():
+        single = [name for name, n in zip(images.class_names, counts, strict=True) if n < 2]
+        raise InputError(
+            f"These classes have a single image: {listing(single)}. Add more; 50 is good."
+        )
+    if "hfss" in settings.search:
+        settings.hfss.stages(grid)
+
+
 def plan_audit(
     subject: Subject,
     settings: AuditSettings,
@@ -71,20 +86,11 @@ def plan_audit(
     """Every check of the inputs happens here, before the long work."""
     evaluator, source = subject.evaluator, subject.images
     counts = torch.bincount(source.labels)
-    if len(counts) < 2:
-        raise InputError("The images are all of one class. An audit needs at least two.")
-    if settings.protocol == "held_out" and (counts < 2).any():
-        single = [name for name, n in zip(source.class_names, counts, strict=True) if n < 2]
+    check_auditable(source, evaluator.grid, settings)
+    if "learned" in settings.search and not evaluator.has_gradients:
         raise InputError(
-            f"These classes have a single image: {listing(single)}. Add more; 50 is good."
-        )
-    if "hfss" in settings.search:
-        settings.hfss.stages(evaluator.grid)
-    needy = [name for name in settings.search if name in ("contrast", "learned")]
-    if needy and not evaluator.has_gradients:
-        raise InputError(
-            f"The search '{needy[0]}' needs gradients, which this model doesn't give. Pass a "
-            "differentiable model, or set search=dfm and method=exact."
+            "The search 'learned' needs gradients, which this model doesn't give. Pass a "
+            "differentiable model, or set search=contrast."
         )
 
     budget = settings.budget or default_budget(evaluator)

@@ -16,12 +16,12 @@ from freq_shortcuts.experiments.comparison import CellResult
 from freq_shortcuts.experiments.cost import measured_speed
 from freq_shortcuts.experiments.grid import Cell
 from freq_shortcuts.images.image_set import ImageSet
-from freq_shortcuts.images.synthetic import CLASS_NAMES, synthetic_images
 from freq_shortcuts.models.devices import pick_device
 from freq_shortcuts.models.evaluator import GRADIENT_COST
+from freq_shortcuts.project.checks import check_inputs, training_images
 from freq_shortcuts.project.freshness import Freshness
 from freq_shortcuts.project.parameters import Parameters
-from freq_shortcuts.project.planning import check_inputs, is_finished, planned
+from freq_shortcuts.project.planning import is_finished, planned
 from freq_shortcuts.report.drawing import MOST_CLASSES
 from freq_shortcuts.search.scores import budget_for
 from freq_shortcuts.spectrum.grid import frequency_grid
@@ -40,15 +40,14 @@ def remaining_work(requested: Pipeline, catalog: Any, parameters: Parameters) ->
     if is_finished(plan, freshness):
         return None
     training, audit = parameters.training, parameters.audit
+    images = training_images(catalog, parameters)
+    classes = len(images.class_names)
+    count = classes * parameters.synthesis.train_per_class
+    tested = parameters.synthesis.test_per_class
     if parameters.own_images:
-        images = catalog.load("unplanted_train_images")
-        classes, count = len(images.class_names), len(images.labels)
+        count = len(images.labels)
         tested = int(torch.bincount(catalog.load("unplanted_images").labels).max())
-    else:
-        images, classes = synthetic_images(1, 1), len(CLASS_NAMES)
-        count = classes * parameters.synthesis.train_per_class
-        tested = parameters.synthesis.test_per_class
-    shape = training_preprocessing(images, training).shape
+    shape = training_preprocessing(images, training, parameters.planting.size).shape
     device = pick_device(parameters.compute.device)
     speed = measured_speed(training.architecture, shape, training.batch_size, device)
     evaluations = 0.0

@@ -1,5 +1,6 @@
 """Loading `conf/`, with every parameter checked before anything runs."""
 
+import warnings
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from freq_shortcuts.base.config import merged
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.project.parameters import Parameters
 
+# Kedro calls this too, and older OmegaConf has nothing in its place.
+_OLD_RESOLVERS = "register_new_resolver"
+
 
 class StudyConfigLoader(OmegaConfigLoader):
     """Runtime parameters are laid on afterwards, so that OmegaConf can't read `${` in a path."""
@@ -25,6 +29,7 @@ class StudyConfigLoader(OmegaConfigLoader):
         **options: Any,
     ) -> None:
         self._changes = runtime_params or {}
+        warnings.filterwarnings("ignore", _OLD_RESOLVERS)
         super().__init__(conf_source, env, None, **options)
 
     @cached_property

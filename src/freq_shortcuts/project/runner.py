@@ -13,9 +13,10 @@ from kedro.runner import SequentialRunner
 
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.progress import say
+from freq_shortcuts.project.checks import check_inputs
 from freq_shortcuts.project.freshness import Freshness
 from freq_shortcuts.project.parameters import Parameters
-from freq_shortcuts.project.planning import check_inputs, is_finished, planned
+from freq_shortcuts.project.planning import is_finished, planned
 from freq_shortcuts.tracking.hooks import TrackingHooks
 from freq_shortcuts.tracking.runs import TrackedRun, tracked_run
 

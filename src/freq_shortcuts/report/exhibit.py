@@ -86,7 +86,7 @@ def map_numbers(maps: Mapping[str, Tensor]) -> pd.DataFrame:
     grid = grid_of(next(iter(maps.values())))
     position = pd.DataFrame({"u": grid.u.numpy(), "v": grid.v.numpy()})
     values = pd.DataFrame({name: grid.from_map(m).float().numpy() for name, m in maps.items()})
-    return position.join(values, rsuffix=" (class)")
+    return position.join(values.rename(columns={"u": "u (class)", "v": "v (class)"}))
 
 
 def mask_numbers(masks: Mapping[tuple[object, ...], Tensor], keys: list[str]) -> pd.DataFrame:

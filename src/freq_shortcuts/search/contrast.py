@@ -14,6 +14,8 @@ from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.models.outputs import log_odds
+from freq_shortcuts.search.bisection import affordable_images, bisect
 from freq_shortcuts.search.ranking import (
     Candidate,
     Ranking,
@@ -22,12 +24,13 @@ from freq_shortcuts.search.ranking import (
     candidates_from,
     resampling_weights,
 )
-from freq_shortcuts.spectrum.filtering import inner_products
+from freq_shortcuts.spectrum.filtering import energy, inner_products
 from freq_shortcuts.spectrum.grid import FrequencyGrid
 from freq_shortcuts.spectrum.masks import band_numbers
 from freq_shortcuts.spectrum.spikes import spikes
 
 BLENDS = 3
+_MOST_BISECTED = 10_000  # evaluations
 _SIZES, _REPORTED_SIZES = 7, 4
 
 
@@ -44,10 +47,32 @@ def support(
     return {"support": total / BLENDS}
 
 
-def contrast_search(runner: JobRunner, sample: ClassSample, seed: int) -> Search:
+def bisected_support(
+    evaluator: Evaluator, own: Tensor, others: Tensor, label: int, seed: int, budget: int
+) -> dict[str, Tensor]:
+    """Like `support`, by forward passes alone, on as many of the images as `budget` affords."""
+    rng, cost = generator("contrast", seed, label), energy(others).mean(0)
+    own = own[: affordable_images(len(own), budget)]
+    share = torch.linspace(0.4, 1, len(own)).view(-1, 1, 1, 1).to(own)
+    rest = (1 - share) * others[torch.randint(len(others), (len(own),), generator=rng)]
+    blends = share * own + rest
+    whole = log_odds(evaluator.clean(blends), label)
+
+    def fall(region: Tensor) -> Tensor:
+        return whole - log_odds(evaluator.filtered(blends, ~region, rest), label)
+
+    cost = cost + 1e-8 * energy(own).mean() + 1e-30
+    return {"support": bisect(evaluator.grid, fall, cost, own, budget // len(own) - 1).float()}
+
+
+def contrast_search(runner: JobRunner, sample: ClassSample, seed: int, budget: int) -> Search:
     """Two rankings, for sparse cues and for broad ones, and the best rings and band."""
     grid = runner.evaluator.grid
-    each = runner.run(support, sample.own, sample.others, sample.label, seed)["support"]
+    arguments = (sample.own, sample.others, sample.label, seed)
+    if runner.evaluator.has_gradients:
+        each = runner.run(support, *arguments)["support"]
+    else:
+        each = runner.run(bisected_support, *arguments, min(budget, _MOST_BISECTED))["support"]
     weights = resampling_weights(len(each), seed, sample.label).float()
     mean = weights @ each
     spread = (weights @ each.square() - mean.square()).clamp(min=0).sqrt()

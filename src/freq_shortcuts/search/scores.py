@@ -1,8 +1,9 @@
 """Frequency scores by any method, and the dominant frequency maps that follow from them."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import torch
@@ -13,6 +14,7 @@ from freq_shortcuts.base.progress import duration, progress, say
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.search.bisection import bisected_scores
 from freq_shortcuts.search.exact import exact_scores
 from freq_shortcuts.search.gradient import gradient_scores
 from freq_shortcuts.search.ranking import Ranking, resampling_weights
@@ -20,7 +22,7 @@ from freq_shortcuts.search.screened import screened_scores
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import top_mask
 
-Method = Literal["auto", "exact", "gradient", "screened"]
+Method = Literal["auto", "exact", "gradient", "screened", "bisected"]
 _FLOPS_A_CLASS = 8.4e12  # about a minute on two modest cores
 
 
@@ -30,7 +32,7 @@ class FrequencyScores:
 
     Attributes:
         values: float `[K, H, W]`, centred. Both members of a pair hold its score.
-        method: `exact`, `gradient` or `screened`.
+        method: `exact`, `gradient`, `screened` or `bisected`.
         evaluations: what the scores cost, in forward passes of one image.
         stability: `[K, F]`, see `Ranking`.
     """
@@ -64,11 +66,14 @@ def budget_for(flops: int) -> int:
 
 def chosen_method(evaluator: Evaluator, images: ImageSet, method: Method, budget: int) -> str:
     sweep = int(torch.bincount(images.labels).max()) * evaluator.grid.count
-    chosen = method if method != "auto" else "exact" if sweep <= budget else "screened"
-    if chosen != "exact" and not evaluator.has_gradients:
+    chosen: str = method
+    if method == "auto":
+        approximate = "screened" if evaluator.has_gradients else "bisected"
+        chosen = "exact" if sweep <= budget else approximate
+    if chosen in ("gradient", "screened") and not evaluator.has_gradients:
         raise InputError(
             f"The method '{chosen}' needs gradients, which this model doesn't give. Pass a "
-            f"differentiable model, or set method=exact ({sweep:,} evaluations a class)."
+            "differentiable model, or set method=auto."
         )
     return chosen
 
@@ -86,7 +91,8 @@ def score_frequencies(
     counts = torch.bincount(images.labels)
     sweep, first_order = counts * evaluator.grid.count, counts * GRADIENT_COST
     screening = first_order.clamp(min=budget).minimum(sweep + first_order)
-    total = int({"exact": sweep, "gradient": first_order, "screened": screening}[chosen].sum())
+    costs = {"exact": sweep, "gradient": first_order, "screened": screening}
+    total = int(costs.get(chosen, torch.full_like(counts, budget)).sum())
     why = ""
     if method == "auto" and chosen != "exact":
         why = f" The exact sweep would take {int(sweep.max()):,} a class; the budget is {budget:,}."
@@ -97,16 +103,17 @@ def score_frequencies(
     )
     values = torch.empty(len(counts), evaluator.grid.count, dtype=torch.float64)
     stability = torch.empty(len(counts), evaluator.grid.count)
+    scorers: dict[str, Callable[..., Tensor]] = {
+        "exact": exact_scores,
+        "gradient": gradient_scores,
+        "screened": partial(screened_scores, budget=budget, tops=tops),
+        "bisected": partial(bisected_scores, budget=budget),
+    }
     with progress("Scoring frequencies", total) as advance:
         for label, count in enumerate(counts.tolist()):
             weights = resampling_weights(count, seed, label)
-            arguments = (runner, images.of_class(label), label, weights, advance)
-            if chosen == "screened":
-                ranked = Ranking.of(screened_scores(*arguments, budget, tops))
-            else:
-                ranked = Ranking.of(
-                    (exact_scores if chosen == "exact" else gradient_scores)(*arguments)
-                )
+            scores = scorers[chosen](runner, images.of_class(label), label, weights, advance)
+            ranked = Ranking.of(scores)
             values[label], stability[label] = ranked.scores, ranked.stability
     return FrequencyScores(
         evaluator.grid.to_map(values), chosen, runner.evaluations - before, stability

@@ -12,11 +12,16 @@ from freq_shortcuts.images.sampling import place_in_class
 from freq_shortcuts.training.settings import TrainingSettings
 
 
-def training_preprocessing(images: ImageSource, settings: TrainingSettings) -> Preprocessing:
-    """Grey 0.5 becomes 0, unless the weights are pretrained and come with their own values."""
+def training_preprocessing(
+    images: ImageSource, settings: TrainingSettings, resized: int | None = None
+) -> Preprocessing:
+    """Grey 0.5 becomes 0, unless the weights are pretrained and come with their own values.
+
+    `resized` is the size that the images will have been given by the time of training, if any.
+    """
     native = images.native_shape()
-    if settings.size is not None:
-        size = (settings.size, settings.size)
+    if side := settings.size or resized:
+        size = (side, side)
     elif native is not None:
         size = native[1:]
     else:

@@ -1,0 +1,70 @@
+"""Refusing at once what a later node would refuse, perhaps after hours of training."""
+
+import warnings
+
+from kedro.io import DataCatalog
+from kedro.pipeline import Pipeline
+
+from freq_shortcuts.auditing.task import check_auditable
+from freq_shortcuts.base.errors import AuditWarning, InputError
+from freq_shortcuts.images.image_set import ImageSource
+from freq_shortcuts.images.synthetic import synthetic_images
+from freq_shortcuts.models.class_map import class_outputs
+from freq_shortcuts.models.devices import pick_device
+from freq_shortcuts.project.parameters import Parameters
+from freq_shortcuts.spectrum.grid import frequency_grid
+from freq_shortcuts.training.data import check_same_classes, check_stylised, training_preprocessing
+
+
+def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -> None:
+    pick_device(parameters.compute.device)
+    made = plan.all_outputs()
+    own = parameters.own_images
+    test = catalog.load("unplanted_images") if own else synthetic_images(1, 2, "test")
+    if "classifier" in made and own and not parameters.train_images:
+        raise InputError(
+            "images is set without a model. Set model=, such as model=timm:resnet18.a1_in1k, or "
+            "train_images= to train one."
+        )
+    if "subject" in made and test is None:
+        raise InputError(
+            "train_images is set without images to examine the model on. Set images= to a folder "
+            "of test images, or run --pipeline training."
+        )
+    examined = [test] if "subject" in made else []
+    if "task" in made:
+        catalog.load("labelled_cases")
+        if shifted := catalog.load("ood_images"):
+            examined.append(shifted.matched(test.class_names).files)
+    if "classifier" not in made:
+        return  # the first nodes make the other checks
+    images = training_images(catalog, parameters)
+    _check_training(images, test, catalog, parameters)
+    preprocessing = training_preprocessing(images, parameters.training, parameters.planting.size)
+    if not parameters.planting.plants:  # else they are read, and resized, before the training
+        for source in examined:
+            source.prepared(preprocessing)
+    if examined:
+        names = images.class_names
+        class_outputs(names, len(names), class_map=parameters.class_map)
+    if "task" in made:
+        check_auditable(test, frequency_grid(*preprocessing.size), parameters.audit)
+
+
+def training_images(catalog: DataCatalog, parameters: Parameters) -> ImageSource:
+    """The user's own, or a few like the synthetic ones, which may not be drawn yet."""
+    own = parameters.own_images
+    return catalog.load("unplanted_train_images") if own else synthetic_images(1, 2)
+
+
+def _check_training(
+    images: ImageSource, test: ImageSource | None, catalog: DataCatalog, parameters: Parameters
+) -> None:
+    parameters.training.architecture.check_exists()
+    if test:
+        check_same_classes(images, test, "test images")
+        if shared := set(getattr(images, "paths", ())) & set(getattr(test, "paths", ())):
+            message = f"{len(shared)} test images are training images, which flatters the rates."
+            warnings.warn(message, AuditWarning, stacklevel=2)
+    if parameters.training.augmentation == "sin":
+        check_stylised(images if parameters.own_images else None, catalog.load("stylised_images"))
