@@ -12,6 +12,7 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.sampling import sample_other_classes
 from freq_shortcuts.images.synthetic import synthetic_images
+from freq_shortcuts.models.class_map import class_outputs
 from freq_shortcuts.spectrum.grid import frequency_grid
 from tests import definitions
 from tests.known import write_folders
@@ -72,6 +73,15 @@ def test_litter_in_a_folder_changes_nothing(tmp_path):
         (root / name).write_text("litter")
     write_folders(root, [".ipynb_checkpoints", "__MACOSX"], 1)
     assert files.open_images(root).fingerprint() == clean.fingerprint()
+
+
+def test_names_typed_with_split_accents_match_their_folders(tmp_path):
+    typed = "e\u0301"
+    source = files.open_images(write_folders(tmp_path, "abé", 1), ["a", typed])
+    assert class_outputs(source.class_names, 2, (), {typed: 0, "a": 1}) == [1, 0]
+    assert class_outputs(source.class_names, 2, [(typed,), ("a",)]) == [1, 0]
+    images = source.prepared(PLAIN)
+    assert not plant_shortcuts(images, [Plant(class_name=typed)]).pixels().equal(images.pixels())
 
 
 def test_all_unreadable_files_are_named_at_once(tmp_path):

@@ -42,7 +42,7 @@ def test_transfer_rates_by_rendition_and_group(tmp_path):
     preprocessing = fs.Preprocessing(size=(16, 16), mean=(0.5,) * 3, std=(0.25,) * 3)
     write_folders(tmp_path / "ood" / "faithful", ["x", "y"], 3)
     write_folders(tmp_path / "ood" / "swapped", ["y", "x"], 3)
-    (tmp_path / "map.csv").write_text("Class;OOD class;Group\r\na;x;shape\r\nb;y;texture\r\n")
+    (tmp_path / "map.csv").write_text("Class;OOD class;Group\r\na;x;Shape\r\nb;y;texture\r\n")
     result = fs.audit(
         fs.Classifier(redness, preprocessing, "redness"),
         write_folders(tmp_path / "images", "ab", 4),

@@ -3,21 +3,29 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import charset_normalizer
 import pandas as pd
 
 from freq_shortcuts.base.errors import InputError
 
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _TRUE, _FALSE = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0"}
 
 
 def plain(name: str) -> str:
     """A name without the differences that people don't mean: case, spaces, `_` and `-`."""
-    return re.sub(r"[\s_-]+", " ", name).strip().casefold()
+    return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
+
+
+def composed(name: object) -> str:
+    """A name with its accents joined to their letters, which macOS keeps apart."""
+    return unicodedata.normalize("NFC", str(name))
 
 
 @dataclass(frozen=True)
@@ -99,12 +107,10 @@ def _text_of(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} can't be read ({error.strerror}). Check the path.") from None
-    if content[:2] in (b"\xff\xfe", b"\xfe\xff"):
-        return content.decode("utf-16", errors="replace")
-    try:
-        return content.decode("utf-8-sig").removesuffix("\x1a")
-    except UnicodeDecodeError:
-        return content.decode("cp1252", errors="replace")
+    text = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS).best()
+    if text is None:
+        raise InputError(f"{path} is not a text file. Save it as CSV in UTF-8.")
+    return str(text).lstrip("\ufeff").removesuffix("\x1a")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

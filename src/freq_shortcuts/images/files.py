@@ -2,7 +2,6 @@
 
 import os
 import tempfile
-import unicodedata
 import weakref
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,6 +16,7 @@ from torch import Tensor
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.progress import progress
+from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.decoding import DECODING_ERRORS, EXTENSIONS, read_picture
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preprocessing
@@ -133,8 +133,8 @@ def _visible(name: str) -> bool:
 
 
 def path_text(path: Path) -> str:
-    """A name as text: macOS splits accents from their letters, and old archives aren't UTF-8."""
-    return unicodedata.normalize("NFC", os.fsencode(path.name).decode(errors="backslashreplace"))
+    """A name as text: those from old archives aren't UTF-8."""
+    return composed(os.fsencode(path.name).decode(errors="backslashreplace"))
 
 
 def image_paths(folder: Path) -> Iterator[Path]:
@@ -163,6 +163,7 @@ def _class_folders(root: Path, classes: Sequence[str] | None) -> ImageFiles:
             f"Give one of them, such as '{folders[splits[0]]}'."
         )
     if classes is not None:
+        classes = list(map(composed, classes))
         if missing := [name for name in classes if name not in folders]:
             raise InputError(f"'{root}' has no folder for {listing(missing)}. Check `classes`.")
         folders = {name: folder for name, folder in folders.items() if name in classes}

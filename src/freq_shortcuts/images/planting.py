@@ -11,6 +11,7 @@ from torch import Tensor
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.errors import InputError, listing, suggestion
 from freq_shortcuts.base.fingerprints import generator
+from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.spectrum.filtering import filtered
@@ -107,13 +108,14 @@ def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0)
     grid = frequency_grid(height, width)
     store = torch.cat([_rounded(images.pixels(part)) for part in images.slices()])
     for number, plant in enumerate(plants):
-        if plant.class_name not in images.class_names:
+        names = list(map(composed, images.class_names))
+        if composed(plant.class_name) not in names:
             raise InputError(
                 f"A plant's class_name is '{plant.class_name}', but the classes are "
                 f"{listing(images.class_names)}.{suggestion(plant.class_name, images.class_names)}"
             )
         rng = generator("planting", seed, number, plant)
-        members = (images.labels == images.class_names.index(plant.class_name)).nonzero().flatten()
+        members = (images.labels == names.index(composed(plant.class_name))).nonzero().flatten()
         members = members[torch.randperm(len(members), generator=rng)]
         for part in members[: max(1, round(plant.share * len(members)))].split(64):
             store[part] = _rounded(store[part] / 255 + plant.patterns(grid, len(part), rng))

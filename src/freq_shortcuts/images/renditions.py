@@ -117,7 +117,7 @@ def _mapping(class_map: Mapping[str, str] | str | os.PathLike[str]) -> dict[str,
         for column in ("class", "ood_class"):
             if not row[column]:
                 raise table.fault(line, column, "Name a class.")
-        counterpart = Counterpart(row["ood_class"], row.get("group", ""))
+        counterpart = Counterpart(row["ood_class"], plain(row.get("group", "")))
         if mapping.setdefault(row["class"], counterpart) != counterpart:
             raise table.fault(line, "class", "An earlier line maps it already. Keep one.")
     return mapping

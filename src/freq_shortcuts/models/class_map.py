@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.tables import plain
+from freq_shortcuts.base.tables import composed, plain
 
 ClassMap = Mapping[Any, int] | Iterable[int]
 
@@ -42,7 +42,8 @@ def class_outputs(
 
 def _given(class_names: Sequence[str], class_map: ClassMap) -> list[int]:
     if isinstance(class_map, Mapping):
-        by_text = {str(key): output for key, output in class_map.items()}
+        by_text = {composed(key): output for key, output in class_map.items()}
+        class_names = list(map(composed, class_names))
         numbers = [str(label) for label in range(len(class_names))]
         keys = numbers if by_text.keys() == set(numbers) != set(class_names) else class_names
         if missing := [key for key in keys if key not in by_text]:

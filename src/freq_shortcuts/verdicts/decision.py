@@ -9,7 +9,6 @@ from freq_shortcuts.verdicts.thresholds import EFFECTS, Thresholds
 FEWEST_IMAGES = 10
 VERDICTS = ("shortcut", "inconclusive", "fallback", "none")  # by urgency
 _LEAST_LEAD = 0.2  # of the clean TPR over the clean FPR, for a class that the model knows
-_LARGE_EFFECT = 0.5  # which `none` must rule out
 
 
 def near_chance(accuracy: float, classes: int) -> bool:
@@ -37,7 +36,7 @@ def decide(evidence: pd.DataFrame, thresholds: Thresholds, alpha: float) -> pd.D
     shortcut = np.where(test_depends, depends, draws) & (p_value <= alpha) & known & ~few
     both = depends & draws & (np.where(test_depends, p_draws, p_depends) <= alpha / classes)
     fallback = e["fallback_rate"] >= (1 + 1 / classes) / 2
-    undecided = depends | draws | (e["removal_effect_high"] >= _LARGE_EFFECT)
+    undecided = depends | draws | (e["removal_effect_high"] >= thresholds.removal)
 
     outcomes = [
         (shortcut & both, "shortcut", "both"),
