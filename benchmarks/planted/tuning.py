@@ -1,5 +1,7 @@
 """The Optuna study that the shipped thresholds come from, and the comparison of searches."""
 
+import re
+
 import pandas as pd
 
 from benchmarks.planted.auditing import evidence, resumed
@@ -16,7 +18,7 @@ CAP = 0.025  # half of the 5% that must hold on other models
 TRIALS = 600
 # The upper end keeps the study from silencing natural shortcuts, which count as false alarms here.
 LEVELS = [step / 20 for step in range(2, 13)]
-_COMPARED = ("-0", "cifar10-1")  # the first model of each task, and one more
+_COMPARED = r"tuning-(cifar10|fashion|two_class)-[01]"  # the slower searches can afford these
 _NUDGES = (0.05, 0.1, 0.15)
 
 
@@ -42,7 +44,7 @@ def _fragility(table: pd.DataFrame, thresholds: Thresholds) -> float:
     return sum(1 - rates(nudge)[0] + rates(-nudge)[1] for nudge in _NUDGES) / len(_NUDGES)
 
 
-def study(table: pd.DataFrame) -> Tuning[Thresholds]:
+def study(table: pd.DataFrame, trials: int = TRIALS) -> Tuning[Thresholds]:
     """Most recall under the cap. Ties go to the least fragile thresholds, then to the lowest."""
 
     def objective(thresholds: Thresholds) -> float:
@@ -53,7 +55,7 @@ def study(table: pd.DataFrame) -> Tuning[Thresholds]:
 
     levels = dict.fromkeys(Thresholds.model_fields, LEVELS)
     return optimise(
-        Thresholds, levels, objective, "recall", TRIALS, 0, lambda t: -sum(t.model_dump().values())
+        Thresholds, levels, objective, "recall", trials, 0, lambda t: -sum(t.model_dump().values())
     )
 
 
@@ -73,10 +75,10 @@ def tune() -> None:
 def compare_searches() -> None:
     """Each search is judged with thresholds that were tuned for it."""
     rows = []
-    compared = [case for case in cases("tuning") if case.name.endswith(_COMPARED)]
+    compared = [case for case in cases("tuning") if re.fullmatch(_COMPARED, case.name)]
     for search in ("contrast", "dfm", "learned", "hfss"):
         table = resumed(compared, evidence, search)
-        flagged, roles = _flagged(table, study(table).best), table["role"]
+        flagged, roles = _flagged(table, study(table, TRIALS // 3).best), table["role"]
         positives, negatives = flagged[roles == "positive"], flagged[roles.isin(NEGATIVE_ROLES)]
         rows.append(
             {

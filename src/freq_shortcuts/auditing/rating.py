@@ -37,17 +37,20 @@ def rate_masks(task: AuditTask, searches: Searches, shortlist: Shortlist) -> Rat
         about = {"class": task.images.class_names[label], "label": label}
         for name, found in searches.items():
             for top, mask in found[label].masks.items():
-                trials = {"none": Trial(bench, mask), "ring": bench.control("ring", mask)}
+                trials = {"none": bench.trial(mask), "ring": bench.control("ring", mask)}
                 if top in found[label].painted:
                     trials["other_class"] = Trial(bench, found[label].painted[top])
                 where = about | {"search": name, "top": top}
-                rates += [where | row for row in rate_rows(trials, ("kept", "removed"))]
+                # The contrast search's masks are rated only for the curves, which show no FPR.
+                rows = rate_rows(trials, ("kept", "removed"), fpr=name != "contrast")
+                rates += [where | row for row in rows]
         measured, rows = held_out_evidence(bench, chosen.mask, chosen.painted)
         size = int(chosen.mask.sum())
         rates += [about | {"search": TESTED, "top": size / grid.count} | row for row in rows]
         about |= {"search": chosen.search, "top": size / grid.count, "size": size}
         about |= {"mask": mask_in_words(chosen, grid), "stability": chosen.stability}
         evidence.append(about | measured)
+        bench.release()
     table = pd.DataFrame(evidence).join(shortlist.effects.add_prefix("search_"))
     return Ratings(pd.DataFrame(rates, columns=_RATE_COLUMNS), table)
 

@@ -108,4 +108,5 @@ def choose_masks(task: AuditTask, searches: Searches) -> Shortlist:
         own, others = search_effects(bench, chosen[-1].mask, draws)
         effects.append(own)
         controls += others
+        bench.release()
     return Shortlist(chosen, pd.DataFrame(effects), pd.DataFrame(controls))

@@ -32,15 +32,19 @@ def search_effects(bench: Bench, mask: Tensor, draws: int) -> tuple[Row, list[Ro
         "ring", mask, bench.evaluator.grid, bench.sample.own_energy, draws, rng
     )
     found, *others = (
-        {name: effect.size for name, effect in _effects(Trial(bench, m), controls).items()}
+        {name: effect.size for name, effect in _effects(bench.trial(m), controls).items()}
         for m in (mask, *impostors)
     )
     return found, others
 
 
-def rate_rows(trials: Mapping[str, Trial], filters: tuple[Filter, ...]) -> list[Row]:
+def rate_rows(
+    trials: Mapping[str, Trial], filters: tuple[Filter, ...], fpr: bool = True
+) -> list[Row]:
     """Rows of the rates table for trials named by their control (`none` for the mask itself)."""
-    return [{"control": name} | trial.rates(f) for name, trial in trials.items() for f in filters]
+    return [
+        {"control": name} | trial.rates(f, fpr) for name, trial in trials.items() for f in filters
+    ]
 
 
 def held_out_evidence(bench: Bench, mask: Tensor, painted: Tensor | None) -> tuple[Row, list[Row]]:
@@ -48,7 +52,7 @@ def held_out_evidence(bench: Bench, mask: Tensor, painted: Tensor | None) -> tup
 
     `painted` is the mask that the same search finds on other classes' images, if it has one.
     """
-    trial = Trial(bench, mask)
+    trial = bench.trial(mask)
     controls: dict[str, Trial] = {name: bench.control(name, mask) for name in CONTROLS}
     if painted is not None:
         controls["other_class"] = Trial(bench, painted)

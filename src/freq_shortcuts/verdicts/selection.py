@@ -50,7 +50,7 @@ def choose_mask(bench: Bench, candidates: Sequence[Candidate]) -> Candidate:
         return float(loss.mean()) + _DRAW_WEIGHT * drawn - price(candidate)
 
     def merit(candidate: Candidate) -> float:
-        trial = Trial(bench, candidate.mask)
+        trial = bench.trial(candidate.mask)
         controls = {"ring": bench.control("ring", candidate.mask)}
         drawn = draws_in(trial, {}, soft=True).size
         return needed(trial, controls, soft=True).size + _DRAW_WEIGHT * drawn - price(candidate)

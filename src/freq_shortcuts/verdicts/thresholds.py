@@ -17,10 +17,10 @@ class Thresholds(Settings):
     `supported_removal` stands in for `removal` where the TPR or the FPR effect counts too.
     """
 
-    removal: float = Field(default=0.5, gt=0)
-    supported_removal: float = Field(default=0.2, gt=0)
+    removal: float = Field(default=0.6, gt=0)
+    supported_removal: float = Field(default=0.3, gt=0)
     tpr: float = Field(default=0.5, gt=0)
-    fpr: float = Field(default=0.25, gt=0)
+    fpr: float = Field(default=0.15, gt=0)
 
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]

@@ -1,6 +1,6 @@
 """What a model does with one class's sample under one mask."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
 
@@ -24,6 +24,7 @@ class Bench:
     evaluator: Evaluator
     sample: ClassSample
     seed: int
+    _trials: dict[tuple[str, bytes], "Trial"] = field(default_factory=dict, init=False)
 
     @cached_property
     def clean_own(self) -> Tensor:
@@ -47,8 +48,20 @@ class Bench:
     def typical_margin(self) -> float:
         return max(float(torch.cat([self.clean_own, self.clean_others]).abs().median()), 1e-12)
 
+    def trial(self, mask: Tensor) -> "Trial":
+        """The same one for the same mask, so that nothing is evaluated twice."""
+        return self._trials.setdefault(("none", mask.numpy().tobytes()), Trial(self, mask))
+
     def control(self, control: Control, mask: Tensor) -> "Trial":
         """A trial in which every image gets a draw of its own."""
+        key = (control, mask.numpy().tobytes())
+        return self._trials.setdefault(key, self._drawn(control, mask))
+
+    def release(self) -> None:
+        """Trials and their bench refer to each other, which would keep the images in memory."""
+        self._trials.clear()
+
+    def _drawn(self, control: Control, mask: Tensor) -> "Trial":
         sample = self.sample
         count = max(len(sample.own), len(sample.others))
         rng = generator("control", self.seed, sample.label, control)
@@ -95,7 +108,7 @@ class Trial:
         sample = self.bench.sample
         return margins(self._logits(sample.partners(), True, sample.others), sample.label)
 
-    def rates(self, name: Filter) -> dict[str, Any]:
+    def rates(self, name: Filter, fpr: bool = True) -> dict[str, Any]:
         """A row of the rates table."""
         row: dict[str, Any] = {
             "filter": name,
@@ -103,7 +116,7 @@ class Trial:
         }
         if name != "pasted":
             row |= rate("tpr", self.kept if name == "kept" else self.removed)
-        if name != "removed":
+        if name != "removed" and fpr:
             row |= rate("fpr", self.kept_others if name == "kept" else self.pasted)
         return row
 
