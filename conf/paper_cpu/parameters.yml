@@ -27,7 +27,8 @@ grid:
       architectures: [alexnet, resnet9, resnet18, vgg16]
       settings: &synthetic_settings
         training:
-          epochs: 18  # 522 iterations
+          epochs: 9  # 513 iterations
+          batch_size: 64
           dynamics: {iterations: 500, per_class: 50}
         audit: {images_per_class: 50}
     seeds:
@@ -41,8 +42,8 @@ grid:
       augmentations: [crop_flip, autoaugment, augmix]
       settings:
         training:
-          epochs: 9  # 1,269 iterations on 1,000 images a class
-          batch_size: 64
+          epochs: 6  # 1,692 iterations on 1,000 images a class
+          batch_size: 32
           learning_rate: 0.05
           schedule: cosine
           dynamics: {iterations: 1200, every: 20, per_class: 20, filters: [low_pass, high_pass]}

@@ -8,6 +8,7 @@ from kedro.pipeline import Pipeline
 from kedro.runner import SequentialRunner
 
 from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.experiments.grid import Cell, set_by_the_grid
 from freq_shortcuts.project.cells import cell_result, print_estimate, remaining_work
@@ -49,7 +50,7 @@ class GridRunner(SequentialRunner):
         grid = self.study.parameters.grid
         assert grid is not None
         cells = grid.cells()
-        with self.study.alone() as lock:
+        with self.study.alone(fingerprint(grid.only)[:8]) as lock:
             work = [(cell, self._remaining(cell)) for cell in cells]
             print_estimate(work)
             if grid.estimate_only:
@@ -66,7 +67,8 @@ class GridRunner(SequentialRunner):
                 if not self.compares:
                     return {}
                 catalog.save("cell_results", [cell_result(c, self._catalog(c)) for c in cells])
-                return super().run(pipeline, catalog, hook_manager, run_id)
+                with self.study.alone(wait=True):
+                    return super().run(pipeline, catalog, hook_manager, run_id)
 
     def _changes(self, cell: Cell) -> dict[str, Any]:
         name = f"{self.study.parameters.name}.{cell.name}"

@@ -31,11 +31,12 @@ class Study:
     command: str
 
     @contextmanager
-    def alone(self) -> Iterator[Path]:
-        path = self.root / "data" / ".locks" / f"{self.parameters.name}.lock"
+    def alone(self, part: str = "", wait: bool = False) -> Iterator[Path]:
+        """Different `part`s of a grid may run at once."""
+        path = self.root / "data" / ".locks" / f"{self.parameters.name}.lock{part}"
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
-            held = filelock.FileLock(path).acquire(blocking=False)
+            held = filelock.FileLock(path).acquire(blocking=wait)
         except filelock.Timeout:
             raise InputError(
                 f"The study '{self.parameters.name}' is running already. Wait for it, or set "
