@@ -39,7 +39,7 @@ grid:
     cifar10:
       datasets: [cifar10]
       architectures: [resnet9, vgg16]
-      augmentations: [crop_flip, autoaugment, augmix]
+      augmentations: [none, crop_flip, autoaugment]
       settings:
         training:
           epochs: 6  # 1,692 iterations on 1,000 images a class
