@@ -80,6 +80,11 @@ def test_a_wrapped_model_in_training_mode_is_refused():
         fs.frequency_scores(lambda x: model(x), IMAGES, [0, 1, 2] * 2)
 
 
+def test_a_classifier_needs_a_module():
+    with pytest.raises(fs.InputError, match="wraps a torch.nn.Module"):
+        fs.Classifier(lambda x: x, fs.Preprocessing(size=(8, 8), mean=(0,), std=(1,)), "function")
+
+
 def test_the_batch_shrinks_when_memory_runs_out():
     model = small_net()
 

@@ -33,6 +33,13 @@ class Classifier:
     architecture: Architecture | None = None
     records: dict[str, pd.DataFrame] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.module, nn.Module):
+            raise InputError(
+                f"A Classifier wraps a torch.nn.Module, not a {type(self.module).__name__}. Put "
+                "the call in a module's forward method."
+            )
+
     def __call__(self, inputs: Tensor) -> Tensor:
         logits: Tensor = self.module(inputs)
         return logits
