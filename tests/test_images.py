@@ -1,3 +1,5 @@
+import warnings
+
 import numpy as np
 import pytest
 import torch
@@ -90,6 +92,25 @@ def test_all_unreadable_files_are_named_at_once(tmp_path):
     (tmp_path / "b" / "cut.png").write_bytes((tmp_path / "b" / "0.png").read_bytes()[:200])
     with pytest.raises(fs.InputError, match=r"(?s)empty\.jpg.*cut\.png"):
         files.open_images(tmp_path).prepared(PLAIN)
+
+
+def test_reading_leaves_the_warning_filters_alone(tmp_path):
+    before = list(warnings.filters)
+    files.open_images(write_folders(tmp_path, "ab", 100)).prepared(PLAIN)
+    assert warnings.filters == before
+
+
+def test_pictures_in_other_formats_are_not_passed_over(tmp_path):
+    (write_folders(tmp_path, "ab", 1) / "a" / "phone.HEIC").touch()
+    with pytest.raises(fs.InputError, match="phone.HEIC"):
+        files.open_images(tmp_path)
+
+
+def test_bad_arguments_raise_input_errors():
+    with pytest.raises(fs.InputError, match="one value a channel"):
+        fs.Preprocessing(size=8, mean=(0, 0, 0), std=(1,))
+    with pytest.raises(fs.InputError, match="images is a str"):
+        fs.adcs("folder", None)
 
 
 def test_splits_are_not_taken_for_classes(tmp_path):

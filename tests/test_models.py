@@ -8,6 +8,9 @@ from PIL import Image
 from torch import nn
 
 import freq_shortcuts as fs
+from freq_shortcuts.auditing.subject import bind
+from freq_shortcuts.auditing.task import plan_audit
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models import timm_models
 from freq_shortcuts.models.architectures import Architecture
 from freq_shortcuts.models.class_map import class_outputs
@@ -78,6 +81,17 @@ def test_a_wrapped_model_in_training_mode_is_refused():
     model = nn.Sequential(small_net(), nn.BatchNorm1d(3), nn.Dropout())
     with pytest.raises(fs.InputError):
         fs.frequency_scores(lambda x: model(x), IMAGES, [0, 1, 2] * 2)
+
+
+def test_the_outputs_that_classes_map_to_are_shown(capsys):
+    names = tuple((f"n0{n}", word) for n, word in enumerate(["tench", "goldfish", "shark"]))
+    preprocessing = fs.Preprocessing(size=8, mean=(0,) * 3, std=(1,) * 3)
+    model = fs.Classifier(small_net(), preprocessing, "net", names)
+    subject = bind(model, ImageSet.of(IMAGES, [0, 1] * 3, ["tench", "Shark"]), [1, 2])
+    with pytest.warns(fs.AuditWarning):
+        plan_audit(subject, fs.AuditSettings(stop_near_chance=False))
+    said = capsys.readouterr().err
+    assert "tench (goldfish) = 1, Shark = 2" in said and "among these 2 of the 3 outputs" in said
 
 
 def test_a_classifier_needs_a_module():

@@ -57,11 +57,15 @@ def test_an_audit_builds_what_it_lacks_and_only_that(project):
     first = weights()
     assert TRAINED not in project.run("shortcut_analysis", "audit.tops=0.2")
     assert list(fs.load(project.report()).masks["dfm"]) == [0.2] and weights() == first
+    project.run("filtering")
     assert TRAINED in project.run("shortcut_analysis", "synthesis.seed=1")
+    assert not (project.report() / "tables" / "filtered_recall.csv").exists()
     assert weights() != first
     project.run("reporting")  # back at the first settings, so all that is stored is stale
     assert weights() == first and len(fs.load(project.report()).masks["dfm"]) == 3
     assert "Scoring" not in project.run("reporting")
+    project.run("shortcut_analysis")
+    assert (project.report() / "tables" / "filtered_recall.csv").exists()
     (project.root / "data/06_models/demo/classifier.safetensors").write_bytes(b"damaged")
     assert TRAINED in project.run("filtering")
 

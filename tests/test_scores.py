@@ -5,6 +5,7 @@ import pytest
 import torch
 
 import freq_shortcuts as fs
+from freq_shortcuts.models.architectures import Architecture
 from freq_shortcuts.spectrum.grid import grid_of
 from tests import definitions
 from tests.known import CUES, detector_task, seeded, small_net
@@ -88,9 +89,13 @@ def test_the_model_and_the_images_are_left_as_they_were():
 
 
 def test_a_cache_is_used_only_for_the_same_weights(tmp_path):
-    model, images, labels = task()
-    preprocessing = fs.Preprocessing(size=(6, 6), mean=(0,) * 3, std=(1,) * 3)
-    classifier = fs.Classifier(model, preprocessing, "net")
+    _, images, labels = task()
+    preprocessing = fs.Preprocessing(size=6, mean=(0,) * 3, std=(1,) * 3)
+    architecture = Architecture(width=2)
+    model = architecture.build((3, 6, 6), 3)
+    fs.frequency_scores(fs.Classifier(model, preprocessing, "own"), images, labels, cache=tmp_path)
+    assert not list(tmp_path.iterdir())  # a user's module may change without its weights
+    classifier = fs.Classifier(model, preprocessing, "net", architecture=architecture)
     first = fs.frequency_scores(classifier, images, labels, cache=tmp_path)
     stored = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
     again = fs.frequency_scores(classifier, images, labels, cache=tmp_path)

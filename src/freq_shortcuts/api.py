@@ -87,7 +87,7 @@ def audit(
 
     Args:
         model: a callable from float `[N, C, H, W]` to logits, `timm:NAME`, or the path of a model
-            trained here. It is left as it was found.
+            trained here. A module is left as it was found.
         images: the float tensor that the model takes, or a folder of class folders.
         labels: for a tensor, integers 0 … K - 1.
         class_names: for a tensor, a name for each label.
@@ -102,7 +102,7 @@ def audit(
         ood_images: a folder of out-of-distribution images to rate the DFMs on.
         ood_class_map: its class for each audited class: a dict, a CSV file or `imagenet_sct`.
         cache: a folder for partial results, which a killed run resumes from. It is used only for a
-            model given by name or as a `Classifier`.
+            timm model given by name, or a model trained here.
     """
     options = AuditSettings.parse(settings)
     changes = {"method": method, "budget": budget, "search": search, "protocol": protocol}

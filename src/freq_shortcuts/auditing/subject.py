@@ -6,6 +6,7 @@ import torch
 
 from freq_shortcuts.auditing.settings import Among
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.tables import plain
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
@@ -27,12 +28,13 @@ class Subject:
         return _prepared(self.model, images, self.raw)
 
     def display_names(self) -> list[str]:
-        """The classes' names, with the model's own word for a class that has only an id."""
+        """The classes' names, each with the model's own word for its output if that differs."""
         known = self.model.output_names if isinstance(self.model, Classifier) else ()
-        return [
-            f"{name} ({known[output][1]})" if known and known[output][:-1][:1] == (name,) else name
-            for name, output in zip(self.images.class_names, self.evaluator.outputs, strict=True)
-        ]
+        shown = []
+        for name, output in zip(self.images.class_names, self.evaluator.outputs, strict=True):
+            words = (known[output][1:] or known[output]) if known else (name,)
+            shown.append(name if plain(name) in map(plain, words) else f"{name} ({words[0]})")
+        return shown
 
 
 def _prepared(model: Model, images: ImageSource, raw: bool) -> ImageSet:

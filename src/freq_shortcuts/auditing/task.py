@@ -105,6 +105,13 @@ def plan_audit(
         searched = place_in_class(images.labels, "split", seed) % 2 == 1
         search, held_out = images.subset(searched), images.subset(~searched)
     chosen_method(evaluator, search, settings.method, budget)
+    if evaluator.outputs != list(range(evaluator.output_count)):
+        pairs = zip(subject.display_names(), evaluator.outputs, strict=True)
+        among = "all" if evaluator.among_all else f"these {len(counts)} of the"
+        say(
+            f"Classes and their outputs: {listing((f'{n} = {o}' for n, o in pairs), 10)}. "
+            f"Predictions are taken among {among} {evaluator.output_count:,} outputs."
+        )
     accuracy = _balanced_accuracy(subject, images)
     say(f"Clean accuracy: {accuracy:.3f} on {len(images):,} images of {len(counts)} classes.")
     if near_chance(accuracy, len(counts)):

@@ -19,7 +19,7 @@ class Settings(BaseModel):
         try:
             return cls.model_validate({} if values is None else values)
         except ValidationError as error:
-            raise InputError(" ".join(_explain(cls, fault) for fault in error.errors())) from None
+            raise input_error(cls, error) from None
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
         """A validated copy. `changes` may be nested and partial, and may use dotted keys."""
@@ -37,6 +37,10 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
             value = merged(below if isinstance(below, Mapping) else {}, value)
         result[head] = value
     return result
+
+
+def input_error(model: type[BaseModel], error: ValidationError) -> InputError:
+    return InputError(" ".join(_explain(model, fault) for fault in error.errors()))
 
 
 def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:

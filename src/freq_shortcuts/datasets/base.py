@@ -72,7 +72,7 @@ class SuppliableDataset(AbstractDataset[Any, Any]):
 
 
 class OptionalDataset(AbstractDataset[Any, Any]):
-    """None, unless something in the same run has made it. No node is run for its sake."""
+    """None, unless the same run has made it. It is made only from fresh inputs."""
 
     def __init__(self, metadata: Metadata = None) -> None:
         self.metadata = metadata

@@ -1,6 +1,5 @@
 """Reading one image file as a viewer shows it."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,15 +8,16 @@ from PIL import Image, ImageOps
 EXTENSIONS = frozenset(
     ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
 )
+OTHER_PICTURES = frozenset(
+    ".arw .cr2 .cr3 .dcm .dng .exr .heic .heif .jp2 .jxl .nef .orf .psd .raf .svg .tga".split()
+)
 DECODING_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
 
 
 def read_picture(path: Path) -> Image.Image:
     """Upright, 8 bits deep, in mode L or RGB, with transparency laid on white."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # about metadata that we don't use
-        with Image.open(path) as file:
-            picture = ImageOps.exif_transpose(file)
+    with Image.open(path) as file:
+        picture = ImageOps.exif_transpose(file)
     if picture.mode == "F" or picture.mode.startswith("I"):
         return _eight_bits(picture)
     grey = picture.mode in ("1", "L", "LA")

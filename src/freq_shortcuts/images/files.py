@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import warnings
 import weakref
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -17,7 +18,7 @@ from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.progress import progress
 from freq_shortcuts.base.tables import composed
-from freq_shortcuts.images.decoding import DECODING_ERRORS, EXTENSIONS, read_picture
+from freq_shortcuts.images.decoding import DECODING_ERRORS, EXTENSIONS, OTHER_PICTURES, read_picture
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.presets import CLASS_PRESETS
@@ -83,7 +84,12 @@ class ImageFiles:
         store: Tensor | DiskPixels
         store = torch.empty(count, *shape, dtype=torch.uint8) if small else DiskPixels(shape)
         faults = []
-        with ThreadPoolExecutor(os.cpu_count()) as pool, progress("Reading", count) as advance:
+        with (
+            warnings.catch_warnings(),  # here, because it isn't safe in a thread
+            ThreadPoolExecutor(os.cpu_count()) as pool,
+            progress("Reading", count) as advance,
+        ):
+            warnings.filterwarnings("ignore", module="PIL")  # about metadata that we don't use
             for start in range(0, count, _FILES_AT_ONCE):
                 decoded = pool.map(decode, self.paths[start : start + _FILES_AT_ONCE])
                 for row, pixels in enumerate(decoded, start):
@@ -137,14 +143,24 @@ def path_text(path: Path) -> str:
     return composed(os.fsencode(path.name).decode(errors="backslashreplace"))
 
 
-def image_paths(folder: Path) -> Iterator[Path]:
+def image_paths(folder: Path) -> list[Path]:
     """The images at any depth below `folder`, in order of name, leaving out hidden ones."""
+    paths = list(_files(folder))
+    if unread := [path for path in paths if path.suffix.lower() in OTHER_PICTURES]:
+        raise InputError(
+            f"'{folder}' holds {len(unread)} pictures in a format that can't be read: "
+            f"{listing((path.name for path in unread), 3)}. Convert them to PNG, or move them."
+        )
+    return [path for path in paths if path.suffix.lower() in EXTENSIONS]
+
+
+def _files(folder: Path) -> Iterator[Path]:
     for entry in sorted(folder.iterdir(), key=path_text):
         if not _visible(entry.name):
             continue
         if entry.is_dir():
-            yield from image_paths(entry)
-        elif entry.suffix.lower() in EXTENSIONS:
+            yield from _files(entry)
+        else:
             yield entry
 
 
@@ -172,7 +188,7 @@ def _class_folders(root: Path, classes: Sequence[str] | None) -> ImageFiles:
             f"'{root}' holds {len(folders)} class folders. Put each class's images in a folder "
             "of its own, for at least two classes."
         )
-    found = {name: list(image_paths(folder)) for name, folder in folders.items()}
+    found = {name: image_paths(folder) for name, folder in folders.items()}
     empty = [name for name, paths in found.items() if not paths]
     if empty:
         raise InputError(

@@ -55,7 +55,11 @@ class ImageSet:
     @classmethod
     def of(cls, images: Any, labels: Any, class_names: Sequence[str] | None = None) -> Self:
         """Wrap `images [N, C, H, W]` and `labels [N]`, which hold every integer 0 … K - 1."""
-        images = torch.as_tensor(images).detach()
+        try:
+            images = torch.as_tensor(images).detach()
+        except (TypeError, ValueError, RuntimeError):
+            kind = type(images).__name__
+            raise InputError(f"images is a {kind}. Pass one tensor [N, C, H, W].") from None
         if images.ndim != 4 or not len(images):
             raise InputError(f"images has shape {list(images.shape)}. Pass [N, C, H, W].")
         if images.shape[3] <= 4 < images.shape[1]:

@@ -1,14 +1,14 @@
 """How a picture becomes a model's input."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import torch
 from PIL import Image
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 from torch import Tensor
 
-from freq_shortcuts.base.config import Settings
+from freq_shortcuts.base.config import Settings, input_error
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 
@@ -22,6 +22,15 @@ class Preprocessing(Settings):
     crop: float = Field(default=1.0, gt=0, le=1)
     squash: bool = False  # resize without keeping the aspect ratio
     interpolation: Interpolation = "bilinear"
+
+    def __init__(self, **values: Any) -> None:
+        """`size` may be one number, for a square."""
+        if isinstance(side := values.get("size"), int):
+            values["size"] = (side, side)
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            raise input_error(type(self), error) from None
 
     @model_validator(mode="after")
     def _one_value_a_channel(self) -> Self:

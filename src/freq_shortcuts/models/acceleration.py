@@ -61,7 +61,7 @@ def runnable(model: Model, sample: Tensor, device: str) -> RunnableModel:
             fault = error
     raise InputError(
         f"The model fails on images of shape {list(sample.shape[1:])} ({fault}). "
-        "Check their size, channels and type."
+        "Check their size, channels and type, and call .eval() on any module that it wraps."
     ) from fault
 
 

@@ -24,6 +24,7 @@ class Classifier:
 
     `output_names` holds, for each output, the names by which a class folder may refer to it.
     A model trained here also has its `architecture`, and the `records` of its training.
+    `from_library` marks a module whose code follows from its name.
     """
 
     module: nn.Module
@@ -32,6 +33,7 @@ class Classifier:
     output_names: tuple[tuple[str, ...], ...] = ()
     architecture: Architecture | None = None
     records: dict[str, pd.DataFrame] = field(default_factory=dict)
+    from_library: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.module, nn.Module):
@@ -43,6 +45,11 @@ class Classifier:
     def __call__(self, inputs: Tensor) -> Tensor:
         logits: Tensor = self.module(inputs)
         return logits
+
+    @property
+    def code_is_known(self) -> bool:
+        """If not, the same `fingerprint` may go with other answers."""
+        return self.from_library or self.architecture is not None
 
     def fingerprint(self) -> str:
         weights = self.module.state_dict()

@@ -56,6 +56,7 @@ class Evaluator:
         self._probabilities = are_probabilities(first)
         names = model.output_names if isinstance(model, Classifier) else ()
         self.outputs = class_outputs(class_names, first.shape[1], names, class_map)
+        self.output_count = first.shape[1]
         rest = sorted(set(range(first.shape[1])) - set(self.outputs)) if among_all else []
         self._columns = torch.tensor(self.outputs + rest)
         self.flops = flops_per_image(self._model, sample)
@@ -68,7 +69,7 @@ class Evaluator:
     @cached_property
     def fingerprint(self) -> str | None:
         """Of the weights and the class mapping. None unless the model's code is known too."""
-        if not isinstance(self._original, Classifier):
+        if not (isinstance(self._original, Classifier) and self._original.code_is_known):
             return None
         return fingerprint(self._original.fingerprint(), self._columns, self.device.type)
 

@@ -23,7 +23,9 @@ def planned(requested: Pipeline, whole: Pipeline, freshness: Freshness) -> Pipel
     while waiting:
         for name in waiting.pop().inputs:
             producer = freshness.producer(name)
-            if producer is None or producer in nodes or freshness.is_optional(name):
+            if producer is None or producer in nodes:
+                continue
+            if freshness.is_optional(name) and not all(map(freshness.is_fresh, producer.inputs)):
                 continue
             if not (freshness.path(name) and freshness.is_fresh(name)):
                 nodes.add(producer)

@@ -90,6 +90,6 @@ def _tuning(result: Findings) -> Exhibit:
     caption = (
         f"Chosen: TPR ≥ {rule['tpr']:.3g} and FPR ≥ {rule['fpr']:.3g}, for DFMs of up to "
         f"{percent(rule['top'])}. It gives the column tuned_rule. A threshold above 1 flags "
-        "nothing, and a value below 0 marks a trial that let too many random masks pass."
+        "nothing. Trials that let too many random masks pass score below 0."
     )
     return Exhibit("tuning", "Tuning the paper's rule", caption, result.trials, figure)

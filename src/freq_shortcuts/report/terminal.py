@@ -13,6 +13,7 @@ _STYLES = {"shortcut": "bold red", "inconclusive": "yellow", "fallback": "cyan",
 def print_verdicts(result: Findings) -> None:
     rows = by_urgency(result.verdicts)
     caption = f"Clean accuracy {result.about['accuracy']:.3f}. Scores: {result.scores.description}."
+    caption += " The paper's rule is shown for comparison only."
     if len(rows) > _MOST_ROWS:
         caption += f" {len(rows) - _MOST_ROWS} more classes are in verdicts.csv."
     table = Table(caption=caption, caption_justify="left", show_lines=True)
