@@ -4,30 +4,28 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 import time
-from pathlib import Path
 
 import pandas as pd
 
 import freq_shortcuts as fs
-from benchmarks.real_images import ROOT, data_folder
+from benchmarks.real_images import ROOT, WORK, data_folder
 from benchmarks.tables import keep, show
 
 
 def measure(study: str, *arguments: str) -> dict[str, object]:
-    with tempfile.TemporaryDirectory() as folder:
-        project = Path(folder)
-        shutil.copytree(ROOT / "conf", project / "conf")
-        shutil.copy(ROOT / "pyproject.toml", project)
-        (project / "src").mkdir()
-        start = time.perf_counter()
-        process = subprocess.Popen([sys.executable, "-m", "kedro", "run", *arguments], cwd=project)
-        _, status, usage = os.wait4(process.pid, 0)
-        minutes = (time.perf_counter() - start) / 60
-        if status:
-            raise SystemExit(f"The study {study} failed.")
-        result = fs.load(project / "data" / "08_reporting" / study)
+    project = WORK / "end_to_end" / study
+    shutil.rmtree(project, ignore_errors=True)
+    shutil.copytree(ROOT / "conf", project / "conf")
+    shutil.copy(ROOT / "pyproject.toml", project)
+    (project / "src").mkdir()
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "kedro", "run", *arguments], cwd=project)
+    _, status, usage = os.wait4(process.pid, 0)
+    minutes = (time.perf_counter() - start) / 60
+    if status:
+        raise SystemExit(f"The study {study} failed.")
+    result = fs.load(project / "data" / "08_reporting" / study)
     counts = result.verdicts["verdict"].value_counts()
     return {
         "study": study,
