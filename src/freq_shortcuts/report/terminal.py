@@ -17,12 +17,13 @@ def print_verdicts(result: Findings) -> None:
     if len(rows) > _MOST_ROWS:
         caption += f" {len(rows) - _MOST_ROWS} more classes are in verdicts.csv."
     table = Table(caption=caption, caption_justify="left", show_lines=True)
-    for heading in ("class", "verdict", "severity", "paper's\nrule", "finding"):
-        table.add_column(heading, overflow="fold", no_wrap=heading not in ("class", "finding"))
+    table.add_column("class", overflow="fold", max_width=14)
+    table.add_column("verdict,\nseverity", no_wrap=True)
+    table.add_column("paper's\nrule", no_wrap=True)
+    table.add_column("finding", overflow="fold")
     for row in rows.head(_MOST_ROWS).to_dict("records"):
-        verdict = Text(row["verdict"], _STYLES[row["verdict"]])
+        severity = f"\n{row['severity']:.2f}" if row["verdict"] == "shortcut" else ""
+        verdict = Text(row["verdict"] + severity, _STYLES[row["verdict"]])
         flagged = "flags it" if row["paper_rule"] else "-"
-        table.add_row(
-            row["display_name"], verdict, f"{row['severity']:.2f}", flagged, row["sentence"]
-        )
+        table.add_row(row["display_name"], verdict, flagged, row["sentence"])
     Console(markup=False, emoji=False, highlight=False).print(table)
