@@ -62,7 +62,7 @@ def _band_stops(results: Results) -> list[Exhibit]:
     stems = file_stems(deltas["model"].unique())
     figures = [
         exhibits.confusion_exhibit(
-            f"synthetic_confusion_{stems[model]}_{shape}",
+            f"synthetic_confusion_{stems[str(model)]}_{shape}",
             f"Relative confusion matrices: {model}, {shape} bands (Fig. 4)",
             part,
             "dataset",
