@@ -69,11 +69,12 @@ def history_exhibit(history: pd.DataFrame) -> Exhibit:
 
 
 def dynamics_exhibit(
-    name: str, title: str, dynamics: pd.DataFrame, rows: str, columns: str
+    name: str, title: str, dynamics: pd.DataFrame, rows: str, columns: str, window: int = 1
 ) -> Exhibit:
     """Curves of `value` for each class, with a panel for each pair of `rows` and `columns`.
 
-    Rows of `dynamics` that differ only in their seed are averaged.
+    Rows of `dynamics` that differ only in their seed are averaged, and so are runs of `window`
+    probes.
     """
     row_keys, column_keys = dynamics[rows].unique(), dynamics[columns].unique()
     classes = dynamics["class"].unique()[: drawing.MOST_CLASSES]
@@ -88,12 +89,14 @@ def dynamics_exhibit(
         )
         for number, class_name in enumerate(classes):
             curve = means.get((row_keys[row], column_keys[column], class_name), pd.Series())
+            curve = curve.astype(float).rolling(window, min_periods=1, center=True).mean()
             panel.plot(curve, label=drawing.short(class_name), **drawing.line_style(number))
     axes[0, 0].set_ylim(-0.03, 1.03)
     figure.supxlabel("iteration", fontsize=8)
     drawing.legend_of(figure, axes[0, 0])
     caption = "Per-class rates on a fixed probe set during the first iterations."
     caption += " Means over the seeds." * ("seed" in dynamics and dynamics["seed"].nunique() > 1)
+    caption += f" Drawn as running means of {window} probes." * (window > 1)
     return Exhibit(name, title, caption, dynamics, figure)
 
 

@@ -56,7 +56,7 @@ def _dynamics(models: Models) -> Iterator[Exhibit]:
         "panel", kind="stable"
     )
     title = "precision and recall while training (Fig. 7)"
-    yield exhibits.dynamics_exhibit("dynamics", title, curves, "model", "panel")
+    yield exhibits.dynamics_exhibit("dynamics", title, curves, "model", "panel", window=7)
     orders = comparison.learning_orders(list(watched.values()))
     yield exhibits.orders_table("order", orders)
 
