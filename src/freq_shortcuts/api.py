@@ -57,7 +57,7 @@ def frequency_scores(
     compute = ComputeSettings.parse({"device": device, "batch_size": batch_size})
     subject = _subject(model, images, labels, None, class_map, predict_among, compute)
     runner = JobRunner(subject.evaluator, None if cache is None else Path(cache))
-    budget = settings.budget or default_budget(subject.evaluator)
+    budget = settings.budget or default_budget(subject.evaluator.flops)
     return score_frequencies(
         runner, subject.prepared(subject.images), method, budget, settings.tops, 0
     )

@@ -10,7 +10,6 @@ from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.verdicts.decision import decide
 from freq_shortcuts.verdicts.evidence import held_out_evidence, rate_rows
 from freq_shortcuts.verdicts.findings import TESTED, dfm_rates
-from freq_shortcuts.verdicts.trials import Trial
 from freq_shortcuts.verdicts.wording import mask_in_words, sentence
 
 _RATE_COLUMNS = (
@@ -39,7 +38,7 @@ def rate_masks(task: AuditTask, searches: Searches, shortlist: Shortlist) -> Rat
             for top, mask in found[label].masks.items():
                 trials = {"none": bench.trial(mask), "ring": bench.control("ring", mask)}
                 if top in found[label].painted:
-                    trials["other_class"] = Trial(bench, found[label].painted[top])
+                    trials["other_class"] = bench.trial(found[label].painted[top])
                 where = about | {"search": name, "top": top}
                 # The contrast search's masks are rated only for the curves, which show no FPR.
                 rows = rate_rows(trials, ("kept", "removed"), fpr=name != "contrast")

@@ -93,7 +93,7 @@ def plan_audit(
             "differentiable model, or set search=contrast."
         )
 
-    budget = settings.budget or default_budget(evaluator)
+    budget = settings.budget or default_budget(evaluator.flops)
     most = images_a_class(settings, budget)
     if counts.max() > most:
         say(f"Using {most} images a class; images_per_class changes that.")

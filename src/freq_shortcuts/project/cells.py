@@ -23,7 +23,7 @@ from freq_shortcuts.project.freshness import Freshness
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.project.planning import is_finished, planned
 from freq_shortcuts.report.drawing import MOST_CLASSES
-from freq_shortcuts.search.scores import budget_for
+from freq_shortcuts.search.scores import default_budget
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.data import training_preprocessing
 
@@ -59,7 +59,7 @@ def remaining_work(requested: Pipeline, catalog: Any, parameters: Parameters) ->
             GRADIENT_COST * seen + probes * len(watch.filters) * classes * watch.per_class
         )
     if "audit_result" in plan.all_outputs():
-        budget = audit.budget or budget_for(speed.flops)
+        budget = audit.budget or default_budget(speed.flops)
         tested = min(tested, images_a_class(audit, budget))
         searched = tested if audit.protocol == "same" else math.ceil(tested / 2)
         sweep = searched * frequency_grid(*shape[1:]).count

@@ -55,12 +55,8 @@ class FrequencyScores:
         return f"FrequencyScores({shape}, {self.description}, {self.evaluations:,} evaluations)"
 
 
-def default_budget(evaluator: Evaluator) -> int:
+def default_budget(flops: int) -> int:
     """Evaluations a class. It follows from FLOPs and not from a clock, so that reruns agree."""
-    return budget_for(evaluator.flops)
-
-
-def budget_for(flops: int) -> int:
     return max(1, round(_FLOPS_A_CLASS / flops))
 
 

@@ -55,7 +55,7 @@ def held_out_evidence(bench: Bench, mask: Tensor, painted: Tensor | None) -> tup
     trial = bench.trial(mask)
     controls: dict[str, Trial] = {name: bench.control(name, mask) for name in CONTROLS}
     if painted is not None:
-        controls["other_class"] = Trial(bench, painted)
+        controls["other_class"] = bench.trial(painted)
     grid = bench.evaluator.grid
     nearly_empty = bench.control("random", lowest(grid, grid.size_of(_NEARLY_EMPTY)))
     counts = [

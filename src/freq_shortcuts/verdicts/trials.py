@@ -55,7 +55,9 @@ class Bench:
     def control(self, control: Control, mask: Tensor) -> "Trial":
         """A trial in which every image gets a draw of its own."""
         key = (control, mask.numpy().tobytes())
-        return self._trials.setdefault(key, self._drawn(control, mask))
+        if key not in self._trials:
+            self._trials[key] = self._drawn(control, mask)
+        return self._trials[key]
 
     def release(self) -> None:
         """Trials and their bench refer to each other, which would keep the images in memory."""
