@@ -13,12 +13,12 @@ from freq_shortcuts.search.hfss import hfss_mask
 from freq_shortcuts.search.learned import learned_mask
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
-from freq_shortcuts.verdicts.trials import Trial, share_above_zero
+from freq_shortcuts.verdicts.trials import Bench, Trial, share_above_zero
 
 SEEDS = (0,)
 
 
-def _model(seed: int) -> Classifier:
+def cifar_model(seed: int) -> Classifier:
     path = WORK / f"cifar10-{seed}.safetensors"
     if not path.exists():
         recipe = TrainingSettings.parse(SMALL_RECIPE)
@@ -28,11 +28,12 @@ def _model(seed: int) -> Classifier:
 
 def measure(seed: int) -> list[dict[str, object]]:
     settings = AuditSettings()
-    subject = bind(_model(seed), photos("cifar10/test", 32))
+    subject = bind(cifar_model(seed), photos("cifar10/test", 32))
     task, rows = plan_audit(subject, settings, seed, WORK / "jobs"), []
-    for label in task.labels("Searching"):
-        sample, bench = task.sample(task.search, label), task.bench(task.held_out, label)
-        for source, images in (("its class", sample.own), ("other classes", sample.others)):
+    for label in range(len(task.images.class_names)):
+        own, others = task.sample(task.search, label).tensors()
+        bench = Bench(subject.evaluator, task.sample(task.held_out, label), seed)
+        for source, images in (("its class", own), ("other classes", others)):
             options = settings.hfss
             for name, search in (("hfss", hfss_mask), ("learned", learned_mask)):
                 before = task.runner.evaluations

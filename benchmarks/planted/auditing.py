@@ -14,10 +14,11 @@ from freq_shortcuts.auditing.subject import bind
 from freq_shortcuts.auditing.task import AuditTask, plan_audit
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.storage import atomic_file
+from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.search.hfss import HfssSettings, hfss_mask
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.verdicts.thresholds import Thresholds
-from freq_shortcuts.verdicts.trials import Trial, share_above_zero
+from freq_shortcuts.verdicts.trials import share_above_zero
 
 JOBS = WORK / "planted" / "jobs"
 # A ninth of the candidates that HFSS's paper starts from, so that every class can have a search.
@@ -81,8 +82,11 @@ def evidence(case: Case, found: Subject, search: str) -> pd.DataFrame:
 def hfss_rates(case: Case, found: Subject) -> pd.DataFrame:
     """The held-out TPR with only an HFSS mask kept, which is what HFSS's rule looks at."""
     task, settings = _task(found, {}), HfssSettings.parse(_short_hfss(found))
-    rates = []
-    for label in task.labels("HFSS"):
-        mask = task.runner.run(hfss_mask, task.sample(task.search, label).own, label, settings, 0)
-        rates.append(share_above_zero(Trial(task.bench(task.held_out, label), mask["mask"]).kept))
-    return pd.DataFrame({"hfss_tpr": rates})
+
+    def rate(label: int) -> float:
+        own = task.search.of_class(label).inputs()
+        mask = task.runner.run(hfss_mask, own, label, settings, 0)["mask"]
+        logits = task.subject.evaluator.filtered(task.held_out.of_class(label), mask)
+        return share_above_zero(margins(logits, label))
+
+    return pd.DataFrame({"hfss_tpr": task.each_class("HFSS", rate)})

@@ -11,9 +11,24 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant
 from freq_shortcuts.training.settings import TrainingSettings
 
-KINDS = {
-    "tuning": ("sinusoids", "random_phase", "ring", "grid"),
-    "held_out": ("sinusoids", "random_phase", "ring", "grid", "patch"),
+
+@dataclass(frozen=True)
+class Series:
+    """Models whose classes, plants and training all follow from the word `seed`."""
+
+    name: str
+    seed: str
+    kinds: tuple[str, ...]
+    models: tuple[int, ...]  # for each of the TASKS
+
+
+_KINDS = ("sinusoids", "random_phase", "ring", "grid", "patch")
+PARTS = {
+    "tuning": (
+        Series("a", "tuning", _KINDS[:4], (5, 3, 4, 2)),
+        Series("b", "held_out", _KINDS, (7, 5, 8, 2)),
+    ),
+    "held_out": (Series("c", "third", (*_KINDS, "tile"), (7, 5, 8, 5)),),
 }
 LEVELS = ("faint", "medium", "strong")
 # Grey levels. A fixed pattern is easier to learn than one that changes from image to image.
@@ -36,7 +51,6 @@ class Task:
     classes: int
     planted: int  # classes with a plant in the training images and the audited ones
     decoys: int  # classes with a plant in the audited images alone
-    models: dict[str, int]
     audited_per_class: int
     training: dict[str, object]
     gain: float = 1.0  # on the strengths
@@ -54,11 +68,11 @@ class Task:
 
 
 TASKS = (
-    Task("cifar10", 10, 3, 2, {"tuning": 5, "held_out": 7}, 100, SMALL_RECIPE),
-    Task("fashion", 10, 3, 2, {"tuning": 3, "held_out": 5}, 100, SMALL_RECIPE),
-    Task("two_class", 2, 1, 0, {"tuning": 4, "held_out": 8}, 100, SMALL_RECIPE),
+    Task("cifar10", 10, 3, 2, 100, SMALL_RECIPE),
+    Task("fashion", 10, 3, 2, 100, SMALL_RECIPE),
+    Task("two_class", 2, 1, 0, 100, SMALL_RECIPE),
     Task(
-        "imagenette", 5, 3, 1, {"tuning": 2, "held_out": 5}, 50,
+        "imagenette", 5, 3, 1, 50,
         _FINE_TUNED, gain=2.5, partial_share=1.0,
         budget=800,  # the share of all cells that the default budget buys at 224 px
     ),
@@ -70,7 +84,6 @@ class Case:
     """One model."""
 
     name: str
-    part: str
     task: Task
     seed: int
     labels: list[int]
@@ -92,32 +105,37 @@ def plants_in(images: ImageSet, specs: dict[int, dict[str, object]]) -> list[Pla
     ]
 
 
-def _plant_specs(part: str, task: Task, role: str) -> Iterator[dict[str, object]]:
+def _plant_specs(series: Series, task: Task, role: str) -> Iterator[dict[str, object]]:
     """Every kind meets every level in turn. Two plants in seven are in only part of a class."""
-    kinds = KINDS[part]
+    kinds = series.kinds
     for number in itertools.count():
-        kind, level = kinds[number % len(kinds)], number % len(LEVELS)
+        turn = 0 if len(kinds) % len(LEVELS) else number // len(kinds)
+        kind, level = kinds[number % len(kinds)], (number + turn) % len(LEVELS)
         strengths = FIXED if kind in ("sinusoids", "grid") else CHANGING
         yield {
             "kind": kind,
             "level": LEVELS[level],
             "strength": strengths[level] * task.gain,
             "share": task.partial_share if number % 7 in (2, 5) else 1.0,
-            "seed": derived_seed(part, task.name, role, number),
+            "seed": derived_seed(series.seed, task.name, role, number),
         }
 
 
 def cases(part: str) -> Iterator[Case]:
-    for task in TASKS:
-        plants, decoys = _plant_specs(part, task, "plant"), _plant_specs(part, task, "decoy")
-        for number in range(task.models[part]):
-            seed = derived_seed(part, task.name, number)
+    for series in PARTS[part]:
+        yield from _series_cases(series)
+
+
+def _series_cases(series: Series) -> Iterator[Case]:
+    for task, models in zip(TASKS, series.models, strict=True):
+        plants, decoys = _plant_specs(series, task, "plant"), _plant_specs(series, task, "decoy")
+        for number in range(models):
+            seed = derived_seed(series.seed, task.name, number)
             rng = random.Random(seed)
             labels = sorted(rng.sample(range(10), task.classes))
             chosen = rng.sample(range(task.classes), task.planted + task.decoys)
             yield Case(
-                f"{part}-{task.name}-{number}",
-                part,
+                f"{series.name}-{task.name}-{number}",
                 task,
                 seed,
                 labels,

@@ -10,7 +10,7 @@ from benchmarks.planted.summary import NEGATIVE_ROLES
 from benchmarks.real_images import RESULTS
 from benchmarks.tables import keep, show
 from freq_shortcuts import AuditSettings
-from freq_shortcuts.verdicts.decision import decide
+from freq_shortcuts.verdicts.decision import confirmed
 from freq_shortcuts.verdicts.thresholds import Thresholds
 from freq_shortcuts.verdicts.tuning import Tuning, optimise
 
@@ -18,7 +18,7 @@ CAP = 0.025  # half of the 5% that must hold on other models
 TRIALS = 600
 # The upper end keeps the study from silencing natural shortcuts, which count as false alarms here.
 LEVELS = [step / 20 for step in range(2, 13)]
-_COMPARED = r"tuning-(cifar10|fashion|two_class)-[01]"  # the slower searches can afford these
+_COMPARED = r"a-(cifar10|fashion|two_class)-[01]"  # the slower searches can afford these
 _NUDGES = (0.05, 0.1, 0.15)
 
 
@@ -30,8 +30,8 @@ def _rates(table: pd.DataFrame, flagged: pd.Series) -> tuple[float, float]:
 
 def _flagged(table: pd.DataFrame, thresholds: Thresholds) -> pd.Series:
     alpha = AuditSettings().alpha
-    verdicts = pd.concat(decide(rows, thresholds, alpha) for _, rows in table.groupby("model"))
-    return verdicts["verdict"].sort_index() == "shortcut"
+    flags = (confirmed(rows, thresholds, alpha)[0] for _, rows in table.groupby("model"))
+    return pd.concat(flags).sort_index()
 
 
 def _fragility(table: pd.DataFrame, thresholds: Thresholds) -> float:

@@ -5,18 +5,23 @@ from dataclasses import dataclass
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from freq_shortcuts.auditing.searching import Searches, Shortlist
 from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.base.fingerprints import generator
+from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.sampling import sample_each_class
+from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.jobs import Result
 from freq_shortcuts.spectrum.masks import top_mask
 from freq_shortcuts.verdicts import tuning
 from freq_shortcuts.verdicts.thresholds import Rule, Thresholds
-from freq_shortcuts.verdicts.trials import Trial
+from freq_shortcuts.verdicts.trials import Bench, Trial
 
 _RANDOM_CASES = 20  # for each mask size; one mask gives a case for every class
-_RANDOM_IMAGES = 25  # a class
+_FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 15, 50, 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,31 +54,47 @@ def tune_thresholds(task: AuditTask, searches: Searches, shortlist: Shortlist) -
     return Calibration(rule.best, thresholds, pd.concat(trials, ignore_index=True))
 
 
+def _images_a_class(task: AuditTask) -> int:
+    return min(max(task.budget // _BUDGET_AN_IMAGE, _FEWEST_IMAGES), _MOST_IMAGES)
+
+
+def kept_rates(evaluator: Evaluator, sample: ClassSample, masks: dict[float, Tensor]) -> Result:
+    bench = Bench(evaluator, sample, 0)
+    return {"rows": [{"top": top} | Trial(bench, m).rates("kept") for top, m in masks.items()]}
+
+
 def _dfm_cases(task: AuditTask, searches: Searches) -> pd.DataFrame:
-    rows = []
-    for label in task.labels("Rating DFMs on the search images"):
-        bench = task.bench(task.search, label)
-        for top, mask in searches["dfm"][label].masks.items():
-            rows.append({"label": label, "top": top} | Trial(bench, mask).rates("kept"))
-    return pd.DataFrame(rows)
+    def rate(label: int) -> pd.DataFrame:
+        sample = task.sample(task.search, label).first(_images_a_class(task))
+        masks = searches["dfm"][label].masks
+        return pd.DataFrame(task.runner.run(kept_rates, sample, masks)["rows"]).assign(label=label)
+
+    return pd.concat(task.each_class("Rating DFMs on the search images", rate), ignore_index=True)
+
+
+def answers(evaluator: Evaluator, images: ImageSet, masks: Tensor) -> Result:
+    return {"answers": torch.stack([evaluator.filtered(images, m).argmax(1) for m in masks])}
 
 
 def _random_cases(task: AuditTask) -> pd.DataFrame:
-    evaluator, classes = task.subject.evaluator, len(task.images.class_names)
-    images = task.search.subset(sample_each_class(task.search.labels, _RANDOM_IMAGES, task.seed))
+    grid, classes = task.subject.evaluator.grid, len(task.images.class_names)
+    chosen = sample_each_class(task.search.labels, _images_a_class(task), task.seed)
+    images = task.search.subset(chosen)
     counts, rng = torch.bincount(images.labels), generator("random masks", task.seed)
-    tables = []
-    for top in task.settings.tops:
-        for _ in range(math.ceil(_RANDOM_CASES / classes)):
-            lot = torch.rand(evaluator.grid.count, generator=rng)
-            mask = top_mask(lot, evaluator.grid.size_of(top))
-            answers = torch.cat([evaluator.filtered(b, mask).argmax(1) for b in images.batches()])
-            right = answers == images.labels
-            hits, errors = (
-                torch.bincount(answers[r], minlength=classes)[:classes] for r in (right, ~right)
-            )
-            rates = {"tpr": hits.double() / counts, "fpr": errors.double() / (len(images) - counts)}
-            tables.append(
-                pd.DataFrame({name: r.numpy() for name, r in rates.items()}).assign(top=top)
-            )
+    tops = [top for top in task.settings.tops for _ in range(math.ceil(_RANDOM_CASES / classes))]
+    masks = torch.stack(
+        [top_mask(torch.rand(grid.count, generator=rng), grid.size_of(top)) for top in tops]
+    )
+    given = task.each_class(
+        "Rating random masks",
+        lambda label: task.runner.run(answers, images.of_class(label), masks)["answers"],
+    )
+    labels, tables = torch.arange(classes).repeat_interleave(counts), []
+    for top, said in zip(tops, torch.cat(given, dim=1), strict=True):
+        right = said == labels
+        hits, errors = (
+            torch.bincount(said[r], minlength=classes)[:classes] for r in (right, ~right)
+        )
+        rates = {"tpr": hits.double() / counts, "fpr": errors.double() / (len(images) - counts)}
+        tables.append(pd.DataFrame({name: r.numpy() for name, r in rates.items()}).assign(top=top))
     return pd.concat(tables, ignore_index=True)

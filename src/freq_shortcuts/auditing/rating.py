@@ -1,17 +1,25 @@
 """The steps that see the held-out images: rates, evidence and verdicts."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
+from torch import Tensor
 
 from freq_shortcuts.auditing.calibration import Calibration
 from freq_shortcuts.auditing.searching import Searches, Shortlist
 from freq_shortcuts.auditing.task import AuditTask
+from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.jobs import Result
+from freq_shortcuts.search.ranking import Search
 from freq_shortcuts.verdicts.decision import decide
-from freq_shortcuts.verdicts.evidence import held_out_evidence, rate_rows
+from freq_shortcuts.verdicts.evidence import Row, held_out_evidence, rate_rows
 from freq_shortcuts.verdicts.findings import TESTED, dfm_rates
+from freq_shortcuts.verdicts.thresholds import EFFECTS
+from freq_shortcuts.verdicts.trials import Bench
 from freq_shortcuts.verdicts.wording import mask_in_words, sentence
 
+_FEWEST_FOR_CONTROLS = 12
 _RATE_COLUMNS = (
     "class label search top size control filter tpr tpr_low tpr_high fpr fpr_low fpr_high "
     "n_images n_others"
@@ -28,30 +36,55 @@ class Ratings:
     evidence: pd.DataFrame  # a row for each class
 
 
+def curves(
+    evaluator: Evaluator, sample: ClassSample, found: Search, fpr: bool, seed: int
+) -> Result:
+    """The rates of a search's masks. Their controls, which only figures show, get half the images."""
+    half = sample.first(max(_FEWEST_FOR_CONTROLS, len(sample.own) // 2))
+    rows = []
+    with Bench(evaluator, sample, seed) as bench, Bench(evaluator, half, seed) as short:
+        for top, mask in found.masks.items():
+            trials = {"none": bench.trial(mask)}
+            if top in found.painted:
+                trials["other_class"] = bench.trial(found.painted[top])
+            rated = rate_rows(trials, ("kept", "removed"), fpr)
+            rated += rate_rows({"ring": short.control("ring", mask)}, ("kept", "removed"), fpr)
+            rows += [{"top": top} | row for row in rated]
+    return {"rows": rows}
+
+
+def tested(
+    evaluator: Evaluator, sample: ClassSample, mask: Tensor, painted: Tensor | None, seed: int
+) -> Result:
+    with Bench(evaluator, sample, seed) as bench:
+        evidence, rows = held_out_evidence(bench, mask, painted)
+    return {"evidence": evidence, "rows": rows}
+
+
 def rate_masks(task: AuditTask, searches: Searches, shortlist: Shortlist) -> Ratings:
-    grid = task.subject.evaluator.grid
-    rates, evidence = [], []
-    for label in task.labels("Rating masks on the held-out images"):
-        bench, chosen = task.bench(task.held_out, label), shortlist.chosen[label]
+    grid, run = task.subject.evaluator.grid, task.runner.run
+
+    def rate(label: int) -> tuple[Row, list[Row]]:
+        sample, chosen = task.sample(task.held_out, label), shortlist.chosen[label]
         about = {"class": task.images.class_names[label], "label": label}
+        rates = []
         for name, found in searches.items():
-            for top, mask in found[label].masks.items():
-                trials = {"none": bench.trial(mask), "ring": bench.control("ring", mask)}
-                if top in found[label].painted:
-                    trials["other_class"] = bench.trial(found[label].painted[top])
-                where = about | {"search": name, "top": top}
-                # The contrast search's masks are rated only for the curves, which show no FPR.
-                rows = rate_rows(trials, ("kept", "removed"), fpr=name != "contrast")
-                rates += [where | row for row in rows]
-        measured, rows = held_out_evidence(bench, chosen.mask, chosen.painted)
+            # The contrast search's masks are rated only for the curves, which show no FPR.
+            masks = replace(found[label], candidates=[])
+            rows = run(curves, sample, masks, name != "contrast", task.seed)["rows"]
+            rates += [about | {"search": name} | row for row in rows]
+        result = run(tested, sample, chosen.mask, chosen.painted, task.seed)
         size = int(chosen.mask.sum())
-        rates += [about | {"search": TESTED, "top": size / grid.count} | row for row in rows]
-        about |= {"search": chosen.search, "top": size / grid.count, "size": size}
-        about |= {"mask": mask_in_words(chosen, grid), "stability": chosen.stability}
-        evidence.append(about | measured)
-        bench.release()
-    table = pd.DataFrame(evidence).join(shortlist.effects.add_prefix("search_"))
-    return Ratings(pd.DataFrame(rates, columns=_RATE_COLUMNS), table)
+        about |= {"search": TESTED, "top": size / grid.count}
+        rates += [about | row for row in result["rows"]]
+        about |= {"search": chosen.search, "size": size, "mask": mask_in_words(chosen, grid)}
+        about |= {"marked": chosen.marked, "stability": chosen.stability}
+        return about | result["evidence"], rates
+
+    rated = task.each_class("Rating masks on the held-out images", rate)
+    evidence = pd.DataFrame(row for row, _ in rated)
+    rates = pd.DataFrame([row for _, rows in rated for row in rows], columns=_RATE_COLUMNS)
+    return Ratings(rates, evidence.join(shortlist.effects[list(EFFECTS)].add_prefix("search_")))
 
 
 def judge(task: AuditTask, ratings: Ratings, calibration: Calibration) -> pd.DataFrame:

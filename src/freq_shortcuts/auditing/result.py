@@ -58,6 +58,7 @@ def gather_result(
     transfer: pd.DataFrame,
 ) -> AuditResult:
     subject, grid = task.subject, task.subject.evaluator.grid
+    task.runner.close()
     model = subject.model
     known = isinstance(model, Classifier)
     about = {
@@ -92,6 +93,7 @@ def gather_result(
             for name, found in searches.items()
         },
         tested_masks=grid.to_map(torch.stack([chosen.mask for chosen in shortlist.chosen])),
+        marks=grid.to_map(shortlist.marks),
         scores=scores,
         adcs=adcs,
         examples={
@@ -106,7 +108,7 @@ def _frequencies(task: AuditTask, shortlist: Shortlist, verdicts: pd.DataFrame) 
     for label in verdicts.query("verdict == 'shortcut'")["label"]:
         sample = task.sample(task.images, label)
         about = {"class": task.images.class_names[label], "label": label}
-        found = spikes(sample.own, sample.others)
+        found = spikes(*sample.tensors())
         listed = listed_frequencies(shortlist.chosen[label], found, task.subject.evaluator.grid)
         rows += [about | row for row in listed]
     return pd.DataFrame(rows, columns=["class", "label", *FREQUENCY_COLUMNS])

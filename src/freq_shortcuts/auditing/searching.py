@@ -11,9 +11,12 @@ from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.jobs import Result
 from freq_shortcuts.search.contrast import contrast_search
 from freq_shortcuts.search.hfss import hfss_mask
 from freq_shortcuts.search.learned import learned_mask
+from freq_shortcuts.search.marks import find_marks
 from freq_shortcuts.search.ranking import (
     Candidate,
     Ranking,
@@ -25,6 +28,7 @@ from freq_shortcuts.search.scores import FrequencyScores, score_frequencies
 from freq_shortcuts.spectrum.adcs import class_adcs
 from freq_shortcuts.verdicts.evidence import search_effects
 from freq_shortcuts.verdicts.selection import choose_mask
+from freq_shortcuts.verdicts.trials import Bench
 
 Searches = dict[str, list[Search]]  # by the search's name, then by class
 _SIZES = 7
@@ -36,6 +40,7 @@ class Shortlist:
     """Each class's mask, its `effects` on the search images, and those of `controls` like it."""
 
     chosen: list[Candidate]
+    marks: Tensor  # [K, F]: all that stands out in each class's images
     effects: pd.DataFrame
     controls: pd.DataFrame
 
@@ -49,29 +54,32 @@ def compute_adcs(task: AuditTask) -> Tensor:
 
 
 def compute_scores(task: AuditTask) -> FrequencyScores:
-    settings = task.settings
+    settings, checked = task.settings, task.settings.check_frequencies or 0
     return score_frequencies(
-        task.runner, task.search, settings.method, task.budget, settings.tops, task.seed
+        task.runner, task.search, settings.method, task.budget, settings.tops, task.seed, checked
     )
 
 
 def find_masks(task: AuditTask, scores: FrequencyScores) -> Searches:
     """The paper's DFMs, and the masks of the searches that the settings name."""
     grid, settings = task.subject.evaluator.grid, task.settings
-    searches: Searches = {name: [] for name in ("dfm", *settings.search)}
-    for label in task.labels("Searching for masks"):
-        sample = task.sample(task.search, label)
-        for name, found in searches.items():
-            if name == "dfm":
-                ranked = Ranking(grid.from_map(scores.values[label]), scores.stability[label])
-                sizes = candidate_sizes(grid.count, _SIZES) if name in settings.search else []
-                masks = {top: ranked.top(grid.size_of(top)) for top in settings.tops}
-                found.append(Search(masks, candidates_from(name, ranked, sizes), {}))
-            elif name == "contrast":
-                found.append(contrast_search(task.runner, sample, task.seed, task.budget))
-            else:
-                found.append(_optimised(task, name, sample))
-    return searches
+    names = list(dict.fromkeys(("dfm", *settings.search)))
+
+    def search(name: str, sample: ClassSample) -> Search:
+        if name == "contrast":
+            return contrast_search(task.runner, sample, task.seed, task.budget)
+        if name != "dfm":
+            return _optimised(task, name, sample)
+        label = sample.label
+        ranked = Ranking(grid.from_map(scores.values[label]), scores.stability[label])
+        sizes = candidate_sizes(grid.count, _SIZES) if name in settings.search else []
+        masks = {top: ranked.top(grid.size_of(top)) for top in settings.tops}
+        return Search(masks, candidates_from(name, ranked, sizes), {})
+
+    found = task.each_class(
+        "Searching for masks", lambda c: [search(n, task.sample(task.search, c)) for n in names]
+    )
+    return dict(zip(names, map(list, zip(*found, strict=True)), strict=True))
 
 
 def _optimised(task: AuditTask, name: str, sample: ClassSample) -> Search:
@@ -81,11 +89,12 @@ def _optimised(task: AuditTask, name: str, sample: ClassSample) -> Search:
         job, options, top = learned_mask, settings.learned, settings.learned.top
     else:
         job, options, top = hfss_mask, settings.hfss, settings.hfss.nominal_top(grid)  # type: ignore[assignment]
-    count = len(sample.own)
+    own, others = sample.tensors()
+    count = len(own)
     resample = torch.randint(count, (count,), generator=generator(name, task.seed, sample.label))
     tasks = [
         (images, sample.label, options, task.seed + number)
-        for number, images in enumerate((sample.own, sample.own[resample], sample.others))
+        for number, images in enumerate((own, own[resample], others))
     ]
     found, again, painted = task.runner.map(job, tasks)
     ranked = Ranking.of(torch.stack([found["scores"], again["scores"]]))
@@ -98,15 +107,28 @@ def _optimised(task: AuditTask, name: str, sample: ClassSample) -> Search:
     return Search({top: found["mask"]}, candidates, {top: impostor.top(int(found["mask"].sum()))})
 
 
+def choice(
+    evaluator: Evaluator, sample: ClassSample, candidates: list[Candidate], draws: int, seed: int
+) -> Result:
+    with Bench(evaluator, sample, seed) as bench:
+        chosen = choose_mask(bench, candidates)
+        effects, controls = search_effects(bench, chosen, draws)
+    return {"number": candidates.index(chosen), "effects": effects, "controls": controls}
+
+
 def choose_masks(task: AuditTask, searches: Searches) -> Shortlist:
-    chosen, effects, controls = [], [], []
     draws = math.ceil(_CONTROL_CASES / len(task.images.class_names))
-    for label in task.labels("Choosing a mask for each class"):
-        bench = task.bench(task.search, label)
-        candidates = [c for found in searches.values() for c in found[label].candidates]
-        chosen.append(choose_mask(bench, candidates))
-        own, others = search_effects(bench, chosen[-1].mask, draws)
-        effects.append(own)
-        controls += others
-        bench.release()
-    return Shortlist(chosen, pd.DataFrame(effects), pd.DataFrame(controls))
+
+    def choose(label: int) -> tuple[Candidate, Tensor, Result]:
+        sample = task.sample(task.search, label).held()
+        marks = find_marks(sample, task.seed)
+        candidates = [c for found in searches.values() for c in found[label].candidates] + marks
+        result = task.runner.run(choice, sample, candidates, draws, task.seed)
+        chosen = candidates[result["number"]]
+        marked = torch.stack([torch.zeros_like(chosen.mask), *(m.mask for m in marks)]).any(0)
+        return chosen, marked, result
+
+    chosen, marks, results = zip(*task.each_class("Choosing masks", choose), strict=True)
+    effects = pd.DataFrame(result["effects"] for result in results)
+    controls = pd.DataFrame(row for result in results for row in result["controls"])
+    return Shortlist(list(chosen), torch.stack(marks), effects, controls)

@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, PositiveInt, field_validator
 
 from freq_shortcuts.base.config import Settings
+from freq_shortcuts.search.agreement import FEWEST_FREQUENCIES
 from freq_shortcuts.search.hfss import HfssSettings
 from freq_shortcuts.search.learned import LearnedSettings
 from freq_shortcuts.search.scores import Method
@@ -28,6 +29,7 @@ class AuditSettings(Settings):
 
     method: Method = "auto"
     budget: PositiveInt | None = None
+    check_frequencies: int | None = Field(default=None, ge=FEWEST_FREQUENCIES)
     tops: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         default=(0.01, 0.05, 0.1), min_length=1
     )

@@ -1,9 +1,10 @@
 """The first step of an audit: split the images, set the budget, and check the model."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
 
 import pandas as pd
 import torch
@@ -20,8 +21,8 @@ from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.search.scores import chosen_method, default_budget
 from freq_shortcuts.spectrum.grid import FrequencyGrid
 from freq_shortcuts.verdicts.decision import near_chance
-from freq_shortcuts.verdicts.trials import Bench
 
+T = TypeVar("T")
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
 _FEWEST_OTHERS = 25
 
@@ -41,20 +42,18 @@ class AuditTask:
     accuracy: float  # balanced, on `images`
     cases: pd.DataFrame | None
 
-    def labels(self, title: str) -> Iterator[int]:
-        """Every class, with a progress bar."""
-        count = len(self.images.class_names)
+    def each_class(self, title: str, work: Callable[[int], T]) -> list[T]:
+        """`work(label)` for every class, with a progress bar."""
+        count, results = len(self.images.class_names), []
         with progress(title, count) as advance:
-            for label in range(count):
-                yield label
+            for result in self.runner.each_class(work, count):
+                results.append(result)
                 advance(1)
+        return results
 
     def sample(self, part: ImageSet, label: int) -> ClassSample:
         others = max(_FEWEST_OTHERS, int((part.labels == label).sum()))
         return ClassSample.draw(part, label, others, self.seed)
-
-    def bench(self, part: ImageSet, label: int) -> Bench:
-        return Bench(self.subject.evaluator, self.sample(part, label), self.seed)
 
 
 def images_a_class(settings: AuditSettings, budget: int) -> int:

@@ -1,9 +1,11 @@
 """Whether a class's DFM carries over to a similar class in another image set."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from freq_shortcuts.auditing.searching import Searches
 from freq_shortcuts.auditing.subject import Subject
@@ -11,6 +13,8 @@ from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.renditions import UNNAMED, OodImages, Renditions
 from freq_shortcuts.images.sampling import sample_other_classes
+from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.jobs import Result
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.verdicts.findings import ALL_RENDITIONS
 from freq_shortcuts.verdicts.trials import rate
@@ -35,6 +39,10 @@ def prepare_transfer(subject: Subject, ood_images: OodImages | None) -> Transfer
     return TransferSet(renditions, subject.prepared(renditions.files))
 
 
+def kept_margins(evaluator: Evaluator, images: ImageSet, mask: Tensor, label: int) -> Result:
+    return {"margins": margins(evaluator.filtered(images, mask), label)}
+
+
 def rate_transfer(task: AuditTask, searches: Searches, transfer: TransferSet) -> pd.DataFrame:
     """TPR and FPR for each class and rendition, unfiltered and with each DFM kept."""
     found, images, evaluator = transfer.renditions, transfer.images, task.subject.evaluator
@@ -42,10 +50,11 @@ def rate_transfer(task: AuditTask, searches: Searches, transfer: TransferSet) ->
         return pd.DataFrame(columns=COLUMNS)
     names = sorted(set(found.renditions))
     rendition_of = torch.tensor([names.index(name) for name in found.renditions])
-    rows = []
-    for label in task.labels("Rating DFMs on the out-of-distribution images"):
+
+    def rated(label: int) -> list[dict[str, Any]]:
         if label not in found.counterparts:
-            continue
+            return []
+        rows = []
         own = (images.labels == label).nonzero().flatten()
         others = sample_other_classes(
             images.labels, label, max(_FEWEST_OTHERS, len(own)), task.seed
@@ -62,12 +71,13 @@ def rate_transfer(task: AuditTask, searches: Searches, transfer: TransferSet) ->
         filters = [("unfiltered", 1.0, everything)]
         filters += [("dfm", top, mask) for top, mask in searches["dfm"][label].masks.items()]
         for kind, top, mask in filters:
-            margin = torch.cat(
-                [margins(evaluator.filtered(b, mask), label) for b in sample.batches()]
-            )
+            margin = task.runner.run(kept_margins, sample, mask, label)["margins"]
             for name, part in parts.items():
                 row = about | {"rendition": name, "filter": kind, "top": top}
                 rows.append(
                     row | rate("tpr", margin[part & is_own]) | rate("fpr", margin[part & ~is_own])
                 )
-    return pd.DataFrame(rows, columns=COLUMNS)
+        return rows
+
+    by_class = task.each_class("Rating DFMs on the out-of-distribution images", rated)
+    return pd.DataFrame([row for rows in by_class for row in rows], columns=COLUMNS)

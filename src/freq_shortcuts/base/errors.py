@@ -12,6 +12,13 @@ class AuditWarning(UserWarning):
     """The work goes on, but its result may mislead."""
 
 
+def missing_extra(feature: str, extra: str) -> InputError:
+    return InputError(
+        f"{feature} needs the optional extra '{extra}'. Install freq_shortcuts with it, such as by "
+        f"pip install '.[{extra}]' in its folder."
+    )
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the closest of `known`, or nothing if none is close."""
     close = difflib.get_close_matches(word, list(known), n=1)

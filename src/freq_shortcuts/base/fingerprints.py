@@ -1,5 +1,6 @@
 """Fingerprints, which decide whether a stored result may be reused, and seeds."""
 
+import dataclasses
 import hashlib
 import json
 from pathlib import Path
@@ -10,7 +11,7 @@ from pydantic import BaseModel
 
 
 def fingerprint(*parts: Any) -> str:
-    """A digest of tensors, settings and anything that JSON can hold."""
+    """A digest of tensors, settings, dataclasses, image sets and anything that JSON can hold."""
     text = json.dumps(parts, sort_keys=True, default=_digestible)
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
@@ -38,4 +39,8 @@ def _digestible(value: Any) -> Any:
         return [str(value.dtype), list(value.shape), digest]
     if isinstance(value, BaseModel):
         return value.model_dump(mode="json")
+    if hasattr(value, "fingerprint"):
+        return value.fingerprint()
+    if dataclasses.is_dataclass(value):
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
     raise TypeError(f"A {type(value).__name__} has no fingerprint")

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+import threading
 import warnings
 import weakref
 from collections.abc import Iterator, Sequence
@@ -34,6 +35,7 @@ class DiskPixels:
     def __init__(self, shape: tuple[int, int, int]) -> None:
         self._shape = torch.Size(shape)
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        self._reading = threading.Lock()
         weakref.finalize(self, self._file.close)
 
     def __setitem__(self, row: int, pixels: Tensor) -> None:
@@ -43,8 +45,9 @@ class DiskPixels:
     def __getitem__(self, rows: Tensor, /) -> Tensor:
         result = torch.empty(len(rows), *self._shape, dtype=torch.uint8)
         for target, row in zip(result.numpy(), rows.tolist(), strict=True):
-            self._file.seek(row * self._shape.numel())
-            self._file.readinto(target.data)
+            with self._reading:
+                self._file.seek(row * self._shape.numel())
+                self._file.readinto(target.data)
         return result
 
 

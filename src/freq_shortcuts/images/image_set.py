@@ -79,6 +79,14 @@ class ImageSet:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def __getitem__(self, indices: Tensor | slice) -> Tensor:
+        return self.inputs(indices)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A worker is sent the chosen rows, and not the whole store."""
+        pixels, rows = self.store[self.rows].cpu(), torch.arange(len(self))
+        return type(self), (pixels, rows, self.labels, self.class_names, self.mean, self.std)
+
     @property
     def shape(self) -> tuple[int, int, int]:
         channels, height, width = self.store[self.rows[:1]].shape[1:]

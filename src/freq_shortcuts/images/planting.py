@@ -18,7 +18,7 @@ from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import FrequencyGrid, frequency_grid
 from freq_shortcuts.spectrum.masks import top_mask
 
-PlantKind = Literal["sinusoids", "random_phase", "ring", "patch", "grid"]
+PlantKind = Literal["sinusoids", "random_phase", "ring", "patch", "grid", "tile"]
 _SINUSOIDS = 3
 _PATCH_SHARE = 0.02
 _SMALLEST_SIDE = 16
@@ -39,8 +39,9 @@ class Plant(Settings):
 
     def frequencies(self, grid: FrequencyGrid) -> Tensor:
         """`[F]`: the frequencies that the pattern is made of."""
-        if self.kind == "grid":
-            power = grid.from_half(torch.fft.rfft2(self._lines(grid)).abs().square())
+        if self.kind in ("grid", "tile"):
+            pattern = self._lines(grid) if self.kind == "grid" else self._tiles(grid, 0, 0)
+            power = grid.from_half(torch.fft.rfft2(pattern).abs().square())
             return power > 0.01 * power.max()
         rng = generator("plant", self.seed)
         reach = grid.radius / grid.nyquist
@@ -61,6 +62,9 @@ class Plant(Settings):
         """`[count, 1, H, W]`, on the scale of pixels in [0, 1]."""
         if self.kind == "grid":
             pattern = self._lines(grid).expand(count, 1, -1, -1)
+        elif self.kind == "tile":
+            shifts = torch.randint(840, (count, 2), generator=rng).tolist()  # all periods divide it
+            pattern = torch.stack([self._tiles(grid, *shift) for shift in shifts]).unsqueeze(1)
         else:
             fixed = self.kind == "sinusoids"
             shape = (1 if fixed else count, 1, grid.height, grid.width)
@@ -78,6 +82,15 @@ class Plant(Settings):
         lines[row::period] += 1
         lines[:, column::period] += 1
         return lines - lines.mean()
+
+    def _tiles(self, grid: FrequencyGrid, down: int, across: int) -> Tensor:
+        """A small square of noise, repeated like a watermark."""
+        rng = generator("plant", self.seed)
+        period = int(torch.randint(3, 9, (), generator=rng))
+        tile = torch.randn(period, period, generator=rng)
+        rows, columns = torch.arange(grid.height) + down, torch.arange(grid.width) + across
+        tiles = tile[rows % period][:, columns % period]
+        return tiles - tiles.mean()
 
 
 class PlantingSettings(Settings):

@@ -1,7 +1,7 @@
 """A private, faster copy of a model that gives the same answers."""
 
 import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +12,7 @@ from freq_shortcuts.base.progress import say
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.devices import fast_layout, full_precision, pick_device
 from freq_shortcuts.models.outputs import output_matrix
+from freq_shortcuts.models.winograd import suits_winograd, use_winograd
 
 # FLOPs for each pixel. Below the floor, moving memory costs more than the arithmetic does.
 _FLOOR_FLOPS, _RESNET18_FLOPS = 15_000, 72_000
@@ -97,7 +98,7 @@ def _check(model: RunnableModel, sample: Tensor) -> None:
 
 @torch.no_grad()
 def accelerated(plain: RunnableModel, sample: Tensor) -> RunnableModel:
-    """With batch norm folded and channels last, as far as the answers on `sample` stay the same."""
+    """With every speed-up that leaves the answers on `sample` the same."""
     module = plain.model
     if not isinstance(module, nn.Module):
         return plain
@@ -115,9 +116,15 @@ def accelerated(plain: RunnableModel, sample: Tensor) -> RunnableModel:
         moved = copy.deepcopy(best.model).to(memory_format=layout)  # type: ignore[attr-defined]
         return RunnableModel(moved, best.device, best.dtype, layout)
 
+    def tiled(best: RunnableModel) -> RunnableModel:
+        return replace(best, model=use_winograd(copy.deepcopy(best.model)))  # type: ignore[arg-type]
+
     steps = {"folding batch norm": folded} if nn.BatchNorm2d in kinds else {}
+    steps["the channels-last layout"] = reordered
+    if any(map(suits_winograd, module.modules())):
+        steps["Winograd convolutions"] = tiled
     best, expected = plain, plain(sample.clone())
-    for name, step in (steps | {"the channels-last layout": reordered}).items():
+    for name, step in steps.items():
         try:
             candidate = step(best)
             works = _agree(expected, candidate(sample.clone()), 1e-4)

@@ -1,6 +1,8 @@
 """A model together with its preprocessing and its classes."""
 
 import os
+import re
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,12 +12,21 @@ import pandas as pd
 from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.storage import read_tensors, write_tensors
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.models.architectures import Architecture
 
 Model = Callable[[Tensor], Tensor]
+
+
+def module_fingerprint(module: nn.Module) -> str:
+    """Of the weights, the structure, and the source files of layers that aren't torch's own."""
+    homes = {type(layer).__module__ for layer in module.modules()}
+    files = (getattr(sys.modules.get(n), "__file__", None) for n in homes if n[:6] != "torch.")
+    code = sorted(file_fingerprint(Path(file)) for file in files if file and Path(file).is_file())
+    weights = {name: v for name, v in module.state_dict().items() if isinstance(v, Tensor)}
+    return fingerprint(weights, re.sub(r" at 0x\w+", "", repr(module)), code)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +35,8 @@ class Classifier:
 
     `output_names` holds, for each output, the names by which a class folder may refer to it.
     A model trained here also has its `architecture`, and the `records` of its training.
-    `from_library` marks a module whose code follows from its name.
+    `from_library` marks a module whose code follows from its name, and `origin` is a fingerprint of
+    what else a module was loaded from.
     """
 
     module: nn.Module
@@ -34,6 +46,7 @@ class Classifier:
     architecture: Architecture | None = None
     records: dict[str, pd.DataFrame] = field(default_factory=dict)
     from_library: bool = False
+    origin: str = ""
 
     def __post_init__(self) -> None:
         if not isinstance(self.module, nn.Module):
@@ -52,8 +65,11 @@ class Classifier:
         return self.from_library or self.architecture is not None
 
     def fingerprint(self) -> str:
-        weights = self.module.state_dict()
-        return fingerprint(weights, repr(self.module), self.preprocessing, self.output_names)
+        if self.code_is_known:
+            weights = self.module.state_dict()
+            return fingerprint(weights, repr(self.module), self.preprocessing, self.output_names)
+        module = module_fingerprint(self.module)
+        return fingerprint(module, self.origin, self.preprocessing, self.output_names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.architecture is None:

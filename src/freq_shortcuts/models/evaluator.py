@@ -1,23 +1,25 @@
 """The one place where a model is evaluated on filtered images."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import torch
-from pydantic import PositiveInt
-from torch import Tensor
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
 
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
 from freq_shortcuts.models.class_map import ClassMap, class_outputs
-from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.classifier import Classifier, Model, module_fingerprint
 from freq_shortcuts.models.outputs import are_probabilities, log_odds
 from freq_shortcuts.spectrum.filtering import FrequencyRemover, from_spectrum, half_spectrum
 from freq_shortcuts.spectrum.grid import grid_of
 
 T = TypeVar("T")
+Images = Tensor | ImageSet  # an image set is read batch by batch
 GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two
 _PIXELS_A_BATCH = {"cpu": 2**18 * 3 // 2, "mps": 2**21, "cuda": 2**24}
 
@@ -26,6 +28,8 @@ class ComputeSettings(Settings):
     device: str = "auto"
     batch_size: PositiveInt | None = None  # None: from the image size and the device
     accelerate: bool = True
+    # A number of local workers, or the address of a Dask scheduler.
+    cluster: PositiveInt | str | None = Field(default=None, union_mode="left_to_right")
 
 
 class Evaluator:
@@ -45,33 +49,40 @@ class Evaluator:
         among_all: bool = False,
         settings: ComputeSettings | None = None,
     ) -> None:
-        settings = settings or ComputeSettings()
+        self.settings = settings = settings or ComputeSettings()
         self.grid = grid_of(sample)
         self.among_all, self.evaluations = among_all, 0
         self._original, self._sample = model, sample
-        self._model = runnable(model, sample, settings.device)
-        self.device = self._model.device
+        self.runnable = runnable(model, sample, settings.device)
+        self.device = self.runnable.device
         with torch.no_grad():
-            first = self._model(sample.clone())
+            first = self.runnable(sample.clone())
+        self._first = first
         self._probabilities = are_probabilities(first)
         names = model.output_names if isinstance(model, Classifier) else ()
         self.outputs = class_outputs(class_names, first.shape[1], names, class_map)
+        self.rebuild = partial(Evaluator, model, sample, class_names, self.outputs, among_all)
         self.output_count = first.shape[1]
         rest = sorted(set(range(first.shape[1])) - set(self.outputs)) if among_all else []
         self._columns = torch.tensor(self.outputs + rest)
-        self.flops = flops_per_image(self._model, sample)
+        self.flops = flops_per_image(self.runnable, sample)
         if settings.accelerate:
-            self._model = accelerated(self._model, sample)
+            self.runnable = accelerated(self.runnable, sample)
         pixels = _PIXELS_A_BATCH.get(self.device.type, _PIXELS_A_BATCH["cpu"])
         fitting = max(1, pixels // (self.grid.height * self.grid.width))
         self.batch_size = settings.batch_size or min(fitting, 128 if pixels < 2**20 else 8192)
 
     @cached_property
     def fingerprint(self) -> str | None:
-        """Of the weights and the class mapping. None unless the model's code is known too."""
-        if not (isinstance(self._original, Classifier) and self._original.code_is_known):
+        """Of the model and the class mapping. None for a function, whose weights are hidden."""
+        model = self._original
+        if isinstance(model, Classifier) and model.code_is_known:
+            return fingerprint(model.fingerprint(), self._columns, self.device.type)
+        if not isinstance(model, Classifier | nn.Module):
             return None
-        return fingerprint(self._original.fingerprint(), self._columns, self.device.type)
+        # The answers show a change in code or attributes that the weights and the source don't.
+        own = model.fingerprint() if isinstance(model, Classifier) else module_fingerprint(model)
+        return fingerprint(own, self._first, self._columns, self.device.type)
 
     @cached_property
     def has_gradients(self) -> bool:
@@ -81,20 +92,23 @@ class Evaluator:
             return False
         return True
 
-    def clean(self, images: Tensor) -> Tensor:
+    def clean(self, images: Images) -> Tensor:
         """Logits `[N, outputs]`, float64 on the CPU, like those of the methods below."""
         return self._logits(len(images), lambda part: images[part].clone())
 
-    def filtered(self, images: Tensor, keep: Tensor, filling: Tensor | None = None) -> Tensor:
-        """Logits with only the frequencies `keep` (`[F]` or `[N, F]`) left in the images.
+    def filtered(self, images: Images, keep: Tensor, filling: Images | None = None) -> Tensor:
+        """Logits with only the frequencies `keep` left in the images.
 
-        The other frequencies are emptied, or taken from the images `filling`.
+        `keep` is `[F]`, or `[M, F]` for masks that take turns. The other frequencies are emptied,
+        or taken from the images `filling`.
         """
+        turns = torch.arange(len(images)) % len(keep)
 
         def build(part: slice) -> Tensor:
             base = 0.0 if filling is None else filling[part].to(self.device)
             spectrum = half_spectrum(images[part].to(self.device) - base)
-            return base + from_spectrum(spectrum, keep if keep.ndim == 1 else keep[part], self.grid)
+            gain = keep if keep.ndim == 1 else keep[turns[part]]
+            return base + from_spectrum(spectrum, gain, self.grid)
 
         return self._logits(len(images), build)
 
@@ -110,7 +124,7 @@ class Evaluator:
 
     def without(self, images: Tensor, rows: Tensor, frequencies: Tensor) -> Tensor:
         """Logits of each image `rows[i]` with the one frequency `frequencies[i]` removed."""
-        remove = FrequencyRemover(images.to(self.device, self._model.dtype))
+        remove = FrequencyRemover(images.to(self.device, self.runnable.dtype))
         return self._logits(len(rows), lambda part: remove(rows[part], frequencies[part]))
 
     def gradients(self, inputs: Tensor, label: int) -> tuple[Tensor, Tensor]:
@@ -125,7 +139,7 @@ class Evaluator:
         return torch.cat(odds), torch.cat(gradients)
 
     def _forward(self, inputs: Tensor) -> Tensor:
-        output = self._model(inputs)
+        output = self.runnable(inputs)
         if self._probabilities:
             output = output.clamp(min=torch.finfo(output.dtype).tiny).log()
         # An empty image can make a model divide by zero. That counts as a tie: no answer.

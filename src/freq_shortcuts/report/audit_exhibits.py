@@ -40,6 +40,7 @@ def audit_exhibits(result: Findings) -> list[Exhibit]:
             f"The paper's rule flags a class where both are high. {scored}",
             spectra.rates_by_class(dfms[dfms["label"].isin(labels)], ["top"]),
         ),
+        *_agreement(result, labels),
         spectra.adcs_exhibit("adcs", "ADCS", adcs, len(result.adcs)),
         *transfer_exhibits(result, labels),
         _tuning(result),
@@ -70,6 +71,19 @@ def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
     return Exhibit(
         "overview", "Recall with and without each class's mask", caption, numbers, figure
     )
+
+
+def _agreement(result: Findings, labels: list[int]) -> list[Exhibit]:
+    if result.scores.agreement is None:
+        return []
+    numbers = pd.DataFrame(result.scores.agreement.numpy(), columns=["overlap", "low", "high"])
+    numbers.insert(0, "class", result.verdicts["class"])
+    caption = (
+        "The share of each top-5% DFM that the exact sweep would find too, with its 95% interval. "
+        f"Estimated from {result.about['settings']['check_frequencies']} frequencies a class."
+    )
+    title = "Agreement of the scores with the exact sweep"
+    return [Exhibit("agreement", title, caption, numbers.loc[labels].round(2))]
 
 
 def _tuning(result: Findings) -> Exhibit:

@@ -68,7 +68,8 @@ def bisected_support(
 def contrast_search(runner: JobRunner, sample: ClassSample, seed: int, budget: int) -> Search:
     """Two rankings, for sparse cues and for broad ones, and the best rings and band."""
     grid = runner.evaluator.grid
-    arguments = (sample.own, sample.others, sample.label, seed)
+    own, others = sample.tensors()
+    arguments = (own, others, sample.label, seed)
     if runner.evaluator.has_gradients:
         each = runner.run(support, *arguments)["support"]
     else:
@@ -85,7 +86,7 @@ def contrast_search(runner: JobRunner, sample: ClassSample, seed: int, budget: i
     candidates = candidates_from("contrast", steady, sorted({1, *sizes}))
     candidates += candidates_from("contrast", faint, sizes[2:])
     # A model that needs any one of several frequencies has a gradient for few of them.
-    spiky = spikes(sample.own, sample.others) > 0
+    spiky = spikes(own, others) > 0
     candidates += [replace(core, mask=core.mask | spiky) for core in candidates[:2]]
     for family in _families(grid):
         masks = torch.stack(list(family.values())).float()

@@ -49,6 +49,7 @@ class Candidate:
     stability: float
     band: str = ""  # in words, if the mask is a band or a ring
     painted: Tensor | None = None  # see `Search`
+    marked: bool = False  # whether the class's images stand out at just these frequencies
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,6 +14,7 @@ from freq_shortcuts.base.progress import duration, progress, say
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.search.agreement import estimated_overlap
 from freq_shortcuts.search.bisection import bisected_scores
 from freq_shortcuts.search.exact import exact_scores
 from freq_shortcuts.search.gradient import gradient_scores
@@ -23,7 +24,7 @@ from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import top_mask
 
 Method = Literal["auto", "exact", "gradient", "screened", "bisected"]
-_FLOPS_A_CLASS = 8.4e12  # about a minute on two modest cores
+_FLOPS_A_CLASS = 1.2e13  # about 45 s on two modest cores
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +36,15 @@ class FrequencyScores:
         method: `exact`, `gradient`, `screened` or `bisected`.
         evaluations: what the scores cost, in forward passes of one image.
         stability: `[K, F]`, see `Ranking`.
+        agreement: `[K, 3]`, if asked for: the estimated share of each class's top 5% that the exact
+            sweep would put there too, and the ends of its 95% interval.
     """
 
     values: Tensor
     method: str
     evaluations: int
     stability: Tensor
+    agreement: Tensor | None = None
 
     @property
     def approximate(self) -> bool:
@@ -48,6 +52,9 @@ class FrequencyScores:
 
     @property
     def description(self) -> str:
+        if self.agreement is not None:
+            overlap = self.agreement[:, 0].mean()
+            return f"{self.method} (approximate, with about {overlap:.0%} of the exact top 5%)"
         return f"{self.method} (approximate)" if self.approximate else self.method
 
     def __repr__(self) -> str:
@@ -81,7 +88,9 @@ def score_frequencies(
     budget: int,
     tops: Sequence[float],
     seed: int,
+    checked: int = 0,
 ) -> FrequencyScores:
+    """With `checked`, that many frequencies a class are evaluated exactly, for the `agreement`."""
     evaluator, before = runner.evaluator, runner.evaluations
     chosen = chosen_method(evaluator, images, method, budget)
     counts = torch.bincount(images.labels)
@@ -89,13 +98,13 @@ def score_frequencies(
     screening = first_order.clamp(min=budget).minimum(sweep + first_order)
     costs = {"exact": sweep, "gradient": first_order, "screened": screening}
     total = int(costs.get(chosen, torch.full_like(counts, budget)).sum())
-    why = ""
+    why, here = "", " on this machine alone" * (evaluator.settings.cluster is not None)
     if method == "auto" and chosen != "exact":
         why = f" The exact sweep would take {int(sweep.max()):,} a class; the budget is {budget:,}."
     say(
         f"Scoring frequencies by the {chosen} method{' (approximate)' * (chosen != 'exact')} on "
         f"{evaluator.device.type}: up to {total:,} evaluations, about "
-        f"{duration(total * seconds_per_evaluation(evaluator, images))}.{why}"
+        f"{duration(total * seconds_per_evaluation(evaluator, images))}{here}.{why}"
     )
     values = torch.empty(len(counts), evaluator.grid.count, dtype=torch.float64)
     stability = torch.empty(len(counts), evaluator.grid.count)
@@ -106,14 +115,24 @@ def score_frequencies(
         "bisected": partial(bisected_scores, budget=budget),
     }
     with progress("Scoring frequencies", total) as advance:
-        for label, count in enumerate(counts.tolist()):
-            weights = resampling_weights(count, seed, label)
-            scores = scorers[chosen](runner, images.of_class(label), label, weights, advance)
-            ranked = Ranking.of(scores)
+
+        def rank(label: int) -> Ranking:
+            own = images.of_class(label)
+            weights = resampling_weights(len(own), seed, label)
+            return Ranking.of(scorers[chosen](runner, own, label, weights, advance))
+
+        for label, ranked in enumerate(runner.each_class(rank, len(counts))):
             values[label], stability[label] = ranked.scores, ranked.stability
-    return FrequencyScores(
-        evaluator.grid.to_map(values), chosen, runner.evaluations - before, stability
-    )
+    spent, agreement = runner.evaluations - before, None
+    if checked and chosen != "exact":
+        with progress("Checking the scores", checked * len(images)) as advance:
+
+            def check(c: int) -> Tensor:
+                own = images.of_class(c)
+                return estimated_overlap(runner, own, c, values[c], checked, seed, advance)
+
+            agreement = torch.stack(list(runner.each_class(check, len(counts))))
+    return FrequencyScores(evaluator.grid.to_map(values), chosen, spent, stability, agreement)
 
 
 def seconds_per_evaluation(evaluator: Evaluator, images: ImageSet) -> float:

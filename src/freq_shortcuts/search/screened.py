@@ -10,17 +10,25 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.base.progress import Advance
 from freq_shortcuts.images.image_set import ImageSet
-from freq_shortcuts.models.evaluator import GRADIENT_COST
-from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
+from freq_shortcuts.models.jobs import JobRunner, Result
 from freq_shortcuts.models.outputs import loss_of
+from freq_shortcuts.search.cell_model import CellModel, typical_changes
 from freq_shortcuts.search.exact import cell_odds, cells_a_job
 from freq_shortcuts.search.gradient import first_order_batches
-from freq_shortcuts.spectrum.filtering import energy, present
+from freq_shortcuts.spectrum.filtering import energy, filtered, inner_products, present
+from freq_shortcuts.spectrum.grid import FrequencyGrid
+from freq_shortcuts.spectrum.masks import top_mask
 
 _MOST_CELLS = 2**21  # held in memory: those of the images whose loss is steepest
-_ROUNDS = 8
+_ROUNDS = 12
+_FAVOURED_TOP = 0.05  # the edges of larger DFMs are crowded, and would take the whole budget
+_NOISE, _NOISE_DRAWS = (0.6, 1.5), 2
+_HEAVY = 0.04  # an image with this share of the class's variance gets smoothed gradients
+_MOST_FOR_SMOOTHING = 0.1  # of the budget
 
 
 @dataclass
@@ -56,47 +64,66 @@ def screened_scores(
     grid = runner.evaluator.grid
     budget -= GRADIENT_COST * len(images)
     cells, rest = _steepest(runner, images, label, weights, advance, max(_MOST_CELLS, 2 * budget))
-    inputs = images.inputs(cells.rows)
-    amplitude = energy(inputs).clamp(min=0).sqrt().double()
-    unknown = present(inputs)
-    cells.change *= unknown
-    reach = cells.slope[:, None] * amplitude  # the typical size of a cell's change
-    mean = weights[:, cells.rows]
-    error = 0.5  # of a first-order change, as a share of `reach`, until some have been measured
-    ratios = []
+    inputs, mean = images.inputs(cells.rows), weights[:, cells.rows]
+    there, odds = present(inputs), cells.odds[:, None]
+    size = typical_changes(grid, cells.change * there, energy(inputs).clamp(min=0).double())
+    weight = (size * torch.sigmoid(-odds)).square()
+    smoothed = torch.full((len(inputs), len(_NOISE), grid.count), torch.nan, dtype=torch.float64)
+    middling = _middling(grid, weight.sum(0))
+    heavy = (weight @ middling.double() >= _HEAVY * weight[:, middling].sum()).nonzero().flatten()
+    cost = len(heavy) * len(_NOISE) * 2 * _NOISE_DRAWS * GRADIENT_COST
+    if cost <= _MOST_FOR_SMOOTHING * budget and budget < there.sum():
+        tasks = ((inputs[row, None], label, middling) for row in heavy)
+        for row, result in zip(heavy, runner.map(smoothed_changes, tasks), strict=True):
+            smoothed[row] = result["change"]
+        advance(cost)
+        budget -= cost
+    model = CellModel.of(grid, cells.change, size, there, smoothed)
     for done in range(_ROUNDS):
-        count = min(budget // (_ROUNDS - done), int(unknown.sum()))
+        count = min(budget // (_ROUNDS - done), int((~model.known).sum()))
         if count <= 0:
             continue
-        steepness = torch.sigmoid(-cells.odds)[:, None]
-        variance = (error * reach * steepness * mean[0][:, None]).square() * unknown
-        doubt = _doubt(
-            rest[0] + mean[0] @ cells.rise(), variance.sum(0), [grid.size_of(t) for t in tops]
-        )
-        priority = (
-            (variance.log() + doubt).nan_to_num(neginf=-1e300).masked_fill(~unknown, -torch.inf)
-        )
-        chosen = priority.flatten().topk(count).indices.sort().values
+        cells.change, deviation = model.estimate()
+        doubt = deviation * torch.sigmoid(-(odds + cells.change)) * mean[0][:, None]
+        worth = _worth(grid, rest[0] + mean[0] @ cells.rise(), doubt, tops)
+        chosen = worth.masked_fill(model.known, -1).flatten().topk(count).indices.sort().values
         rows, frequencies = chosen // grid.count, chosen % grid.count
-        change = _evaluate(runner, inputs, label, rows, frequencies, advance) - cells.odds[rows]
-        ratios.append((change - cells.change[rows, frequencies]) / reach[rows, frequencies])
-        error = float(torch.cat(ratios).nan_to_num(0, 0, 0).abs().median()) * 1.5 + 1e-9
-        cells.change[rows, frequencies] = change
-        unknown[rows, frequencies] = False
+        exact = _evaluate(runner, inputs, label, rows, frequencies, advance)
+        model.learn(rows, frequencies, exact - cells.odds[rows])
         budget -= count
+    cells.change = model.estimate()[0]
     return rest + mean @ cells.rise()
 
 
-def _doubt(scores: Tensor, variance: Tensor, sizes: Sequence[int]) -> Tensor:
-    """`[F]`: the log of what a unit of variance removed from a frequency's score is worth."""
+def _middling(grid: FrequencyGrid, weight: Tensor) -> Tensor:
+    """`[F]`: frequencies of about the weight that those near a DFM's edge have."""
+    return top_mask(weight, grid.size_of(0.15) + 1) & ~top_mask(weight, grid.size_of(0.01))
+
+
+def smoothed_changes(evaluator: Evaluator, image: Tensor, label: int, among: Tensor) -> Result:
+    """`[2, F]`: first-order changes, with the gradient averaged over noise of two strengths.
+
+    The noise is as strong as one frequency `among` those, so it switches the same kind of units.
+    """
+    lot = torch.rand(len(_NOISE), _NOISE_DRAWS, len(among), generator=generator("noise", label))
+    gains = (lot - 0.5).sign() * among * torch.tensor(_NOISE).view(-1, 1, 1) / among.sum().sqrt()
+    gains = torch.cat([gains, -gains], dim=1).flatten(0, 1)
+    copies = image.expand(len(gains), -1, -1, -1)
+    gradient = evaluator.gradients(copies + filtered(copies, gains), label)[1]
+    return {"change": -inner_products(gradient, copies).unflatten(0, (len(_NOISE), -1)).mean(1)}
+
+
+def _worth(grid: FrequencyGrid, scores: Tensor, doubt: Tensor, tops: Sequence[float]) -> Tensor:
+    """`[N, F]`: about the chance that a cell's exact value moves its frequency across an edge."""
     ordered = scores.sort(descending=True).values
-    variance = variance.clamp(min=1e-300)
-    worth = [
-        # Student's tails: first-order errors are far from normal.
-        -2.5 * torch.log1p((scores - ordered[size - 1]).square() / variance / 4)
-        for size in sizes
-    ]
-    return torch.stack(worth).logsumexp(0) - variance.log()
+    doubt = (doubt / doubt.max().clamp(min=1e-300)).clamp(min=1e-30) * doubt.max().clamp(min=1e-100)
+    worth = torch.zeros_like(doubt)
+    for top in tops:
+        size = grid.size_of(top)
+        distance = (scores - ordered[size - 1 : size + 1].mean()) / doubt
+        # Student's tails: the errors are far from normal.
+        worth += min(1.0, _FAVOURED_TOP / top) ** 2 * (1 + distance.square() / 4) ** -2.5
+    return worth * doubt / doubt.norm(dim=0)
 
 
 def _steepest(

@@ -9,24 +9,23 @@ from freq_shortcuts.spectrum.filtering import energy, half_spectrum, present
 from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
 from freq_shortcuts.spectrum.masks import top_mask
 
-_MOST = 5
 _OVER_NEIGHBOURS = 1.5
 
 
-def spikes(own: Tensor, others: Tensor) -> Tensor:
+def spikes(own: Tensor, others: Tensor, most: int = 5) -> Tensor:
     """`[F]`: a z-score where `own` images differ from `others` at one frequency alone, else 0.
 
     They may differ in energy, or in their mean coefficient, which finds a fixed pattern that is
     fainter than the pictures. Natural differences between classes are broad, so a spike has to
-    tower over its neighbours. Only the five highest are given.
+    tower over its neighbours. Only the `most` highest are given.
     """
     grid = grid_of(own)
     if min(len(own), len(others)) < 2:
         return torch.zeros(grid.count)
     (own_level, own_wave), (other_level, other_wave) = _whitened(own), _whitened(others)
-    louder = _z_score(own_level, other_level)
+    louder = z_score(own_level, other_level)
     steadier = torch.minimum(
-        _z_score(own_wave, other_wave).abs(), _z_score(own_wave, torch.zeros_like(own_wave)).abs()
+        z_score(own_wave, other_wave).abs(), z_score(own_wave, torch.zeros_like(own_wave)).abs()
     )
     chance = 1 + math.sqrt(2 * math.log(grid.count))  # above the largest of F normal values
     found = [
@@ -34,7 +33,7 @@ def spikes(own: Tensor, others: Tensor) -> Tensor:
         for z in (louder, steadier.amax(0) * 2**0.5)
     ]
     scores = torch.maximum(*found) * present(own).any(0)
-    return scores * top_mask(scores, _MOST)
+    return scores * top_mask(scores, most)
 
 
 def _whitened(images: Tensor) -> tuple[Tensor, Tensor]:
@@ -50,7 +49,7 @@ def _whitened(images: Tensor) -> tuple[Tensor, Tensor]:
     return amplitude / scale, grid.from_half(half_spectrum(images)) / scale.unsqueeze(1)
 
 
-def _z_score(first: Tensor, second: Tensor) -> Tensor:
+def z_score(first: Tensor, second: Tensor) -> Tensor:
     variance = first.var(0) / len(first) + second.var(0) / len(second)
     return (first.mean(0) - second.mean(0)) / (variance + 1e-4).sqrt()
 

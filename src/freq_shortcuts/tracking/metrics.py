@@ -47,6 +47,9 @@ def audit_metrics(result: Findings) -> Metrics:
     names = metric_names(result.verdicts["class"])
     yield "accuracy", result.about["accuracy"], 0
     yield "evaluations", result.scores.evaluations, 0
+    if result.scores.agreement is not None:
+        overlaps = zip(names.values(), result.scores.agreement[:, 0].tolist(), strict=True)
+        yield from ((f"agreement/{name}", overlap, 0) for name, overlap in overlaps)
     for verdict in VERDICTS:
         yield f"classes/{verdict}", (result.verdicts["verdict"] == verdict).sum(), 0
     for row in result.verdicts.to_dict("records"):

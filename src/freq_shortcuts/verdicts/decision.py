@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.verdicts.statistics import holm
-from freq_shortcuts.verdicts.thresholds import EFFECTS, Thresholds
+from freq_shortcuts.verdicts.thresholds import Thresholds
 
 FEWEST_IMAGES = 10
 VERDICTS = ("shortcut", "inconclusive", "fallback", "none")  # by urgency
@@ -17,30 +17,48 @@ def near_chance(accuracy: float, classes: int) -> bool:
     return accuracy < chance + min(0.2 * (1 - chance), 2 * chance)
 
 
-def decide(evidence: pd.DataFrame, thresholds: Thresholds, alpha: float) -> pd.DataFrame:
-    """`verdict`, `reason`, `severity` and `p_value` for `evidence`, which has a row for each class.
-
-    The search images pick the one claim that is tested: that the class depends on the mask, or
-    that the mask draws other classes in. The other claim is added only once that one holds.
-    """
-    e, classes = evidence, len(evidence)
-    depends, draws = thresholds.depends(e), thresholds.draws_in(e)
-    p_depends, p_draws = e["removal_effect_p"], e[["tpr_effect_p", "fpr_effect_p"]].max(axis=1)
-    searched = pd.DataFrame({name: e[f"search_{name}"] for name in EFFECTS})
-    test_depends = thresholds.depends(searched) | ~thresholds.draws_in(searched)
-    p_value = holm(np.where(test_depends, p_depends, p_draws))
-
+def _known(e: pd.DataFrame) -> pd.Series:
     few = e["n_images"] < FEWEST_IMAGES
     known = (e["tpr_clean"] - e["fpr_clean"] >= _LEAST_LEAD) & ((e["known_p"] <= 0.05) | few)
-    known &= not near_chance(e["tpr_clean"].mean(), classes)
-    shortcut = np.where(test_depends, depends, draws) & (p_value <= alpha) & known & ~few
-    both = depends & draws & (np.where(test_depends, p_draws, p_depends) <= alpha / classes)
+    return known & (not near_chance(e["tpr_clean"].mean(), len(e)))
+
+
+def _claims(e: pd.DataFrame, thresholds: Thresholds) -> np.ndarray:
+    """`[2, K]`: the p-values of `depends` and `draws_in`, or 1 where the effect is too small."""
+    enough = np.where(e["marked"], 0.0, e["tpr_effect_p"])
+    return np.where(
+        [thresholds.depends(e), thresholds.draws_in(e)],
+        [e["removal_effect_p"], np.maximum(enough, e["fpr_effect_p"])],
+        1.0,
+    )
+
+
+def confirmed(
+    evidence: pd.DataFrame, thresholds: Thresholds, alpha: float
+) -> tuple[pd.Series, np.ndarray]:
+    """Which classes have a shortcut, and their corrected p-values.
+
+    A class's one test is of either claim: that it depends on the mask, or that the mask draws other
+    classes in. The choice between two doubles the p-value.
+    """
+    p_value = holm(2 * _claims(evidence, thresholds).min(0))
+    return _known(evidence) & (evidence["n_images"] >= FEWEST_IMAGES) & (p_value <= alpha), p_value
+
+
+def decide(evidence: pd.DataFrame, thresholds: Thresholds, alpha: float) -> pd.DataFrame:
+    """`verdict`, `reason`, `severity` and `p_value` for `evidence`, with a row for each class."""
+    e, classes = evidence, len(evidence)
+    depends, draws = thresholds.depends(e), thresholds.draws_in(e)
+    shortcut, p_value = confirmed(e, thresholds, alpha)
+    claims = _claims(e, thresholds)
+    both = claims.max(0) <= alpha / (2 * classes)
+    few, known = e["n_images"] < FEWEST_IMAGES, _known(e)
     fallback = e["fallback_rate"] >= (1 + 1 / classes) / 2
     undecided = depends | draws | (e["removal_effect_high"] >= thresholds.removal)
 
     outcomes = [
         (shortcut & both, "shortcut", "both"),
-        (shortcut & test_depends, "shortcut", "depends"),
+        (shortcut & (claims[0] <= claims[1]), "shortcut", "depends"),
         (shortcut, "shortcut", "draws_in"),
         (few, "inconclusive", "few_images"),
         (fallback & ~(known & (depends | draws)), "fallback", ""),

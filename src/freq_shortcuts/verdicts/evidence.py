@@ -8,6 +8,7 @@ from scipy import stats
 from torch import Tensor
 
 from freq_shortcuts.base.fingerprints import generator
+from freq_shortcuts.search.ranking import Candidate
 from freq_shortcuts.spectrum.masks import lowest
 from freq_shortcuts.verdicts.controls import CONTROLS, control_masks
 from freq_shortcuts.verdicts.effects import draws_in, enough, needed
@@ -24,8 +25,9 @@ def _effects(trial: Trial, controls: Mapping[str, Trial]) -> dict[str, Effect]:
     return {name: measure(trial, controls) for name, measure in zip(EFFECTS, measures, strict=True)}
 
 
-def search_effects(bench: Bench, mask: Tensor, draws: int) -> tuple[Row, list[Row]]:
-    """The effects of `mask`, and those of `draws` ring-shuffled masks treated as if found."""
+def search_effects(bench: Bench, chosen: Candidate, draws: int) -> tuple[Row, list[Row]]:
+    """The effects of a mask, and those of `draws` ring-shuffled masks treated as if found."""
+    mask = chosen.mask
     controls = {"ring": bench.control("ring", mask)}
     rng = generator("impostors", bench.seed, bench.sample.label)
     impostors = control_masks(
@@ -33,6 +35,7 @@ def search_effects(bench: Bench, mask: Tensor, draws: int) -> tuple[Row, list[Ro
     )
     found, *others = (
         {name: effect.size for name, effect in _effects(bench.trial(m), controls).items()}
+        | {"marked": chosen.marked}
         for m in (mask, *impostors)
     )
     return found, others

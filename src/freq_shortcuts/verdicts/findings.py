@@ -31,6 +31,7 @@ class Findings:
         transfer: rates on out-of-distribution images, if there were any.
         masks: `{search: {top: bool [K, H, W]}}`.
         tested_masks: bool `[K, H, W]`, the mask that each verdict is about.
+        marks: bool `[K, H, W]`, the narrow parts of the spectrum where a class's images stand out.
         adcs: float `[K, H, W]`.
         examples: by label, uint8 `[view, image, C, H, W]`: whole, mask kept, mask removed, and the
             mask's pattern at full contrast.
@@ -44,6 +45,7 @@ class Findings:
     transfer: pd.DataFrame
     masks: dict[str, dict[float, Tensor]]
     tested_masks: Tensor
+    marks: Tensor
     scores: FrequencyScores
     adcs: Tensor
     examples: dict[int, Tensor]
@@ -65,14 +67,15 @@ class Findings:
             f"{name}/{top!r}": m for name, tops in self.masks.items() for top, m in tops.items()
         }
         content = {"order": list(masks)}
-        write_tensors(
-            scratch / "masks.safetensors", "masks", masks | {"tested": self.tested_masks}, content
-        )
+        masks |= {"tested": self.tested_masks, "marks": self.marks}
+        write_tensors(scratch / "masks.safetensors", "masks", masks, content)
         arrays = {
             "scores": self.scores.values,
             "stability": self.scores.stability,
             "adcs": self.adcs,
         }
+        if self.scores.agreement is not None:
+            arrays["agreement"] = self.scores.agreement
         arrays |= {f"examples/{label}": pixels for label, pixels in self.examples.items()}
         content = {"method": self.scores.method, "evaluations": self.scores.evaluations}  # type: ignore[dict-item]
         write_tensors(scratch / "data" / "arrays.safetensors", "arrays", arrays, content)
@@ -99,7 +102,13 @@ class Findings:
             **{name: pd.read_parquet(root / "data" / f"{name}.parquet") for name in _TABLES},
             masks=masks,
             tested_masks=stored["tested"],
-            scores=FrequencyScores(arrays["scores"], stability=arrays["stability"], **content),
+            scores=FrequencyScores(
+                arrays["scores"],
+                stability=arrays["stability"],
+                agreement=arrays.get("agreement"),
+                **content,
+            ),
+            marks=stored["marks"],
             adcs=arrays["adcs"],
             examples=examples,
             about=about,

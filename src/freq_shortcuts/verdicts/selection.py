@@ -9,11 +9,12 @@ from freq_shortcuts.search.ranking import Candidate
 from freq_shortcuts.verdicts.effects import draws_in, needed, softened
 from freq_shortcuts.verdicts.trials import Bench, Trial
 
-FINALISTS = 4
+FINALISTS = 3
 _FEWEST_IN_HEATS = 10
 _DRAW_WEIGHT = 0.5
 _BULK_PRICE = 8.0
 _TOLERANCE = 0.03
+_MARK_WEIGHT = 3.0  # a mark needs about a third of the effect that another mask needs
 
 
 def bulk(mask: Tensor, sample: ClassSample) -> float:
@@ -36,7 +37,7 @@ def choose_mask(bench: Bench, candidates: Sequence[Candidate]) -> Candidate:
     """The smallest mask that does nearly as well as the best.
 
     Any class fails once enough of its pictures is gone, so a mask pays for its bulk. All candidates
-    run on a few images, and the best of them on all the images and against controls.
+    run on a few images, and the best of them, and the marks, on all the images and against controls.
     """
     heats = Bench(bench.evaluator, bench.sample.first(heat_size(len(bench.sample.own))), bench.seed)
 
@@ -53,10 +54,13 @@ def choose_mask(bench: Bench, candidates: Sequence[Candidate]) -> Candidate:
         trial = bench.trial(candidate.mask)
         controls = {"ring": bench.control("ring", candidate.mask)}
         drawn = draws_in(trial, {}, soft=True).size
-        return needed(trial, controls, soft=True).size + _DRAW_WEIGHT * drawn - price(candidate)
+        effect = needed(trial, controls, soft=True).size + _DRAW_WEIGHT * drawn
+        return effect * (_MARK_WEIGHT if candidate.marked else 1) - price(candidate)
 
-    distinct = {c.mask.numpy().tobytes(): c for c in candidates if c.mask.any()}.values()
-    finalists = _best(sorted(distinct, key=_size), promise, FINALISTS)
+    marks_last = sorted(candidates, key=lambda candidate: candidate.marked)
+    distinct = {c.mask.numpy().tobytes(): c for c in marks_last if c.mask.any()}.values()
+    finalists = _best(sorted((c for c in distinct if not c.marked), key=_size), promise, FINALISTS)
+    finalists += [candidate for candidate in distinct if candidate.marked]
     return _best(sorted(finalists, key=_size), merit, 1)[0]
 
 

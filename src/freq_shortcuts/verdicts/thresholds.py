@@ -6,31 +6,45 @@ from pydantic import Field
 from freq_shortcuts.base.config import Settings
 
 EFFECTS = ("removal_effect", "tpr_effect", "fpr_effect")
-EFFECT_OF = dict(
-    zip(("supported_removal", "removal", "tpr", "fpr"), (EFFECTS[0], *EFFECTS), strict=True)
-)
+EFFECT_OF = {
+    "removal": "removal_effect",
+    "supported_removal": "removal_effect",
+    "marked_removal": "removal_effect",
+    "tpr": "tpr_effect",
+    "fpr": "fpr_effect",
+    "marked_fpr": "fpr_effect",
+}
 
 
 class Thresholds(Settings):
     """The least effects that count. The defaults come from `python -m benchmarks.planted`.
 
-    `supported_removal` stands in for `removal` where the TPR or the FPR effect counts too.
+    `supported_removal` stands in for `removal` where the TPR or the FPR effect counts too. A mask
+    that is a mark in the class's images needs only `marked_removal` or `marked_fpr`.
     """
 
     removal: float = Field(default=0.6, gt=0)
     supported_removal: float = Field(default=0.3, gt=0)
     tpr: float = Field(default=0.5, gt=0)
     fpr: float = Field(default=0.15, gt=0)
+    marked_removal: float = Field(default=0.2, gt=0)
+    marked_fpr: float = Field(default=0.2, gt=0)
 
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]
         support = _reaches(cases["tpr_effect"], self.tpr) | _reaches(cases["fpr_effect"], self.fpr)
-        return _reaches(removal, self.removal) | (
-            support & _reaches(removal, self.supported_removal)
+        return (
+            _reaches(removal, self.removal)
+            | (support & _reaches(removal, self.supported_removal))
+            | (cases["marked"] & _reaches(removal, self.marked_removal))
         )
 
     def draws_in(self, cases: pd.DataFrame) -> pd.Series:
-        return _reaches(cases["tpr_effect"], self.tpr) & _reaches(cases["fpr_effect"], self.fpr)
+        drawn = cases["fpr_effect"]
+        enough = _reaches(cases["tpr_effect"], self.tpr)
+        return (enough & _reaches(drawn, self.fpr)) | (
+            cases["marked"] & _reaches(drawn, self.marked_fpr)
+        )
 
     def passes(self, cases: pd.DataFrame) -> pd.Series:
         return self.depends(cases) | self.draws_in(cases)

@@ -2,19 +2,21 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import torch
 from torch import Tensor
 
 from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.verdicts.controls import Control, control_masks
 from freq_shortcuts.verdicts.statistics import wilson_interval
 
 Filter = Literal["kept", "removed", "pasted"]
+_MOST_DRAWS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,7 @@ class Bench:
     @property
     def clean_others(self) -> Tensor:
         """The other images' margins for their own classes."""
-        return margins(self._clean_others, self.sample.other_labels)
+        return margins(self._clean_others, self.sample.others.labels)
 
     @cached_property
     def typical_margin(self) -> float:
@@ -53,19 +55,22 @@ class Bench:
         return self._trials.setdefault(("none", mask.numpy().tobytes()), Trial(self, mask))
 
     def control(self, control: Control, mask: Tensor) -> "Trial":
-        """A trial in which every image gets a draw of its own."""
+        """A trial in which the images get different draws."""
         key = (control, mask.numpy().tobytes())
         if key not in self._trials:
             self._trials[key] = self._drawn(control, mask)
         return self._trials[key]
 
-    def release(self) -> None:
-        """Trials and their bench refer to each other, which would keep the images in memory."""
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """Trials and their bench refer to each other, which would keep their masks in memory."""
         self._trials.clear()
 
     def _drawn(self, control: Control, mask: Tensor) -> "Trial":
         sample = self.sample
-        count = max(len(sample.own), len(sample.others))
+        count = min(max(len(sample.own), len(sample.others)), _MOST_DRAWS)
         rng = generator("control", self.seed, sample.label, control)
         grid = self.evaluator.grid
         return Trial(self, control_masks(control, mask, grid, sample.own_energy, count, rng))
@@ -73,14 +78,13 @@ class Bench:
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Margins under `mask` (`[F]`, or a row for each image). Each is evaluated when first used."""
+    """Margins under `mask` (`[F]`, or rows that take turns). Each is evaluated when first used."""
 
     bench: Bench
     mask: Tensor
 
-    def _logits(self, images: Tensor, keep: bool, filling: Tensor | None = None) -> Tensor:
-        mask = self.mask if self.mask.ndim == 1 else self.mask[: len(images)]
-        return self.bench.evaluator.filtered(images, mask if keep else ~mask, filling)
+    def _logits(self, images: ImageSet, keep: bool, filling: ImageSet | None = None) -> Tensor:
+        return self.bench.evaluator.filtered(images, self.mask if keep else ~self.mask, filling)
 
     @cached_property
     def kept(self) -> Tensor:
@@ -102,7 +106,7 @@ class Trial:
     def removed_others(self) -> Tensor:
         """The other images' margins for their own classes, with the mask removed."""
         sample = self.bench.sample
-        return margins(self._logits(sample.others, keep=False), sample.other_labels)
+        return margins(self._logits(sample.others, keep=False), sample.others.labels)
 
     @cached_property
     def pasted(self) -> Tensor:

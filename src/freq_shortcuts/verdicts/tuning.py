@@ -178,6 +178,7 @@ def read_cases(path: Path) -> pd.DataFrame:
     if set(EFFECTS) <= columns:
         for name in EFFECTS:
             cases[name] = table.numbers(name, -2, 2)
+        cases["marked"] = table.flags("marked") if "marked" in columns else False
     if cases["shortcut"].nunique() < 2:
         raise InputError(
             f"{path} needs cases with shortcut true and with false. Add the other kind."

@@ -1,0 +1,109 @@
+"""How well screened scores agree with exact ones at 224 px, against their budget.
+
+The full sweep would take days, so both are compared on a random sample of the frequencies. The
+screening runs on all of them, and isn't told which are in the sample.
+"""
+
+import random
+from functools import cache
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from benchmarks.real_images import WORK, data_folder
+from benchmarks.tables import keep, show
+from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.subject import bind
+from freq_shortcuts.auditing.task import AuditTask, plan_audit
+from freq_shortcuts.base.fingerprints import fingerprint, generator
+from freq_shortcuts.base.memory import keep_freed_memory
+from freq_shortcuts.images.files import open_images
+from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
+from freq_shortcuts.models.loading import load_classifier
+from freq_shortcuts.models.outputs import log_odds, loss_of
+from freq_shortcuts.search.exact import cell_odds
+from freq_shortcuts.search.ranking import resampling_weights
+from freq_shortcuts.search.screened import screened_scores
+from freq_shortcuts.spectrum.masks import top_mask
+
+# The other seven classes are for trying out changes to the screening.
+JUDGED_CLASSES = sorted(random.Random(0).sample(range(10), 3))
+JUDGED_FREQUENCIES = 1000
+
+
+@cache
+def imagenette_task() -> AuditTask:
+    model, images = load_classifier("timm:resnet18.a1_in1k"), open_images(data_folder("imagenette"))
+    return plan_audit(bind(model, images), AuditSettings(), cache=WORK / "jobs")
+
+
+def judged_frequencies(label: int) -> Tensor:
+    count = imagenette_task().subject.evaluator.grid.count
+    return torch.randperm(count, generator=generator("judged", label))[:JUDGED_FREQUENCIES]
+
+
+def exact_sample(label: int) -> Tensor:
+    """The exact scores of the judged frequencies, on all 25 of the class's search images."""
+    task, frequencies = imagenette_task(), judged_frequencies(label)
+    rises = []
+    for image in task.search.of_class(label).inputs().split(1):
+        rows = torch.zeros_like(frequencies)
+        odds = task.runner.run(cell_odds, image, label, rows, frequencies)["odds"]
+        rises.append(loss_of(odds) - loss_of(log_odds(task.subject.evaluator.clean(image), label)))
+    return torch.stack(rises).mean(0)
+
+
+def overlap(scores: Tensor, exact: Tensor, top: float = 0.05) -> float:
+    size = round(top * len(exact))
+    return float((top_mask(scores, size) & top_mask(exact, size)).sum()) / size
+
+
+def remember_cells(evaluator: Evaluator) -> None:
+    """Runs with different budgets choose many of the same cells. Evaluate each only once."""
+    without, seen = evaluator.without, {}
+
+    def remembering(images: Tensor, rows: Tensor, frequencies: Tensor) -> Tensor:
+        names = list(map(fingerprint, images))
+        keys = [(names[r], f) for r, f in zip(rows.tolist(), frequencies.tolist(), strict=True)]
+        new = torch.tensor([key not in seen for key in keys])
+        logits = without(images, rows[new], frequencies[new])
+        seen.update(zip([key for key in keys if key not in seen], logits, strict=True))
+        evaluator.evaluations += int((~new).sum())
+        return torch.stack([seen[key] for key in keys])
+
+    evaluator.without = remembering
+
+
+def screened(label: int, budget: int) -> Tensor:
+    task = imagenette_task()
+    images = task.search.of_class(label)
+    weights, tops = resampling_weights(len(images), task.seed, label), task.settings.tops
+    return screened_scores(task.runner, images, label, weights, lambda _: None, budget, tops)[0]
+
+
+def by_budget(labels: list[int]) -> pd.DataFrame:
+    task, rows = imagenette_task(), []
+    remember_cells(task.subject.evaluator)
+    for label in labels:
+        images = len(task.search.of_class(label))
+        sweep = images * task.subject.evaluator.grid.count
+        judged, exact = judged_frequencies(label), exact_sample(label)
+        for budget in (GRADIENT_COST * images, sweep // 500, task.budget, sweep // 50):
+            scores = screened(label, budget)[judged]
+            rows.append(
+                {"class": task.images.class_names[label], "budget": budget}
+                | {"share of exact": f"1/{sweep / budget:.0f}"}
+                | {f"top {top:.0%}": overlap(scores, exact, top) for top in task.settings.tops}
+            )
+    return pd.DataFrame(rows)
+
+
+if __name__ == "__main__":
+    keep_freed_memory()
+    table = by_budget(JUDGED_CLASSES)
+    keep(table, "screening")
+    groups = table.groupby(["budget", "share of exact"])
+    each = groups["top 5%"].agg(lambda values: ", ".join(f"{v:.2f}" for v in values))
+    means = groups.mean(numeric_only=True).assign(**{"top 5% by class": each})
+    show("Overlap with the exact top, by budget", means.reset_index())
