@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test lint install
+.PHONY: demo test bench lint install
 
 demo: $(READY)
 	$(BIN)/kedro run
 
 test: $(READY)
 	$(BIN)/pytest
+
+bench: $(READY)
+	$(BIN)/python -m benchmarks.speed
 
 lint: $(READY)
 	$(BIN)/ruff check .
@@ -21,7 +24,7 @@ install: $(READY)
 # The .pth file turns telemetry off for every program in .venv, `mlflow ui` included.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[viz,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dask,hf,onnx,viz,dev]"
 	echo 'import os; os.environ.setdefault("DO_NOT_TRACK", "true")' \
 	  > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/no_telemetry.pth"
 	touch $@

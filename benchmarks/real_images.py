@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from freq_shortcuts.images.files import open_images
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.sampling import sample_each_class
+from freq_shortcuts.images.sources import open_images
 
 ROOT = Path(__file__).resolve().parent.parent
 WORK = ROOT / "data" / "benchmarks"  # models and partial results, which a rerun resumes from

@@ -18,9 +18,9 @@ from freq_shortcuts.auditing.subject import bind
 from freq_shortcuts.auditing.task import AuditTask, plan_audit
 from freq_shortcuts.base.fingerprints import fingerprint, generator
 from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.images.files import open_images
+from freq_shortcuts.images.sources import open_images
+from freq_shortcuts.loading.specs import load_classifier
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
-from freq_shortcuts.models.loading import load_classifier
 from freq_shortcuts.models.outputs import log_odds, loss_of
 from freq_shortcuts.search.exact import cell_odds
 from freq_shortcuts.search.ranking import resampling_weights

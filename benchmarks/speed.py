@@ -61,7 +61,9 @@ def captum_ablation(module: nn.Module, images: Tensor, label: int, count: int) -
     def loss(gains: Tensor) -> Tensor:
         gain = torch.cat([gains, torch.ones(len(gains), grid.count - count)], dim=1)
         spectra = spectrum.repeat(len(gains) // len(images), 1, 1, 1)
-        logits = module(torch.fft.irfft2(spectra * gain[:, None, grid.half_index], images.shape[2:]))
+        logits = module(
+            torch.fft.irfft2(spectra * gain[:, None, grid.half_index], images.shape[2:])
+        )
         return cross_entropy(logits.double(), torch.full((len(gains),), label), reduction="none")
 
     at_once = max(1, 2**17 // images[:, 0].numel())
@@ -171,4 +173,6 @@ if __name__ == "__main__":
     keep(pd.concat(tables), "speed")
     for table in tables:
         shown = table.drop(columns="race").assign(seconds=table["seconds"].map(duration))
-        show(f"{table['race'][0]}, one class of 25 images", shown.rename(columns={"seconds": "time"}))
+        show(
+            f"{table['race'][0]}, one class of 25 images", shown.rename(columns={"seconds": "time"})
+        )

@@ -4,7 +4,7 @@ import sys
 import filelock
 import pytest
 
-from freq_shortcuts.images.files import open_images
+from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.project.typed_params import parse_params
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
@@ -27,7 +27,7 @@ def inputs(tmp_path_factory):
         ("images=@/ab,model=timm:resnet81.a1_in1k", "Did you mean 'resnet18.a1_in1k'?"),
         ("images=@/ab,model=resnet18", "The model 'resnet18' is unknown"),
         ("images=@/xy,model=@/model", "don't name exactly one output of the model: x, y"),
-        ("images=@/ab,model=@/ab/a/0.png", "Load any other in Python"),
+        ("images=@/ab,model=@/ab/a/0.png", "can't be read as weights"),
         ("images=@/ab", "without a model"),
         ("model=@/model", "Set images="),
         ("train_images=@/ab", "without images"),

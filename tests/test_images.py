@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import freq_shortcuts as fs
-from freq_shortcuts.images import files
+from freq_shortcuts.images import stores
 from freq_shortcuts.images.decoding import read_picture
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
@@ -43,7 +43,7 @@ def test_synthetic_images_follow_the_seed():
     assert first != synthetic_images(1, 3, "test", 0).fingerprint()
 
 
-@pytest.mark.parametrize("kind", ["sinusoids", "random_phase", "ring", "patch", "grid"])
+@pytest.mark.parametrize("kind", ["sinusoids", "random_phase", "ring", "patch", "grid", "tile"])
 def test_a_plant_has_its_strength_frequencies_and_share(kind):
     grey = ImageSet.of(torch.full((20, 3, 32, 32), 128, dtype=torch.uint8), [0, 1] * 10)
     plant = Plant(class_name="1", kind=kind, strength=10, share=0.7)
@@ -68,18 +68,18 @@ def test_other_classes_are_sampled_evenly(counts, each):
 
 
 def test_litter_in_a_folder_changes_nothing(tmp_path):
-    clean = files.open_images(write_folders(tmp_path / "clean", ["a", "é b"], 2))
+    clean = fs.open_images(write_folders(tmp_path / "clean", ["a", "é b"], 2))
     root = write_folders(tmp_path / "used", ["a", "e\u0301 b"], 2)
     (root / "a" / "0.png").rename(root / "a" / "0.PNG")
     for name in (".DS_Store", "a/._0.png", "a/Thumbs.db", "notes.txt"):
         (root / name).write_text("litter")
     write_folders(root, [".ipynb_checkpoints", "__MACOSX"], 1)
-    assert files.open_images(root).fingerprint() == clean.fingerprint()
+    assert fs.open_images(root).fingerprint() == clean.fingerprint()
 
 
 def test_names_typed_with_split_accents_match_their_folders(tmp_path):
     typed = "e\u0301"
-    source = files.open_images(write_folders(tmp_path, "abé", 1), ["a", typed])
+    source = fs.open_images(write_folders(tmp_path, "abé", 1), classes=["a", typed])
     assert class_outputs(source.class_names, 2, (), {typed: 0, "a": 1}) == [1, 0]
     assert class_outputs(source.class_names, 2, [(typed,), ("a",)]) == [1, 0]
     images = source.prepared(PLAIN)
@@ -91,19 +91,19 @@ def test_all_unreadable_files_are_named_at_once(tmp_path):
     (tmp_path / "a" / "empty.jpg").touch()
     (tmp_path / "b" / "cut.png").write_bytes((tmp_path / "b" / "0.png").read_bytes()[:200])
     with pytest.raises(fs.InputError, match=r"(?s)empty\.jpg.*cut\.png"):
-        files.open_images(tmp_path).prepared(PLAIN)
+        fs.open_images(tmp_path).prepared(PLAIN)
 
 
 def test_reading_leaves_the_warning_filters_alone(tmp_path):
     before = list(warnings.filters)
-    files.open_images(write_folders(tmp_path, "ab", 100)).prepared(PLAIN)
+    fs.open_images(write_folders(tmp_path, "ab", 100)).prepared(PLAIN)
     assert warnings.filters == before
 
 
 def test_pictures_in_other_formats_are_not_passed_over(tmp_path):
     (write_folders(tmp_path, "ab", 1) / "a" / "phone.HEIC").touch()
     with pytest.raises(fs.InputError, match="phone.HEIC"):
-        files.open_images(tmp_path)
+        fs.open_images(tmp_path)
 
 
 def test_bad_arguments_raise_input_errors():
@@ -113,19 +113,12 @@ def test_bad_arguments_raise_input_errors():
         fs.adcs("folder", None)
 
 
-def test_splits_are_not_taken_for_classes(tmp_path):
-    for split in ("train", "test"):
-        write_folders(tmp_path / split, "ab", 1)
-    with pytest.raises(fs.InputError, match="holds splits"):
-        files.open_images(tmp_path)
-
-
 def test_images_kept_on_disk_equal_those_in_memory(tmp_path, monkeypatch):
-    source = files.open_images(write_folders(tmp_path, "ab", 3))
+    source = fs.open_images(write_folders(tmp_path, "ab", 3))
     in_memory = source.prepared(PLAIN)
-    monkeypatch.setattr(files, "_BYTES_IN_MEMORY", 0)
+    monkeypatch.setattr(stores, "_BYTES_IN_MEMORY", 0)
     on_disk = source.prepared(PLAIN)
-    assert isinstance(on_disk.store, files.DiskPixels)
+    assert isinstance(on_disk.store, stores.DiskPixels)
     assert torch.equal(on_disk.of_class(1).inputs(), in_memory.of_class(1).inputs())
 
 

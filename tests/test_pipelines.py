@@ -2,8 +2,8 @@ import pandas as pd
 import pytest
 
 import freq_shortcuts as fs
-from freq_shortcuts.images.files import open_images
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.training import loop
 from tests.known import write_folders
 from tests.project import Project

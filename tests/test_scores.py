@@ -93,8 +93,8 @@ def test_a_cache_is_used_only_for_the_same_weights(tmp_path):
     preprocessing = fs.Preprocessing(size=6, mean=(0,) * 3, std=(1,) * 3)
     architecture = Architecture(width=2)
     model = architecture.build((3, 6, 6), 3)
-    fs.frequency_scores(fs.Classifier(model, preprocessing, "own"), images, labels, cache=tmp_path)
-    assert not list(tmp_path.iterdir())  # a user's module may change without its weights
+    fs.frequency_scores(lambda x: model.eval()(x), images, labels, cache=tmp_path)
+    assert not list(tmp_path.iterdir())  # a function's weights are hidden
     classifier = fs.Classifier(model, preprocessing, "net", architecture=architecture)
     first = fs.frequency_scores(classifier, images, labels, cache=tmp_path)
     stored = {path: path.stat().st_mtime_ns for path in tmp_path.iterdir()}
@@ -104,3 +104,47 @@ def test_a_cache_is_used_only_for_the_same_weights(tmp_path):
     model[-1].weight.data *= 2
     changed = fs.frequency_scores(classifier, images, labels, cache=tmp_path)
     assert torch.equal(changed.values, fs.frequency_scores(classifier, images, labels).values)
+
+
+def test_a_cache_notices_a_module_that_changes_without_its_weights(tmp_path):
+    class Scaled(torch.nn.Module):
+        net, gain = small_net(), 1.0
+
+        def forward(self, x):
+            return self.gain * self.net(x)
+
+    _, images, labels = task()
+    model = Scaled()
+    first = fs.frequency_scores(model, images, labels, cache=tmp_path)
+    assert list(tmp_path.iterdir())
+    model.gain = 2.0
+    changed = fs.frequency_scores(model, images, labels, cache=tmp_path)
+    assert torch.equal(changed.values, fs.frequency_scores(model, images, labels).values)
+    assert not torch.equal(changed.values, first.values)
+
+
+def relu_task():
+    torch.manual_seed(0)
+    model = Architecture(width=4).build((3, 32, 32), 2).eval()
+    images = torch.randn(6, 3, 32, 32, generator=seeded()).cumsum(2).cumsum(3) / 4
+    return model, images, [0, 1] * 3
+
+
+def overlaps(first, second):
+    masks = [fs.dominant_frequency_maps(scores) for scores in (first, second)]
+    both, one = (grid_of(m).from_map(m).sum(1) for m in (masks[0] & masks[1], masks[0]))
+    return both / one
+
+
+def test_screening_beats_first_order_and_knows_its_error():
+    exact = fs.frequency_scores(*relu_task(), method="exact", check_frequencies=100)
+    rough = fs.frequency_scores(*relu_task(), method="gradient", check_frequencies=200)
+    screened = fs.frequency_scores(*relu_task(), method="screened", budget=300)
+    assert exact.agreement is None and screened.agreement is None
+    truth = overlaps(rough, exact)
+    assert overlaps(screened, exact).mean() >= max(0.9, truth.mean() + 0.05)
+    _, low, high = rough.agreement.T
+    assert ((low <= truth + 1e-6) & (truth <= high + 1e-6)).all()
+    assert (high - low).max() < 0.5 and "of the exact top 5%" in rough.description
+    census = fs.frequency_scores(*relu_task(), method="gradient", check_frequencies=5000)
+    torch.testing.assert_close(census.agreement[:, 0], truth)

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 import freq_shortcuts as fs
-from freq_shortcuts.images.files import open_images
+from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.training.data import training_data, training_preprocessing
 from freq_shortcuts.training.dynamics import learning_order

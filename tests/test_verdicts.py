@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pandas as pd
 import pytest
@@ -8,7 +9,6 @@ import freq_shortcuts as fs
 from freq_shortcuts.auditing import searching
 from freq_shortcuts.auditing.subject import bind
 from freq_shortcuts.auditing.task import plan_audit
-from freq_shortcuts.images.files import open_images
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.sampling import sample_each_class
@@ -61,7 +61,7 @@ def test_the_search_never_sees_the_held_out_images():
     model, images, labels = detector_task(per_class=20)
 
     def chosen(pixels):
-        subject = bind(model, ImageSet.of(pixels, labels), raw=False)
+        subject = bind(model, replace(ImageSet.of(pixels, labels), normalised=True))
         task = plan_audit(subject, fs.AuditSettings(stop_near_chance=False))
         searches = searching.find_masks(task, searching.compute_scores(task))
         return task, torch.stack([c.mask for c in searching.choose_masks(task, searches).chosen])
@@ -86,7 +86,9 @@ def test_every_search_finds_the_detector(search):
     settings = {"hfss": {"candidates": [40, 80]}, "learned": {"steps": 30}}
     result = fs.audit(*detector_task(), search=search, settings=settings)
     assert result.verdicts["verdict"][0] == "shortcut"
-    assert (result.verdicts["search"] == search).all() and {"dfm", search} == set(result.masks)
+    assert set(result.verdicts["search"]) <= {search, "mark"} and {"dfm", search} == set(
+        result.masks
+    )
     assert ("other_class" in set(result.rates["control"])) == (search != "dfm")
 
 
@@ -176,7 +178,7 @@ def test_a_learned_plant_is_found_and_an_unlearned_one_is_not():
 
 def test_a_plant_in_real_images_is_found(real_data):
     def part(name, count):
-        files = open_images(real_data / "cifar10" / name, ["cat", "dog", "ship"])
+        files = fs.open_images(real_data / "cifar10", split=name, classes=["cat", "dog", "ship"])
         few = files.subset(sample_each_class(files.labels, count))
         return few.prepared(fs.Preprocessing(size=(32, 32), mean=(0,) * 3, std=(1,) * 3))
 

@@ -15,7 +15,7 @@ from freq_shortcuts.verdicts.thresholds import Thresholds
 from freq_shortcuts.verdicts.tuning import Tuning, optimise
 
 CAP = 0.025  # half of the 5% that must hold on other models
-TRIALS = 600
+TRIALS = 1500
 # The upper end keeps the study from silencing natural shortcuts, which count as false alarms here.
 LEVELS = [step / 20 for step in range(2, 13)]
 _COMPARED = r"a-(cifar10|fashion|two_class)-[01]"  # the slower searches can afford these
@@ -78,7 +78,7 @@ def compare_searches() -> None:
     compared = [case for case in cases("tuning") if re.fullmatch(_COMPARED, case.name)]
     for search in ("contrast", "dfm", "learned", "hfss"):
         table = resumed(compared, evidence, search)
-        flagged, roles = _flagged(table, study(table, TRIALS // 3).best), table["role"]
+        flagged, roles = _flagged(table, study(table, TRIALS // 5).best), table["role"]
         positives, negatives = flagged[roles == "positive"], flagged[roles.isin(NEGATIVE_ROLES)]
         rows.append(
             {

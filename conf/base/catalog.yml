@@ -21,14 +21,15 @@ unplanted_train_images:
   type: freq_shortcuts.datasets.ImagesDataset
   supplied: ${study:own_images}
   source: ${study:train_images}
-  classes: ${study:classes}
+  options: ${study:image_options}
+  purpose: train
   metadata: *intermediate
 
 unplanted_images:
   type: freq_shortcuts.datasets.ImagesDataset
   supplied: ${study:own_images}
   source: ${study:images}
-  classes: ${study:classes}
+  options: ${study:image_options}
   metadata: *intermediate
 
 train_images:
@@ -36,7 +37,8 @@ train_images:
   filepath: data/03_primary/${study:name}/train_images.safetensors
   supplied: ${study:train_images_as_given}
   source: ${study:train_images}
-  classes: ${study:classes}
+  options: ${study:image_options}
+  purpose: train
   metadata: *primary
 
 images:
@@ -44,7 +46,7 @@ images:
   filepath: data/03_primary/${study:name}/images.safetensors
   supplied: ${study:images_as_given}
   source: ${study:images}
-  classes: ${study:classes}
+  options: ${study:image_options}
   metadata: *primary
 
 planted_train_files:
@@ -61,7 +63,8 @@ stylised_images:
   type: freq_shortcuts.datasets.ImagesDataset
   supplied: true
   source: ${study:stylised_images}
-  classes: ${study:classes}
+  options: ${study:class_options}
+  purpose: train
   metadata: *raw
 
 ood_images:
@@ -86,6 +89,7 @@ classifier:
   filepath: data/06_models/${study:name}/classifier.safetensors
   supplied: ${study:own_model}
   source: ${study:model}
+  options: ${study:model_options}
   metadata: *models
 
 # Filtered test sets
@@ -138,6 +142,7 @@ command:
 report:
   type: freq_shortcuts.datasets.ReportDataset
   filepath: data/08_reporting/${study:name}
+  copy_to: ${study:out}
   metadata: *reporting
 
 # A grid. The session runs each cell as a study of its own, and gathers the results.
@@ -149,6 +154,7 @@ cell_results:
 grid_report:
   type: freq_shortcuts.datasets.ReportDataset
   filepath: data/08_reporting/${study:name}
+  copy_to: ${study:out}
   metadata: *reporting
 
 # Everything else passes from node to node in memory, uncopied.

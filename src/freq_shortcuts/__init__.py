@@ -10,7 +10,7 @@ from freq_shortcuts.base.errors import AuditWarning, InputError
 from freq_shortcuts.base.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from freq_shortcuts.api import adcs, audit, frequency_scores, load
+    from freq_shortcuts.api import adcs, audit, frequency_scores, load, load_model, open_images
     from freq_shortcuts.auditing.result import AuditResult
     from freq_shortcuts.auditing.settings import AuditSettings
     from freq_shortcuts.images.preprocessing import Preprocessing
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from freq_shortcuts.spectrum.filtering import apply_mask
 
 _HOMES = {
-    "api": ("adcs", "audit", "frequency_scores", "load"),
+    "api": ("adcs", "audit", "frequency_scores", "load", "load_model", "open_images"),
     "auditing.result": ("AuditResult",),
     "auditing.settings": ("AuditSettings",),
     "images.preprocessing": ("Preprocessing",),
@@ -42,6 +42,8 @@ __all__ = [
     "dominant_frequency_maps",
     "frequency_scores",
     "load",
+    "load_model",
+    "open_images",
 ]
 
 

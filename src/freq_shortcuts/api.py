@@ -8,27 +8,34 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
 
-from freq_shortcuts.auditing import rating, searching, transfer
-from freq_shortcuts.auditing.calibration import tune_thresholds
-from freq_shortcuts.auditing.result import AuditResult, gather_result
+from freq_shortcuts.auditing import searching, transfer
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.settings import Among, AuditSettings, Protocol
+from freq_shortcuts.auditing.steps import run_audit
 from freq_shortcuts.auditing.subject import Subject, bind
 from freq_shortcuts.auditing.task import plan_audit
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.images.files import ImageFiles, open_images
+from freq_shortcuts.images import sources
+from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.indexed import IndexedImages
+from freq_shortcuts.images.labelling import group_numbers
+from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.renditions import open_ood_images
+from freq_shortcuts.images.torch_data import dataset_images
+from freq_shortcuts.loading.options import ModelOptions
+from freq_shortcuts.loading.specs import load_classifier, with_preprocessing
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.jobs import JobRunner
-from freq_shortcuts.models.loading import load_classifier
 from freq_shortcuts.search.scores import FrequencyScores, Method, default_budget, score_frequencies
 from freq_shortcuts.verdicts.tuning import read_cases
 
 Location = str | os.PathLike[str]
-Images = Tensor | Location | ImageSet | ImageFiles
+Images = Tensor | Location | ImageSource | Dataset[Any] | DataLoader[Any]
 
 
 def adcs(images: Tensor, labels: Tensor | Sequence[int]) -> Tensor:
@@ -45,22 +52,28 @@ def frequency_scores(
     class_map: ClassMap | None = None,
     predict_among: Among = "mapped",
     budget: int | None = None,
+    check_frequencies: int | None = None,
     device: str = "auto",
     batch_size: int | None = None,
+    cluster: int | str | None = None,
     cache: Location | None = None,
 ) -> FrequencyScores:
     """For each class and frequency, the rise in the class's loss when the frequency is removed.
 
     The arguments are those of `audit`. All the images are used.
     """
-    settings = AuditSettings.parse({"method": method, "budget": budget})
-    compute = ComputeSettings.parse({"device": device, "batch_size": batch_size})
-    subject = _subject(model, images, labels, None, class_map, predict_among, compute)
-    runner = JobRunner(subject.evaluator, None if cache is None else Path(cache))
-    budget = settings.budget or default_budget(subject.evaluator.flops)
-    return score_frequencies(
-        runner, subject.prepared(subject.images), method, budget, settings.tops, 0
+    settings = AuditSettings.parse(
+        {"method": method, "budget": budget, "check_frequencies": check_frequencies}
     )
+    compute = ComputeSettings.parse(
+        {"device": device, "batch_size": batch_size, "cluster": cluster}
+    )
+    source = _source(images, labels)
+    subject = _subject(model, source, labels is not None, class_map, predict_among, compute)
+    budget, checked = budget or default_budget(subject.evaluator.flops), check_frequencies or 0
+    prepared = subject.prepared(source)
+    with JobRunner(subject.evaluator, None if cache is None else Path(cache)) as runner:
+        return score_frequencies(runner, prepared, method, budget, settings.tops, 0, checked)
 
 
 def audit(
@@ -69,6 +82,8 @@ def audit(
     labels: Tensor | Sequence[int] | None = None,
     *,
     class_names: Sequence[str] | None = None,
+    groups: Sequence[object] | Tensor | None = None,
+    preprocessing: Mapping[str, Any] | None = None,
     class_map: ClassMap | None = None,
     predict_among: Among = "mapped",
     method: Method | None = None,
@@ -81,17 +96,22 @@ def audit(
     seed: int = 0,
     device: str = "auto",
     batch_size: int | None = None,
+    cluster: int | str | None = None,
     cache: Location | None = None,
 ) -> AuditResult:
     """Find each class's frequency shortcut, if it has one.
 
     Args:
-        model: a callable from float `[N, C, H, W]` to logits, `timm:NAME`, or the path of a model
-            trained here. A module is left as it was found.
-        images: the float tensor that the model takes, or a folder of class folders.
+        model: a callable from float `[N, C, H, W]` to logits, or a name or path such as
+            `timm:NAME`. A module is left as it was found.
+        images: the float tensor that the model takes, a `Dataset` or `DataLoader`, the path of a
+            folder, a list or an `.npz` file, or what `open_images` returns.
         labels: for a tensor, integers 0 … K - 1.
         class_names: for a tensor, a name for each label.
-        class_map: each class's output, as a sequence or a mapping, where the two differ.
+        groups: for a tensor, each image's patient, video or the like. No group is both searched
+            and rated.
+        preprocessing: for pictures, keys such as `size`, `mean` and `std`, or `transform`.
+        class_map: each class's output, as a sequence, a mapping or a file, where the two differ.
         predict_among: `mapped` takes the prediction among the classes' outputs, `all` among all.
         method: how the paper's scores are found: `auto`, `exact`, `gradient`, `screened` or
             `bisected`.
@@ -101,39 +121,29 @@ def audit(
         settings: any other key of `audit` in docs/settings.md.
         ood_images: a folder of out-of-distribution images to rate the DFMs on.
         ood_class_map: its class for each audited class: a dict, a CSV file or `imagenet_sct`.
-        cache: a folder for partial results, which a killed run resumes from. It is used only for a
-            timm model given by name, or a model trained here.
+        cluster: a number of local workers, or the address of a Dask scheduler.
+        cache: a folder for partial results, which a killed run resumes from. A plain function is
+            never cached.
     """
     options = AuditSettings.parse(settings)
     changes = {"method": method, "budget": budget, "search": search, "protocol": protocol}
-    compute = ComputeSettings.parse({"device": device, "batch_size": batch_size})
+    compute = ComputeSettings.parse(
+        {"device": device, "batch_size": batch_size, "cluster": cluster}
+    )
     given = options.model_fields_set
     options = options.changed({key: value for key, value in changes.items() if value is not None})
     ood = None if ood_images is None else open_ood_images(ood_images, ood_class_map)
-    subject = _subject(model, images, labels, class_names, class_map, predict_among, compute)
-    if not subject.raw and "stop_near_chance" not in given:
+    source = _source(images, labels, class_names, groups)
+    unnamed = labels is not None and class_names is None
+    subject = _subject(model, source, unnamed, class_map, predict_among, compute, preprocessing)
+    if labels is not None and "stop_near_chance" not in given:
         options = options.changed({"stop_near_chance": False})
 
     shifted = transfer.prepare_transfer(subject, ood)
     cases = read_cases(Path(options.tuning.cases).expanduser()) if options.tuning.cases else None
     task = plan_audit(subject, options, seed, None if cache is None else Path(cache), cases)
-    scores = searching.compute_scores(task)
-    searches = searching.find_masks(task, scores)
-    shortlist = searching.choose_masks(task, searches)
-    calibration = tune_thresholds(task, searches, shortlist)
-    ratings = rating.rate_masks(task, searches, shortlist)
-    result = gather_result(
-        task,
-        searching.compute_adcs(task),
-        scores,
-        searches,
-        shortlist,
-        calibration,
-        ratings,
-        rating.judge(task, ratings, calibration),
-        transfer.rate_transfer(task, searches, shifted),
-    )
-    return result if labels is None or class_names is not None else _known_by_label(result)
+    result = run_audit(task, shifted)
+    return _known_by_label(result) if unnamed else result
 
 
 def load(folder: Location) -> AuditResult:
@@ -141,32 +151,68 @@ def load(folder: Location) -> AuditResult:
     return AuditResult.load(folder)
 
 
-def _subject(
-    model: Model | Location,
+def load_model(spec: Location, **options: Any) -> Classifier:
+    """A model by its name or path, with the `options` of docs/inputs.md, such as `weights`."""
+    return load_classifier(spec, ModelOptions.parse(_paths_as_text(options)))
+
+
+def open_images(source: Location | Dataset[Any] | DataLoader[Any], **options: Any) -> ImageSource:
+    """Labelled images for `audit`, with the `options` of docs/inputs.md, such as `split`."""
+    chosen = ImageOptions.parse(_paths_as_text(options))
+    if isinstance(source, str | os.PathLike):
+        return sources.open_images(source, chosen)
+    return dataset_images(source, chosen)
+
+
+def _paths_as_text(options: dict[str, Any]) -> dict[str, Any]:
+    return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+
+
+def _source(
     images: Images,
     labels: Tensor | Sequence[int] | None,
-    class_names: Sequence[str] | None,
+    class_names: Sequence[str] | None = None,
+    groups: Sequence[object] | Tensor | None = None,
+) -> ImageSource:
+    source: ImageSource
+    is_dataset = isinstance(images, Dataset | DataLoader)
+    if is_dataset or isinstance(images, str | os.PathLike | ImageSet | ImageFiles | IndexedImages):
+        if labels is not None or groups is not None or (class_names is not None and not is_dataset):
+            raise InputError(
+                "These images carry their classes. Leave out labels, class_names and groups; "
+                "fs.open_images takes a group_column."
+            )
+        if is_dataset:
+            return dataset_images(images, ImageOptions(), class_names)
+        return sources.open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
+    source = ImageSet.of(images, labels, class_names)
+    if not torch.as_tensor(images).is_floating_point():
+        raise InputError("images holds integers. Pass the float tensor that the model takes.")
+    if groups is not None and len(groups) != len(source):
+        raise InputError(f"groups has {len(groups)} entries. Give one for each image.")
+    numbers = None if groups is None else group_numbers(list(groups))
+    return replace(source, groups=numbers, normalised=True)
+
+
+def _subject(
+    model: Model | Location,
+    source: ImageSource,
+    unnamed: bool,
     class_map: ClassMap | None,
     predict_among: Among,
     compute: ComputeSettings,
+    preprocessing: Mapping[str, Any] | None = None,
 ) -> Subject:
-    source: ImageSource
-    raw = isinstance(images, str | os.PathLike | ImageSet | ImageFiles)
-    if raw and (labels is not None or class_names is not None):
-        raise InputError("These images carry their classes. Leave out labels and class_names.")
-    if isinstance(images, str | os.PathLike):
-        source = open_images(images)
-    elif isinstance(images, ImageSet | ImageFiles):
-        source = images
-    else:
-        source = ImageSet.of(images, labels, class_names)
-        if not torch.as_tensor(images).is_floating_point():
-            raise InputError("images holds integers. Pass the float tensor that the model takes.")
+    options = ModelOptions.parse({"preprocessing": preprocessing or {}})
+    if preprocessing and getattr(source, "normalised", False):
+        raise InputError("These images are the model's inputs already. Leave out preprocessing.")
     if isinstance(model, str | os.PathLike):
-        model = load_classifier(model)
-    if not raw and class_names is None and isinstance(model, Classifier):
+        model = load_classifier(model, options)
+    elif preprocessing:
+        model = with_preprocessing(model, options.preprocessing)
+    if unnamed and isinstance(model, Classifier):
         model = replace(model, output_names=())  # labels are outputs, not names
-    return bind(model, source, class_map, predict_among, compute, raw)
+    return bind(model, source, class_map, predict_among, compute)
 
 
 def _known_by_label(result: AuditResult) -> AuditResult:

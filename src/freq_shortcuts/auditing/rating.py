@@ -39,7 +39,7 @@ class Ratings:
 def curves(
     evaluator: Evaluator, sample: ClassSample, found: Search, fpr: bool, seed: int
 ) -> Result:
-    """The rates of a search's masks. Their controls, which only figures show, get half the images."""
+    """The rates of a search's masks. Their controls, which are only drawn, get half the images."""
     half = sample.first(max(_FEWEST_FOR_CONTROLS, len(sample.own) // 2))
     rows = []
     with Bench(evaluator, sample, seed) as bench, Bench(evaluator, half, seed) as short:

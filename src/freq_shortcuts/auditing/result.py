@@ -16,13 +16,14 @@ from freq_shortcuts.auditing.searching import Searches, Shortlist
 from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.search.marks import find_marks
 from freq_shortcuts.search.scores import FrequencyScores
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.spikes import spikes
 from freq_shortcuts.verdicts.findings import Findings, by_urgency
 from freq_shortcuts.verdicts.wording import FREQUENCY_COLUMNS, listed_frequencies
 
-_ILLUSTRATED_CLASSES, _EXAMPLES = 20, 3
+_EXAMPLES = 3
 _PACKAGES = ("torch", "torchvision", "timm", "numpy", "pandas", "optuna", "kedro", "mlflow")
 
 
@@ -66,6 +67,10 @@ def gather_result(
         "image_shape": list(task.images.shape),
         "images": len(task.images),
         "accuracy": task.accuracy,
+        "warnings": task.warnings,
+        "skipped": dict(getattr(subject.images, "skipped", ())),
+        "grouped": task.images.groups is not None,
+        "preprocessing": model.preprocessing.in_words() if isinstance(model, Classifier) else None,
         "seed": task.seed,
         "budget": task.budget,
         "device": subject.evaluator.device.type,
@@ -78,7 +83,7 @@ def gather_result(
         "weights_fingerprint": model.fingerprint() if known else None,  # type: ignore[attr-defined]
         "versions": versions(),
     }
-    illustrated = by_urgency(verdicts)["label"][:_ILLUSTRATED_CLASSES].tolist()
+    illustrated = by_urgency(verdicts)["label"][: task.settings.illustrated].tolist()
     return AuditResult(
         verdicts=verdicts,
         rates=ratings.rates,
@@ -93,7 +98,7 @@ def gather_result(
             for name, found in searches.items()
         },
         tested_masks=grid.to_map(torch.stack([chosen.mask for chosen in shortlist.chosen])),
-        marks=grid.to_map(shortlist.marks),
+        marks=grid.to_map(_marks(task)),
         scores=scores,
         adcs=adcs,
         examples={
@@ -101,6 +106,15 @@ def gather_result(
         },
         about=about,
     )
+
+
+def _marks(task: AuditTask) -> Tensor:
+    """`[K, F]`, from all the audited images, which show more than the search half did."""
+    marks = torch.zeros(len(task.images.class_names), task.subject.evaluator.grid.count).bool()
+    for label, row in enumerate(marks):
+        for mark in find_marks(task.sample(task.images, label), task.seed):
+            row |= mark.mask
+    return marks
 
 
 def _frequencies(task: AuditTask, shortlist: Shortlist, verdicts: pd.DataFrame) -> pd.DataFrame:
@@ -120,7 +134,7 @@ def _examples(task: AuditTask, label: int, mask: Tensor) -> Tensor:
     whole = images.of_class(label).inputs(slice(_EXAMPLES)).float()
     kept = filtered(whole, mask)
     views = images.denormalise(torch.stack([whole, kept, whole - kept]))
-    if not task.subject.raw:  # the normalisation is unknown
+    if images.normalised:  # the normalisation is unknown
         views = (views - views[0].min()) / (views[0].max() - views[0].min()).clamp(min=1e-12)
     pattern = 0.5 + kept / (
         2 * kept.abs().amax((1, 2, 3), keepdim=True) + 1e-4 * whole.abs().max() + 1e-30

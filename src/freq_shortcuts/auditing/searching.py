@@ -40,7 +40,6 @@ class Shortlist:
     """Each class's mask, its `effects` on the search images, and those of `controls` like it."""
 
     chosen: list[Candidate]
-    marks: Tensor  # [K, F]: all that stands out in each class's images
     effects: pd.DataFrame
     controls: pd.DataFrame
 
@@ -119,16 +118,14 @@ def choice(
 def choose_masks(task: AuditTask, searches: Searches) -> Shortlist:
     draws = math.ceil(_CONTROL_CASES / len(task.images.class_names))
 
-    def choose(label: int) -> tuple[Candidate, Tensor, Result]:
+    def choose(label: int) -> tuple[Candidate, Result]:
         sample = task.sample(task.search, label).held()
         marks = find_marks(sample, task.seed)
         candidates = [c for found in searches.values() for c in found[label].candidates] + marks
         result = task.runner.run(choice, sample, candidates, draws, task.seed)
-        chosen = candidates[result["number"]]
-        marked = torch.stack([torch.zeros_like(chosen.mask), *(m.mask for m in marks)]).any(0)
-        return chosen, marked, result
+        return candidates[result["number"]], result
 
-    chosen, marks, results = zip(*task.each_class("Choosing masks", choose), strict=True)
+    chosen, results = zip(*task.each_class("Choosing masks", choose), strict=True)
     effects = pd.DataFrame(result["effects"] for result in results)
     controls = pd.DataFrame(row for result in results for row in result["controls"])
-    return Shortlist(list(chosen), torch.stack(marks), effects, controls)
+    return Shortlist(list(chosen), effects, controls)

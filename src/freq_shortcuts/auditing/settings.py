@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveInt, field_validator
 
-from freq_shortcuts.base.config import Settings
+from freq_shortcuts.base.config import Settings, one_or_many
 from freq_shortcuts.search.agreement import FEWEST_FREQUENCIES
 from freq_shortcuts.search.hfss import HfssSettings
 from freq_shortcuts.search.learned import LearnedSettings
@@ -36,6 +36,7 @@ class AuditSettings(Settings):
     search: tuple[SearchName, ...] = Field(default=("contrast",), min_length=1)
     protocol: Protocol = "held_out"
     images_per_class: int | None = Field(default=None, ge=2)
+    illustrated: int = Field(default=30, ge=0)
     alpha: float = Field(default=0.05, gt=0, lt=1)
     stop_near_chance: bool = True
     thresholds: Thresholds | None = None
@@ -44,10 +45,7 @@ class AuditSettings(Settings):
     learned: LearnedSettings = LearnedSettings()
     hfss: HfssSettings = HfssSettings()
 
-    @field_validator("tops", "search", mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str | float | int) else value
+    _one_or_many = field_validator("tops", "search", mode="before")(one_or_many)
 
     @field_validator("tops", "search")
     @classmethod

@@ -17,15 +17,12 @@ _SAMPLE = 4
 
 @dataclass(frozen=True, eq=False)
 class Subject:
-    """With `raw`, the images are pixels for the model's preprocessing; else they are its inputs."""
-
     model: Model
     images: ImageSource
     evaluator: Evaluator
-    raw: bool
 
     def prepared(self, images: ImageSource) -> ImageSet:
-        return _prepared(self.model, images, self.raw)
+        return _prepared(self.model, images)
 
     def display_names(self) -> list[str]:
         """The classes' names, each with the model's own word for its output if that differs."""
@@ -37,15 +34,15 @@ class Subject:
         return shown
 
 
-def _prepared(model: Model, images: ImageSource, raw: bool) -> ImageSet:
-    if raw and isinstance(model, Classifier):
-        return images.prepared(model.preprocessing)
-    if raw or not isinstance(images, ImageSet):
+def _prepared(model: Model, images: ImageSource) -> ImageSet:
+    if isinstance(images, ImageSet) and images.normalised:
+        return images
+    if not isinstance(model, Classifier):
         raise InputError(
-            "A plain model doesn't say how to preprocess image files. Pass the tensor that it "
-            "takes, or wrap it: fs.Classifier(module, fs.Preprocessing(...), name)."
+            "A plain model doesn't say how to preprocess pictures. Pass the tensor that it takes, "
+            "or preprocessing=dict(size=..., mean=..., std=...) or dict(transform=...)."
         )
-    return images
+    return images.prepared(model.preprocessing)
 
 
 def bind(
@@ -54,7 +51,6 @@ def bind(
     class_map: ClassMap | None = None,
     predict_among: Among = "mapped",
     compute: ComputeSettings | None = None,
-    raw: bool = True,
 ) -> Subject:
     """Check that the model runs on the images and that their classes match its outputs."""
     if predict_among not in ("mapped", "all"):
@@ -62,8 +58,8 @@ def bind(
     if len(images.class_names) < 2 and predict_among == "mapped":
         raise InputError("The images are all of one class. Add another, or set predict_among=all.")
     spread = torch.linspace(0, len(images.labels) - 1, _SAMPLE).long().unique()
-    sample = _prepared(model, images.subset(spread), raw).inputs()
+    sample = _prepared(model, images.subset(spread)).inputs()
     evaluator = Evaluator(
-        model, sample, images.class_names, class_map, predict_among == "all", compute
+        model, sample, images.class_names, class_map, predict_among == "all", compute, images.order
     )
-    return Subject(model, images, evaluator, raw)
+    return Subject(model, images, evaluator)

@@ -8,14 +8,24 @@ from typing import TypeVar
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.auditing.subject import Subject
 from freq_shortcuts.base.errors import AuditWarning, InputError, listing
 from freq_shortcuts.base.progress import progress, say
 from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.images.confounds import file_differences
+from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.sampling import place_in_class, sample_each_class
+from freq_shortcuts.images.limits import check_result_size
+from freq_shortcuts.images.sampling import (
+    halve_by_group,
+    place_in_class,
+    sample_across_groups,
+    sample_each_class,
+)
+from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.search.scores import chosen_method, default_budget
@@ -41,6 +51,7 @@ class AuditTask:
     budget: int
     accuracy: float  # balanced, on `images`
     cases: pd.DataFrame | None
+    warnings: list[str]
 
     def each_class(self, title: str, work: Callable[[int], T]) -> list[T]:
         """`work(label)` for every class, with a progress bar."""
@@ -64,6 +75,7 @@ def images_a_class(settings: AuditSettings, budget: int) -> int:
 def check_auditable(images: ImageSource, grid: FrequencyGrid, settings: AuditSettings) -> None:
     """The checks that need no model."""
     counts = torch.bincount(images.labels)
+    check_result_size(len(counts), grid.height, grid.width)
     if len(counts) < 2:
         raise InputError("The images are all of one class. An audit needs at least two.")
     if settings.protocol == "held_out" and (counts < 2).any():
@@ -96,17 +108,26 @@ def plan_audit(
     most = images_a_class(settings, budget)
     if counts.max() > most:
         say(f"Using {most} images a class; images_per_class changes that.")
-    images = subject.prepared(
-        source.subset(sample_each_class(source.labels, most, "audited", seed))
-    )
+    if source.groups is None:
+        source = source.subset(sample_each_class(source.labels, most, "audited", seed))
+    else:
+        source = source.subset(sample_across_groups(source.labels, source.groups, most, seed))
+    images = subject.prepared(source)
+    doubts = file_differences(source) if isinstance(source, ImageFiles) else []
+    for doubt in doubts:
+        warnings.warn(doubt, AuditWarning, stacklevel=3)
     search = held_out = images
     if settings.protocol == "held_out":
-        searched = place_in_class(images.labels, "split", seed) % 2 == 1
+        searched = _search_half(images, seed)
         search, held_out = images.subset(searched), images.subset(~searched)
     chosen_method(evaluator, search, settings.method, budget)
-    if evaluator.outputs != list(range(evaluator.output_count)):
+    if evaluator.runnable.single:
+        say(f"The model's one output is taken as the {evaluator.runnable.single} of output 1.")
+    named = isinstance(subject.model, Classifier) and subject.model.output_names
+    in_order = evaluator.outputs == list(range(evaluator.output_count))
+    if not in_order or not (named or images.normalised):
         pairs = zip(subject.display_names(), evaluator.outputs, strict=True)
-        among = "all" if evaluator.among_all else f"these {len(counts)} of the"
+        among = "all" if evaluator.among_all or in_order else f"these {len(counts)} of the"
         say(
             f"Classes and their outputs: {listing((f'{n} = {o}' for n, o in pairs), 10)}. "
             f"Predictions are taken among {among} {evaluator.output_count:,} outputs."
@@ -123,14 +144,29 @@ def plan_audit(
         warnings.warn(message, AuditWarning, stacklevel=3)
     runner = JobRunner(evaluator, cache)
     return AuditTask(
-        subject, settings, seed, runner, images, search, held_out, budget, accuracy, cases
+        subject, settings, seed, runner, images, search, held_out, budget, accuracy, cases, doubts
     )
 
 
+def _search_half(images: ImageSet, seed: int) -> Tensor:
+    if images.groups is None:
+        return place_in_class(images.labels, "split", seed) % 2 == 1
+    searched = halve_by_group(images.labels, images.groups, "split", seed)
+    shares = torch.bincount(images.labels, searched.double()) / torch.bincount(images.labels)
+    if whole := [n for n, share in zip(images.class_names, shares, strict=True) if share in (0, 1)]:
+        raise InputError(
+            f"These classes have too few groups to be split between the search and the rating: "
+            f"{listing(whole)}. Add images of other groups, or leave the groups out."
+        )
+    return searched
+
+
 def _balanced_accuracy(subject: Subject, images: ImageSet) -> float:
-    hits = [
-        margins(subject.evaluator.clean(images.inputs(part)), images.labels[part]) > 0
-        for part in images.slices()
-    ]
+    hits = []
+    with progress("Checking the accuracy", len(images)) as advance:
+        for part in images.slices():
+            logits = subject.evaluator.clean(images[part])
+            hits.append(margins(logits, images.labels[part]) > 0)
+            advance(len(logits))
     right = torch.bincount(images.labels, torch.cat(hits).double())
     return float((right / torch.bincount(images.labels)).mean())

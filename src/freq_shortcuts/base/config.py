@@ -26,6 +26,11 @@ class Settings(BaseModel):
         return self.parse(merged(self.model_dump(), changes))
 
 
+def one_or_many(value: Any) -> Any:
+    """A validator that lets one value stand for a list of one."""
+    return (value,) if isinstance(value, str | float | int) else value
+
+
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
     """`base` with `changes` laid over it, level by level. The key `a.b` means `a: {b: ...}`."""
     result = dict(base)

@@ -1,12 +1,16 @@
 """Replacing an earlier result in a folder without touching anything else in it."""
 
 import os
+import shutil
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+import filelock
+
 from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.storage import read_json, write_json
 
 MANIFEST = "manifest.json"
@@ -23,6 +27,28 @@ def result_files(folder: Path) -> list[Path]:
     return [folder / name for name in read_json(folder / MANIFEST, "manifest")["files"]]
 
 
+def _own_files(folder: Path) -> set[str]:
+    manifest = folder / MANIFEST
+    try:
+        listed = read_json(manifest, "manifest")["files"] if manifest.exists() else []
+    except InputError as error:
+        raise InputError(f"{error} Or choose another folder for the result.") from None
+    return {name for name in listed if folder.resolve() in (folder / name).resolve().parents}
+
+
+def check_free(folder: Path, files: Iterable[str]) -> None:
+    """Make `folder`, and refuse it if a result with these `files` would harm it."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"'{folder}' is a file. Give a folder for the result.")
+    folder.mkdir(parents=True, exist_ok=True)
+    tempfile.TemporaryFile(dir=folder).close()
+    if foreign := sorted(n for n in set(files) - _own_files(folder) if (folder / n).exists()):
+        raise InputError(
+            f"'{folder}' holds files that the result would overwrite: {listing(foreign)}. "
+            "Move them, or choose another folder."
+        )
+
+
 @contextmanager
 def result_folder(folder: Path) -> Iterator[Path]:
     """A scratch folder whose files replace the earlier result in `folder` if the block ends well.
@@ -30,27 +56,32 @@ def result_folder(folder: Path) -> Iterator[Path]:
     The manifest lists the files that are ours, and says whether they are a whole result. They are
     not only while the finished files are renamed into place.
     """
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"'{folder}' is a file. Give a folder for the result.")
-    folder.mkdir(parents=True, exist_ok=True)
-    manifest = folder / MANIFEST
-    earlier = set(read_json(manifest, "manifest")["files"]) if manifest.exists() else set()
-    earlier = {name for name in earlier if folder.resolve() in (folder / name).resolve().parents}
+    check_free(folder, ())
+    lock = Path(tempfile.gettempdir()) / f".freq_shortcuts-{fingerprint(str(folder.resolve()))}"
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
-        scratch = Path(name)
-        yield scratch
-        files = {p.relative_to(scratch).as_posix() for p in scratch.rglob("*") if p.is_file()}
-        if foreign := sorted(name for name in files - earlier if (folder / name).exists()):
-            raise InputError(
-                f"'{folder}' holds files that the result would overwrite: {listing(foreign)}. "
-                "Move them, or choose another folder."
-            )
-        write_json(manifest, "manifest", {"whole": False, "files": sorted(files | earlier)})
-        for name in earlier - files:
-            (folder / name).unlink(missing_ok=True)
-            with suppress(OSError):  # unless it holds something else
-                (folder / name).parent.rmdir()
-        for name in files:
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            os.replace(scratch / name, folder / name)
-        write_json(manifest, "manifest", {"whole": True, "files": sorted(files)})
+        yield Path(name)
+        with filelock.FileLock(lock, mode=0o666):  # two runs may end in the same folder at once
+            _swap(Path(name), folder)
+
+
+def _swap(scratch: Path, folder: Path) -> None:
+    files = {p.relative_to(scratch).as_posix() for p in scratch.rglob("*") if p.is_file()}
+    check_free(folder, files)
+    earlier, manifest = _own_files(folder), folder / MANIFEST
+    write_json(manifest, "manifest", {"whole": False, "files": sorted(files | earlier)})
+    for name in earlier - files:
+        (folder / name).unlink(missing_ok=True)
+        with suppress(OSError):  # unless it holds something else
+            (folder / name).parent.rmdir()
+    for name in files:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        os.replace(scratch / name, folder / name)
+    write_json(manifest, "manifest", {"whole": True, "files": sorted(files)})
+
+
+def copy_result(source: Path, target: Path) -> None:
+    with result_folder(target) as scratch:
+        for file in result_files(source):
+            copy = scratch / file.relative_to(source)
+            copy.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, copy)

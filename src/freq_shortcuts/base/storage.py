@@ -73,6 +73,15 @@ def write_tensors(
         scratch.write_bytes(safetensors.torch.save(plain, metadata))
 
 
+def stored_kind(path: Path) -> str | None:
+    """The kind of one of our safetensors files, and None for any other file."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return json.loads((file.metadata() or {}).get(_METADATA_KEY, "{}")).get("format")
+    except (OSError, safetensors.SafetensorError):
+        return None
+
+
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, "pt") as file:

@@ -15,6 +15,7 @@ import pandas as pd
 from freq_shortcuts.base.errors import InputError
 
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_LAST_HEADER_LINE = 100
 _TRUE, _FALSE = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0"}
 
 
@@ -54,14 +55,34 @@ class TextTable:
                 raise self.fault(line, column, "Write true or false.")
         return [text.casefold() in _TRUE for text in self.cells[column]]
 
+    def check_filled(self, *columns: str) -> None:
+        for column in columns:
+            if len(empty := self.cells.index[self.cells[column] == ""]):
+                raise self.fault(empty[0], column, "Fill it in, or remove the line.")
+
     def fault(self, line: object, column: str, remedy: str) -> InputError:
         text = self.cells[column].to_dict()[line]
         return InputError(f"{self.path}, line {line}: {column} is '{text}'. {remedy}")
 
 
-def read_table(path: Path, *column_sets: Sequence[str]) -> TextTable:
+def column_name(text: str) -> str:
+    return plain(text).replace(" ", "_")
+
+
+def read_table(
+    path: Path, *column_sets: Sequence[str], hint: str = "Save it as CSV with one."
+) -> TextTable:
     """The table whose header is the first line that holds all of one of `column_sets`."""
-    text = _text_of(path)
+    wanted = " or ".join(
+        ", ".join(columns) for columns in column_sets[: 2 - (len(column_sets) > 2)]
+    )
+    headless = InputError(f"{path} has no header with the columns {wanted}. {hint}")
+    if path.suffix.lower() in (".parquet", ".pq"):
+        table = _parquet(path)
+        if not any(set(columns) <= set(table.cells) for columns in column_sets):
+            raise headless
+        return table
+    text = text_of(path)
     for delimiter in ",;\t|":
         reader = csv.reader(
             io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
@@ -71,12 +92,24 @@ def read_table(path: Path, *column_sets: Sequence[str]) -> TextTable:
         except csv.Error:
             continue
         for number, cells in lines.items():
-            header = [plain(cell).replace(" ", "_") for cell in cells]
+            if number > _LAST_HEADER_LINE:
+                break
+            header = list(map(column_name, cells))
             if any(set(columns) <= set(header) for columns in column_sets):
                 body = {n: row for n, row in lines.items() if n > number and row != cells}
                 return _table(path, header, body)
-    wanted = " or ".join(", ".join(columns) for columns in column_sets)
-    raise InputError(f"{path} has no header with the columns {wanted}. Save it as CSV with one.")
+    raise headless
+
+
+def _parquet(path: Path) -> TextTable:
+    try:
+        frame = pd.read_parquet(path, dtype_backend="pyarrow")
+        frame = frame.reset_index(drop=frame.index.name is None)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{path} can't be read as Parquet ({error}). Save it again.") from None
+    rows = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
+    body = {n: [str(cell).strip() for cell in row] for n, row in enumerate(rows, 1)}
+    return _table(path, [column_name(str(name)) for name in frame], body)
 
 
 def _numbered(reader: Any) -> Iterator[tuple[int, list[str]]]:
@@ -102,7 +135,7 @@ def _table(path: Path, header: list[str], body: dict[int, list[str]]) -> TextTab
     return TextTable(path, pd.DataFrame.from_dict(rows, orient="index")[named])
 
 
-def _text_of(path: Path) -> str:
+def text_of(path: Path) -> str:
     try:
         content = path.read_bytes()
     except OSError as error:

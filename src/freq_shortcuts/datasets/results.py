@@ -7,7 +7,8 @@ import torch
 from kedro_datasets._typing import ImagePreview, TablePreview
 
 from freq_shortcuts.auditing.result import AuditResult
-from freq_shortcuts.datasets.base import ScratchDataset, StoredDataset
+from freq_shortcuts.base.folders import copy_result
+from freq_shortcuts.datasets.base import Metadata, ScratchDataset, StoredDataset
 from freq_shortcuts.datasets.previews import images_preview, table_preview
 from freq_shortcuts.experiments.filtered_sets import FilteredSets
 from freq_shortcuts.images.export import write_class_folders
@@ -53,13 +54,21 @@ class AuditDataset(StoredDataset):
 
 
 class ReportDataset(StoredDataset):
-    """Saves a `Report`, and loads the path of its page."""
+    """Saves a `Report`, also in the folder `copy_to`, and loads the path of its page."""
+
+    def __init__(
+        self, filepath: str, copy_to: str | None = None, metadata: Metadata = None
+    ) -> None:
+        super().__init__(filepath, metadata)
+        self._copy = Path(copy_to).expanduser().absolute() if copy_to else None
 
     def load(self) -> Path:
-        return self.path / PAGE
+        return (self._copy or self.path) / PAGE
 
     def save(self, data: Report) -> None:
         data.save(self.path)
+        if self._copy:
+            copy_result(self.path, self._copy)
 
     def preview(self) -> ImagePreview:
         figures = sorted((self.path / "figures").glob("*.png"))

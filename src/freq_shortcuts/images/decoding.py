@@ -3,7 +3,9 @@
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageFile, ImageOps
+
+from freq_shortcuts.images.limits import MOST_PIXELS
 
 EXTENSIONS = frozenset(
     ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
@@ -11,13 +13,31 @@ EXTENSIONS = frozenset(
 OTHER_PICTURES = frozenset(
     ".arw .cr2 .cr3 .dcm .dng .exr .heic .heif .jp2 .jxl .nef .orf .psd .raf .svg .tga".split()
 )
-DECODING_ERRORS = (OSError, ValueError, SyntaxError, Image.DecompressionBombError)
+DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 
 def read_picture(path: Path) -> Image.Image:
     """Upright, 8 bits deep, in mode L or RGB, with transparency laid on white."""
     with Image.open(path) as file:
-        picture = ImageOps.exif_transpose(file)
+        if file.width * file.height > MOST_PIXELS:
+            raise ValueError(f"it has over {MOST_PIXELS:,} pixels")
+        _scale_transparent_colour(file)
+        return as_shown(file)
+
+
+def _scale_transparent_colour(file: ImageFile.ImageFile) -> None:
+    """Pillow scales a PNG's pixels to 8 bits, but leaves the transparent colour as it is stored."""
+    key, layout = file.info.get("transparency"), file.tile[0].args if file.tile else None
+    if file.format != "PNG" or key is None:
+        return
+    if layout == "RGB;16B":
+        file.info["transparency"] = tuple(value >> 8 for value in key)
+    elif layout in ("L;2", "L;4") and key < (levels := 2 ** int(str(layout)[2])):
+        file.info["transparency"] = key * 255 // (levels - 1)
+
+
+def as_shown(picture: Image.Image) -> Image.Image:
+    picture = ImageOps.exif_transpose(picture)
     if picture.mode == "F" or picture.mode.startswith("I"):
         return _eight_bits(picture)
     grey = picture.mode in ("1", "L", "LA")

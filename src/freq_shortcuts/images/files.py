@@ -1,68 +1,58 @@
 """Image sets that lie in files, and are decoded once, when a model says how."""
 
 import os
-import tempfile
-import threading
 import warnings
-import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 import torch
 from PIL import Image
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.errors import AuditWarning, InputError
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.progress import progress
-from freq_shortcuts.base.tables import composed
-from freq_shortcuts.images.decoding import DECODING_ERRORS, EXTENSIONS, OTHER_PICTURES, read_picture
-from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.preprocessing import Preprocessing
-from freq_shortcuts.images.presets import CLASS_PRESETS
+from freq_shortcuts.images.decoding import DECODING_ERRORS, read_picture
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.labelling import ClassOrder, Labelling, label_images
+from freq_shortcuts.images.preprocessing import Preparation
+from freq_shortcuts.images.stores import stored
 
-_BYTES_IN_MEMORY = 256 << 20
+T = TypeVar("T")
 _FILES_AT_ONCE = 64
-_SPLITS = frozenset({"train", "training", "val", "valid", "validation", "test", "testing"})
-
-
-class DiskPixels:
-    """uint8 rows in a temporary file, so that memory doesn't grow with their number."""
-
-    def __init__(self, shape: tuple[int, int, int]) -> None:
-        self._shape = torch.Size(shape)
-        self._file = tempfile.TemporaryFile()  # noqa: SIM115
-        self._reading = threading.Lock()
-        weakref.finalize(self, self._file.close)
-
-    def __setitem__(self, row: int, pixels: Tensor) -> None:
-        self._file.seek(row * self._shape.numel())
-        self._file.write(pixels.numpy().tobytes())
-
-    def __getitem__(self, rows: Tensor, /) -> Tensor:
-        result = torch.empty(len(rows), *self._shape, dtype=torch.uint8)
-        for target, row in zip(result.numpy(), rows.tolist(), strict=True):
-            with self._reading:
-                self._file.seek(row * self._shape.numel())
-                self._file.readinto(target.data)
-        return result
 
 
 @dataclass(frozen=True, eq=False)
 class ImageFiles:
+    """`skipped` has the reason for each file that was left out, and `whole` all the other paths."""
+
     paths: tuple[Path, ...]
     labels: Tensor
     class_names: tuple[str, ...]
+    groups: Tensor | None = None
+    order: ClassOrder | None = None
+    skipped: tuple[tuple[str, str], ...] = ()
+    whole: tuple[Path, ...] = ()
 
     def subset(self, indices: Tensor) -> Self:
         chosen = torch.arange(len(self.paths))[indices].tolist()
-        return replace(self, paths=tuple(self.paths[i] for i in chosen), labels=self.labels[chosen])
+        return replace(
+            self,
+            paths=tuple(self.paths[i] for i in chosen),
+            labels=self.labels[chosen],
+            groups=None if self.groups is None else self.groups[chosen],
+            whole=self.whole or self.paths,
+        )
 
     def fingerprint(self) -> str:
-        return fingerprint([file_fingerprint(p) for p in self.paths], self.labels, self.class_names)
+        try:
+            content = [file_fingerprint(path) for path in self.paths]
+        except OSError:
+            raise _unreadable_error(self.whole or self.paths) from None
+        return fingerprint(content, self.labels, self.class_names, self.groups, self.order)
 
     def native_shape(self) -> tuple[int, int, int] | None:
         sizes, grey = set(), True
@@ -75,129 +65,68 @@ class ImageFiles:
                 continue  # `prepared` lists every such file
         return (1 if grey else 3, *sizes.pop()) if len(sizes) == 1 else None
 
-    def prepared(self, preprocessing: Preprocessing) -> ImageSet:
-        def decode(path: Path) -> Tensor | str:
-            try:
-                return preprocessing.pixels(read_picture(path))
-            except DECODING_ERRORS as error:
-                return f"\n  {path}: {str(error).replace(repr(str(path)), '').strip()}"
+    def prepared(self, preprocessing: Preparation) -> ImageSet:
+        def decoded() -> Iterator[Tensor]:
+            for pixels in _each_picture("Reading", self.paths, preprocessing.pixels):
+                if isinstance(pixels, str):
+                    raise _unreadable_error(self.whole or self.paths)
+                yield pixels
 
-        count, shape = len(self.paths), preprocessing.shape
-        small = count * torch.Size(shape).numel() <= _BYTES_IN_MEMORY
-        store: Tensor | DiskPixels
-        store = torch.empty(count, *shape, dtype=torch.uint8) if small else DiskPixels(shape)
-        faults = []
-        with (
-            warnings.catch_warnings(),  # here, because it isn't safe in a thread
-            ThreadPoolExecutor(os.cpu_count()) as pool,
-            progress("Reading", count) as advance,
-        ):
-            warnings.filterwarnings("ignore", module="PIL")  # about metadata that we don't use
-            for start in range(0, count, _FILES_AT_ONCE):
-                decoded = pool.map(decode, self.paths[start : start + _FILES_AT_ONCE])
-                for row, pixels in enumerate(decoded, start):
-                    if isinstance(pixels, str):
-                        faults.append(pixels)
-                    else:
-                        store[row] = pixels
-                    advance(1)
-        if faults:
-            raise InputError(
-                f"These images can't be read. Replace or remove them:{''.join(faults)}"
-            )
-        images = ImageSet(store, torch.arange(count), self.labels, self.class_names)
-        return images.prepared(preprocessing)
+        return ImageSet.like(self, stored(decoded()), preprocessing)
 
 
-def open_images(
-    location: str | os.PathLike[str], classes: Sequence[str] | str | None = None
-) -> ImageSource:
-    """A folder of class folders, or an image set that a pipeline stored.
-
-    `classes` picks some of the class folders: their names, or the name of a preset.
-    """
-    path = Path(location).expanduser()
-    if path.is_file() and path.suffix == ".safetensors" and classes is None:
-        return ImageSet.load(path)
-    if isinstance(classes, str):
-        if classes not in CLASS_PRESETS:
-            raise InputError(f"classes is '{classes}'. Give a list, or {listing(CLASS_PRESETS)}.")
-        classes = CLASS_PRESETS[classes]
-    return _class_folders(existing_folder(location), classes)
-
-
-def existing_folder(location: str | os.PathLike[str]) -> Path:
-    path = Path(location).expanduser()
-    if not path.is_dir():
-        fault = "is not a folder" if path.exists() else "does not exist"
-        raise InputError(
-            f"The image folder '{location}' {fault}. Give a folder that holds one folder of "
-            "images for each class."
-        )
-    return path
+def labelled_files(
+    source: object,
+    paths: Sequence[Path],
+    labelling: Labelling,
+    skip_unreadable: bool,
+) -> ImageFiles:
+    """The files that `labelling` picks among the `paths`."""
+    chosen = tuple(paths[row] for row in labelling.rows)
+    files = ImageFiles(
+        chosen, labelling.labels, labelling.class_names, labelling.groups, labelling.order
+    )
+    faults = _unreadable(chosen) if skip_unreadable else {}
+    if not faults:
+        return files
+    files = files.subset(torch.tensor([path not in faults for path in chosen]))
+    label_images(source, [files.class_names[n] for n in files.labels.unique()], files.class_names)
+    message = f"{len(faults)} unreadable files are left out. The report lists them."
+    warnings.warn(message, AuditWarning, stacklevel=2)
+    return replace(files, skipped=tuple((str(p), why) for p, why in faults.items()), whole=())
 
 
-def _visible(name: str) -> bool:
-    return not name.startswith(".") and name != "__MACOSX"
+def _each_picture(
+    title: str, paths: Sequence[Path], use: Callable[[Image.Image], T]
+) -> Iterator[T | str]:
+    """What `use` makes of each file, or the reason why the file can't be read."""
+
+    def decode(path: Path) -> T | str:
+        try:
+            picture = read_picture(path)
+        except DECODING_ERRORS as error:
+            reason = getattr(error, "strerror", None) or str(error)
+            return reason.replace(repr(str(path)), "").strip()
+        return use(picture)
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool, progress(title, len(paths)) as advance:
+        for start in range(0, len(paths), _FILES_AT_ONCE):
+            with warnings.catch_warnings():  # here, because it isn't safe in a thread
+                warnings.filterwarnings("ignore", module="PIL")  # about metadata that we don't use
+                results = list(pool.map(decode, paths[start : start + _FILES_AT_ONCE]))
+            advance(len(results))
+            yield from results
 
 
-def path_text(path: Path) -> str:
-    """A name as text: those from old archives aren't UTF-8."""
-    return composed(os.fsencode(path.name).decode(errors="backslashreplace"))
+def _unreadable(paths: Sequence[Path]) -> dict[Path, str]:
+    results = _each_picture("Checking every file", paths, lambda _: None)
+    return {path: reason for path, reason in zip(paths, results, strict=True) if reason is not None}
 
 
-def image_paths(folder: Path) -> list[Path]:
-    """The images at any depth below `folder`, in order of name, leaving out hidden ones."""
-    paths = list(_files(folder))
-    if unread := [path for path in paths if path.suffix.lower() in OTHER_PICTURES]:
-        raise InputError(
-            f"'{folder}' holds {len(unread)} pictures in a format that can't be read: "
-            f"{listing((path.name for path in unread), 3)}. Convert them to PNG, or move them."
-        )
-    return [path for path in paths if path.suffix.lower() in EXTENSIONS]
-
-
-def _files(folder: Path) -> Iterator[Path]:
-    for entry in sorted(folder.iterdir(), key=path_text):
-        if not _visible(entry.name):
-            continue
-        if entry.is_dir():
-            yield from _files(entry)
-        else:
-            yield entry
-
-
-def subfolders(folder: Path) -> dict[str, Path]:
-    """The visible folders in `folder`, by name, in order."""
-    found = {path_text(entry): entry for entry in folder.iterdir() if entry.is_dir()}
-    return {name: found[name] for name in sorted(found) if _visible(name)}
-
-
-def _class_folders(root: Path, classes: Sequence[str] | None) -> ImageFiles:
-    folders = subfolders(root)
-    splits = [name for name in folders if name.lower() in _SPLITS and subfolders(folders[name])]
-    if splits:
-        raise InputError(
-            f"'{root}' holds splits ({listing(splits)}), not classes. "
-            f"Give one of them, such as '{folders[splits[0]]}'."
-        )
-    if classes is not None:
-        classes = list(map(composed, classes))
-        if missing := [name for name in classes if name not in folders]:
-            raise InputError(f"'{root}' has no folder for {listing(missing)}. Check `classes`.")
-        folders = {name: folder for name, folder in folders.items() if name in classes}
-    if len(folders) < 2:
-        raise InputError(
-            f"'{root}' holds {len(folders)} class folders. Put each class's images in a folder "
-            "of its own, for at least two classes."
-        )
-    found = {name: image_paths(folder) for name, folder in folders.items()}
-    empty = [name for name, paths in found.items() if not paths]
-    if empty:
-        raise InputError(
-            f"In '{root}', these class folders hold no images: {listing(empty)}. "
-            "Fill or remove them."
-        )
-    labels = [label for label, paths in enumerate(found.values()) for _ in paths]
-    paths = tuple(path for paths in found.values() for path in paths)
-    return ImageFiles(paths, torch.tensor(labels), tuple(found))
+def _unreadable_error(paths: Sequence[Path]) -> InputError:
+    """It names the files outside the audited sample too, since a mended set is sampled anew."""
+    lines = "".join(f"\n  {path}: {reason}" for path, reason in _unreadable(paths).items())
+    return InputError(
+        "These images can't be read. Replace or remove them, or set skip_unreadable "
+        f"(--skip-unreadable):{lines}"
+    )

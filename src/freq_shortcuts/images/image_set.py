@@ -11,7 +11,8 @@ from torch import Tensor
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.storage import read_tensors, write_tensors
-from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.labelling import ClassOrder
+from freq_shortcuts.images.preprocessing import Preparation, Transform
 
 _VALUES_A_BATCH = 2**22
 
@@ -31,9 +32,16 @@ class ImageSource(Protocol):
     @property
     def class_names(self) -> tuple[str, ...]: ...
 
+    @property
+    def groups(self) -> Tensor | None:
+        """A number for each image, shared by those of one patient, video or the like."""
+
+    @property
+    def order(self) -> ClassOrder | None: ...
+
     def subset(self, indices: Tensor) -> Self: ...
 
-    def prepared(self, preprocessing: Preprocessing) -> "ImageSet": ...
+    def prepared(self, preprocessing: Preparation) -> "ImageSet": ...
 
     def native_shape(self) -> tuple[int, int, int] | None:
         """`(C, H, W)` if all the images have the same."""
@@ -43,7 +51,10 @@ class ImageSource(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class ImageSet:
-    """`store[rows]` holds uint8 pixels, or floats, that `mean` and `std` turn into inputs."""
+    """`store[rows]` holds uint8 pixels, or floats, that `mean` and `std` turn into inputs.
+
+    If they are `normalised`, they are inputs already, made in a way that we don't know.
+    """
 
     store: PixelStore
     rows: Tensor
@@ -51,6 +62,22 @@ class ImageSet:
     class_names: tuple[str, ...]
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
+    groups: Tensor | None = None
+    order: ClassOrder | None = None
+    normalised: bool = False
+
+    @classmethod
+    def like(cls, source: ImageSource, store: PixelStore, made_by: Preparation) -> Self:
+        """The images of `source`, which `store` holds in the same order."""
+        images = cls(store, torch.arange(len(source.labels)), source.labels, source.class_names)
+        return replace(
+            images,
+            mean=made_by.mean,
+            std=made_by.std,
+            groups=source.groups,
+            order=source.order,
+            normalised=isinstance(made_by, Transform),
+        )
 
     @classmethod
     def of(cls, images: Any, labels: Any, class_names: Sequence[str] | None = None) -> Self:
@@ -85,7 +112,7 @@ class ImageSet:
     def __reduce__(self) -> tuple[Any, ...]:
         """A worker is sent the chosen rows, and not the whole store."""
         pixels, rows = self.store[self.rows].cpu(), torch.arange(len(self))
-        return type(self), (pixels, rows, self.labels, self.class_names, self.mean, self.std)
+        return type(self), tuple((vars(self) | {"store": pixels, "rows": rows}).values())
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -121,12 +148,17 @@ class ImageSet:
         return (self.inputs(part) for part in self.slices())
 
     def subset(self, indices: Tensor) -> Self:
-        return replace(self, rows=self.rows[indices], labels=self.labels[indices])
+        groups = None if self.groups is None else self.groups[indices]
+        return replace(self, rows=self.rows[indices], labels=self.labels[indices], groups=groups)
 
     def of_class(self, label: int) -> Self:
         return self.subset(self.labels == label)
 
-    def prepared(self, preprocessing: Preprocessing) -> Self:
+    def prepared(self, preprocessing: Preparation) -> Self:
+        if self.normalised:
+            return self
+        if isinstance(preprocessing, Transform):
+            raise InputError("A transform can't be used on planted or stored images. Give files.")
         if self.shape != preprocessing.shape:
             raise InputError(
                 f"The images have shape {list(self.shape)}, but the model takes "
@@ -136,16 +168,22 @@ class ImageSet:
 
     def fingerprint(self) -> str:
         content = [fingerprint(self.store[self.rows[part]]) for part in self.slices()]
-        return fingerprint(content, self.labels, self.class_names, self.mean, self.std)
+        grouped = [] if self.groups is None else [self.groups]
+        return fingerprint(content, self.labels, self.class_names, self.mean, self.std, *grouped)
 
     def save(self, path: Path) -> None:
         tensors = {"pixels": self.store[self.rows], "labels": self.labels}
-        write_tensors(path, "images", tensors, {"class_names": self.class_names})
+        tensors |= {} if self.groups is None else {"groups": self.groups}
+        order = self.order and (self.order.places, self.order.total)
+        write_tensors(path, "images", tensors, {"class_names": self.class_names, "order": order})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         tensors, content = read_tensors(path, "images")
-        return cls.of(tensors["pixels"], tensors["labels"], content["class_names"])
+        images = cls.of(tensors["pixels"], tensors["labels"], content["class_names"])
+        order = content.get("order")
+        order = order and ClassOrder(tuple(order[0]), order[1])
+        return replace(images, groups=tensors.get("groups"), order=order)
 
 
 def _checked_labels(values: Any, count: int) -> Tensor:

@@ -1,5 +1,7 @@
 """How a picture becomes a model's input."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,6 +11,9 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_v
 from torch import Tensor
 
 from freq_shortcuts.base.config import Settings, input_error
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.images.limits import LARGEST_SIDE
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 
@@ -36,6 +41,8 @@ class Preprocessing(Settings):
     def _one_value_a_channel(self) -> Self:
         if len(self.mean) != len(self.std) or len(self.mean) not in (1, 3):
             raise ValueError("mean and std need one value a channel, for 1 or 3 channels")
+        if max(self.size) > LARGEST_SIDE:
+            raise ValueError(f"a side can be at most {LARGEST_SIDE} px")
         return self
 
     @property
@@ -46,11 +53,18 @@ class Preprocessing(Settings):
     def shape(self) -> tuple[int, int, int]:
         return (self.channels, *self.size)
 
+    def in_words(self) -> str:
+        side = int(min(self.size) / self.crop + 1e-6)
+        step = "squashed to" if self.squash and self.crop == 1 else f"resize {side}, centre crop"
+        mean, std = (" ".join(f"{v:g}" for v in values) for values in (self.mean, self.std))
+        size = f"{self.size[0]} x {self.size[1]}"
+        return f"{step} {size} ({self.interpolation}), mean {mean}, std {std}"
+
     def pixels(self, picture: Image.Image) -> Tensor:
         """uint8 `[C, H, W]`."""
         picture = picture.convert("L" if self.channels == 1 else "RGB")
         height, width = self.size
-        tall, wide = int(height / self.crop), int(width / self.crop)
+        tall, wide = int(height / self.crop + 1e-6), int(width / self.crop + 1e-6)
         if not self.squash:
             if tall * picture.width > wide * picture.height:
                 wide = tall * picture.width // picture.height
@@ -60,3 +74,56 @@ class Preprocessing(Settings):
         left, top = round((wide - width) / 2), round((tall - height) / 2)
         array = np.array(picture.crop((left, top, left + width, top + height)))
         return torch.from_numpy(array).view(height, width, -1).permute(2, 0, 1).contiguous()
+
+
+def probe_picture() -> Image.Image:
+    """Smooth noise, whose pixels change with any step of a preprocessing."""
+    noise = np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype=np.uint8)
+    return Image.fromarray(noise).resize((600, 400), Image.Resampling.BICUBIC)
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """The user's own function from a picture to the model's input."""
+
+    function: Callable[[Image.Image], Any]
+    channels: int  # of the pictures that it is given
+    example: Tensor
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+    @classmethod
+    def of(cls, function: Callable[[Image.Image], Any], channels: int) -> Self:
+        advice = (
+            "Give a function from a PIL image to the float tensor [C, H, W] that the model takes"
+        )
+        try:
+            first, *again = (
+                cls(function, channels, torch.zeros(())).pixels(probe_picture()) for _ in range(12)
+            )
+        except Exception as error:
+            raise InputError(f"The transform fails ({error}). {advice}.") from error
+        if first.ndim != 3 or first.shape[2] <= 4 < first.shape[0]:
+            raise InputError(f"The transform returns shape {list(first.shape)}. {advice}.")
+        if not all(map(first.equal, again)):
+            raise InputError("The transform is random. Give the one for testing, not for training.")
+        return cls(function, channels, first)
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        channels, height, width = self.example.shape
+        return channels, height, width
+
+    def in_words(self) -> str:
+        return f"a transform to {list(self.shape)}"
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.example)
+
+    def pixels(self, picture: Image.Image) -> Tensor:
+        """Float `[C, H, W]`, normalised already."""
+        given = picture.convert("L" if self.channels == 1 else "RGB")
+        return torch.as_tensor(self.function(given)).detach().as_subclass(Tensor).float()
+
+
+Preparation = Preprocessing | Transform

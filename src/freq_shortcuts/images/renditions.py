@@ -13,7 +13,8 @@ from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.tables import plain, read_table
-from freq_shortcuts.images.files import ImageFiles, existing_folder, image_paths, path_text
+from freq_shortcuts.images.files import ImageFiles
+from freq_shortcuts.images.folders import existing_folder, image_paths, path_text
 from freq_shortcuts.images.presets import MAPPING_PRESETS, Counterpart
 
 _PREFIX = re.compile(r"(\D+?)[ _-]?\d")
@@ -113,10 +114,8 @@ def _mapping(class_map: Mapping[str, str] | str | os.PathLike[str]) -> dict[str,
         return MAPPING_PRESETS[str(class_map)]
     table = read_table(Path(class_map).expanduser(), ("class", "ood_class"))
     mapping: dict[str, Counterpart] = {}
+    table.check_filled("class", "ood_class")
     for line, row in table.cells.iterrows():
-        for column in ("class", "ood_class"):
-            if not row[column]:
-                raise table.fault(line, column, "Name a class.")
         counterpart = Counterpart(row["ood_class"], plain(row.get("group", "")))
         if mapping.setdefault(row["class"], counterpart) != counterpart:
             raise table.fault(line, "class", "An earlier line maps it already. Keep one.")

@@ -31,3 +31,27 @@ def sample_other_classes(labels: Tensor, label: int, count: int, *seed: object) 
     return shuffled[torch.argsort(place_in_class(labels, *seed, label, 0)[shuffled], stable=True)][
         :count
     ]
+
+
+def sample_across_groups(labels: Tensor, groups: Tensor, most: int, *seed: object) -> Tensor:
+    """Like `sample_each_class`, taking a group's second image only after every group's first."""
+    pairs = (labels * (int(groups.max()) + 1) + groups).unique(return_inverse=True)[1]
+    turn = place_in_class(pairs, *seed) * len(labels) + place_in_class(labels, *seed)
+    order = (turn + labels * len(labels) ** 2).argsort()
+    counts = torch.bincount(labels)
+    places = torch.arange(len(labels)) - (counts.cumsum(0) - counts)[labels[order]]
+    return order[places < most].sort().values
+
+
+def halve_by_group(labels: Tensor, groups: Tensor, *seed: object) -> Tensor:
+    """bool `[N]`: about half of each class, in whole groups. The largest are placed first."""
+    groups = groups.unique(return_inverse=True)[1]
+    sizes, totals = torch.bincount(groups), torch.bincount(labels)
+    members = groups.argsort(stable=True).split(sizes.tolist())
+    shuffled = torch.randperm(len(sizes), generator=generator(*seed))
+    lead, chosen = torch.zeros(len(totals)), torch.zeros(len(labels), dtype=torch.bool)
+    for group in shuffled[sizes[shuffled].argsort(descending=True, stable=True)].tolist():
+        shares = torch.bincount(labels[members[group]], minlength=len(totals)) / totals
+        chosen[members[group]] = take = bool(lead @ shares < -1e-9)
+        lead += shares if take else -shares
+    return chosen

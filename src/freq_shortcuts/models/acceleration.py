@@ -1,6 +1,7 @@
 """A private, faster copy of a model that gives the same answers."""
 
 import copy
+import warnings
 from dataclasses import dataclass, replace
 
 import torch
@@ -11,7 +12,7 @@ from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.devices import fast_layout, full_precision, pick_device
-from freq_shortcuts.models.outputs import output_matrix
+from freq_shortcuts.models.outputs import Single, output_matrix, two_logits
 from freq_shortcuts.models.winograd import suits_winograd, use_winograd
 
 # FLOPs for each pixel. Below the floor, moving memory costs more than the arithmetic does.
@@ -24,11 +25,13 @@ class RunnableModel:
     device: torch.device
     dtype: torch.dtype
     layout: torch.memory_format = torch.contiguous_format
+    single: Single | None = None
 
     def __call__(self, inputs: Tensor) -> Tensor:
         placed = inputs.to(self.device, self.dtype).contiguous(memory_format=self.layout)
         with full_precision():
-            return output_matrix(self.model(placed), len(inputs))
+            matrix = output_matrix(self.model(placed), len(inputs))
+        return two_logits(matrix, self.single) if self.single else matrix
 
 
 @torch.no_grad()
@@ -38,7 +41,7 @@ def runnable(model: Model, sample: Tensor, device: str) -> RunnableModel:
     A module is copied, so the caller's keeps its mode, device and gradients.
     """
     if not callable(model):
-        raise InputError(f"model is a {type(model).__name__}. Pass a callable, or timm:NAME.")
+        raise InputError(f"model is a {type(model).__name__}. Pass a callable, or a name.")
     model = model.module if isinstance(model, Classifier) else model
     place = pick_device(device)
     if isinstance(model, nn.Module):
@@ -55,15 +58,24 @@ def runnable(model: Model, sample: Tensor, device: str) -> RunnableModel:
     for option in options:
         try:
             _check(option, sample)
-            return option
+            return replace(option, single=_single(option, sample))
         except InputError:
             raise
         except Exception as error:
             fault = error
     raise InputError(
-        f"The model fails on images of shape {list(sample.shape[1:])} ({fault}). "
+        f"The model fails on images of shape {list(sample.shape[1:])} "
+        f"({(str(fault).strip().splitlines() or [''])[-1]}). "
         "Check their size, channels and type, and call .eval() on any module that it wraps."
     ) from fault
+
+
+def _single(model: RunnableModel, sample: Tensor) -> Single | None:
+    """A logit may lie in [0, 1] for a few images, but not also for wildly scaled ones."""
+    if model(sample[:1].clone()).shape[1] > 1:
+        return None
+    values = torch.cat([model(gain * sample) for gain in (1, -1, 30, -30, 1000, -1000)])
+    return "logit" if ((values < 0) | (values > 1)).any() else "probability"
 
 
 def _private_copy(model: nn.Module) -> nn.Module:
@@ -108,13 +120,14 @@ def accelerated(plain: RunnableModel, sample: Tensor) -> RunnableModel:
     from torch.fx.experimental.optimization import fuse
 
     def folded(best: RunnableModel) -> RunnableModel:
-        fused = fuse(module, inplace=False).requires_grad_(False)
-        return RunnableModel(fused, best.device, best.dtype)
+        with warnings.catch_warnings(action="ignore"):
+            fused = fuse(module, inplace=False).requires_grad_(False)
+        return replace(best, model=fused)
 
     def reordered(best: RunnableModel) -> RunnableModel:
         layout = fast_layout(module)
         moved = copy.deepcopy(best.model).to(memory_format=layout)  # type: ignore[attr-defined]
-        return RunnableModel(moved, best.device, best.dtype, layout)
+        return replace(best, model=moved, layout=layout)
 
     def tiled(best: RunnableModel) -> RunnableModel:
         return replace(best, model=use_winograd(copy.deepcopy(best.model)))  # type: ignore[arg-type]

@@ -1,35 +1,50 @@
 """Which output of a model stands for which class of the images."""
 
+import itertools
+import json
 import operator
+import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.tables import composed, plain
+from freq_shortcuts.base.tables import composed, plain, read_table, text_of
+from freq_shortcuts.images.labelling import ClassOrder
 
-ClassMap = Mapping[Any, int] | Iterable[int]
+ClassMap = Mapping[Any, int | str] | Iterable[int | str] | str | os.PathLike[str]
+Names = Sequence[Sequence[str]]
+BY_ORDER = "order"
+_CLASS_COLUMNS = ("class", "folder", "class_name", "name", "label")
+_OUTPUT_COLUMNS = ("output", "index", "idx")
 
 
 def class_outputs(
     class_names: Sequence[str],
     output_count: int,
-    output_names: Sequence[Sequence[str]] = (),
+    output_names: Names = (),
     class_map: ClassMap | None = None,
+    order: ClassOrder | None = None,
 ) -> list[int]:
-    """The output of each class: from `class_map`, else by name, else in order.
+    """The output of each class: from `class_map`, else by name, else by number or in order.
 
-    Order is used only if the outputs have no names and are as many as the classes.
+    Order is used unasked only if the outputs have no names and are as many as the source's classes.
     """
-    if class_map is not None:
-        outputs = _given(class_names, class_map)
-    elif output_names:
+    order = order or ClassOrder(tuple(range(len(class_names))), len(class_names))
+    numbered = order.total is None and not {n[0] for n in output_names} >= set(class_names)
+    if isinstance(class_map, str) and class_map == BY_ORDER:
+        outputs = list(order.places)
+    elif class_map is not None:
+        outputs = _given(class_names, class_map, output_names)
+    elif output_names and not numbered:
         outputs = _by_name(class_names, output_names)
-    elif output_count == len(class_names):
-        outputs = list(range(output_count))
+    elif numbered or output_count == order.total:
+        outputs = list(order.places)
     else:
         raise InputError(
-            f"The images have {len(class_names)} classes, but the model has {output_count} "
+            f"The images have {order.total} classes, but the model has {output_count} "
             "outputs. Give each class's output in class_map."
         )
     if len(set(outputs)) < len(outputs) or not all(0 <= n < output_count for n in outputs):
@@ -40,19 +55,51 @@ def class_outputs(
     return outputs
 
 
-def _given(class_names: Sequence[str], class_map: ClassMap) -> list[int]:
+def read_class_map(path: Path) -> dict[str, int | str]:
+    """CSV with the columns `class` and `output`, or JSON: a mapping, or the outputs' names."""
+    if path.suffix.lower() == ".json":
+        try:
+            content = json.loads(text_of(path), object_pairs_hook=lambda pairs: _once(pairs, path))
+        except json.JSONDecodeError as error:
+            raise InputError(f"{path} is not JSON ({error}). Mend it.") from None
+        if isinstance(content, list):
+            return _once([(str(name), output) for output, name in enumerate(content)], path)
+        if not isinstance(content, dict):
+            raise InputError(f'{path} holds no mapping. Write {{"cat": 0, "dog": 1}}.')
+        return content
+    table = read_table(path, *itertools.product(_CLASS_COLUMNS, _OUTPUT_COLUMNS))
+    columns = [
+        next(c for c in names if c in table.cells) for names in (_CLASS_COLUMNS, _OUTPUT_COLUMNS)
+    ]
+    table.check_filled(*columns)
+    return _once(list(table.cells[columns].itertuples(index=False, name=None)), path)
+
+
+def _once(pairs: list[tuple[str, Any]], path: Path) -> dict[str, Any]:
+    mapping: dict[str, Any] = {}
+    for name, output in pairs:
+        if mapping.setdefault(composed(name), output) != output:
+            raise InputError(f"{path} gives the class '{name}' two outputs. Keep one.")
+    return mapping
+
+
+def _given(class_names: Sequence[str], class_map: ClassMap, output_names: Names) -> list[int]:
+    source = "class_map"
+    if isinstance(class_map, str | os.PathLike):
+        source, class_map = str(class_map), read_class_map(Path(class_map).expanduser())
     if isinstance(class_map, Mapping):
         by_text = {composed(key): output for key, output in class_map.items()}
         class_names = list(map(composed, class_names))
         numbers = [str(label) for label in range(len(class_names))]
-        keys = numbers if by_text.keys() == set(numbers) != set(class_names) else class_names
+        by_label = by_text.keys() == set(numbers) != set(class_names)
+        keys = numbers if by_label and source == "class_map" else class_names
         if missing := [key for key in keys if key not in by_text]:
-            raise InputError(f"class_map gives no output for {listing(missing)}. Add them.")
+            raise InputError(
+                f"{source} gives no output for {listing(missing)}; it has {listing(by_text, 3)}. "
+                "Give class_map an output for each class."
+            )
         class_map = [by_text[key] for key in keys]
-    try:
-        outputs = [operator.index(output) for output in class_map]
-    except TypeError:
-        raise InputError("class_map must give each class's output as an integer.") from None
+    outputs = [_output(entry, output_names, source) for entry in class_map]
     if len(outputs) != len(class_names):
         raise InputError(
             f"class_map has {len(outputs)} entries for {len(class_names)} classes. "
@@ -61,7 +108,18 @@ def _given(class_names: Sequence[str], class_map: ClassMap) -> list[int]:
     return outputs
 
 
-def _by_name(class_names: Sequence[str], output_names: Sequence[Sequence[str]]) -> list[int]:
+def _output(entry: Any, output_names: Names, source: str) -> int:
+    if isinstance(entry, str) and (number := re.fullmatch(r"(\d+)([.,]0+)?", entry)):
+        return int(number[1])
+    if isinstance(entry, str) and output_names:
+        return _by_name([entry], output_names)[0]
+    try:
+        return operator.index(entry)
+    except TypeError:
+        raise InputError(f"{source} gives the output {entry!r}. Give its number, from 0.") from None
+
+
+def _by_name(class_names: Sequence[str], output_names: Names) -> list[int]:
     exact = {names[0]: output for output, names in enumerate(output_names)}
     loose = defaultdict(set)
     for output, names in enumerate(output_names):
@@ -72,6 +130,6 @@ def _by_name(class_names: Sequence[str], output_names: Sequence[Sequence[str]]) 
         raise InputError(
             f"These classes don't name exactly one output of the model: {listing(unmatched)}. "
             f"Its outputs are {listing((names[0] for names in output_names), 4)}. Name the class "
-            "folders after them, or give each class's output in class_map."
+            "folders after them, give each class's output in class_map, or set class_map=order."
         )
     return [min(outputs) for outputs in matches.values()]

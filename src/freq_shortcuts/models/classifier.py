@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.storage import read_tensors, write_tensors
-from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
 from freq_shortcuts.models.architectures import Architecture
 
 Model = Callable[[Tensor], Tensor]
@@ -40,7 +40,7 @@ class Classifier:
     """
 
     module: nn.Module
-    preprocessing: Preprocessing
+    preprocessing: Preparation
     name: str
     output_names: tuple[tuple[str, ...], ...] = ()
     architecture: Architecture | None = None
@@ -72,7 +72,7 @@ class Classifier:
         return fingerprint(module, self.origin, self.preprocessing, self.output_names)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        if self.architecture is None:
+        if self.architecture is None or not isinstance(self.preprocessing, Preprocessing):
             raise InputError(f"{self.name} was not trained here. Refer to it by its name.")
         content = {
             "name": self.name,

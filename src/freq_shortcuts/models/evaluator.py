@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
 from freq_shortcuts.models.class_map import ClassMap, class_outputs
 from freq_shortcuts.models.classifier import Classifier, Model, module_fingerprint
@@ -48,6 +49,7 @@ class Evaluator:
         class_map: ClassMap | None = None,
         among_all: bool = False,
         settings: ComputeSettings | None = None,
+        order: ClassOrder | None = None,
     ) -> None:
         self.settings = settings = settings or ComputeSettings()
         self.grid = grid_of(sample)
@@ -60,7 +62,7 @@ class Evaluator:
         self._first = first
         self._probabilities = are_probabilities(first)
         names = model.output_names if isinstance(model, Classifier) else ()
-        self.outputs = class_outputs(class_names, first.shape[1], names, class_map)
+        self.outputs = class_outputs(class_names, first.shape[1], names, class_map, order)
         self.rebuild = partial(Evaluator, model, sample, class_names, self.outputs, among_all)
         self.output_count = first.shape[1]
         rest = sorted(set(range(first.shape[1])) - set(self.outputs)) if among_all else []

@@ -1,31 +1,49 @@
 """From whatever a model returns to logits, and from logits to margins and losses."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError
 
+Single = Literal["logit", "probability"]  # what a lone output is, of the second of two classes
 
-def output_matrix(output: Any, count: int) -> Tensor:
-    """`[count, outputs]` from a tensor, an array, a tuple that starts with one, or `.logits`."""
-    if isinstance(output, Mapping) and "logits" in output:
-        output = output["logits"]
+
+def output_tensor(output: Any) -> Tensor:
+    """From a tensor, an array, a tuple that starts with one, or `.logits`."""
+    if isinstance(output, Mapping) and ("logits" in output or len(output) == 1):
+        output = output.get("logits", next(iter(output.values())))
     output = getattr(output, "logits", output)
     if isinstance(output, tuple | list):
         output = output[0]
     try:
-        matrix = torch.as_tensor(output)
+        return torch.as_tensor(output)
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"The model returns a {type(output).__name__}. Return logits.") from None
-    if matrix.ndim != 2 or len(matrix) != count or matrix.shape[1] < 2:
+
+
+def output_matrix(output: Any, count: int) -> Tensor:
+    """`[count, outputs]`."""
+    values = output_tensor(output)
+    squeezed = count == 1 and values.ndim < 2
+    if not squeezed and (values.shape[:1] != (count,) or any(n > 1 for n in values.shape[2:])):
         raise InputError(
-            f"For {count} images the model returns shape {list(matrix.shape)}. Return logits "
-            "[N, outputs] for at least two outputs; for a single logit z, return [0, z]."
+            f"For {count} images the model returns shape {list(values.shape)}. Return logits "
+            "[N, outputs]."
         )
-    return matrix
+    if not values.is_floating_point():
+        raise InputError("The model returns integers. Return its logits, not its predictions.")
+    return values.reshape(count, -1)
+
+
+def two_logits(values: Tensor, single: Single) -> Tensor:
+    """From `[N, 1]`."""
+    if single == "probability":
+        limits = torch.finfo(values.dtype)
+        values = values.clamp(min=limits.tiny).log() - (1 - values).clamp(min=limits.eps / 2).log()
+    return torch.cat([torch.zeros_like(values), values], dim=1)
 
 
 def are_probabilities(matrix: Tensor) -> bool:

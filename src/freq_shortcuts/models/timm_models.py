@@ -79,8 +79,10 @@ def timm_preprocessing(module: nn.Module) -> Preprocessing:
 def timm_output_names(module: nn.Module) -> tuple[tuple[str, ...], ...]:
     """For each output, its WordNet id and then its English names. Empty if timm knows none."""
     subset = infer_imagenet_subset(module)
-    if subset is None:
-        return ()
+    return () if subset is None else imagenet_names(subset)
+
+
+def imagenet_names(subset: str) -> tuple[tuple[str, ...], ...]:
     info = ImageNetInfo(subset)
     return tuple(
         (wnid, *info.label_name_to_description(wnid).split(", ")) for wnid in info.label_names()

@@ -1,12 +1,14 @@
 """Refusing at once what a later node would refuse, perhaps after hours of training."""
 
 import warnings
+from pathlib import Path
 
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from freq_shortcuts.auditing.task import check_auditable
 from freq_shortcuts.base.errors import AuditWarning, InputError
+from freq_shortcuts.base.folders import check_free
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.models.class_map import class_outputs
@@ -15,10 +17,14 @@ from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.data import check_same_classes, check_stylised, training_preprocessing
 
+_REPORT_FILES = "report.html verdicts.csv rates.csv trials.csv about.json masks.safetensors".split()
+
 
 def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -> None:
     pick_device(parameters.compute.device)
     made = plan.all_outputs()
+    if parameters.out:
+        check_free(Path(parameters.out).expanduser(), _REPORT_FILES)
     own = parameters.own_images
     test = catalog.load("unplanted_images") if own else synthetic_images(1, 2, "test")
     if "classifier" in made and own and not parameters.train_images:

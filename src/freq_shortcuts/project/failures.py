@@ -1,13 +1,23 @@
 """Telling a fault that the user can mend from a bug."""
 
 import errno
+import signal
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
-from freq_shortcuts.base.errors import InputError
+import click
 
+from freq_shortcuts.base.errors import AuditWarning, InputError
+from freq_shortcuts.base.memory import keep_freed_memory
+
+_INTERRUPTED = 130
 _REMEDIES = {
     errno.ENOSPC: "Free some disk space",
     errno.EDQUOT: "Free some disk space",
     errno.EACCES: "Check its permissions",
+    errno.ENOTDIR: "Check the path",
     errno.EROFS: "Work in a folder that can be written to",
 }
 
@@ -20,5 +30,34 @@ def user_message(error: BaseException | None) -> str | None:
         if isinstance(error, OSError) and error.errno in _REMEDIES:
             where = f": {error.filename}" if error.filename else ""
             return f"{error.strerror}{where}. {_REMEDIES[error.errno]}, and run it again."
+        if "database or disk is full" in str(error):
+            return f"MLflow's store can't be written. {_REMEDIES[errno.ENOSPC]}, and run it again."
         error = error.__cause__
     return None
+
+
+@contextmanager
+def plain_failures() -> Iterator[None]:
+    """For a command: warnings as single lines, and no stack trace unless there is a bug."""
+    keep_freed_memory()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            for kind in (DeprecationWarning, FutureWarning):  # which only we can act on
+                warnings.simplefilter("ignore", kind)
+            yield
+    except KeyboardInterrupt:
+        click.echo("Interrupted. The same command goes on from here.", err=True)
+        raise SystemExit(_INTERRUPTED) from None
+    except Exception as error:
+        if (message := user_message(error)) is None:
+            raise
+        click.echo(f"Error: {message}", err=True)
+        raise SystemExit(1) from None
+
+
+def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    if not issubclass(category, DeprecationWarning):  # Kedro turns these on when it is imported
+        source = "" if issubclass(category, AuditWarning) else f" ({category.__name__})"
+        click.echo(f"Warning{source}: {message}", err=True)

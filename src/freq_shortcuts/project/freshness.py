@@ -14,6 +14,7 @@ from freq_shortcuts.base.folders import result_files
 from freq_shortcuts.base.storage import read_json, write_json
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.datasets import OptionalDataset, SuppliableDataset
+from freq_shortcuts.models.class_map import BY_ORDER, read_class_map
 
 
 class Freshness:
@@ -60,7 +61,10 @@ class Freshness:
 
     def identity(self, name: str) -> Any:
         if name.startswith("params:"):
-            return self._catalog.load(name)
+            value = self._catalog.load(name)
+            if name == "params:class_map" and isinstance(value, str) and value != BY_ORDER:
+                return read_class_map(Path(value).expanduser())
+            return value
         if self.is_optional(name):
             return None
         if not self.is_supplied(name) and not self.path(name):

@@ -7,12 +7,13 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from freq_shortcuts.auditing.settings import Among, AuditSettings
-from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.experiments.filtered_sets import FilteringSettings
 from freq_shortcuts.experiments.grid import GridSettings, ImageFolders
+from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
+from freq_shortcuts.loading.options import ModelOptions
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.training.settings import TrainingSettings
 
@@ -20,7 +21,7 @@ _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
 _LONGEST_NAME = 200  # bytes
 
 
-class Parameters(Settings):
+class Parameters(ImageOptions, ModelOptions):
     """See docs/settings.md."""
 
     study: str | None = None
@@ -31,8 +32,8 @@ class Parameters(Settings):
     stylised_images: str | None = None
     ood_images: str | None = None
     ood_class_map: str | dict[str, str] | None = None
-    classes: str | tuple[str, ...] | None = None
-    class_map: dict[str, int] | tuple[int, ...] | None = None
+    out: str | None = None
+    class_map: dict[str, int | str] | tuple[int | str, ...] | str | None = None
     predict_among: Among = "mapped"
     dataset: DatasetName = "syn_b1"
     compute: ComputeSettings = ComputeSettings()
@@ -63,11 +64,18 @@ class Parameters(Settings):
                 f"A grid trains its own models on its own images, so it would ignore {given[0]}. "
                 "Set grid.image_sets.NAME.images and the like, or leave out --env"
             )
-        if self.classes is not None and not self.own_images:
-            raise ValueError("classes picks among class folders. Set images= too")
+        for kind, needed, there in (
+            (ImageOptions, "images", self.own_images),
+            (ModelOptions, "model", self.model),
+        ):
+            if (keys := list(self._changed(kind))) and not there:
+                raise ValueError(f"{keys[0]} is about your own {needed}. Set {needed}= too")
         if self.ood_class_map is not None and self.ood_images is None:
             raise ValueError("ood_class_map is set without ood_images. Set that too")
         return self
+
+    def _changed(self, kind: type[ImageOptions | ModelOptions]) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(kind.model_fields), exclude_defaults=True)
 
     @property
     def own_images(self) -> bool:
@@ -77,12 +85,14 @@ class Parameters(Settings):
     def name(self) -> str:
         """The study's name. A derived one tells apart inputs that merely share a folder's name."""
         inputs = [text for text in (self.images, self.model or self.train_images) if text]
+        inputs += [self.weights] if self.weights else []
         if self.study or not inputs:
             return self.study or ("grid" if self.grid else "demo")
         paths = [Path(text).expanduser() for text in inputs]
         known = [str(p.resolve()) if p.exists() else t for p, t in zip(paths, inputs, strict=True)]
-        words = (re.sub(r"\W+", "_", Path(t).name.removeprefix("timm:"))[:24] for t in known)
-        return "-".join([*words, fingerprint(known, self.classes)[:6]])
+        words = (re.sub(r"\W+", "_", Path(t).name.split(":")[-1])[:24] for t in known)
+        choices = (self.classes, self.split, self.label_column, self.weights_key)
+        return "-".join([*words, fingerprint(known, choices)[:6]])
 
     def catalog_values(self) -> dict[str, Any]:
         """What `${study:KEY}` stands for in the catalog."""
@@ -97,5 +107,8 @@ class Parameters(Settings):
             "own_model": self.model is not None,
             "images_as_given": as_given(self.images),
             "train_images_as_given": as_given(self.train_images),
+            "image_options": self._changed(ImageOptions),
+            "class_options": {"classes": self.model_dump(mode="json")["classes"]},
+            "model_options": self._changed(ModelOptions),
             "cases": self.audit.tuning.cases,
         }

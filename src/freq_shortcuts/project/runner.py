@@ -23,9 +23,10 @@ from freq_shortcuts.tracking.runs import TrackedRun, tracked_run
 
 @dataclass(frozen=True)
 class Study:
-    """`tags` go to MLflow, and `command` into the report."""
+    """`tags` go to the MLflow store in `store`, and `command` into the report."""
 
     root: Path
+    store: Path
     parameters: Parameters
     tags: dict[str, str]
     command: str
@@ -51,7 +52,7 @@ class Study:
     ) -> Iterator[TrackedRun]:
         name = self.parameters.name
         catalog.save("command", self.command)
-        with tracked_run(self.root, name, lock, self.tags) as run:
+        with tracked_run(self.store, name, lock, self.tags) as run:
             run.log_settings(self.parameters.model_dump(mode="json") | {"study": name})
             hook_manager.register(TrackingHooks(run, freshness.path, freshness.identity))
             yield run

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from pathlib import Path
 from typing import Any, Self
 
 from kedro.framework.project import pipelines
@@ -17,6 +18,9 @@ _SLICES = "tags node_names from_nodes to_nodes from_inputs to_outputs namespaces
 
 
 class StudySession(KedroSession):
+    tracking_folder: Path | None = None  # of mlflow.db, if not the project's root
+    command: str | None = None  # that reproduces the run, if not `kedro run`
+
     def run(  # type: ignore[override]
         self,
         pipeline_name: str | None = None,
@@ -48,7 +52,8 @@ class StudySession(KedroSession):
         if commit := self.store.get("git", {}).get("commit_sha"):
             tags["mlflow.source.git.commit"] = commit
         command = shlex.join(["kedro", *sys.argv[1:]]) if "cli" in self.store else ""
-        return Study(self._project_path, parameters, tags, command)
+        store = self.tracking_folder or self._project_path
+        return Study(self._project_path, store, parameters, tags, self.command or command)
 
     def _session_with(self, values: dict[str, Any]) -> Self:
         return self.create(  # type: ignore[return-value]

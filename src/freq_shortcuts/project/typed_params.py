@@ -10,7 +10,10 @@ from freq_shortcuts.base.config import merged
 from freq_shortcuts.base.errors import InputError
 
 _NEXT_KEY = re.compile(r",(?=\s*[A-Za-z_][\w.-]*\s*=)")
-_TEXT_KEYS = re.compile(r"(.*\.)?(study|model|(\w+_)?images|ood_class_map|cases)")
+_TEXT_KEYS = re.compile(
+    r"(.*\.)?(study|model|(\w+_)?images|(ood_)?class_map|cases|out|weights(_key)?|split|image_root"
+    r"|\w+_column|transform)"
+)
 _TEXT_LISTS = re.compile(r"(.*\.)?(classes|class_map|ood_class_map)")
 
 

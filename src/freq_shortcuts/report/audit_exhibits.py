@@ -24,7 +24,7 @@ def audit_exhibits(result: Findings) -> list[Exhibit]:
         _overview(result, urgent),
         *(
             class_exhibit(result, row)
-            for row in urgent.to_dict("records")
+            for row in by_urgency(result.verdicts).to_dict("records")
             if row["label"] in result.examples
         ),
         spectra.masks_exhibit(

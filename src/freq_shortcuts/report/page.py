@@ -50,5 +50,5 @@ class Report:
             general=[e for e in self.exhibits if e.label is None],
             verdicts=by_urgency(result.verdicts).to_dict("records") if result else [],
             frequencies=result.frequencies.to_dict("records") if result else [],
-            about=json.dumps(result.about, indent=2) if result else "",
+            about=json.dumps(result.about, indent=2, ensure_ascii=False) if result else "",
         )

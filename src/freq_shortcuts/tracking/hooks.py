@@ -8,6 +8,7 @@ from kedro.framework.hooks import hook_impl
 
 from freq_shortcuts.base.folders import MANIFEST, result_files
 from freq_shortcuts.tracking import metrics
+from freq_shortcuts.tracking.model_store import log_model
 from freq_shortcuts.tracking.runs import TrackedRun
 
 
@@ -34,8 +35,10 @@ class TrackingHooks:
         if path and dataset_name.endswith("report"):
             for file in (*result_files(path), path / MANIFEST):
                 self._run.log_file(file, "/".join(file.relative_to(path).parts[:-1]) or None)
-        elif path and dataset_name in ("classifier", "filtered_rates", "relative_confusion"):
-            self._run.log_file(path, "model" if dataset_name == "classifier" else "filtering")
+        elif path and dataset_name == "classifier":
+            log_model(self._run, path, "model")
+        elif path and dataset_name in ("filtered_rates", "relative_confusion"):
+            self._run.log_file(path, "filtering")
 
     def _log(self, name: str, data: Any) -> None:
         if name in self._seen or data is None:
@@ -43,13 +46,7 @@ class TrackingHooks:
         self._seen.add(name)
         run = self._run
         if name in ("images", "train_images", "stylised_images", "ood_images"):
-            run.log_tags(
-                {
-                    f"fingerprint.{name}": data.fingerprint()
-                    if self._path_of(name)
-                    else self._fingerprint_of(name)
-                }
-            )
+            run.log_tags({f"fingerprint.{name}": self._fingerprint_of(name)})
         elif name == "classifier":
             run.log_tags({"fingerprint.weights": data.fingerprint()})
             if data.records:

@@ -1,15 +1,17 @@
 """One MLflow run, from its start to its true end."""
 
+import importlib
 import json
 import logging
 import os
 import platform
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import filelock
 
@@ -63,16 +65,27 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
             yield f"{prefix}{key}", text
 
 
-def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
-    """In `root`'s mlflow.db, where `mlflow ui` looks, unless MLFLOW_TRACKING_URI is set."""
+def quiet_mlflow() -> None:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
+    os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
+    importlib.import_module("mlflow")  # which sets up its logger
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+
+
+def tracking_uri(root: Path) -> str:
+    """`root`'s mlflow.db, where `mlflow ui` looks, unless MLFLOW_TRACKING_URI is set."""
+    path = (root / "mlflow.db").as_posix()
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(path, safe='/: ')}"
+
+
+def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
+    quiet_mlflow()
     from mlflow import MlflowClient
 
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
     chosen = os.environ.get("MLFLOW_TRACKING_URI")
     # Two first runs at once would both create the tables.
-    with filelock.FileLock(root / "data" / ".locks" / ".mlflow"):
-        client = MlflowClient(chosen or f"sqlite:///{(root / 'mlflow.db').as_posix()}")
+    with filelock.FileLock(root / ".mlflow.lock"):
+        client = MlflowClient(tracking_uri(root))
         experiment = client.get_experiment_by_name(EXPERIMENT)
         if experiment is None:
             artifacts = None if chosen else (root / "mlruns").as_uri()
@@ -98,8 +111,9 @@ def tracked_run(
     try:
         yield run
     except Exception as error:
-        run.log_tags({"error": str(error)})
-        client.set_terminated(run.id, "FAILED")
+        with suppress(Exception):  # on a full disk, which is the error to report
+            run.log_tags({"error": str(error)})
+            client.set_terminated(run.id, "FAILED")
         raise
     except BaseException:
         client.set_terminated(run.id, "KILLED")

@@ -37,7 +37,7 @@ def choose_mask(bench: Bench, candidates: Sequence[Candidate]) -> Candidate:
     """The smallest mask that does nearly as well as the best.
 
     Any class fails once enough of its pictures is gone, so a mask pays for its bulk. All candidates
-    run on a few images, and the best of them, and the marks, on all the images and against controls.
+    run on a few images, and the best, with any marks, on all the images and against controls.
     """
     heats = Bench(bench.evaluator, bench.sample.first(heat_size(len(bench.sample.own))), bench.seed)
 

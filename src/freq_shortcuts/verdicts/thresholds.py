@@ -8,7 +8,6 @@ from freq_shortcuts.base.config import Settings
 EFFECTS = ("removal_effect", "tpr_effect", "fpr_effect")
 EFFECT_OF = {
     "removal": "removal_effect",
-    "supported_removal": "removal_effect",
     "marked_removal": "removal_effect",
     "tpr": "tpr_effect",
     "fpr": "fpr_effect",
@@ -19,25 +18,19 @@ EFFECT_OF = {
 class Thresholds(Settings):
     """The least effects that count. The defaults come from `python -m benchmarks.planted`.
 
-    `supported_removal` stands in for `removal` where the TPR or the FPR effect counts too. A mask
-    that is a mark in the class's images needs only `marked_removal` or `marked_fpr`.
+    A mask that is a mark in the class's images needs only `marked_removal` or `marked_fpr`.
     """
 
     removal: float = Field(default=0.6, gt=0)
-    supported_removal: float = Field(default=0.3, gt=0)
-    tpr: float = Field(default=0.5, gt=0)
+    tpr: float = Field(default=0.1, gt=0)
     fpr: float = Field(default=0.15, gt=0)
-    marked_removal: float = Field(default=0.2, gt=0)
-    marked_fpr: float = Field(default=0.2, gt=0)
+    marked_removal: float = Field(default=0.15, gt=0)
+    marked_fpr: float = Field(default=0.55, gt=0)
 
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]
-        support = _reaches(cases["tpr_effect"], self.tpr) | _reaches(cases["fpr_effect"], self.fpr)
-        return (
-            _reaches(removal, self.removal)
-            | (support & _reaches(removal, self.supported_removal))
-            | (cases["marked"] & _reaches(removal, self.marked_removal))
-        )
+        marked = cases["marked"] & _reaches(removal, self.marked_removal)
+        return _reaches(removal, self.removal) | marked
 
     def draws_in(self, cases: pd.DataFrame) -> pd.Series:
         drawn = cases["fpr_effect"]

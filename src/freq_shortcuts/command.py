@@ -1,0 +1,170 @@
+"""The command `freq-shortcuts`. Its flags are parameters of the pipelines, by shorter names."""
+
+import re
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from freq_shortcuts.base.version import VERSION
+from freq_shortcuts.project.failures import plain_failures
+from freq_shortcuts.project.standalone import run_pipeline
+from freq_shortcuts.project.typed_params import parse_params
+
+FOUND, INCONCLUSIVE = 3, 4
+_SECTIONS = {
+    "preprocessing": "size resize squash interpolation mean std channels transform".split(),
+    "audit": "method budget images_per_class search check_frequencies".split(),
+    "compute": "device batch_size cluster".split(),
+}
+_LISTS = ("size", "mean", "std", "search", "classes")
+
+# Each is a flag, what it takes (None for a switch), and its help.
+_INPUTS = [
+    ("--weights", "FILE", "Your weights for MODEL: safetensors, a state dict or a checkpoint."),
+    ("--weights-key", "KEY", "Which set to take from a checkpoint with several, such as ema."),
+    ("--allow-pickle", None, "Load a file that needs unpickling. It can run any code."),
+    ("--outputs", "N", "The model's number of outputs. By default, that of the weights."),
+    ("--size", "N|H,W", "The model's input size in pixels."),
+    ("--resize", "N", "Resize the shorter side to this, then crop the centre. Default: the size."),
+    ("--squash", None, "Resize without keeping the aspect ratio, as Resize((H, W)) does."),
+    ("--interpolation", "NAME", "bilinear (the default), bicubic, nearest or lanczos."),
+    ("--mean", "R,G,B", "Subtracted from pixels in [0, 1]. One value serves all channels."),
+    ("--std", "R,G,B", "What they are then divided by. For no normalisation: --mean 0 --std 1."),
+    ("--channels", "1|3", "Grey or RGB. By default, what the model's first layer takes."),
+    (
+        "--transform",
+        "MODULE:NAME",
+        "Your function from a PIL image to the input, in place of those.",
+    ),
+    (
+        "--class-map",
+        "FILE|order",
+        "Each class's output: a CSV file with the columns class and output, a JSON file, "
+        "'{cat: 281, dog: 207}', or order. Default: by name or WordNet id, else in sorted order.",
+    ),
+    ("--predict-among", "mapped|all", "Predict among your classes (the default), or all outputs."),
+    ("--classes", "A,B", "Only these classes."),
+    ("--split", "NAME", "Where the images have splits. Default: test, else val."),
+    ("--group-column", "NAME", "Of a list, such as patient: no group is both searched and rated."),
+    ("--path-column", "NAME", "Of a list, if it isn't called path, file or the like."),
+    ("--label-column", "NAME", "Of a list, if it isn't called label, class or the like."),
+    ("--image-root", "FOLDER", "Where a list's paths start, or a torchvision dataset lies."),
+    ("--download", None, "Let torchvision download its dataset."),
+    ("--skip-unreadable", None, "Leave out unreadable files, and list them in the report."),
+]
+_EFFORT = [
+    ("--method", "NAME", "Of the paper's scores: auto, exact, screened, gradient or bisected."),
+    ("--budget", "N", "Model evaluations a class for those scores. Default: by the model's cost."),
+    ("--images-per-class", "N", "At most this many. Verdicts need 20, and 50 is good."),
+    ("--search", "NAME", "For the tested mask: contrast (the default), dfm, learned or hfss."),
+    ("--check-frequencies", "N", "Estimate approximate scores' error from N exact ones a class."),
+    ("--device", "NAME", "auto, cpu, cuda, cuda:1 or mps."),
+    ("--batch-size", "N", "By default it follows from the image size."),
+    ("--cluster", "N|ADDRESS", "A number of local Dask workers, or a scheduler's address."),
+    ("--seed", "N", "Default: 0."),
+    ("--study", "NAME", "The name of the run in MLflow. By default it is derived from the inputs."),
+]
+
+
+def _flags(rows: list[tuple[str, str | None, str]]) -> Callable[[Any], Any]:
+    def decorate(function: Any) -> Any:
+        for flag, takes, text in reversed(rows):
+            kind: dict[str, Any] = {"metavar": takes} if takes else {"is_flag": True}
+            function = click.option(flag, help=text, default=None, **kind)(function)
+        return function
+
+    return decorate
+
+
+def _parameters(flags: dict[str, Any], settings: tuple[str, ...]) -> dict[str, Any]:
+    values = {}
+    for name, value in flags.items():
+        if value is None or value is False:
+            continue
+        section = next((f"{key}." for key, names in _SECTIONS.items() if name in names), "")
+        if name in _LISTS and value != "imagenet10":
+            separator = "," if name == "classes" else r"[,\sx]+" if name == "size" else r"[,\s]+"
+            value = [part.strip() for part in re.split(separator, value.strip("[]() "))]
+        elif name == "class_map" and value.startswith(("[", "{")):
+            value = parse_params([f"class_map={value}"])[name]
+        elif name == "channels" and value.isdecimal():
+            value = int(value)
+        values[section + name] = value
+    return parse_params([values, *settings])
+
+
+_workspace = click.option(
+    "--workspace",
+    default=".",
+    metavar="FOLDER",
+    type=Path,
+    help="For mlflow.db, and the data that a killed run resumes from. Default: the working folder.",
+)
+_settings = click.option(
+    "--set",
+    "settings",
+    multiple=True,
+    metavar="KEY=VALUE",
+    help="Any other parameter, such as audit.alpha=0.01.",
+)
+
+
+def _run(pipeline: str, values: dict[str, Any], workspace: Path) -> Path:
+    return run_pipeline(pipeline, values, workspace, shlex.join(["freq-shortcuts", *sys.argv[1:]]))
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(VERSION)
+def main() -> None:
+    """Find the frequency shortcuts that an image classifier has learned."""
+
+
+@main.command()
+@click.option("--images", required=True, metavar="IMAGES", help="See above.")
+@click.option("--model", required=True, metavar="MODEL", help="See above.")
+@click.option("--out", metavar="FOLDER", help="For report.html, verdicts.csv and the rest.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["shortcut"]),
+    help=f"Exit with {FOUND} if a class has a shortcut, else with {INCONCLUSIVE} if one is "
+    "inconclusive. An error exits with 1, and a mistaken flag with 2.",
+)
+@_flags(_INPUTS + _EFFORT)
+@_settings
+@_workspace
+def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
+    """Test each class of a model for a frequency shortcut, and write a report.
+
+    \b
+      freq-shortcuts audit --images photos --model timm:resnet18.a1_in1k --out report
+      freq-shortcuts audit --images test.csv --model torchvision:resnet18 --weights best.pt \\
+          --size 224 --resize 256 --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225 --out report
+
+    \b
+    IMAGES, about 50 a class that the model was not trained on:
+      FOLDER              a folder for each class, with or without train/val/test above them
+      FILE.csv, .parquet  a list with the columns path and label, and maybe split
+      FILE.npz            the arrays images and labels
+      torchvision:NAME    a dataset, such as torchvision:CIFAR10
+
+    \b
+    MODEL:
+      timm:NAME, torchvision:NAME, hf:REPO   with published weights (a download), or --weights
+      MODULE:FUNCTION, FILE.py:FUNCTION      your function that returns the model
+      FILE.pt2, FILE.pt, FILE.onnx           torch.export, TorchScript or ONNX
+      runs:/ID/model, models:/NAME/VERSION   an MLflow model
+
+    Published weights bring their preprocessing. For any other model, give --size, --mean and --std,
+    or --transform. `mlflow ui` in the workspace shows the runs.
+    """
+    with plain_failures():
+        folder = _run("shortcut_analysis", _parameters(flags, settings), workspace)
+    if fail_on:
+        from freq_shortcuts.api import load
+
+        verdicts = set(load(folder).verdicts["verdict"])
+        sys.exit(FOUND if "shortcut" in verdicts else INCONCLUSIVE * ("inconclusive" in verdicts))

@@ -1,0 +1,59 @@
+"""Images that are fetched by their number, from an array or a dataset."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from PIL import Image
+from torch import Tensor
+
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.progress import progress
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.labelling import ClassOrder, Labelling
+from freq_shortcuts.images.preprocessing import Preparation
+from freq_shortcuts.images.stores import stored
+
+_PROBED = 100
+
+
+@dataclass(frozen=True, eq=False)
+class IndexedImages:
+    """`fetch` gives a picture in mode L or RGB, and `origin` is a fingerprint of them all."""
+
+    fetch: Callable[[int], Image.Image]
+    origin: str
+    rows: Tensor
+    labels: Tensor
+    class_names: tuple[str, ...]
+    groups: Tensor | None
+    order: ClassOrder | None
+
+    @classmethod
+    def of(cls, fetch: Callable[[int], Image.Image], origin: str, chosen: Labelling) -> Self:
+        rows = torch.tensor(chosen.rows)
+        return cls(
+            fetch, origin, rows, chosen.labels, chosen.class_names, chosen.groups, chosen.order
+        )
+
+    def subset(self, indices: Tensor) -> Self:
+        groups = None if self.groups is None else self.groups[indices]
+        return replace(self, rows=self.rows[indices], labels=self.labels[indices], groups=groups)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.origin, self.rows, self.labels, self.class_names, self.groups)
+
+    def native_shape(self) -> tuple[int, int, int] | None:
+        pictures = [self.fetch(row) for row in self.rows[:_PROBED].tolist()]
+        shapes = {(len(p.getbands()), p.height, p.width) for p in pictures}
+        return shapes.pop() if len(shapes) == 1 else None
+
+    def prepared(self, preprocessing: Preparation) -> ImageSet:
+        def decoded() -> Iterator[Tensor]:
+            with progress("Reading", len(self.rows)) as advance:
+                for row in self.rows.tolist():
+                    yield preprocessing.pixels(self.fetch(row))
+                    advance(1)
+
+        return ImageSet.like(self, stored(decoded()), preprocessing)

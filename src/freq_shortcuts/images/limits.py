@@ -1,0 +1,26 @@
+"""Limits far above real use, which turn a run that could never end into a quick error."""
+
+from freq_shortcuts.base.errors import InputError
+
+MOST_PIXELS = 150_000_000  # in one file
+LARGEST_SIDE = 4096  # of a model's input
+MOST_IMAGES = 20_000_000
+MOST_ARRAY_BYTES = 16 << 30  # in an .npz file, which is read whole
+MOST_RESULT_VALUES = 2**29  # classes times pixels: 10,000 classes at 224 px
+
+
+def check_count(count: int, source: object) -> None:
+    if count > MOST_IMAGES:
+        raise InputError(f"'{source}' has over {MOST_IMAGES:,} images. Give a sample of them.")
+
+
+def check_result_size(classes: int, height: int, width: int) -> None:
+    if max(height, width) > LARGEST_SIDE:
+        raise InputError(
+            f"The images are {height} x {width} px. The limit is {LARGEST_SIDE} a side."
+        )
+    if classes > (most := MOST_RESULT_VALUES // (height * width)):
+        raise InputError(
+            f"At {height} x {width} px, an audit takes at most {most:,} classes, and there are "
+            f"{classes:,}. Pick some with `classes`."
+        )

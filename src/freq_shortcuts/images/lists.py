@@ -1,0 +1,71 @@
+"""CSV and Parquet lists of image files and their labels."""
+
+import itertools
+import unicodedata
+from pathlib import Path, PureWindowsPath
+
+from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.progress import say
+from freq_shortcuts.base.tables import TextTable, column_name, composed, read_table
+from freq_shortcuts.images.files import ImageFiles, labelled_files
+from freq_shortcuts.images.labelling import label_images
+from freq_shortcuts.images.limits import check_count
+from freq_shortcuts.images.options import ImageOptions, Purpose
+
+_PATHS = "path filepath file_path image_path img_path file filename file_name image".split()
+_LABELS = "label class class_name label_name category target labels".split()
+
+
+def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFiles:
+    paths = [column_name(options.path_column)] if options.path_column else _PATHS
+    labels = [column_name(options.label_column)] if options.label_column else _LABELS
+    hint = "Name them so, or set path_column and label_column."
+    table = read_table(path, *itertools.product(paths, labels), hint=hint)
+    cells = table.cells
+    check_count(len(cells), path)
+    where, what = (next(name for name in names if name in cells) for names in (paths, labels))
+    group = options.group_column and column_name(options.group_column)
+    if group and group not in cells:
+        raise InputError(
+            f"{path} has no column '{options.group_column}', only {listing(cells, 10)}. Check "
+            "group_column."
+        )
+    splits = cells["split"].str.lower() if "split" in cells else None
+    table.check_filled(*(["split"] if splits is not None else []))
+    if split := options.chosen_split(path, () if splits is None else set(splits), purpose):
+        table = TextTable(path, cells := cells[splits == split])
+    table.check_filled(where, what, *([group] if group else []))
+
+    root = Path(options.image_root).expanduser() if options.image_root else path.parent
+    found: dict[Path, tuple[str, str]] = {}
+    groups = cells[group or what]
+    for line, text, name, member in zip(
+        cells.index, cells[where], cells[what], groups, strict=True
+    ):
+        entry = (composed(name), member)
+        if found.setdefault(_located(text, root, bool(options.image_root)), entry) != entry:
+            raise table.fault(line, where, "An earlier line gives it another label or group.")
+    if len(found) < len(cells):
+        say(f"Leaving out {len(cells) - len(found)} repeated lines of {path}.")
+    if not any(map(Path.is_file, found)):
+        raise InputError(
+            f"None of the files that {path} lists exists, such as {next(iter(found))}. Set "
+            "image_root (--image-root) to the folder that holds them."
+        )
+    files = sorted(found)
+    names, members = zip(*map(found.__getitem__, files), strict=True)
+    labelling = label_images(path, names, options.class_names(), members if group else None)
+    return labelled_files(path, files, labelling, options.skip_unreadable)
+
+
+def _located(text: str, root: Path, moved: bool) -> Path:
+    """With `moved`, another machine's absolute path is looked for by its longest end in `root`."""
+    options = [root / Path(text).expanduser(), root / text.replace("\\", "/")]
+    written = PureWindowsPath(text)
+    if moved and written.anchor:
+        options += [root.joinpath(*written.parts[n:]) for n in range(1, len(written.parts))]
+    for option in options:
+        for form in (str(option), *(unicodedata.normalize(f, str(option)) for f in ("NFC", "NFD"))):
+            if Path(form).is_file():
+                return Path(form)
+    return Path(text) if written.drive else options[1]

@@ -1,0 +1,57 @@
+"""Keeping decoded images, in memory while they are few and on disk beyond that."""
+
+import tempfile
+import threading
+import weakref
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.errors import InputError
+
+_BYTES_IN_MEMORY = 128 << 20
+
+
+class DiskPixels:
+    """Rows like `example` in a temporary file, so that memory doesn't grow with their number."""
+
+    def __init__(self, example: Tensor) -> None:
+        self._example, self._lock = example, threading.Lock()
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def append(self, pixels: Tensor) -> None:
+        self._file.write(pixels.numpy().tobytes())
+
+    def __getitem__(self, rows: Tensor, /) -> Tensor:
+        result = self._example.new_empty(len(rows), *self._example.shape)
+        for target, row in zip(result.numpy(), rows.tolist(), strict=True):
+            with self._lock:
+                self._file.seek(row * self._example.nbytes)
+                self._file.readinto(target.data)
+        return result
+
+
+def stored(images: Iterable[Tensor]) -> Tensor | DiskPixels:
+    """The images `[C, H, W]` as rows."""
+    held: list[Tensor] = []
+    disk = None
+    for pixels in images:
+        if held and (pixels.shape, pixels.dtype) != (held[0].shape, held[0].dtype):
+            raise InputError(
+                f"The images come in shapes {list(held[0].shape)} and {list(pixels.shape)}. Give "
+                "them one size in your transform."
+            )
+        if disk is not None:
+            disk.append(pixels)
+            continue
+        held.append(pixels)
+        if len(held) * pixels.nbytes > _BYTES_IN_MEMORY:
+            disk = DiskPixels(held[0])
+            for earlier in held:
+                disk.append(earlier)
+            del held[1:]
+    if not held:
+        raise InputError("There are no images. Check the source.")
+    return torch.stack(held) if disk is None else disk

@@ -1,0 +1,150 @@
+"""Models by name, from timm, torchvision and transformers."""
+
+import os
+import warnings
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from freq_shortcuts.base.errors import InputError, missing_extra, suggestion
+from freq_shortcuts.base.tables import plain
+from freq_shortcuts.images.preprocessing import Preparation, Preprocessing, Transform, probe_picture
+from freq_shortcuts.loading.loaded import Loaded
+
+Names = tuple[tuple[str, ...], ...]
+
+
+def from_timm(name: str, pretrained: bool, size: tuple[int, int] | None) -> Loaded:
+    from freq_shortcuts.models import timm_models
+
+    module = timm_models.timm_module(name, pretrained, shape=size and (3, *size))
+    names = timm_models.timm_output_names(module)
+    return Loaded(module, timm_models.timm_preprocessing(module), names, from_library=True)
+
+
+def from_torchvision(text: str, pretrained: bool, size: tuple[int, int] | None) -> Loaded:
+    """`resnet50`, or with a set of weights, `resnet50.IMAGENET1K_V1`."""
+    from torchvision import models
+
+    name, _, tag = text.partition(".")
+    known = models.list_models(models)
+    if name not in known:
+        raise InputError(f"torchvision has no classifier '{name}'.{suggestion(name, known)}")
+    sets = models.get_model_weights(name).__members__
+    if (weights := sets.get(tag.upper() or "DEFAULT")) is None:
+        raise InputError(f"torchvision's {name} has no weights '{tag}'. Use {', '.join(sets)}.")
+    options = {"image_size": size[0]} if size and name.startswith("vit") and not pretrained else {}
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            module = models.get_model(name, weights=weights if pretrained else None, **options)
+    except Exception as error:
+        raise InputError(
+            f"torchvision could not build or download '{text}' ({error}). Check the connection, "
+            "or give a file in weights."
+        ) from None
+    steps = weights.transforms()
+    preprocessing = Preprocessing(
+        size=steps.crop_size[0],
+        crop=min(1.0, steps.crop_size[0] / steps.resize_size[0]),
+        mean=steps.mean,
+        std=steps.std,
+        interpolation=steps.interpolation.value,
+    )
+    return Loaded(module, preprocessing, _with_wordnet_ids(weights.meta["categories"]), True)
+
+
+class _Logits(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.model(pixel_values=images).logits
+        return logits
+
+
+def from_transformers(repository: str, pretrained: bool, size: tuple[int, int] | None) -> Loaded:
+    """A repository on the hub, or a folder that `save_pretrained` wrote. It runs no remote code."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # which would call the hub
+    try:
+        import transformers
+    except ImportError:
+        raise missing_extra("A model hf:REPO", "hf") from None
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    builder = transformers.AutoModelForImageClassification
+    place = os.path.expanduser(repository)
+    try:
+        if pretrained:
+            model, notes = _fetched(builder, place, output_loading_info=True, dtype=torch.float32)
+        else:
+            model, notes = builder.from_config(_fetched(transformers.AutoConfig, place)), {}
+    except Exception as error:
+        raise InputError(
+            f"transformers could not load '{repository}' ({str(error).splitlines()[0]}). Give an "
+            "image classifier's repository or folder, and check the connection."
+        ) from None
+    if untrained := [key for key in notes.get("missing_keys", ()) if "num_batches" not in key]:
+        raise InputError(
+            f"'{repository}' has no weights for {untrained[0]}. Give a trained classifier, not a "
+            "backbone."
+        )
+    labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
+    names = () if labels[0] == "LABEL_0" else _with_wordnet_ids(labels)
+    try:
+        processor = _fetched(transformers.AutoImageProcessor, place)
+    except (OSError, ValueError):
+        return Loaded(_Logits(model), {}, names, True)
+    return Loaded(_Logits(model), _preparation(processor), names, True)
+
+
+def _fetched(kind: Any, place: str, **options: Any) -> Any:
+    """Left to itself, transformers asks the hub about files that it has, on every load."""
+    try:
+        return kind.from_pretrained(
+            place, local_files_only=True, trust_remote_code=False, **options
+        )
+    except (OSError, ValueError):
+        return kind.from_pretrained(place, trust_remote_code=False, **options)
+
+
+def _processed(processor: Any, picture: Image.Image) -> Tensor:
+    inputs: Tensor = processor(picture, return_tensors="pt")["pixel_values"][0]
+    return inputs
+
+
+def _preparation(processor: Any) -> Preparation:
+    """Our own steps, which the user can change, if they give what the processor gives."""
+    theirs = Transform.of(partial(_processed, processor), 3)
+    picture, size = probe_picture(), theirs.shape[1:]
+    try:
+        shortest = processor.size.get("shortest_edge")
+        ours = Preprocessing(
+            size=size,
+            crop=getattr(processor, "crop_pct", None) or min(size) / (shortest or min(size)),
+            squash=not shortest,
+            mean=processor.image_mean,
+            std=processor.image_std,
+            interpolation=Image.Resampling(int(processor.resample)).name.lower(),
+        )
+    except (AttributeError, TypeError, ValueError):
+        return theirs
+    mean, std = (torch.tensor(values).view(-1, 1, 1) for values in (ours.mean, ours.std))
+    difference = ours.pixels(picture) - 255 * (theirs.pixels(picture) * std + mean)
+    return ours if difference.abs().mean() < 0.5 else theirs  # in grey levels
+
+
+def _with_wordnet_ids(labels: Sequence[str]) -> Names:
+    """ImageNet's labels also get their WordNet ids."""
+    from freq_shortcuts.models.timm_models import imagenet_names
+
+    known = imagenet_names("imagenet-1k") if len(labels) == 1000 else ()
+    same = sum(plain(a.split(",")[0]) == plain(b[1]) for a, b in zip(labels, known, strict=False))
+    if same < 950:
+        return tuple((label, *label.split(", ")) for label in labels)
+    return tuple((*names, label) for names, label in zip(known, labels, strict=True))

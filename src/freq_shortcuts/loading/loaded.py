@@ -1,0 +1,18 @@
+"""A model as its source gives it, before the user's options are laid on."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from torch import nn
+
+from freq_shortcuts.images.preprocessing import Preparation
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """`carried` is its preprocessing, or the keys of it that the source shows."""
+
+    module: nn.Module
+    carried: Preparation | dict[str, Any] = field(default_factory=dict)
+    output_names: tuple[tuple[str, ...], ...] = ()
+    from_library: bool = False

@@ -1,0 +1,169 @@
+"""From what the user types to a classifier."""
+
+import importlib
+import os
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+import yaml
+from torch import Tensor, nn
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.fingerprints import fingerprint, generator
+from freq_shortcuts.base.progress import say
+from freq_shortcuts.base.storage import stored_kind
+from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.loading import libraries
+from freq_shortcuts.loading.loaded import Loaded
+from freq_shortcuts.loading.options import ModelOptions, PreprocessingOptions
+from freq_shortcuts.loading.programs import load_program, program_reader
+from freq_shortcuts.loading.user_code import imported, names_code
+from freq_shortcuts.loading.weights import load_weights, read_saved
+from freq_shortcuts.models.acceleration import runnable
+from freq_shortcuts.models.classifier import Classifier, Model
+
+MLFLOW_SCHEMES = ("runs:/", "models:/")
+OWN_FILE = "classifier.safetensors"
+_LIBRARIES = {
+    "timm": libraries.from_timm,
+    "torchvision": libraries.from_torchvision,
+    "hf": libraries.from_transformers,
+}
+
+
+def load_classifier(
+    spec: str | os.PathLike[str], options: ModelOptions | None = None
+) -> Classifier:
+    """docs/inputs.md lists the kinds of `spec`."""
+    text, options = os.fspath(spec), options or ModelOptions()
+    if text.startswith(MLFLOW_SCHEMES):
+        # By name, so that MLflow is needed only by those who give one of its URIs.
+        store = importlib.import_module("freq_shortcuts.tracking.model_store")
+        with store.downloaded(text) as folder:
+            return replace(load_classifier(folder, options), name=text)
+    found = _source(text, options)
+    if isinstance(found, Classifier):
+        if options.weights:
+            load_weights(found.module, Path(options.weights), options.weights_key, False)
+        return with_preprocessing(found, options.preprocessing)
+    carried, hint, name = found.carried, "", text
+    if options.weights:
+        path = Path(options.weights).expanduser()
+        inner = found.module.get_submodule("model" if text.startswith("hf:") else "")
+        load_weights(inner, path, options.weights_key, options.allow_pickle)
+        name = f"{text} with {path.name}"
+        if isinstance(carried, Preprocessing):  # that of the published weights, not of these
+            hint = f"The published weights use {carried.in_words()}."
+        carried = carried if isinstance(carried, dict) else {}
+    if isinstance(carried, dict):
+        carried = _first_channels(found.module) | carried
+    preprocessing = options.preprocessing.applied(carried, hint)
+    if isinstance(carried, dict) or options.preprocessing.given():
+        say(f"Preprocessing: {preprocessing.in_words()}.")
+    probe = torch.randn(2, *preprocessing.shape, generator=generator("probe"))
+    model = runnable(found.module.eval(), probe, "cpu")
+    answers = model(probe).detach()
+    count = 1 if model.single else answers.shape[1]
+    if options.outputs not in (None, count):
+        raise InputError(
+            f"outputs is {options.outputs}, but {name} has {count}. Check the weights."
+        )
+    names = found.output_names if len(found.output_names) == count else ()
+    origin = "" if found.from_library else fingerprint(answers)
+    return Classifier(
+        found.module, preprocessing, name, names, from_library=found.from_library, origin=origin
+    )
+
+
+def with_preprocessing(model: Model, options: PreprocessingOptions) -> Classifier:
+    if isinstance(model, Classifier):
+        return replace(model, preprocessing=options.applied(model.preprocessing))
+    if not isinstance(model, nn.Module):
+        raise InputError("preprocessing needs a torch.nn.Module. Put the call in one's forward.")
+    return Classifier(model, options.applied(_first_channels(model)), type(model).__name__)
+
+
+def _source(text: str, options: ModelOptions) -> Loaded | Classifier:
+    library, _, name = text.partition(":")
+    if library in _LIBRARIES and name:
+        return _LIBRARIES[library](name, not options.weights, options.preprocessing.size)
+    path = Path(text).expanduser()
+    if path.is_dir():
+        return _from_folder(path, options)
+    if path.is_file():
+        return _from_file(path, options)
+    if names_code(text):
+        return _from_factory(text)
+    raise InputError(
+        f"The model '{text}' is unknown. Give timm:NAME, torchvision:NAME, hf:REPO, "
+        "MODULE:FUNCTION, an MLflow URI, or the path of a model file that exists."
+    )
+
+
+def _from_folder(folder: Path, options: ModelOptions) -> Loaded | Classifier:
+    if (folder / OWN_FILE).is_file():
+        return Classifier.load(folder / OWN_FILE)
+    if (folder / "config.json").is_file():
+        return libraries.from_transformers(str(folder), True, None)
+    if (folder / "MLmodel").is_file():
+        flavours = yaml.safe_load((folder / "MLmodel").read_bytes()).get("flavors", {})
+        files = [folder / flavours["onnx"]["data"]] if "onnx" in flavours else []
+        files += sorted(folder.glob("data/model.pt*")) if "pytorch" in flavours else []
+        if files:
+            return _from_file(files[0], options)
+        raise InputError(
+            f"The MLflow model has the flavours {', '.join(flavours)}. Log it with mlflow.pytorch "
+            "or mlflow.onnx."
+        )
+    raise InputError(f"The folder '{folder}' holds no model that is known. Give the model's file.")
+
+
+def _from_file(path: Path, options: ModelOptions) -> Loaded | Classifier:
+    if stored_kind(path) == "classifier":
+        return Classifier.load(path)
+    if path.suffix == ".py":
+        raise InputError(f"Name the function in it that builds the model, as in {path}:build.")
+    if read := program_reader(path, options.allow_pickle):
+        if options.weights:
+            raise InputError(f"{path} holds its own weights. Leave out weights.")
+        return load_program(path, read)
+    saved = read_saved(path, options.allow_pickle)
+    if not isinstance(saved, nn.Module):
+        raise InputError(
+            f"{path} holds weights but no architecture. Give it as weights (--weights), and as "
+            "the model give timm:NAME, torchvision:NAME or MODULE:FUNCTION."
+        )
+    return Loaded(saved)
+
+
+class _Function(nn.Module):
+    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.function(images)
+
+
+def _from_factory(text: str) -> Loaded:
+    factory = imported(text)
+    try:
+        built = factory()
+    except Exception as error:
+        raise InputError(
+            f"{text} fails ({type(error).__name__}: {error}). Name a function that takes no "
+            "arguments and returns the model."
+        ) from error
+    if isinstance(built, Classifier):
+        return Loaded(built.module, built.preprocessing, built.output_names)
+    if not callable(built):
+        raise InputError(f"{text} returns a {type(built).__name__}. Return the model.")
+    return Loaded(built if isinstance(built, nn.Module) else _Function(built))
+
+
+def _first_channels(module: nn.Module) -> dict[str, int]:
+    kernels = (p for p in module.parameters() if not nn.parameter.is_lazy(p) and p.ndim == 4)
+    channels = next((kernel.shape[1] for kernel in kernels if len(kernel) > 1), None)
+    return {"channels": channels} if channels in (1, 3) else {}

@@ -1,0 +1,78 @@
+"""Classifiers as MLflow models. Nothing is pickled."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.loading.specs import OWN_FILE
+from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow, tracking_uri
+
+
+def log_model(run: TrackedRun, path: Path, name: str) -> None:
+    """Make the stored classifier at `path` the model `runs:/<run>/<name>`."""
+    from mlflow import pyfunc
+    from mlflow.entities import LoggedModelOutput
+    from mlflow.models import Model
+
+    client = run.client
+    logged = client.create_logged_model(client.get_run(run.id).info.experiment_id, name, run.id)
+    description = Model(run_id=run.id, model_id=logged.model_id)
+    pyfunc.add_to_model(description, loader_module=__name__, data=OWN_FILE)
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copy(path, Path(folder) / OWN_FILE)
+        description.save(Path(folder) / "MLmodel")
+        client.log_model_artifacts(logged.model_id, folder)
+    client.finalize_logged_model(logged.model_id, "READY")
+    client.log_outputs(run.id, [LoggedModelOutput(logged.model_id, step=0)])
+
+
+class _Predictor:
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+
+    @torch.no_grad()
+    def predict(self, model_input: np.ndarray, params: object = None) -> np.ndarray:
+        """Logits for normalised images `[N, C, H, W]`."""
+        return self.classifier(torch.as_tensor(model_input, dtype=torch.float32)).numpy()
+
+
+def _load_pyfunc(path: str) -> _Predictor:
+    """`mlflow.pyfunc.load_model` calls this by its name."""
+    return _Predictor(Classifier.load(Path(path)))
+
+
+@contextmanager
+def downloaded(uri: str) -> Iterator[Path]:
+    """The files of a model in the store that runs started from the working folder go to."""
+    quiet_mlflow()
+    import mlflow
+
+    store, before = mlflow.get_tracking_uri(), os.environ.get("MLFLOW_TRACKING_URI")
+    chosen = mlflow.is_tracking_uri_set()
+    if not chosen:
+        if not Path("mlflow.db").is_file():
+            raise InputError(
+                f"There is no mlflow.db here to find {uri} in. Run this where there is one, or set "
+                "MLFLOW_TRACKING_URI."
+            )
+        mlflow.set_tracking_uri(store := tracking_uri(Path.cwd()))
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        try:
+            found = mlflow.artifacts.download_artifacts(uri, dst_path=folder)
+        except (mlflow.MlflowException, OSError) as error:
+            raise InputError(
+                f"MLflow has no model {uri} ({str(error).splitlines()[0][:200]}). Check the URI, "
+                f"and that it is in the store {store.split('@')[-1]}."
+            ) from None
+        finally:
+            if not chosen and before is None:
+                mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+        yield Path(found)
