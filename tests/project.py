@@ -1,6 +1,7 @@
 """A copy of the project in a temporary folder, run in this process."""
 
 import contextlib
+import os
 import shutil
 import signal
 from pathlib import Path
@@ -68,3 +69,14 @@ class Project:
         """The newest first."""
         experiment = self.mlflow.get_experiment_by_name("freq_shortcuts").experiment_id
         return self.mlflow.search_runs([experiment], query)
+
+
+def run_notebook(name, folder):
+    """All that the notebook shows, when it is run in `folder`."""
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "notebooks" / f"{name}.ipynb", as_version=4)
+    environment = os.environ | {"OMP_NUM_THREADS": "1"}
+    nbclient.NotebookClient(notebook, timeout=300).execute(cwd=folder, env=environment)
+    return str([cell.get("outputs") for cell in notebook.cells])

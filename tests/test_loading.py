@@ -187,7 +187,9 @@ def test_models_that_mlflow_logged(tmp_path, monkeypatch):
 
     options = {"input_example": IMAGES[:2].numpy(), "pip_requirements": []}
     for kind in ("pt2", "pickle"):
-        mlflow.pytorch.save_model(small_net(), tmp_path / kind, serialization_format=kind, **options)
+        mlflow.pytorch.save_model(
+            small_net(), tmp_path / kind, serialization_format=kind, **options
+        )
     model = fs.load_model(tmp_path / "pt2", preprocessing=PLAIN)
     torch.testing.assert_close(logits(model), small_net()(IMAGES))
     with pytest.raises(fs.InputError, match="allow_pickle"):

@@ -1,12 +1,13 @@
 import pandas as pd
 import pytest
+import torch
 
 import freq_shortcuts as fs
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.training import loop
 from tests.known import write_folders
-from tests.project import Project
+from tests.project import Project, run_notebook
 
 TRAINED = "Training resnet9"
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -47,6 +48,27 @@ def test_the_library_gives_what_the_pipeline_gives(demo):
     images = ImageSet.load(demo.root / "data/03_primary/demo/images.safetensors")
     again = fs.audit(demo.root / "data/06_models/demo", images, settings=stored.about["settings"])
     pd.testing.assert_frame_equal(again.verdicts, stored.verdicts)
+
+
+def test_the_trained_model_is_an_mlflow_model(demo, monkeypatch):
+    import mlflow
+
+    monkeypatch.chdir(demo.root)
+    uri, stored = f"runs:/{demo.runs()[-1].info.run_id}/model", fs.load_model("data/06_models/demo")
+    assert fs.load_model(uri).fingerprint() == stored.fingerprint()
+    assert not mlflow.is_tracking_uri_set()
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", demo.mlflow.tracking_uri)
+    mlflow.register_model(uri, "net")
+    assert fs.load_model("models:/net/1").fingerprint() == stored.fingerprint()
+    images = torch.randn(2, 3, 32, 32)
+    served = mlflow.pyfunc.load_model("models:/net/1").predict(images.numpy())
+    torch.testing.assert_close(torch.from_numpy(served), stored(images))
+    with pytest.raises(fs.InputError, match="MLflow has no model"):
+        fs.load_model("models:/net/2")
+
+
+def test_the_notebook_on_a_finished_study_runs(demo):
+    assert "C0" in run_notebook("finished_study", demo.root)
 
 
 def test_an_audit_builds_what_it_lacks_and_only_that(project):

@@ -235,10 +235,14 @@ def test_limits_refuse_before_decoding(folder, monkeypatch):
         limits.check_result_size(11_000, 224, 224)
 
 
-@pytest.mark.parametrize(("mode", "name"), [("CMYK", "x.tif"), ("CMYK", "x.JPG"), ("RGBA", "x.webp")])
+@pytest.mark.parametrize(
+    ("mode", "name"), [("CMYK", "x.tif"), ("CMYK", "x.JPG"), ("RGBA", "x.webp")]
+)
 def test_other_modes_and_formats_keep_their_colour(tmp_path, mode, name):
     Image.new("RGB", (8, 8), (200, 100, 20)).convert(mode).save(tmp_path / name, quality=100)
-    np.testing.assert_allclose(read_picture(tmp_path / name).getpixel((4, 4)), (200, 100, 20), atol=3)
+    np.testing.assert_allclose(
+        read_picture(tmp_path / name).getpixel((4, 4)), (200, 100, 20), atol=3
+    )
 
 
 def test_pngsuite_equals_an_independent_decoder(real_data):

@@ -42,8 +42,8 @@ def test_without_labels_few_random_masks_pass(seed):
 
 
 def test_thresholds_are_tightened_only_when_controls_pass():
-    found = pd.DataFrame([(0.95, 0.0, 0.0)], columns=EFFECTS)
-    quiet = pd.DataFrame([(0.0, 0.0, 0.0)] * 20, columns=EFFECTS)
+    found = pd.DataFrame([(0.95, 0.0, 0.0)], columns=EFFECTS).assign(marked=False)
+    quiet = pd.DataFrame([(0.0, 0.0, 0.0)] * 20, columns=EFFECTS).assign(marked=False)
     assert tuning.tightened_thresholds(found, quiet, 0.05, 50, 0).best == Thresholds()
     noisy = quiet.assign(removal_effect=[0.8] * 5 + [0.0] * 15)
     tightened = tuning.tightened_thresholds(found, noisy, 0.05, 50, 0).best

@@ -17,6 +17,11 @@ _layer:
   filepath: data/01_raw/synthetic-${study:synthesis}/syn_b{band}_{part}.safetensors
   metadata: *raw
 
+"shapes_{part}":
+  type: freq_shortcuts.datasets.ImagesDataset
+  filepath: data/01_raw/synthetic-${study:synthesis}/shapes_{part}.safetensors
+  metadata: *raw
+
 unplanted_train_images:
   type: freq_shortcuts.datasets.ImagesDataset
   supplied: ${study:own_images}
@@ -65,6 +70,13 @@ stylised_images:
   source: ${study:stylised_images}
   options: ${study:class_options}
   purpose: train
+  metadata: *raw
+
+shifted_images:
+  type: freq_shortcuts.datasets.ImagesDataset
+  supplied: true
+  source: ${study:shifted_images}
+  options: ${study:shifted_options}
   metadata: *raw
 
 ood_images:
@@ -140,6 +152,52 @@ command:
   type: freq_shortcuts.datasets.OptionalDataset
 
 report:
+  type: freq_shortcuts.datasets.ReportDataset
+  filepath: data/08_reporting/${study:name}
+  copy_to: ${study:out}
+  metadata: *reporting
+
+# A mitigation. Its second audit is the study <study>.after.
+
+mitigation_checkpoint:
+  type: freq_shortcuts.datasets.ScratchDataset
+  path: data/06_models/${study:name}.after/checkpoint.safetensors
+
+mitigated_model_file:
+  type: freq_shortcuts.datasets.ModelFileDataset
+  path: data/06_models/${study:name}.after
+  copy_to: ${study:out_after}
+  metadata: *models
+
+after.audit_result:
+  type: freq_shortcuts.datasets.AuditDataset
+  filepath: data/07_model_output/${study:name}.after/audit
+  metadata: *model_output
+
+after.filtering_exhibits:
+  type: freq_shortcuts.datasets.OptionalDataset
+
+after.report:
+  type: freq_shortcuts.datasets.ReportDataset
+  filepath: data/08_reporting/${study:name}.after
+  copy_to: ${study:out_after}
+  metadata: *reporting
+
+after.comparison_report:
+  type: freq_shortcuts.datasets.ReportDataset
+  filepath: data/08_reporting/${study:name}.comparison
+  copy_to: ${study:out_comparison}
+  metadata: *reporting
+
+# A comparison of finished studies
+
+compared_studies:
+  type: freq_shortcuts.datasets.StudiesDataset
+  path: data/08_reporting
+  studies: ${study:compare}
+  metadata: *model_output
+
+comparison_report:
   type: freq_shortcuts.datasets.ReportDataset
   filepath: data/08_reporting/${study:name}
   copy_to: ${study:out}

@@ -4,9 +4,9 @@ study: null  # "demo", or a name derived from your own inputs
 seed: 0
 
 # Your own inputs. Without them, the pipelines draw synthetic images and train on those.
-images: null  # a folder of class folders
-model: null  # timm:NAME, or the path of a model trained here
-train_images: null  # a folder of class folders, to train on
+images: null  # a folder of class folders, or another source of docs/inputs.md
+model: null  # timm:NAME, or another kind of docs/inputs.md
+train_images: null  # like images, to train on
 
 compute:
   device: auto

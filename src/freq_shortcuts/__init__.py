@@ -10,40 +10,60 @@ from freq_shortcuts.base.errors import AuditWarning, InputError
 from freq_shortcuts.base.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from freq_shortcuts.api import adcs, audit, frequency_scores, load, load_model, open_images
+    from freq_shortcuts.api import (
+        adcs,
+        audit,
+        compare,
+        frequency_scores,
+        load,
+        load_model,
+        open_images,
+    )
+    from freq_shortcuts.auditing.comparison import Comparison
     from freq_shortcuts.auditing.result import AuditResult
     from freq_shortcuts.auditing.settings import AuditSettings
     from freq_shortcuts.images.preprocessing import Preprocessing
+    from freq_shortcuts.mitigating.planning import remedy_for
     from freq_shortcuts.models.classifier import Classifier
     from freq_shortcuts.search.scores import FrequencyScores, dominant_frequency_maps
     from freq_shortcuts.spectrum.filtering import apply_mask
+    from freq_shortcuts.training.remedies import DfmX, Drop, Swap
 
 _HOMES = {
-    "api": ("adcs", "audit", "frequency_scores", "load", "load_model", "open_images"),
+    "api": ("adcs", "audit", "compare", "frequency_scores", "load", "load_model", "open_images"),
+    "auditing.comparison": ("Comparison",),
     "auditing.result": ("AuditResult",),
     "auditing.settings": ("AuditSettings",),
     "images.preprocessing": ("Preprocessing",),
+    "mitigating.planning": ("remedy_for",),
     "models.classifier": ("Classifier",),
     "search.scores": ("FrequencyScores", "dominant_frequency_maps"),
     "spectrum.filtering": ("apply_mask",),
+    "training.remedies": ("DfmX", "Drop", "Swap"),
 }
 __all__ = [
     "AuditResult",
     "AuditSettings",
     "AuditWarning",
     "Classifier",
+    "Comparison",
+    "DfmX",
+    "Drop",
     "FrequencyScores",
     "InputError",
     "Preprocessing",
+    "Swap",
     "__version__",
     "adcs",
     "apply_mask",
     "audit",
+    "compare",
     "dominant_frequency_maps",
     "frequency_scores",
     "load",
     "load_model",
     "open_images",
+    "remedy_for",
 ]
 
 

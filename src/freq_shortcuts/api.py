@@ -11,7 +11,9 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from freq_shortcuts.auditing import searching, transfer
+from freq_shortcuts.auditing.comparison import Comparison, study_names
 from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.robustness import prepare_shifted
 from freq_shortcuts.auditing.settings import Among, AuditSettings, Protocol
 from freq_shortcuts.auditing.steps import run_audit
 from freq_shortcuts.auditing.subject import Subject, bind
@@ -91,6 +93,7 @@ def audit(
     search: str | Sequence[str] | None = None,
     protocol: Protocol | None = None,
     settings: AuditSettings | Mapping[str, Any] | None = None,
+    shifted_images: Images | None = None,
     ood_images: Location | None = None,
     ood_class_map: Mapping[str, str] | Location | None = None,
     seed: int = 0,
@@ -119,6 +122,7 @@ def audit(
         search: where the tested mask comes from: `contrast`, `dfm`, `learned`, `hfss`, or several.
         protocol: `held_out`, or `same` to find and rate masks on the same images as the paper does.
         settings: any other key of `audit` in docs/settings.md.
+        shifted_images: a further test set of the same classes, in any form but a tensor.
         ood_images: a folder of out-of-distribution images to rate the DFMs on.
         ood_class_map: its class for each audited class: a dict, a CSV file or `imagenet_sct`.
         cluster: a number of local workers, or the address of a Dask scheduler.
@@ -139,16 +143,32 @@ def audit(
     if labels is not None and "stop_near_chance" not in given:
         options = options.changed({"stop_near_chance": False})
 
-    shifted = transfer.prepare_transfer(subject, ood)
+    counterparts = transfer.prepare_transfer(subject, ood)
+    others = {} if shifted_images is None else {"shifted": _source(shifted_images, None)}
+    shifted = prepare_shifted(subject, others)
     cases = read_cases(Path(options.tuning.cases).expanduser()) if options.tuning.cases else None
     task = plan_audit(subject, options, seed, None if cache is None else Path(cache), cases)
-    result = run_audit(task, shifted)
+    result = run_audit(task, counterparts, shifted)
     return _known_by_label(result) if unnamed else result
 
 
 def load(folder: Location) -> AuditResult:
     """A result that `AuditResult.save` or a pipeline wrote."""
     return AuditResult.load(folder)
+
+
+def compare(
+    studies: Mapping[str, AuditResult | Location] | Sequence[Location],
+) -> Comparison:
+    """Two or more results side by side: their folders, or by name, folders or results."""
+    if isinstance(studies, str) or not isinstance(studies, Mapping):
+        if isinstance(studies, str) or any(isinstance(s, AuditResult) for s in studies):
+            raise InputError("Pass a list of folders, or {'before': result, 'after': other}.")
+        folders = list(map(os.fspath, studies))
+        studies = dict(zip(study_names(folders), folders, strict=True))
+    return Comparison.of(
+        {str(n): s if isinstance(s, AuditResult) else load(s) for n, s in studies.items()}
+    )
 
 
 def load_model(spec: Location, **options: Any) -> Classifier:
@@ -216,5 +236,7 @@ def _subject(
 
 
 def _known_by_label(result: AuditResult) -> AuditResult:
-    tables = {name: getattr(result, name) for name in ("verdicts", "rates", "frequencies")}
+    tables = {
+        name: getattr(result, name) for name in ("verdicts", "rates", "recall", "frequencies")
+    }
     return replace(result, **{n: t.assign(**{"class": t["label"]}) for n, t in tables.items()})

@@ -19,6 +19,8 @@ _SECTIONS = {
     "preprocessing": "size resize squash interpolation mean std channels transform".split(),
     "audit": "method budget images_per_class search check_frequencies".split(),
     "compute": "device batch_size cluster".split(),
+    "mitigation": ["remedy"],
+    "mitigation.fine_tuning": ["epochs", "learning_rate"],
 }
 _LISTS = ("size", "mean", "std", "search", "classes")
 
@@ -53,6 +55,11 @@ _INPUTS = [
     ("--path-column", "NAME", "Of a list, if it isn't called path, file or the like."),
     ("--label-column", "NAME", "Of a list, if it isn't called label, class or the like."),
     ("--image-root", "FOLDER", "Where a list's paths start, or a torchvision dataset lies."),
+    (
+        "--shifted-images",
+        "IMAGES",
+        "A further test set of the same classes, to report accuracy on.",
+    ),
     ("--download", None, "Let torchvision download its dataset."),
     ("--skip-unreadable", None, "Leave out unreadable files, and list them in the report."),
 ]
@@ -113,7 +120,7 @@ _settings = click.option(
 )
 
 
-def _run(pipeline: str, values: dict[str, Any], workspace: Path) -> Path:
+def _run(pipeline: str, values: dict[str, Any], workspace: Path) -> Any:
     return run_pipeline(pipeline, values, workspace, shlex.join(["freq-shortcuts", *sys.argv[1:]]))
 
 
@@ -162,9 +169,34 @@ def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **fla
     or --transform. `mlflow ui` in the workspace shows the runs.
     """
     with plain_failures():
-        folder = _run("shortcut_analysis", _parameters(flags, settings), workspace)
+        catalog = _run("shortcut_analysis", _parameters(flags, settings), workspace)
+        verdicts = set(catalog.load("audit_result").verdicts["verdict"])
     if fail_on:
-        from freq_shortcuts.api import load
-
-        verdicts = set(load(folder).verdicts["verdict"])
         sys.exit(FOUND if "shortcut" in verdicts else INCONCLUSIVE * ("inconclusive" in verdicts))
+
+
+@main.command()
+@click.option("--images", required=True, metavar="IMAGES", help="Test images, as for audit.")
+@click.option("--train-images", required=True, metavar="IMAGES", help="Of the same classes.")
+@click.option("--model", required=True, metavar="MODEL", help="As for audit, but not an export.")
+@click.option("--out", metavar="FOLDER", help="For the first audit, after/ and comparison/.")
+@click.option("--remedy", metavar="NAME", help="swap (the default), drop or dfm_x.")
+@click.option("--epochs", metavar="N", help="Of fine-tuning. Default: 5.")
+@click.option("--learning-rate", metavar="RATE", help="Of SGD. Default: 0.01.")
+@_flags(_INPUTS + _EFFORT)
+@_settings
+@_workspace
+def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
+    """Audit a model, fine-tune it with a remedy, audit it afresh, and compare the two."""
+    with plain_failures():
+        _run("mitigation", _parameters(flags, settings), workspace)
+
+
+@main.command()
+@click.argument("studies", nargs=-1, required=True)
+@click.option("--out", metavar="FOLDER", help="For report.html and the tables.")
+@_workspace
+def compare(studies: tuple[str, ...], out: str | None, workspace: Path) -> None:
+    """Set two or more audits side by side. Give their --out folders, or their --study names."""
+    with plain_failures():
+        _run("comparison", {"compare": list(studies), "out": out}, workspace)

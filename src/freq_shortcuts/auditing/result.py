@@ -12,6 +12,7 @@ from torch import Tensor
 
 from freq_shortcuts.auditing.calibration import Calibration
 from freq_shortcuts.auditing.rating import Ratings
+from freq_shortcuts.auditing.robustness import Robustness
 from freq_shortcuts.auditing.searching import Searches, Shortlist
 from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.base.version import VERSION
@@ -57,6 +58,7 @@ def gather_result(
     ratings: Ratings,
     verdicts: pd.DataFrame,
     transfer: pd.DataFrame,
+    robustness: Robustness,
 ) -> AuditResult:
     subject, grid = task.subject, task.subject.evaluator.grid
     task.runner.close()
@@ -90,6 +92,8 @@ def gather_result(
         frequencies=_frequencies(task, shortlist, verdicts),
         trials=calibration.trials,
         transfer=transfer,
+        recall=robustness.recall,
+        heat_maps=robustness.heat_maps,
         masks={
             name: {
                 top: grid.to_map(torch.stack([s.masks[top] for s in found]))

@@ -3,11 +3,14 @@
 from freq_shortcuts.auditing import rating, searching
 from freq_shortcuts.auditing.calibration import tune_thresholds
 from freq_shortcuts.auditing.result import AuditResult, gather_result
+from freq_shortcuts.auditing.robustness import ShiftedSets, measure_robustness
 from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.auditing.transfer import TransferSet, rate_transfer
 
 
-def run_audit(task: AuditTask, shifted: TransferSet | None = None) -> AuditResult:
+def run_audit(
+    task: AuditTask, transfer: TransferSet | None = None, shifted: ShiftedSets | None = None
+) -> AuditResult:
     with task.runner:
         scores = searching.compute_scores(task)
         searches = searching.find_masks(task, scores)
@@ -23,5 +26,6 @@ def run_audit(task: AuditTask, shifted: TransferSet | None = None) -> AuditResul
             calibration,
             ratings,
             rating.judge(task, ratings, calibration),
-            rate_transfer(task, searches, shifted or TransferSet()),
+            rate_transfer(task, searches, transfer or TransferSet()),
+            measure_robustness(task, shifted or {}),
         )

@@ -49,9 +49,13 @@ class AuditTask:
     search: ImageSet
     held_out: ImageSet
     budget: int
-    accuracy: float  # balanced, on `images`
+    hits: Tensor  # for each class, how many of its `images` the model gets right
     cases: pd.DataFrame | None
     warnings: list[str]
+
+    @property
+    def accuracy(self) -> float:
+        return _balanced(self.hits, self.images)
 
     def each_class(self, title: str, work: Callable[[int], T]) -> list[T]:
         """`work(label)` for every class, with a progress bar."""
@@ -132,7 +136,8 @@ def plan_audit(
             f"Classes and their outputs: {listing((f'{n} = {o}' for n, o in pairs), 10)}. "
             f"Predictions are taken among {among} {evaluator.output_count:,} outputs."
         )
-    accuracy = _balanced_accuracy(subject, images)
+    hits = _hits(subject, images)
+    accuracy = _balanced(hits, images)
     say(f"Clean accuracy: {accuracy:.3f} on {len(images):,} images of {len(counts)} classes.")
     if near_chance(accuracy, len(counts)):
         message = (
@@ -144,7 +149,7 @@ def plan_audit(
         warnings.warn(message, AuditWarning, stacklevel=3)
     runner = JobRunner(evaluator, cache)
     return AuditTask(
-        subject, settings, seed, runner, images, search, held_out, budget, accuracy, cases, doubts
+        subject, settings, seed, runner, images, search, held_out, budget, hits, cases, doubts
     )
 
 
@@ -161,12 +166,15 @@ def _search_half(images: ImageSet, seed: int) -> Tensor:
     return searched
 
 
-def _balanced_accuracy(subject: Subject, images: ImageSet) -> float:
+def _hits(subject: Subject, images: ImageSet) -> Tensor:
     hits = []
     with progress("Checking the accuracy", len(images)) as advance:
         for part in images.slices():
             logits = subject.evaluator.clean(images[part])
             hits.append(margins(logits, images.labels[part]) > 0)
             advance(len(logits))
-    right = torch.bincount(images.labels, torch.cat(hits).double())
-    return float((right / torch.bincount(images.labels)).mean())
+    return torch.bincount(images.labels, torch.cat(hits).double()).long()
+
+
+def _balanced(hits: Tensor, images: ImageSet) -> float:
+    return float((hits.double() / torch.bincount(images.labels)).mean())

@@ -8,6 +8,10 @@ class InputError(ValueError):
     """A file or setting can't be used. The message names it and the remedy."""
 
 
+class NothingToDo(InputError):
+    """The work that was asked for turns out to be needless. A command ends well with it."""
+
+
 class AuditWarning(UserWarning):
     """The work goes on, but its result may mislead."""
 

@@ -10,9 +10,11 @@ from freq_shortcuts.datasets.inputs import (
 from freq_shortcuts.datasets.results import (
     AuditDataset,
     FilteredSetsDataset,
+    ModelFileDataset,
     PictureFolderDataset,
     ReportDataset,
 )
+from freq_shortcuts.datasets.studies import StudiesDataset
 
 __all__ = [
     "AuditDataset",
@@ -20,10 +22,12 @@ __all__ = [
     "ClassifierDataset",
     "FilteredSetsDataset",
     "ImagesDataset",
+    "ModelFileDataset",
     "OodImagesDataset",
     "OptionalDataset",
     "PictureFolderDataset",
     "ReportDataset",
     "ScratchDataset",
+    "StudiesDataset",
     "SuppliableDataset",
 ]

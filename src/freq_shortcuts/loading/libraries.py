@@ -67,6 +67,10 @@ class _Logits(nn.Module):
         return logits
 
 
+def unwrapped(module: nn.Module) -> nn.Module:
+    return module.model if isinstance(module, _Logits) else module
+
+
 def from_transformers(repository: str, pretrained: bool, size: tuple[int, int] | None) -> Loaded:
     """A repository on the hub, or a folder that `save_pretrained` wrote. It runs no remote code."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -51,8 +51,9 @@ def load_classifier(
     carried, hint, name = found.carried, "", text
     if options.weights:
         path = Path(options.weights).expanduser()
-        inner = found.module.get_submodule("model" if text.startswith("hf:") else "")
-        load_weights(inner, path, options.weights_key, options.allow_pickle)
+        load_weights(
+            libraries.unwrapped(found.module), path, options.weights_key, options.allow_pickle
+        )
         name = f"{text} with {path.name}"
         if isinstance(carried, Preprocessing):  # that of the published weights, not of these
             hint = f"The published weights use {carried.in_words()}."
@@ -75,6 +76,11 @@ def load_classifier(
     return Classifier(
         found.module, preprocessing, name, names, from_library=found.from_library, origin=origin
     )
+
+
+def own_weights(classifier: Classifier) -> dict[str, Tensor]:
+    """Under the names that the user's own code knows them by."""
+    return libraries.unwrapped(classifier.module).state_dict()
 
 
 def with_preprocessing(model: Model, options: PreprocessingOptions) -> Classifier:

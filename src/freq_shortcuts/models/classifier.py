@@ -64,6 +64,10 @@ class Classifier:
         """If not, the same `fingerprint` may go with other answers."""
         return self.from_library or self.architecture is not None
 
+    @property
+    def storable(self) -> bool:
+        return self.architecture is not None and isinstance(self.preprocessing, Preprocessing)
+
     def fingerprint(self) -> str:
         if self.code_is_known:
             weights = self.module.state_dict()

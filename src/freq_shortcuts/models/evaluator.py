@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
-from typing import TypeVar
+from typing import Protocol, TypeVar
 
 import torch
 from pydantic import Field, PositiveInt
@@ -10,7 +10,6 @@ from torch import Tensor, nn
 
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
 from freq_shortcuts.models.class_map import ClassMap, class_outputs
@@ -20,9 +19,16 @@ from freq_shortcuts.spectrum.filtering import FrequencyRemover, from_spectrum, h
 from freq_shortcuts.spectrum.grid import grid_of
 
 T = TypeVar("T")
-Images = Tensor | ImageSet  # an image set is read batch by batch
 GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two
 _PIXELS_A_BATCH = {"cpu": 2**18 * 3 // 2, "mps": 2**21, "cuda": 2**24}
+
+
+class Images(Protocol):
+    """A tensor `[N, C, H, W]`, or something that makes its rows batch by batch."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, part: slice, /) -> Tensor: ...
 
 
 class ComputeSettings(Settings):
@@ -60,13 +66,13 @@ class Evaluator:
         with torch.no_grad():
             first = self.runnable(sample.clone())
         self._first = first
-        self._probabilities = are_probabilities(first)
+        self.probabilities = are_probabilities(first)
         names = model.output_names if isinstance(model, Classifier) else ()
         self.outputs = class_outputs(class_names, first.shape[1], names, class_map, order)
         self.rebuild = partial(Evaluator, model, sample, class_names, self.outputs, among_all)
         self.output_count = first.shape[1]
         rest = sorted(set(range(first.shape[1])) - set(self.outputs)) if among_all else []
-        self._columns = torch.tensor(self.outputs + rest)
+        self.columns = torch.tensor(self.outputs + rest)
         self.flops = flops_per_image(self.runnable, sample)
         if settings.accelerate:
             self.runnable = accelerated(self.runnable, sample)
@@ -79,12 +85,12 @@ class Evaluator:
         """Of the model and the class mapping. None for a function, whose weights are hidden."""
         model = self._original
         if isinstance(model, Classifier) and model.code_is_known:
-            return fingerprint(model.fingerprint(), self._columns, self.device.type)
+            return fingerprint(model.fingerprint(), self.columns, self.device.type)
         if not isinstance(model, Classifier | nn.Module):
             return None
         # The answers show a change in code or attributes that the weights and the source don't.
         own = model.fingerprint() if isinstance(model, Classifier) else module_fingerprint(model)
-        return fingerprint(own, self._first, self._columns, self.device.type)
+        return fingerprint(own, self._first, self.columns, self.device.type)
 
     @cached_property
     def has_gradients(self) -> bool:
@@ -142,10 +148,10 @@ class Evaluator:
 
     def _forward(self, inputs: Tensor) -> Tensor:
         output = self.runnable(inputs)
-        if self._probabilities:
+        if self.probabilities:
             output = output.clamp(min=torch.finfo(output.dtype).tiny).log()
         # An empty image can make a model divide by zero. That counts as a tie: no answer.
-        return output[:, self._columns.to(output.device)].nan_to_num(0.0, 0.0, 0.0)
+        return output[:, self.columns.to(output.device)].nan_to_num(0.0, 0.0, 0.0)
 
     def _pull_back(
         self, inputs: Tensor, objective: Callable[[Tensor], Tensor]
@@ -159,7 +165,7 @@ class Evaluator:
     def _logits(self, count: int, build: Callable[[slice], Tensor]) -> Tensor:
         parts = self._batched(count, lambda part: self._forward(build(part)))
         self.evaluations += count
-        return torch.cat(parts or [torch.empty(0, len(self._columns))]).cpu().double()
+        return torch.cat(parts or [torch.empty(0, len(self.columns))]).cpu().double()
 
     def _batched(self, count: int, step: Callable[[slice], T]) -> list[T]:
         """Run `step` batch by batch, halving the batch for good when memory runs out."""

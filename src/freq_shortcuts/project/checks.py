@@ -6,11 +6,14 @@ from pathlib import Path
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
+from freq_shortcuts.auditing.robustness import check_shifted
 from freq_shortcuts.auditing.task import check_auditable
-from freq_shortcuts.base.errors import AuditWarning, InputError
+from freq_shortcuts.base.errors import AuditWarning, InputError, listing
 from freq_shortcuts.base.folders import check_free
+from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.synthetic import synthetic_images
+from freq_shortcuts.mitigating.treating import check_trainable
 from freq_shortcuts.models.class_map import class_outputs
 from freq_shortcuts.models.devices import pick_device
 from freq_shortcuts.project.parameters import Parameters
@@ -25,6 +28,11 @@ def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -
     made = plan.all_outputs()
     if parameters.out:
         check_free(Path(parameters.out).expanduser(), _REPORT_FILES)
+    if parameters.compare:
+        catalog.load("compared_studies")
+        if catalog.load("comparison_report").with_name("about.json").exists():
+            raise InputError("The comparison would replace an audit. Set another study= or out=.")
+        return
     own = parameters.own_images
     test = catalog.load("unplanted_images") if own else synthetic_images(1, 2, "test")
     if "classifier" in made and own and not parameters.train_images:
@@ -40,8 +48,13 @@ def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -
     examined = [test] if "subject" in made else []
     if "task" in made:
         catalog.load("labelled_cases")
+        if others := catalog.load("shifted_images"):
+            check_shifted(others, test.class_names if own else others.class_names, "shifted")
+            examined.append(others)
         if shifted := catalog.load("ood_images"):
             examined.append(shifted.matched(test.class_names).files)
+    if "remedy" in made:
+        _check_mitigation(test, catalog, parameters)
     if "classifier" not in made:
         return  # the first nodes make the other checks
     images = training_images(catalog, parameters)
@@ -55,6 +68,24 @@ def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -
         class_outputs(names, len(names), class_map=parameters.class_map)
     if "task" in made:
         check_auditable(test, frequency_grid(*preprocessing.size), parameters.audit)
+
+
+def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Parameters) -> None:
+    settings = parameters.mitigation
+    if parameters.own_images:
+        if not parameters.train_images:
+            raise InputError("A mitigation trains. Set train_images= to the training images.")
+        check_same_classes(training_images(catalog, parameters), test, "test images")
+        if unknown := set(map(composed, settings.classes or ())) - set(test.class_names):
+            raise InputError(
+                f"The images have no class {listing(unknown)}. Check mitigation.classes."
+            )
+    if parameters.model:
+        if settings.mode == "retrain":
+            raise InputError(
+                "A model of your own can only be fine-tuned. Leave out mitigation.mode."
+            )
+        check_trainable(catalog.load("classifier"))
 
 
 def training_images(catalog: DataCatalog, parameters: Parameters) -> ImageSource:

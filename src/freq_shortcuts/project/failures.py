@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from freq_shortcuts.base.errors import AuditWarning, InputError
+from freq_shortcuts.base.errors import AuditWarning, InputError, NothingToDo
 from freq_shortcuts.base.memory import keep_freed_memory
 
 _INTERRUPTED = 130
@@ -50,6 +50,8 @@ def plain_failures() -> Iterator[None]:
     except KeyboardInterrupt:
         click.echo("Interrupted. The same command goes on from here.", err=True)
         raise SystemExit(_INTERRUPTED) from None
+    except NothingToDo as reason:
+        click.echo(str(reason))
     except Exception as error:
         if (message := user_message(error)) is None:
             raise

@@ -2,11 +2,12 @@
 
 import re
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
 from freq_shortcuts.auditing.settings import Among, AuditSettings
+from freq_shortcuts.base.config import merged
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.experiments.filtered_sets import FilteringSettings
 from freq_shortcuts.experiments.grid import GridSettings, ImageFolders
@@ -14,10 +15,12 @@ from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
 from freq_shortcuts.loading.options import ModelOptions
+from freq_shortcuts.mitigating.treating import MitigationSettings
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.training.settings import TrainingSettings
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
+_FOR_SHIFTED_IMAGES = {"classes", "skip_unreadable"}
 _LONGEST_NAME = 200  # bytes
 
 
@@ -30,18 +33,22 @@ class Parameters(ImageOptions, ModelOptions):
     model: str | None = None
     train_images: str | None = None
     stylised_images: str | None = None
+    shifted_images: str | None = None
     ood_images: str | None = None
     ood_class_map: str | dict[str, str] | None = None
     out: str | None = None
     class_map: dict[str, int | str] | tuple[int | str, ...] | str | None = None
     predict_among: Among = "mapped"
-    dataset: DatasetName = "syn_b1"
+    dataset: DatasetName | Literal["shapes"] = "syn_b1"
     compute: ComputeSettings = ComputeSettings()
     synthesis: SynthesisSettings = SynthesisSettings()
     planting: PlantingSettings = PlantingSettings()
     training: TrainingSettings = TrainingSettings()
     filtering: FilteringSettings = FilteringSettings()
     audit: AuditSettings = AuditSettings()
+    mitigation: MitigationSettings = MitigationSettings()
+    mitigation_example: dict[str, Any] = {}
+    compare: tuple[str, ...] = ()
     grid: GridSettings | None = None
 
     @field_validator("study")
@@ -85,6 +92,8 @@ class Parameters(ImageOptions, ModelOptions):
     def name(self) -> str:
         """The study's name. A derived one tells apart inputs that merely share a folder's name."""
         inputs = [text for text in (self.images, self.model or self.train_images) if text]
+        if self.compare and not self.study:
+            return f"comparison-{fingerprint(self.compare)[:6]}"
         inputs += [self.weights] if self.weights else []
         if self.study or not inputs:
             return self.study or ("grid" if self.grid else "demo")
@@ -93,6 +102,14 @@ class Parameters(ImageOptions, ModelOptions):
         words = (re.sub(r"\W+", "_", Path(t).name.split(":")[-1])[:24] for t in known)
         choices = (self.classes, self.split, self.label_column, self.weights_key)
         return "-".join([*words, fingerprint(known, choices)[:6]])
+
+    def for_mitigation(self, typed: dict[str, Any]) -> dict[str, Any]:
+        """The runtime parameters `typed`, and under them the defaults of a mitigation."""
+        own = self.own_images or self.model or "dataset" in typed or self.planting.plants
+        values = merged({} if own else self.mitigation_example, typed)
+        if self.mitigation.mode == "auto":
+            values = merged(values, {"mitigation.mode": "fine_tune" if self.model else "retrain"})
+        return merged(values, {"audit.heat_maps": self.audit.heat_maps is not False})
 
     def catalog_values(self) -> dict[str, Any]:
         """What `${study:KEY}` stands for in the catalog."""
@@ -109,6 +126,9 @@ class Parameters(ImageOptions, ModelOptions):
             "train_images_as_given": as_given(self.train_images),
             "image_options": self._changed(ImageOptions),
             "class_options": {"classes": self.model_dump(mode="json")["classes"]},
+            "shifted_options": self.model_dump(mode="json", include=_FOR_SHIFTED_IMAGES),
+            "out_after": self.out and str(Path(self.out, "after")),
+            "out_comparison": self.out and str(Path(self.out, "comparison")),
             "model_options": self._changed(ModelOptions),
             "cases": self.audit.tuning.cases,
         }

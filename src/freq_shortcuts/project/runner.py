@@ -72,7 +72,7 @@ class StudyRunner(SequentialRunner):
         only_missing_outputs: bool = False,
     ) -> dict[str, Any]:
         """With `only_missing_outputs`, nothing runs if all the stored outputs are fresh."""
-        parameters, whole = self.study.parameters, pipelines["__default__"]
+        parameters, whole = self.study.parameters, pipelines["__default__"] + pipeline
         freshness = Freshness(whole, catalog)
         with self.study.alone() as lock:
             plan = planned(pipeline, whole, freshness)
@@ -86,7 +86,7 @@ class StudyRunner(SequentialRunner):
             with self.study.recorded(lock, catalog, hook_manager, freshness):
                 hook_manager.register(freshness)
                 outputs = super().run(plan, catalog, hook_manager, run_id)
-        if "report" not in plan.all_outputs():
+        if not any(name.endswith("report") for name in plan.all_outputs()):
             folders = {path.parent for name in plan.all_outputs() if (path := freshness.path(name))}
             say(f"Study {parameters.name}: the results are in {listing(sorted(folders))}.")
         return outputs

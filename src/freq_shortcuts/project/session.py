@@ -33,6 +33,14 @@ class StudySession(KedroSession):
             raise InputError("The nodes share one model and use every core. Leave out --runner.")
         names = _known(sorted([pipeline_name] if pipeline_name else pipeline_names or []))
         study = self._study(names, parent_tags or {})
+        if "mitigation" in names:
+            if study.parameters.grid is not None:
+                raise InputError("A grid can't be mitigated. Leave out --env.")
+            typed = merged({}, self.store.get("runtime_params", {}))
+            self._store["runtime_params"] = study.parameters.for_mitigation(typed)
+            study = self._study(names, parent_tags or {})
+        if ("comparison" in names) != bool(study.parameters.compare):
+            raise InputError("Give --pipeline comparison and compare=[STUDY,STUDY] together.")
         if study.parameters.grid is not None:
             if any(options.get(key) for key in _SLICES):
                 raise InputError("A grid runs whole pipelines. Choose them with --pipeline alone.")

@@ -19,8 +19,8 @@ def packaged_conf() -> Path:
     )
 
 
-def run_pipeline(name: str, values: Mapping[str, Any], workspace: Path, command: str) -> Path:
-    """MLflow's store and a hidden folder of data go in `workspace`. Returns the report's folder."""
+def run_pipeline(name: str, values: Mapping[str, Any], workspace: Path, command: str) -> Any:
+    """MLflow's store and a hidden folder of data go in `workspace`. Returns the catalog."""
     os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(packaged_conf() / "logging.yml"))
     os.environ.setdefault("DO_NOT_TRACK", "true")
     from kedro.framework.project import configure_project
@@ -37,5 +37,4 @@ def run_pipeline(name: str, values: Mapping[str, Any], workspace: Path, command:
         assert isinstance(session, StudySession)
         session.tracking_folder, session.command = root.parent, command
         session.run(pipeline_names=[name])
-        page: Path = session.load_context().catalog.load("report")
-    return page.parent
+        return session.load_context().catalog

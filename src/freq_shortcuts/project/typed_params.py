@@ -14,7 +14,7 @@ _TEXT_KEYS = re.compile(
     r"(.*\.)?(study|model|(\w+_)?images|(ood_)?class_map|cases|out|weights(_key)?|split|image_root"
     r"|\w+_column|transform)"
 )
-_TEXT_LISTS = re.compile(r"(.*\.)?(classes|class_map|ood_class_map)")
+_TEXT_LISTS = re.compile(r"(.*\.)?(classes|compare|class_map|ood_class_map)")
 
 
 def parse_params(options: Iterable[str | Mapping[str, Any]]) -> dict[str, Any]:

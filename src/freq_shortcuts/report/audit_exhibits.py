@@ -1,5 +1,7 @@
 """The figures and tables of an audit."""
 
+from collections.abc import Iterator
+
 import numpy as np
 import pandas as pd
 
@@ -42,6 +44,7 @@ def audit_exhibits(result: Findings) -> list[Exhibit]:
         ),
         *_agreement(result, labels),
         spectra.adcs_exhibit("adcs", "ADCS", adcs, len(result.adcs)),
+        *_robustness(result, urgent),
         *transfer_exhibits(result, labels),
         _tuning(result),
     ]
@@ -84,6 +87,20 @@ def _agreement(result: Findings, labels: list[int]) -> list[Exhibit]:
     )
     title = "Agreement of the scores with the exact sweep"
     return [Exhibit("agreement", title, caption, numbers.loc[labels].round(2))]
+
+
+def _robustness(result: Findings, urgent: pd.DataFrame) -> Iterator[Exhibit]:
+    if result.recall["images"].nunique() > 1:
+        rows = result.recall[result.recall["label"].isin(urgent["label"])].sort_values(
+            "label", kind="stable"
+        )
+        columns = ["class", "images", "recall", "low", "high", "n_images"]
+        caption = "Unfiltered, with 95% intervals. recall.csv has every class."
+        yield Exhibit("recall", "Recall on shifted images", caption, rows[columns].round(2))
+    if result.heat_maps is not None:
+        shown = urgent.head(drawing.MOST_CLASSES // 2)
+        maps = result.heat_maps[shown["label"].tolist()]
+        yield spectra.heat_maps_exhibit({"": maps}, shown["display_name"].tolist())
 
 
 def _tuning(result: Findings) -> Exhibit:

@@ -1,12 +1,14 @@
 """One self-contained HTML page, with its figures and tables as files beside it."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import jinja2
+import pandas as pd
 
 from freq_shortcuts.base.folders import result_folder
+from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
 from freq_shortcuts.verdicts.findings import Findings, by_urgency
 from freq_shortcuts.verdicts.wording import percent
@@ -16,18 +18,23 @@ PAGE = "report.html"
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A grid of experiments has `exhibits` but no `result` of its own."""
+    """A grid or a comparison has no `result` of its own, but may have `tables` to write."""
 
     result: Findings | None
     exhibits: list[Exhibit]
     title: str = ""
     command: str = ""  # that reproduces it
+    lead: str = ""
+    notices: tuple[str, ...] = ()
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
     def save(self, folder: Path) -> Path:
         """Replace any earlier report in `folder`, once this one is whole. Returns the page."""
         with result_folder(folder) as scratch:
             if self.result:
                 self.result.write(scratch)
+            for name, table in self.tables.items():
+                write_csv(table, scratch / f"{name}.csv")
             images = {exhibit.name: exhibit.write(scratch) for exhibit in self.exhibits}
             (scratch / PAGE).write_text(self._html(images), encoding="utf-8", errors="replace")
         return folder / PAGE

@@ -48,6 +48,26 @@ def masks_exhibit(
     return Exhibit(name, title, caption, mask_numbers(numbers, ["row", "class"]), figure)  # type: ignore[arg-type]
 
 
+def heat_maps_exhibit(rows: Mapping[str, Tensor], class_names: Sequence[str]) -> Exhibit:
+    """`rows` holds, under each row's name, maps `[len(class_names), H, W]`."""
+    figure, axes = drawing.panels(len(rows), len(class_names), 1.5, 1.45, sharex=True, sharey=True)
+    numbers = {}
+    for line, (row_name, maps) in zip(axes, rows.items(), strict=True):
+        line[0].set_ylabel(drawing.folded(row_name))
+        for panel, class_name, errors in zip(line, class_names, maps, strict=True):
+            image = drawing.spectrum(panel, errors, cmap="magma_r", vmin=0, vmax=1)
+            numbers[f"{row_name}: {class_name}".removeprefix(": ")] = errors
+    for panel, class_name in zip(axes[0], class_names, strict=True):
+        panel.set_title(drawing.folded(class_name))
+    figure.colorbar(image, ax=axes, label="error rate", shrink=0.8)
+    drawing.label_frequencies(figure)
+    caption = (
+        "How often a class's images are misclassified when one wave is added. A dark spot that "
+        "several classes share is often another class's shortcut, which draws them in."
+    )
+    return Exhibit("heat_maps", "Fourier heat maps", caption, map_numbers(numbers), figure)
+
+
 def rates_by_class(rates: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
     """The layout of the paper's Tables 2 and 3: TPR above FPR, and a column for each class."""
     lines = []

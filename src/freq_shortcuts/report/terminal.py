@@ -1,5 +1,6 @@
-"""The verdict table, for a terminal."""
+"""Tables for a terminal."""
 
+import pandas as pd
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -26,4 +27,16 @@ def print_verdicts(result: Findings) -> None:
         verdict = Text(row["verdict"] + severity, _STYLES[row["verdict"]])
         flagged = "flags it" if row["paper_rule"] else "-"
         table.add_row(row["display_name"], verdict, flagged, row["sentence"])
+    Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def print_table(rows: pd.DataFrame) -> None:
+    more = f"{len(rows) - _MOST_ROWS} more rows are in the report's folder." * (
+        len(rows) > _MOST_ROWS
+    )
+    table = Table(caption=more, caption_justify="left")
+    for column in rows:
+        table.add_column(Text(str(column)), overflow="fold")
+    for row in rows.head(_MOST_ROWS).itertuples(index=False):
+        table.add_row(*map(str, row))
     Console(markup=False, emoji=False, highlight=False).print(table)

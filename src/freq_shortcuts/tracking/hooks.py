@@ -1,6 +1,6 @@
 """Logging each dataset of interest, the first time that a run touches it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,8 @@ from freq_shortcuts.base.folders import MANIFEST, result_files
 from freq_shortcuts.tracking import metrics
 from freq_shortcuts.tracking.model_store import log_model
 from freq_shortcuts.tracking.runs import TrackedRun
+
+_REPORT_FOLDERS = {"after.report": ("after",), "after.comparison_report": ("comparison",)}
 
 
 class TrackingHooks:
@@ -33,29 +35,39 @@ class TrackingHooks:
         self._log(dataset_name, data)
         path = self._path_of(dataset_name)
         if path and dataset_name.endswith("report"):
+            top = _REPORT_FOLDERS.get(dataset_name, ())
             for file in (*result_files(path), path / MANIFEST):
-                self._run.log_file(file, "/".join(file.relative_to(path).parts[:-1]) or None)
+                folders = (*top, *file.relative_to(path).parts[:-1])
+                self._run.log_file(file, "/".join(folders) or None)
         elif path and dataset_name == "classifier":
-            log_model(self._run, path, "model")
+            log_model(self._run, data, "model")
+        elif dataset_name == "mitigated_model_file":
+            log_model(self._run, data, "mitigated_model")
         elif path and dataset_name in ("filtered_rates", "relative_confusion"):
             self._run.log_file(path, "filtering")
 
-    def _log(self, name: str, data: Any) -> None:
-        if name in self._seen or data is None:
+    def _log(self, dataset: str, data: Any) -> None:
+        if dataset in self._seen or data is None:
             return
-        self._seen.add(name)
-        run = self._run
-        if name in ("images", "train_images", "stylised_images", "ood_images"):
-            run.log_tags({f"fingerprint.{name}": self._fingerprint_of(name)})
+        self._seen.add(dataset)
+        name = dataset.removeprefix("after.").removeprefix("mitigated_")
+        prefix = "after/" * (name != dataset and name != "comparison")
+        tags: dict[str, str] = {}
+        values: Iterable[tuple[str, float, int]] = ()
+        if name in ("images", "train_images", "stylised_images", "shifted_images", "ood_images"):
+            tags = {f"fingerprint.{name}": self._fingerprint_of(name)}
         elif name == "classifier":
-            run.log_tags({"fingerprint.weights": data.fingerprint()})
-            if data.records:
-                run.log_metrics(metrics.training_metrics(data.records))
+            tags = {"fingerprint.weights": data.fingerprint()}
+            values = metrics.training_metrics(data.records) if data.records else ()
         elif name == "filtered_rates":
-            run.log_metrics(metrics.filtering_metrics(data))
+            values = metrics.filtering_metrics(data)
+        elif name == "comparison":
+            values = metrics.comparison_metrics(data)
         elif name == "audit_result":
             names = metrics.metric_names(data.verdicts["class"])
             verdicts = zip(names.values(), data.verdicts["verdict"], strict=True)
             tags = {f"verdict/{class_name}": verdict for class_name, verdict in verdicts}
-            run.log_tags(tags | {"scores": data.scores.description})
-            run.log_metrics(metrics.audit_metrics(data))
+            tags["scores"] = data.scores.description
+            values = metrics.audit_metrics(data)
+        self._run.log_tags({prefix + key: text for key, text in tags.items()})
+        self._run.log_metrics((prefix + key, value, step) for key, value, step in values)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from freq_shortcuts.verdicts.decision import VERDICTS
 from freq_shortcuts.verdicts.findings import ALL_RENDITIONS, Findings, dfm_rates
+from freq_shortcuts.verdicts.side_by_side import SideBySide
 
 Metrics = Iterator[tuple[str, float, int]]
 _OF_A_CLASS = (
@@ -54,6 +55,12 @@ def audit_metrics(result: Findings) -> Metrics:
         yield f"classes/{verdict}", (result.verdicts["verdict"] == verdict).sum(), 0
     for row in result.verdicts.to_dict("records"):
         yield from ((f"{column}/{names[row['class']]}", row[column], 0) for column in _OF_A_CLASS)
+    for images, rows in result.recall.groupby("images"):
+        yield f"accuracy_on/{images}", rows["recall"].mean(), 0
+        yield from (
+            (f"recall/{images}/{names[r['class']]}", r["recall"], 0)
+            for r in rows.to_dict("records")
+        )
     transfer = result.transfer[result.transfer["rendition"] == ALL_RENDITIONS]
     for kind, rates in (("dfm", dfm_rates(result.rates)), ("transfer", transfer)):
         for row in rates.to_dict("records"):
@@ -64,3 +71,20 @@ def audit_metrics(result: Findings) -> Metrics:
     for row in result.trials.drop(columns="objective").to_dict("records"):
         study, trial = row.pop("study"), row.pop("trial")
         yield from ((f"optuna/{study}/{key}", v, trial) for key, v in row.items() if pd.notna(v))
+
+
+def comparison_metrics(compared: SideBySide) -> Metrics:
+    studies, classes = (
+        metric_names(compared.studies),
+        metric_names(compared.verdicts["class"].unique()),
+    )
+    for study, rows in compared.verdicts.groupby("study"):
+        yield f"compared/{studies[study]}/shortcuts", (rows["verdict"] == "shortcut").sum(), 0
+        for name, severity in zip(rows["class"], rows["severity"], strict=True):
+            yield f"compared/{studies[study]}/severity/{classes[name]}", severity, 0
+    for row in compared.accuracy.drop(columns="n_images").to_dict("records"):
+        start = f"compared/{studies[row.pop('study')]}/{row.pop('images')}"
+        yield from ((f"{start}/{key}", value, 0) for key, value in row.items() if pd.notna(value))
+    for row in compared.overlap.query("mask == 'tested'").to_dict("records"):
+        pair = f"{studies[row['first']]}/{studies[row['second']]}"
+        yield f"overlap/{pair}/{classes[row['class']]}", row["overlap"], 0

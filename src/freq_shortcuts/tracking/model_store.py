@@ -1,7 +1,6 @@
 """Classifiers as MLflow models. Nothing is pickled."""
 
 import os
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,23 +10,29 @@ import numpy as np
 import torch
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.loading.specs import OWN_FILE
+from freq_shortcuts.base.storage import write_tensors
+from freq_shortcuts.loading.specs import OWN_FILE, own_weights
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow, tracking_uri
 
 
-def log_model(run: TrackedRun, path: Path, name: str) -> None:
-    """Make the stored classifier at `path` the model `runs:/<run>/<name>`."""
+def log_model(run: TrackedRun, classifier: Classifier, name: str) -> None:
+    """As the model `runs:/<run>/<name>`. Of a user's architecture, only the weights can be kept."""
     from mlflow import pyfunc
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model
 
+    if not classifier.storable:
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder) / "weights.safetensors"
+            write_tensors(path, "weights", own_weights(classifier))
+            return run.log_file(path, name)
     client = run.client
     logged = client.create_logged_model(client.get_run(run.id).info.experiment_id, name, run.id)
     description = Model(run_id=run.id, model_id=logged.model_id)
     pyfunc.add_to_model(description, loader_module=__name__, data=OWN_FILE)
     with tempfile.TemporaryDirectory() as folder:
-        shutil.copy(path, Path(folder) / OWN_FILE)
+        classifier.save(Path(folder) / OWN_FILE)
         description.save(Path(folder) / "MLmodel")
         client.log_model_artifacts(logged.model_id, folder)
     client.finalize_logged_model(logged.model_id, "READY")

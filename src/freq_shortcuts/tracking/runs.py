@@ -16,6 +16,7 @@ from urllib.parse import quote
 import filelock
 
 from freq_shortcuts.auditing.result import versions
+from freq_shortcuts.base.errors import NothingToDo
 from freq_shortcuts.base.fingerprints import fingerprint
 
 if TYPE_CHECKING:
@@ -110,6 +111,9 @@ def tracked_run(
     run = TrackedRun(client, client.create_run(experiment, None, all_tags, study).info.run_id)
     try:
         yield run
+    except NothingToDo:
+        client.set_terminated(run.id, "FINISHED")
+        raise
     except Exception as error:
         with suppress(Exception):  # on a full disk, which is the error to report
             run.log_tags({"error": str(error)})

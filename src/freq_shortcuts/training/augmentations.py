@@ -29,7 +29,7 @@ def augmenter(name: Augmentation, size: tuple[int, int]) -> Augment:
 
     def augment(pixels: Tensor) -> Tensor:
         done = []
-        for image in (pixels * 255).round().to(torch.uint8):
+        for image in (pixels * 255).round().clamp(0, 255).to(torch.uint8):
             for step in steps:
                 image = step(image)
             done.append(image)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
 from freq_shortcuts.images.sampling import place_in_class
 from freq_shortcuts.training.settings import TrainingSettings
 
@@ -78,7 +78,7 @@ class TrainingData:
 def training_data(
     images: ImageSource,
     stylised: ImageSource | None,
-    preprocessing: Preprocessing,
+    preprocessing: Preparation,
     settings: TrainingSettings,
     seed: int,
 ) -> TrainingData:

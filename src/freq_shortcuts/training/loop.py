@@ -13,6 +13,7 @@ from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import derived_seed, fingerprint
 from freq_shortcuts.base.progress import Advance, progress, say
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.devices import fast_layout, pick_device
@@ -25,7 +26,10 @@ from freq_shortcuts.training.data import (
     training_data,
     training_preprocessing,
 )
+from freq_shortcuts.training.remedies import Remedy
 from freq_shortcuts.training.settings import TrainingSettings
+
+Records = dict[str, pd.DataFrame]
 
 
 def train(
@@ -37,6 +41,7 @@ def train(
     probe_images: ImageSource | None = None,
     stylised_images: ImageSource | None = None,
     checkpoint: Path | None = None,
+    remedy: Remedy | None = None,
 ) -> Classifier:
     """Train a classifier, whose `records` hold its `history` and its learning `dynamics`.
 
@@ -44,6 +49,7 @@ def train(
         probe_images: where the dynamics are measured; by default, on the validation images.
         stylised_images: the stylised copy of `images`, for the augmentation `sin`.
         checkpoint: a file that is written after each epoch, and that an equal run resumes from.
+        remedy: applied to each batch before the augmentation.
     """
     if probe_images is not None:
         check_same_classes(images, probe_images, "test images")
@@ -58,17 +64,33 @@ def train(
     with torch.random.fork_rng([place] if place.type == "cuda" else []):
         torch.manual_seed(derived_seed("weights", seed))
         module = settings.architecture.build(preprocessing.shape, len(images.class_names))
-        run = _Run(module, data, probe, settings, place)
-        run.fit(seed, checkpoint)
-    records = {
-        "history": pd.DataFrame(run.state.history),
-        "dynamics": pd.DataFrame(run.state.dynamics, columns=dynamics.COLUMNS),
-    }
+        records = _Run(module, data, probe, settings, place, remedy).fit(seed, checkpoint)
     names = tuple((name,) for name in images.class_names)
     architecture = settings.architecture
     return Classifier(
         module.cpu().eval(), preprocessing, architecture.name, names, architecture, records
     )
+
+
+def fine_tune(
+    module: nn.Module,
+    images: ImageSource,
+    preprocessing: Preparation,
+    settings: TrainingSettings,
+    *,
+    seed: int,
+    device: str,
+    checkpoint: Path | None,
+    remedy: Remedy,
+    start: str,
+) -> Records:
+    """Train `module` further, in place. `start` is a fingerprint of it as it is."""
+    data = training_data(images, None, preprocessing, settings, seed)
+    if data.validation.normalised and settings.augmentation != "none":
+        raise InputError("An augmentation can't follow your own transform. Set it to none.")
+    probe, place = dynamics.Probe(data.validation, settings.dynamics, seed), pick_device(device)
+    with torch.random.fork_rng([place] if place.type == "cuda" else []):
+        return _Run(module, data, probe, settings, place, remedy).fit(seed, checkpoint, start)
 
 
 def plateau_rate(settings: TrainingSettings, validation_losses: Sequence[float]) -> float:
@@ -89,7 +111,9 @@ class _Run:
         probe: dynamics.Probe,
         settings: TrainingSettings,
         device: torch.device,
+        remedy: Remedy | None,
     ) -> None:
+        self.remedy = remedy
         self.data, self.probe, self.settings, self.device = data, probe, settings, device
         self.layout = fast_layout(module)
         self.module = module.to(device, memory_format=self.layout)  # type: ignore[call-overload]
@@ -109,11 +133,11 @@ class _Run:
         scaler = torch.amp.GradScaler(device.type, enabled=self.mixed and cuda)
         self.state = TrainingState(module, optimiser, scaler)
 
-    def fit(self, seed: int, checkpoint: Path | None) -> None:
+    def fit(self, seed: int, checkpoint: Path | None, start: str = "") -> Records:
         history_before = 0
         if checkpoint:
             sets = (*self.data.sets, self.data.validation, self.probe.images)
-            recipe = fingerprint([images.fingerprint() for images in sets], self.settings, seed)
+            recipe = fingerprint(sets, self.settings, seed, self.remedy, start)
             self.state.restore(checkpoint, recipe)
             if history_before := len(self.state.history):
                 say(f"Resuming from the checkpoint of epoch {history_before}.")
@@ -124,6 +148,10 @@ class _Run:
                 self._epoch(epoch, advance)
                 if checkpoint:
                     self.state.save(checkpoint, recipe)
+        return {
+            "history": pd.DataFrame(self.state.history),
+            "dynamics": pd.DataFrame(self.state.dynamics, columns=dynamics.COLUMNS),
+        }
 
     def _rate(self, iteration: int) -> float:
         if self.settings.schedule == "plateau":
@@ -134,12 +162,17 @@ class _Run:
     def _epoch(self, epoch: int, advance: Advance) -> None:
         optimiser, scaler = self.state.optimiser, self.state.scaler
         self.module.train()
+        images = self.data.validation
+        if self.remedy:
+            self.remedy.forget()  # as a resumed run has
         total = torch.zeros((), device=self.device)
         # Batches of nearly equal size: batch norm can't take a last batch of one image.
         batches = torch.randperm(len(self.data)).tensor_split(self.steps)
         for iteration, indices in enumerate(batches, epoch * self.steps):
             pixels, labels = self.data.batch(indices)
-            inputs = self._placed(self.data.validation.normalise(self.augment(pixels)))
+            if self.remedy:
+                pixels = images.denormalise(self.remedy(images.normalise(pixels), labels))
+            inputs = self._placed(images.normalise(self.augment(pixels)))
             optimiser.param_groups[0]["lr"] = rate = self._rate(iteration)
             with torch.autocast(self.device.type, enabled=self.mixed):
                 loss = cross_entropy(self.module(inputs), labels.to(self.device))
@@ -153,7 +186,8 @@ class _Run:
             advance(1)
         if not total.isfinite():
             raise InputError(
-                f"Training diverged in epoch {epoch + 1}. Lower training.learning_rate."
+                f"Training diverged in epoch {epoch + 1}. Lower training.learning_rate, or for a "
+                "mitigation that fine-tunes, mitigation.fine_tuning.learning_rate."
             )
         row = {
             "epoch": epoch + 1,

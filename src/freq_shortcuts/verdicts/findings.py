@@ -16,7 +16,8 @@ from freq_shortcuts.verdicts.decision import VERDICTS
 
 TESTED = "tested"  # in the column `search` of the rates: the mask that the verdict is about
 ALL_RENDITIONS = "(all)"
-_TABLES = ("verdicts", "rates", "frequencies", "trials", "transfer")
+CLEAN = "clean"  # in the column `images` of the recall: the audited ones
+_TABLES = ("verdicts", "rates", "recall", "frequencies", "trials", "transfer")
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -26,6 +27,7 @@ class Findings:
     Attributes:
         verdicts: a row for each class.
         rates: TPR and FPR in long form, by class, search, top, control and filter.
+        recall: of each class, on the audited images and on any shifted ones.
         frequencies: the frequencies of each compact shortcut.
         trials: Optuna's trials.
         transfer: rates on out-of-distribution images, if there were any.
@@ -33,6 +35,7 @@ class Findings:
         tested_masks: bool `[K, H, W]`, the mask that each verdict is about.
         marks: bool `[K, H, W]`, the narrow parts of the spectrum where a class's images stand out.
         adcs: float `[K, H, W]`.
+        heat_maps: float `[K, H, W]`, if asked for: the error rate under each added frequency.
         examples: by label, uint8 `[view, image, C, H, W]`: whole, mask kept, mask removed, and the
             mask's pattern at full contrast.
         about: settings, thresholds, accuracy, fingerprints and versions.
@@ -40,6 +43,7 @@ class Findings:
 
     verdicts: pd.DataFrame
     rates: pd.DataFrame
+    recall: pd.DataFrame
     frequencies: pd.DataFrame
     trials: pd.DataFrame
     transfer: pd.DataFrame
@@ -48,6 +52,7 @@ class Findings:
     marks: Tensor
     scores: FrequencyScores
     adcs: Tensor
+    heat_maps: Tensor | None
     examples: dict[int, Tensor]
     about: dict[str, Any]
 
@@ -74,8 +79,8 @@ class Findings:
             "stability": self.scores.stability,
             "adcs": self.adcs,
         }
-        if self.scores.agreement is not None:
-            arrays["agreement"] = self.scores.agreement
+        optional = {"agreement": self.scores.agreement, "heat_maps": self.heat_maps}
+        arrays |= {name: values for name, values in optional.items() if values is not None}
         arrays |= {f"examples/{label}": pixels for label, pixels in self.examples.items()}
         content = {"method": self.scores.method, "evaluations": self.scores.evaluations}  # type: ignore[dict-item]
         write_tensors(scratch / "data" / "arrays.safetensors", "arrays", arrays, content)
@@ -110,6 +115,7 @@ class Findings:
             ),
             marks=stored["marks"],
             adcs=arrays["adcs"],
+            heat_maps=arrays.get("heat_maps"),
             examples=examples,
             about=about,
         )

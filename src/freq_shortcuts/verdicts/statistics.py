@@ -26,12 +26,18 @@ class Effect:
         return Effect(min(sizes), min(lows), min(highs), max(e.p for e in effects))
 
 
-def wilson_interval(hits: int, count: int) -> tuple[float, float]:
+def wilson_interval(hits: float, count: float) -> tuple[float, float]:
     if not count:
         return 0.0, 1.0
     centre = (hits + _Z**2 / 2) / (count + _Z**2)
-    reach = _Z * math.sqrt(hits * (count - hits) / count + _Z**2 / 4) / (count + _Z**2)
+    reach = _Z * math.sqrt(max(0.0, hits * (count - hits)) / count + _Z**2 / 4) / (count + _Z**2)
     return max(0.0, centre - reach), min(1.0, centre + reach)
+
+
+def mean_of_rates(rates: np.ndarray, counts: np.ndarray) -> tuple[float, float, float]:
+    """With Wilson's interval for one rate of as many images as give the mean's precision."""
+    mean, count = float(rates.mean()), len(counts) ** 2 / float((1 / counts).sum())
+    return mean, *wilson_interval(mean * count, count)
 
 
 def gain(flips: list[Tensor], margins: list[Tensor]) -> Effect:

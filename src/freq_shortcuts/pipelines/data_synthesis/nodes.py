@@ -2,7 +2,10 @@
 
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.planting import PlantingSettings, planted
+from freq_shortcuts.images.shapes import shape_images
 from freq_shortcuts.images.synthetic import DATASETS, SynthesisSettings, synthetic_images
+
+BUILT_IN = (*DATASETS, "shapes")
 
 
 def draw_dataset(settings: SynthesisSettings, *, band: int) -> tuple[ImageSet, ImageSet]:
@@ -12,8 +15,15 @@ def draw_dataset(settings: SynthesisSettings, *, band: int) -> tuple[ImageSet, I
     )
 
 
+def draw_shapes(settings: SynthesisSettings) -> tuple[ImageSet, ImageSet]:
+    return (
+        shape_images(settings.train_per_class, "train", settings.seed),
+        shape_images(settings.test_per_class, "test", settings.seed),
+    )
+
+
 def choose_dataset(name: str, *candidates: ImageSet) -> ImageSet:
-    return candidates[DATASETS.index(name)]
+    return candidates[BUILT_IN.index(name)]
 
 
 def plant(

@@ -3,7 +3,13 @@ from functools import partial, update_wrapper
 from kedro.pipeline import Node, Pipeline
 
 from freq_shortcuts.images.synthetic import DATASETS
-from freq_shortcuts.pipelines.data_synthesis.nodes import choose_dataset, draw_dataset, plant
+from freq_shortcuts.pipelines.data_synthesis.nodes import (
+    BUILT_IN,
+    choose_dataset,
+    draw_dataset,
+    draw_shapes,
+    plant,
+)
 
 
 def _synthetic(band: int) -> Pipeline:
@@ -18,7 +24,7 @@ def _synthetic(band: int) -> Pipeline:
 
 
 def _study_images(part: str, name: str) -> Pipeline:
-    candidates = [f"{dataset}_{part}" for dataset in DATASETS]
+    candidates = [f"{dataset}_{part}" for dataset in BUILT_IN]
     return Pipeline(
         [
             Node(
@@ -39,6 +45,14 @@ def _study_images(part: str, name: str) -> Pipeline:
 
 def create_pipeline() -> Pipeline:
     synthetic = [_synthetic(band) for band in (1, 2, 3, 4)]
+    shapes = Node(
+        draw_shapes, "params:synthesis", ["shapes_train", "shapes_test"], name="draw_shapes"
+    )
     return Pipeline(
-        [*synthetic, _study_images("train", "train_images"), _study_images("test", "images")]
+        [
+            *synthetic,
+            shapes,
+            _study_images("train", "train_images"),
+            _study_images("test", "images"),
+        ]
     )

@@ -21,6 +21,12 @@ def create_pipeline() -> Pipeline:
                 "task",
             ),
             _step(nodes.prepare_transfer, "subject ood_images", "transfer_set"),
+            _step(
+                nodes.gather_shifted,
+                "subject shifted_images unplanted_images params:planting",
+                "shifted_sets",
+            ),
+            _step(nodes.measure_robustness, "task shifted_sets", "robustness"),
             _step(nodes.compute_adcs, "task", "adcs"),
             _step(nodes.compute_scores, "task", "scores"),
             _step(nodes.find_masks, "task scores", "masks"),
@@ -31,7 +37,7 @@ def create_pipeline() -> Pipeline:
             _step(nodes.judge, "task ratings thresholds", "verdicts"),
             _step(
                 nodes.gather_result,
-                "task adcs scores masks shortlist thresholds ratings verdicts transfer",
+                "task adcs scores masks shortlist thresholds ratings verdicts transfer robustness",
                 "audit_result",
             ),
         ]

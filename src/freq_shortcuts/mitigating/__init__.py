@@ -1,0 +1,1 @@
+"""From an audit to a model without its shortcuts."""

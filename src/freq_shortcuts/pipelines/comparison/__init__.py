@@ -1,0 +1,1 @@
+"""Finished studies side by side."""

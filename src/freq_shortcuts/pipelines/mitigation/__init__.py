@@ -1,0 +1,1 @@
+"""Audit, train with a remedy, audit afresh, and compare."""

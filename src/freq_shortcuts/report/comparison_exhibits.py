@@ -1,0 +1,130 @@
+"""The report that sets studies side by side."""
+
+import numpy as np
+import pandas as pd
+
+from freq_shortcuts.report import drawing, spectra
+from freq_shortcuts.report.exhibit import Exhibit
+from freq_shortcuts.report.page import Report
+from freq_shortcuts.verdicts.decision import VERDICTS
+from freq_shortcuts.verdicts.side_by_side import SideBySide
+
+_MOST_ROWS = 100
+
+
+def verdict_grid(compared: SideBySide) -> pd.DataFrame:
+    """A row for each class, the most urgent first, and a column for each study."""
+    table = compared.verdicts
+    cells = [
+        f"{row['verdict']} " + _interval(row, "severity", "severity_")
+        if row["verdict"] == "shortcut"
+        else row["verdict"]
+        for row in table.to_dict("records")
+    ]
+    urgency = table["verdict"].map(VERDICTS.index) - table["severity"]
+    order = urgency.groupby(table["class"], sort=False).min().sort_values(kind="stable").index
+    grid = table.assign(cell=cells).pivot(index="class", columns="study", values="cell")
+    grid = grid.loc[order, list(compared.studies)].fillna("-")
+    return grid.rename(columns={"class": "class (study)"}).reset_index()
+
+
+def accuracy_grid(compared: SideBySide) -> pd.DataFrame:
+    return pd.DataFrame(
+        {"images": row["images"], "study": row["study"], "accuracy": _interval(row, "accuracy")}
+        | {"change": _interval(row, "change", "change_", "+") if pd.notna(row["change"]) else ""}
+        for row in compared.accuracy.to_dict("records")
+    )
+
+
+def _interval(row: dict, column: str, prefix: str = "", sign: str = "") -> str:
+    value, low, high = (f"{row[c]:{sign}.2f}" for c in (column, f"{prefix}low", f"{prefix}high"))
+    return f"{value} ({low} to {high})"
+
+
+@drawing.styled()
+def comparison_report(compared: SideBySide, title: str = "", command: str = "") -> Report:
+    grid = verdict_grid(compared)
+    everywhere = (grid != "-").all(axis=1)
+    shown = grid["class"][everywhere].head(drawing.MOST_CLASSES // 2).tolist()
+    caption = (
+        "With each shortcut's severity and its 95% interval. Each study searched for its own "
+        "masks, so a shortcut that has only moved still shows."
+    )
+    if len(grid) > _MOST_ROWS:
+        caption += f" These are the first {_MOST_ROWS} classes; verdicts.csv has them all."
+    exhibits = [
+        Exhibit("verdicts", "Verdicts", caption, grid.head(_MOST_ROWS)),
+        Exhibit(
+            "accuracy",
+            "Accuracy",
+            "The mean over classes, and its change from the first study, with 95% intervals.",
+            accuracy_grid(compared),
+        ),
+        _bars(compared, shown),
+        *_maps(compared, shown),
+    ]
+    if len(overlap := compared.overlap[compared.overlap["class"].isin(shown)]):
+        numbers = overlap.pivot(
+            index=["first", "second", "class"], columns="mask", values="overlap"
+        )
+        caption = (
+            "The share of the smaller mask that lies in the other. Random masks would share about "
+            "the larger one's share of all frequencies. A class without a shortcut has a tested "
+            "mask too: the likeliest that was found."
+        )
+        exhibits.append(
+            Exhibit("overlap", "Overlap of masks", caption, numbers.round(2).reset_index())
+        )
+    models = (f"{name}: {found.about['model']}" for name, found in compared.studies.items())
+    tables = {n: getattr(compared, n) for n in ("verdicts", "accuracy", "recall", "overlap")}
+    lead = f"Studies and their models: {'; '.join(models)}."
+    return Report(None, exhibits, title, command, lead, tuple(compared.caveats()), tables)
+
+
+def _bars(compared: SideBySide, shown: list[str]) -> Exhibit:
+    effects = compared.verdicts.rename(columns=lambda name: name.removeprefix("removal_effect_"))
+    parts = {
+        "recall lost without the mask,\nbeyond the controls": effects.assign(
+            value=effects["removal_effect"]
+        )
+    }
+    for images, part in compared.recall.groupby("images", sort=False):
+        parts[f"recall on the {images} images"] = part.assign(value=part["recall"])
+    count = len(compared.studies)
+    figure, (axes,) = drawing.panels(
+        1, len(parts), 3, len(shown) * (0.2 + 0.12 * count) + 0.6, sharey=True
+    )
+    for panel, (title, part) in zip(axes, parts.items(), strict=True):
+        for number, study in enumerate(compared.studies):
+            rows = part[part["study"] == study].set_index("class").reindex(shown)
+            heights = np.arange(len(shown)) + 0.7 * (number + 0.5) / count - 0.35
+            colour = drawing.line_style(number)["color"]
+            panel.hlines(heights, rows["low"], rows["high"], color=colour, linewidth=1)
+            panel.plot(
+                rows["value"], heights, "o", color=colour, ms=4, label=drawing.short(study, 40)
+            )
+        panel.set(xlabel=title, xlim=(min(0, part["low"].min()) - 0.03, 1.03))
+        panel.grid(axis="x", color="#e6e6e6")
+    axes[0].set_yticks(range(len(shown)), [drawing.short(name) for name in shown])
+    axes[0].invert_yaxis()
+    drawing.legend_of(figure, axes[0], "outside upper center", min(count, 4))
+    columns = ["study", "class", "value", "low", "high"]
+    numbers = pd.concat(
+        part[columns].assign(measure=" ".join(t.split())) for t, part in parts.items()
+    )
+    caption = "The most urgent classes, with 95% intervals."
+    return Exhibit("overview", "Class by class", caption, numbers, figure)
+
+
+def _maps(compared: SideBySide, shown: list[str]) -> list[Exhibit]:
+    masks, heat = {}, {}
+    size = next(iter(compared.studies.values())).tested_masks.shape[1:]
+    for name, found in compared.studies.items():
+        names = list(found.verdicts["class"].astype(str))
+        labels = [names.index(c) for c in shown]
+        if found.tested_masks.shape[1:] == size:
+            masks[name] = found.tested_masks[labels]
+            heat |= {} if found.heat_maps is None else {name: found.heat_maps[labels]}
+    caption = "The mask that each verdict is about."
+    exhibits = [spectra.masks_exhibit("masks", "Tested masks", caption, masks, shown)]
+    return exhibits + ([spectra.heat_maps_exhibit(heat, shown)] if heat else [])

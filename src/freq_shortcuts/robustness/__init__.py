@@ -1,0 +1,1 @@
+"""How a model stands up to single frequencies and to shifted images."""

@@ -1,0 +1,110 @@
+"""Augmentations that take a frequency shortcut away from a model in training.
+
+Each maps float images `[N, C, H, W]` or one image `[C, H, W]`, with or without their labels, to
+images alone. They draw from torch's global generator. Apply them before a crop, flip or resize,
+which would move the frequencies.
+"""
+
+import abc
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.spectrum.filtering import filtered
+from freq_shortcuts.spectrum.grid import grid_of
+
+_POOL = 256  # images that `Swap` remembers, so that it works on single ones
+_VALUES_IN_POOL = 2**24
+
+
+class Remedy(abc.ABC):
+    """`masks` are bool `[M, H, W]`, centred, and `share` is the chance that one is applied."""
+
+    def __init__(self, masks: Tensor, share: float) -> None:
+        masks = torch.as_tensor(masks).cpu()
+        masks = masks[None] if masks.ndim == 2 else masks
+        if masks.ndim != 3 or masks.dtype != torch.bool or not 0 < share <= 1:
+            raise InputError("A remedy takes bool masks [M, H, W], and a share above 0, up to 1.")
+        self.masks, self.share = masks, share
+        self._keep = grid_of(masks).from_map(masks)
+        self._pool: Tensor | None = None
+
+    def __call__(self, images: Tensor, labels: Tensor | int | None = None) -> Tensor:
+        if not (torch.is_tensor(images) and images.is_floating_point()):
+            raise InputError("A remedy takes float tensors. Put it after ToTensor.")
+        if images.shape[-2:] != self.masks.shape[1:]:
+            raise InputError(
+                f"The masks are for images of {list(self.masks.shape[1:])} px, and these have "
+                f"{list(images.shape[-2:])}. Give them the audited size first."
+            )
+        batch = images.reshape(-1, *images.shape[-3:])
+        given = None if labels is None else torch.as_tensor(labels).cpu().reshape(len(batch))
+        return self._changed(batch, given).view_as(images)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({int(self._keep.any(0).sum())} frequencies, {self.share})"
+
+    def forget(self) -> None:
+        """Drop any images that it remembers."""
+        self._pool = None
+
+    def fingerprint(self) -> str:
+        return fingerprint(type(self).__name__, self.masks, self.share)
+
+    def _drawn(self, count: int) -> Tensor:
+        """`[count, F]`: for each image, the union of the masks that chance picks."""
+        picked = torch.rand(count, len(self._keep)) < self.share
+        return picked.float() @ self._keep.float() > 0
+
+    @abc.abstractmethod
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor: ...
+
+
+class DfmX(Remedy):
+    """DFM-X (arXiv 2308.06622): an image keeps only the DFM of a random class, unless its own.
+
+    `masks` has one for each class.
+    """
+
+    def __init__(self, masks: Tensor, share: float = 0.3) -> None:
+        super().__init__(masks, share)
+
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        if labels is None:
+            raise InputError("DFM-X needs the labels. Call it as remedy(images, labels).")
+        drawn = torch.randint(len(self._keep), (len(images),))
+        hit = (torch.rand(len(images)) < self.share) & (drawn != labels)
+        changed = filtered(images, self._keep[drawn])
+        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), changed, images)
+
+
+class Drop(Remedy):
+    """Removes each mask at random, from images of every class."""
+
+    def __init__(self, masks: Tensor, share: float = 0.5) -> None:
+        super().__init__(masks, share)
+
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        return images - filtered(images, self._drawn(len(images)))
+
+
+class Swap(Remedy):
+    """Gives each image the masks' content of a random other, so that it can't predict the label.
+
+    The other may be of the same class. Were it never, the content would predict what the class
+    is not. It is one of the latest images seen, so their order must be shuffled.
+    """
+
+    def __init__(self, masks: Tensor, share: float = 1.0) -> None:
+        super().__init__(masks, share)
+
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        pool = images.detach().clone()
+        if self._pool is not None and len(images) < _POOL // 8:
+            most = max(2, min(_POOL, _VALUES_IN_POOL // images[0].numel()))
+            pool = torch.cat([pool, self._pool.to(pool)[:most]])
+        self._pool = pool
+        donors = pool[torch.randperm(len(pool))[: len(images)]]
+        return images + filtered(donors - images, self._drawn(len(images)))

@@ -1,0 +1,138 @@
+"""`freq-shortcuts`, from a folder that is no project."""
+
+import errno
+import os
+import signal
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+import pytest
+import torch
+from click.testing import CliRunner
+from PIL import Image
+
+import freq_shortcuts as fs
+from freq_shortcuts.command import main
+from freq_shortcuts.report.exhibit import Exhibit
+from tests.known import detector_task
+from tests.project import ROOT
+
+MODEL = "--model tests.known:Detector --size 16 --mean 0.5 --std 0.25"
+QUICK = "--method gradient --set audit.illustrated=0 --set audit.tuning.trials=5"
+AUDIT = f"audit --images photos {MODEL} {QUICK}".split()
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+@pytest.fixture(autouse=True)
+def elsewhere(tmp_path, monkeypatch):
+    _, images, labels = detector_task(per_class=30)
+    for number, (image, label) in enumerate(zip(images, labels.tolist(), strict=True)):
+        (folder := tmp_path / "photos" / ("cue", "left", "right")[label]).mkdir(
+            parents=True, exist_ok=True
+        )
+        pixels = ((0.25 * image[0] + 0.5) * 255).round().clamp(0, 255).to(torch.uint8)
+        Image.fromarray(pixels.numpy()).save(folder / f"{number}.png")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    signal.signal(signal.SIGTERM, handler)
+
+
+def invoke(*arguments):
+    return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+
+def runs():
+    client = mlflow.MlflowClient(f"sqlite:///{Path('mlflow.db').resolve()}")
+    return client.search_runs([client.get_experiment_by_name("freq_shortcuts").experiment_id])
+
+
+def test_two_real_commands_at_once_print_only_their_own_lines():
+    command = [Path(sys.executable).with_name("freq-shortcuts"), *AUDIT, "--fail-on", "shortcut"]
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    started = {
+        "all": subprocess.Popen([*command, "--out", "all"], **options),
+        "two": subprocess.Popen([*command, "--out", "two", "--classes", "left,right"], **options),
+    }
+    for (name, process), status in zip(started.items(), (3, 0), strict=True):
+        out, err = process.communicate()
+        assert process.returncode == status, err
+        assert out.endswith(f"Report: {Path(name).absolute() / 'report.html'}\n")
+        ours = ("Preprocessing:", "Classes and their", "Clean accuracy", "Scoring frequencies")
+        assert all(line.startswith(ours) for line in err.splitlines()), err
+    assert fs.load("all").verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
+    assert fs.load("two").about["outputs"] == [1, 2]
+    assert "freq-shortcuts audit --images photos" in Path("all/report.html").read_text("utf-8")
+    assert [run.info.status for run in runs()] == ["FINISHED"] * 2
+    assert invoke("compare", "all", "two", "--out", "both").exit_code == 0
+    assert set(pd.read_csv("both/verdicts.csv")["study"]) == {"all", "two"}
+    assert runs()[0].data.metrics["compared/all/shortcuts"] == 1
+    assert "would replace an audit" in invoke("compare", "all", "two", "--out", "all").output
+
+
+def test_an_inconclusive_audit_has_a_status_of_its_own():
+    assert invoke(*AUDIT, "--images-per-class", "6", "--fail-on", "shortcut").exit_code == 4
+
+
+@pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+def test_a_run_that_stops_while_writing_leaves_the_earlier_result(monkeypatch, fault):
+    def stop(*_):
+        raise fault
+
+    assert invoke(*AUDIT, "--out", "out").exit_code == 0
+    before = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+    with monkeypatch.context() as patch:
+        patch.setattr(Exhibit, "write", stop)
+        stopped = invoke(*AUDIT, "--out", "out", "--seed", "1")
+    assert stopped.exit_code in (1, 130) and stopped.output.endswith(("here.\n", "again.\n"))
+    assert before == {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+    assert not list(Path().rglob("*partial*"))
+    assert invoke(*AUDIT, "--out", "out", "--seed", "1").exit_code == 0
+    assert fs.load("out").about["seed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--class-map [1,2,0]", "near chance"),
+        ("--class-map nowhere.csv", "nowhere.csv can't be read"),
+        ("--out photos/cue/0.png", "is a file"),
+        ("--out notes", "would overwrite: report.html"),
+        ("--budget many", "'audit.budget' can't be 'many'"),
+        ("--group-column patient", "can't be used with 'photos'"),
+        ("--weights nowhere.pt", "'nowhere.pt' does not exist"),
+        ("--cluster 0", "compute.cluster"),
+    ],
+)
+def test_bad_flags_end_in_one_error(flags, message):
+    Path("notes").mkdir()
+    Path("notes/report.html").write_text("mine")
+    result = invoke(*AUDIT, *flags.split())
+    last = result.output.splitlines()[-1]
+    assert result.exit_code == 1 and last.startswith("Error: ") and message in last
+    assert "Scoring" not in result.output
+
+
+def test_help_needs_no_torch():
+    code = "import sys, freq_shortcuts.command; assert not {'torch', 'kedro'} & set(sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
+    assert "--weights FILE" in invoke("audit", "--help").output
+
+
+def test_the_wheel_holds_the_configuration_where_the_command_looks(tmp_path):
+    from hatchling.builders.wheel import WheelBuilder
+
+    (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
+    zipfile.ZipFile(wheel).extractall("site")
+    code = "from freq_shortcuts.project.standalone import packaged_conf; print(packaged_conf())"
+    options = {"env": os.environ | {"PYTHONPATH": "site"}, "text": True}
+    conf = Path(subprocess.check_output([sys.executable, "-c", code], **options).strip())
+    assert conf.is_relative_to(tmp_path) and (conf / "logging.yml").is_file()
+    assert set(os.listdir(conf / "base")) == set(os.listdir(ROOT / "conf" / "base"))
+    assert Path("site/freq_shortcuts/report/templates/report.html").is_file()

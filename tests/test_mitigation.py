@@ -1,0 +1,179 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from torch import nn
+
+import freq_shortcuts as fs
+from freq_shortcuts.images.export import write_class_folders
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.planting import Plant, plant_shortcuts
+from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.robustness.heat_maps import default_norm, heat_map
+from freq_shortcuts.spectrum.grid import frequency_grid
+from tests import definitions
+from tests.known import CUES, detector_task, seeded, wave
+from tests.project import run_notebook
+
+GRID = frequency_grid(16, 16)
+
+
+def mask_of(*frequencies):
+    numbers = torch.tensor([GRID.number(u, v) for u, v in frequencies])
+    return GRID.to_map(torch.isin(torch.arange(GRID.count), numbers))
+
+
+def part(images, mask):
+    return torch.from_numpy(definitions.keep_only(images.double(), mask.numpy())).float()
+
+
+@pytest.mark.parametrize("one_by_one", [False, True])
+def test_swapping_frees_the_label_from_the_mask_and_changes_nothing_else(one_by_one):
+    torch.manual_seed(0)
+    _, images, labels = detector_task(per_class=200)
+    order, mask = torch.randperm(600), mask_of(*CUES)
+    images, labels, swap = images[order], labels[order], fs.Swap(mask)
+    changed = torch.stack(list(map(swap, images))) if one_by_one else swap(images, labels)
+    torch.testing.assert_close(part(changed, ~mask), part(images, ~mask), atol=1e-5, rtol=0)
+    cued = part(changed, mask).std((1, 2, 3)) > 0.1
+    assert all(0.23 < cued[labels == label].float().mean() < 0.43 for label in range(3))
+
+
+def test_dropping_removes_a_mask_from_its_share_of_the_images():
+    torch.manual_seed(0)
+    images, mask = detector_task(per_class=100)[1], mask_of(*CUES)
+    changed = fs.Drop(mask, share=0.3)(images)
+    hit = (changed != images).flatten(1).any(1)
+    assert 0.22 < hit.float().mean() < 0.38
+    torch.testing.assert_close(changed[hit], part(images[hit], ~mask), atol=1e-5, rtol=0)
+
+
+def test_dfm_x_keeps_another_classs_dfm():
+    torch.manual_seed(0)
+    _, images, labels = detector_task(per_class=100)
+    masks = torch.stack([mask_of((1, n), (2, n)) for n in (1, 2, 3)])
+    changed = fs.DfmX(masks, share=0.6)(images, labels)
+    kept = torch.stack([(changed - part(images, m)).flatten(1).abs().amax(1) < 1e-5 for m in masks])
+    assert not kept[labels, torch.arange(300)].any() and 0.32 < kept.sum() / 300 < 0.48
+    assert torch.equal(changed[~kept.any(0)], images[~kept.any(0)])
+
+
+def test_remedies_come_from_the_audit_and_refuse_other_sizes(known_result):
+    remedy = fs.remedy_for(known_result)
+    assert len(remedy.masks) == 1 and remedy.masks[0][mask_of(*CUES)].all()
+    with pytest.raises(fs.InputError, match="audited size"):
+        remedy(torch.zeros(1, 8, 8))
+    with pytest.raises(fs.InputError, match="needs the labels"):
+        fs.remedy_for(known_result, "dfm_x")(torch.zeros(1, 16, 16))
+
+
+def listener(threshold):
+    """It answers 1 if the wave (3, 5) has an L2 norm over `threshold` in its input."""
+    unit = wave(3, 5, 16, torch.zeros(1)) / wave(3, 5, 16, torch.zeros(1)).norm()
+    return lambda x: (x * unit).sum((1, 2, 3)).abs() - threshold
+
+
+@pytest.mark.parametrize(("threshold", "hot"), [(7.9, True), (8.1, False)])
+def test_a_heat_map_shows_the_one_wave_that_a_model_hears(threshold, hot):
+    steps = fs.Preprocessing(size=16, mean=(0.5,), std=(0.25,))
+    grey = ImageSet.of(torch.full((10, 1, 16, 16), 0.5), [0] * 10).prepared(steps)
+    runner = JobRunner(Evaluator(listener(threshold), grey[:2], "ab"))
+    errors = heat_map(runner, grey, 0, 2.0, 10_000, 0)  # a norm of 2 is 8 once it is normalised
+    assert torch.equal(errors, (mask_of((3, 5)) & hot).float())
+
+
+def test_a_heat_map_takes_either_sign_and_keeps_its_budget():
+    images = ImageSet.of(torch.zeros(25, 1, 16, 16), [0] * 25)
+    evaluator = Evaluator(lambda x: 10 * x.mean((1, 2, 3)) - 0.1, images[:2], "ab")
+    assert 0.2 < heat_map(JobRunner(evaluator), images, 0, None, 10_000, 0)[8, 8] < 0.8
+    runner = JobRunner(evaluator)
+    assert heat_map(runner, images, 0, None, 300, 0).shape == (16, 16) and runner.evaluations <= 300
+    assert [default_norm(n, n) for n in (32, 224)] == pytest.approx([4, 15.7])
+
+
+def test_a_comparison_measures_what_changed():
+    model, images, labels = detector_task()
+    without = torch.utils.data.TensorDataset(fs.apply_mask(images, ~mask_of(*CUES)), labels)
+    options = {"shifted_images": without, "method": "gradient"}
+    both = fs.audit(model, images, labels, **options)
+    one = fs.audit(
+        lambda x: model(2 * fs.apply_mask(x, ~mask_of(CUES[0]))), images, labels, **options
+    )
+    compared = fs.compare({"both": both, "one": one, "again": both})
+    accuracy = compared.accuracy.set_index(["images", "study"])
+    assert accuracy["accuracy"]["clean", "both"] == 1
+    assert accuracy.loc[("shifted", "both"), ["accuracy", "low", "high"]].tolist() == pytest.approx(
+        [2 / 3, 0.5879, 0.7371], abs=1e-4
+    )  # Wilson's interval for 100 of 150
+    assert accuracy["change_low"]["clean", "again"] < 0 < accuracy["change_high"]["clean", "again"]
+    assert (compared.overlap.query("first == 'both' and second == 'again'")["overlap"] == 1).all()
+    moved = compared.verdicts.query("study == 'one' and `class` == '0'").iloc[0]
+    assert moved["verdict"] == "shortcut" and moved["severity_low"] < moved["severity"]
+
+
+def pictures(count, seed, red=0.035):
+    """Class a is a little redder than b."""
+    labels = torch.arange(3).repeat_interleave(count)
+    pixels = 0.5 + 0.03 * torch.randn(len(labels), 3, 16, 16, generator=seeded(seed))
+    pixels += 0.006 * torch.randn(len(labels), 3, 1, 1, generator=seeded(seed + 1))
+    pixels[labels == 0, 0] += red
+    pixels[labels == 2, 1] += 0.1
+    return ImageSet.of(pixels, labels, "abc")
+
+
+def plain_net():
+    torch.manual_seed(0)
+    layers = [nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.AdaptiveAvgPool2d(1)]
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(16, 3))
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
+    plants = [Plant(class_name="a", kind="sinusoids", strength=30)]
+    train, test = (plant_shortcuts(pictures(n, n), plants) for n in (120, 40))
+    for name, images in (("all/train", train), ("all/test", test), ("field", pictures(40, 7))):
+        write_class_folders(images, tmp_path / name)
+    # In what the model first learns from, only the plant tells a from b.
+    model, train = plain_net(), plant_shortcuts(pictures(120, 0, red=0), plants)
+    optimiser = torch.optim.Adam(model.parameters(), 0.02)
+    for rows in torch.randint(360, (60, 32), generator=seeded()):
+        optimiser.zero_grad()
+        nn.functional.cross_entropy(model(4 * train[rows] - 2), train.labels[rows]).backward()
+        optimiser.step()
+    torch.save(model.state_dict(), tmp_path / "weights.pt")
+    own = "model=tests.test_mitigation:plain_net,preprocessing={size: 16, mean: 0.5, std: 0.25}"
+    own += f",images={tmp_path}/all,audit.illustrated=0,audit.budget=300,weights="
+    given = f"{own}{tmp_path}/weights.pt,study=s,shifted_images={tmp_path}/field"
+    assert (
+        "Set train_images=" in project.invoke("--pipeline", "mitigation", "--params", given).output
+    )
+    training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1"
+    project.run("mitigation", given + training + ",mitigation.fine_tuning.epochs=15")
+    before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
+    assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
+    field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
+    assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (3, 16, 16)
+    metrics = project.runs()[0].data.metrics
+    assert metrics["after/recall/shifted/a"] == field[1]
+    assert metrics["compared/after/shifted/change_low"] > 0
+    assert len(pd.read_csv(project.report("s.comparison") / "accuracy.csv")) == 4
+    fixed = f"{own}{project.root}/data/06_models/s.after/weights.safetensors"
+    assert "nothing to mitigate" in project.run("mitigation", fixed + training)
+    assert project.runs()[0].info.status == "FINISHED"
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_the_built_in_example_runs_the_whole_loop(project):
+    changes = "mitigation.classes=disc,audit.illustrated=0,audit.budget=200"
+    assert "Training again from the start" in project.run("mitigation", changes)
+    page = (project.report("mitigation_demo.comparison") / "report.html").read_text("utf-8")
+    assert "Fourier heat maps" in page and "unplanted" in page
+    stored = fs.load_model(project.root / "data/06_models/mitigation_demo.after").fingerprint()
+    assert stored == fs.load(project.report("mitigation_demo.after")).about["weights_fingerprint"]
+    project.run("comparison", "compare=[mitigation_demo,mitigation_demo.after],study=c")
+    assert np.isfinite(pd.read_csv(project.report("c") / "overlap.csv")["overlap"]).all()
+
+
+def test_the_notebook_on_the_library_runs(tmp_path):
+    assert "without the pattern, after" in run_notebook("library", tmp_path)
