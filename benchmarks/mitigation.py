@@ -53,17 +53,18 @@ class Trial:
         plants = [self.plant(number, label) for number, label in enumerate(self.labels)]
         return plant_shortcuts(photos(f"cifar10/{part}", 32), plants, (self.seed, part))
 
-    def audit(self, name: str, method: str = "gradient") -> fs.AuditResult:
+    def audit(self, name: str, for_dfms: bool = False) -> fs.AuditResult:
         """The verdict doesn't use the paper's scores. Only DFM-X needs exact ones."""
-        return fs.audit(
-            self.model(name), self.planted("test"), method=method, cache=FOLDER / "jobs"
+        settings = (
+            {"method": "exact", "images_per_class": 50} if for_dfms else {"method": "gradient"}
         )
+        model, test = self.model(name), self.planted("test")
+        return fs.audit(model, test, settings=settings, cache=FOLDER / "jobs")
 
     def model(self, name: str) -> Classifier:
         remedy = None
         if name in REMEDIES:
-            first = self.audit("no remedy", "exact" if name == "dfm_x" else "gradient")
-            remedy = remedy_for(first, name)
+            remedy = remedy_for(self.audit("no remedy", for_dfms=name == "dfm_x"), name)
         recipe = TrainingSettings.parse(SMALL_RECIPE)
         recipe = recipe.changed({"augmentation": name} if name == "augmix" else {})
         images = photos("cifar10/train", 32) if name == "no plant" else self.planted("train")

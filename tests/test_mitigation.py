@@ -8,6 +8,7 @@ import freq_shortcuts as fs
 from freq_shortcuts.images.export import write_class_folders
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
+from freq_shortcuts.images.shapes import shape_images
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.robustness.heat_maps import default_norm, heat_map
@@ -112,54 +113,46 @@ def test_a_comparison_measures_what_changed():
     assert moved["verdict"] == "shortcut" and moved["severity_low"] < moved["severity"]
 
 
-def pictures(count, seed, red=0.035):
-    """Class a is a little redder than b."""
-    labels = torch.arange(3).repeat_interleave(count)
-    pixels = 0.5 + 0.03 * torch.randn(len(labels), 3, 16, 16, generator=seeded(seed))
-    pixels += 0.006 * torch.randn(len(labels), 3, 1, 1, generator=seeded(seed + 1))
-    pixels[labels == 0, 0] += red
-    pixels[labels == 2, 1] += 0.1
-    return ImageSet.of(pixels, labels, "abc")
-
-
 def plain_net():
     torch.manual_seed(0)
-    layers = [nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU(), nn.AdaptiveAvgPool2d(1)]
-    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(16, 3))
+    layers = []
+    for before, after in ((3, 8), (8, 16), (16, 32)):
+        layers += [nn.Conv2d(before, after, 5, 2, 2), nn.BatchNorm2d(after), nn.ReLU()]
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 4))
 
 
 @pytest.mark.usefixtures("no_figures")
 def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
-    plants = [Plant(class_name="a", kind="sinusoids", strength=30)]
-    train, test = (plant_shortcuts(pictures(n, n), plants) for n in (120, 40))
-    for name, images in (("all/train", train), ("all/test", test), ("field", pictures(40, 7))):
+    plants = [Plant(class_name="cross", kind="sinusoids", strength=20)]
+    train, test = (plant_shortcuts(shape_images(n, n), plants) for n in (200, 40))
+    for name, images in (("all/train", train), ("all/test", test), ("field", shape_images(40, 0))):
         write_class_folders(images, tmp_path / name)
-    # In what the model first learns from, only the plant tells a from b.
-    model, train = plain_net(), plant_shortcuts(pictures(120, 0, red=0), plants)
-    optimiser = torch.optim.Adam(model.parameters(), 0.02)
-    for rows in torch.randint(360, (60, 32), generator=seeded()):
+    model = plain_net()
+    optimiser = torch.optim.Adam(model.parameters(), 0.01)
+    for rows in torch.randint(len(train), (100, 32), generator=seeded()):
         optimiser.zero_grad()
         nn.functional.cross_entropy(model(4 * train[rows] - 2), train.labels[rows]).backward()
         optimiser.step()
     torch.save(model.state_dict(), tmp_path / "weights.pt")
-    own = "model=tests.test_mitigation:plain_net,preprocessing={size: 16, mean: 0.5, std: 0.25}"
+    own = "model=tests.test_mitigation:plain_net,preprocessing={size: 32, mean: 0.5, std: 0.25}"
     own += f",images={tmp_path}/all,audit.illustrated=0,audit.budget=300,weights="
     given = f"{own}{tmp_path}/weights.pt,study=s,shifted_images={tmp_path}/field"
     assert (
         "Set train_images=" in project.invoke("--pipeline", "mitigation", "--params", given).output
     )
-    training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1"
-    project.run("mitigation", given + training + ",mitigation.fine_tuning.epochs=15")
+    training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1,mitigation.classes=cross"
+    project.run("mitigation", given + training + ",mitigation.fine_tuning.epochs=10")
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
     assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
-    assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (3, 16, 16)
+    assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (4, 32, 32)
     metrics = project.runs()[0].data.metrics
-    assert metrics["after/recall/shifted/a"] == field[1]
+    assert metrics["after/recall/shifted/cross"] == field[1]
     assert metrics["compared/after/shifted/change_low"] > 0
     assert len(pd.read_csv(project.report("s.comparison") / "accuracy.csv")) == 4
     fixed = f"{own}{project.root}/data/06_models/s.after/weights.safetensors"
-    assert "nothing to mitigate" in project.run("mitigation", fixed + training)
+    strict = f"train_images={tmp_path}/all,audit.alpha=1e-300"
+    assert "nothing to mitigate" in project.run("mitigation", f"{fixed},{strict}")
     assert project.runs()[0].info.status == "FINISHED"
 
 

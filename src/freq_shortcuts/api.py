@@ -164,7 +164,7 @@ def compare(
     if isinstance(studies, str) or not isinstance(studies, Mapping):
         if isinstance(studies, str) or any(isinstance(s, AuditResult) for s in studies):
             raise InputError("Pass a list of folders, or {'before': result, 'after': other}.")
-        folders = list(map(os.fspath, studies))
+        folders = [str(folder) for folder in studies]
         studies = dict(zip(study_names(folders), folders, strict=True))
     return Comparison.of(
         {str(n): s if isinstance(s, AuditResult) else load(s) for n, s in studies.items()}

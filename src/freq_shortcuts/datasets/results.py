@@ -84,15 +84,15 @@ class ReportDataset(StoredDataset):
         self, filepath: str, copy_to: str | None = None, metadata: Metadata = None
     ) -> None:
         super().__init__(filepath, metadata)
-        self._copy = Path(copy_to).expanduser().absolute() if copy_to else None
+        self._second = Path(copy_to).expanduser().absolute() if copy_to else None
 
     def load(self) -> Path:
-        return (self._copy or self.path) / PAGE
+        return (self._second or self.path) / PAGE
 
     def save(self, data: Report) -> None:
         data.save(self.path)
-        if self._copy:
-            copy_result(self.path, self._copy)
+        if self._second:
+            copy_result(self.path, self._second)
 
     def preview(self) -> ImagePreview:
         figures = sorted((self.path / "figures").glob("*.png"))

@@ -33,7 +33,7 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
     splits = cells["split"].str.lower() if "split" in cells else None
     table.check_filled(*(["split"] if splits is not None else []))
     if split := options.chosen_split(path, () if splits is None else set(splits), purpose):
-        table = TextTable(path, cells := cells[splits == split])
+        table = TextTable(path, cells := cells[cells["split"].str.lower() == split])
     table.check_filled(where, what, *([group] if group else []))
 
     root = Path(options.image_root).expanduser() if options.image_root else path.parent

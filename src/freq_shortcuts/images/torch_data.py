@@ -136,7 +136,8 @@ def torchvision_images(name: str, options: ImageOptions, purpose: Purpose) -> Im
     from torchvision import datasets
 
     kinds = {kind.lower(): getattr(datasets, kind, None) for kind in datasets.__all__}
-    if not inspect.isclass(kind := kinds.get(name.lower())):
+    kind: Any = kinds.get(name.lower())
+    if not hasattr(kind, "__getitem__"):
         raise InputError(f"torchvision has no dataset '{name}'.{suggestion(name.lower(), kinds)}")
     accepted = {
         p for base in kind.__mro__[:-1] for p in inspect.signature(base.__init__).parameters

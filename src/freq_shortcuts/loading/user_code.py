@@ -32,7 +32,7 @@ def imported(text: str) -> Callable[..., Any]:
     importlib.invalidate_caches()
     try:
         module = importlib.import_module(name)
-        found: Callable[..., Any] = functools.reduce(getattr, parts["name"].split("."), module)
+        found: Any = functools.reduce(getattr, parts["name"].split("."), module)
     except (Exception, SystemExit) as error:
         raise InputError(
             f"'{text}' can't be imported ({type(error).__name__}: {error}). Check the name, and "
@@ -42,4 +42,5 @@ def imported(text: str) -> Callable[..., Any]:
         raise InputError(f"Another module is called '{name}' already. Rename {file}.")
     if not callable(found):
         raise InputError(f"'{text}' is a {type(found).__name__}. Name a function.")
-    return found
+    function: Callable[..., Any] = found
+    return function

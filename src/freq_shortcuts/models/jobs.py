@@ -19,7 +19,8 @@ from freq_shortcuts.models.evaluator import Evaluator
 if TYPE_CHECKING:
     from freq_shortcuts.models.cluster import Cluster
 
-T, U = TypeVar("T"), TypeVar("U")
+T = TypeVar("T")
+U = TypeVar("U")
 Result = dict[str, Any]  # of tensors, and of what JSON can hold
 Job = Callable[..., Result]  # takes an evaluator, then the arguments of one task
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.exhibit import Exhibit
@@ -117,7 +118,8 @@ def _bars(compared: SideBySide, shown: list[str]) -> Exhibit:
 
 
 def _maps(compared: SideBySide, shown: list[str]) -> list[Exhibit]:
-    masks, heat = {}, {}
+    masks: dict[str, Tensor] = {}
+    heat: dict[str, Tensor] = {}
     size = next(iter(compared.studies.values())).tested_masks.shape[1:]
     for name, found in compared.studies.items():
         names = list(found.verdicts["class"].astype(str))

@@ -28,7 +28,7 @@ def _claims(e: pd.DataFrame, thresholds: Thresholds) -> np.ndarray:
     enough = np.where(e["marked"], 0.0, e["tpr_effect_p"])
     return np.where(
         [thresholds.depends(e), thresholds.draws_in(e)],
-        [e["removal_effect_p"], np.maximum(enough, e["fpr_effect_p"])],
+        [e["removal_effect_p"].to_numpy(), np.maximum(enough, e["fpr_effect_p"])],
         1.0,
     )
 
