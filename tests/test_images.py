@@ -9,15 +9,19 @@ from PIL import Image
 
 import freq_shortcuts as fs
 from freq_shortcuts.images import stores
+from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.decoding import read_picture
+from freq_shortcuts.images.export import write_class_folders
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.sampling import sample_other_classes
+from freq_shortcuts.images.shapes import shape_images
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.models.class_map import class_outputs
+from freq_shortcuts.search.marks import find_marks
 from freq_shortcuts.spectrum.grid import frequency_grid
 from tests import definitions
-from tests.known import write_folders
+from tests.known import seeded, write_folders
 
 PLAIN = fs.Preprocessing(size=(16, 16), mean=(0,) * 3, std=(1,) * 3)
 
@@ -133,3 +137,19 @@ def test_a_rotated_photo_comes_out_upright(tmp_path):
     exif[0x0112] = 6  # to be turned clockwise
     Image.fromarray(np.rot90(upright)).save(tmp_path / "turned.png", exif=exif)
     assert np.array_equal(read_picture(tmp_path / "turned.png"), upright)
+
+
+def test_class_names_cannot_lead_out_of_a_folder(tmp_path):
+    write_class_folders(ImageSet.of(torch.zeros(2, 1, 4, 4), [0, 1], ["../up", "a/b"]), tmp_path)
+    assert fs.open_images(tmp_path).class_names == ("%2E.%2Fup", "a%2Fb")
+
+
+@pytest.mark.parametrize("kind", ["sinusoids", "random_phase", "ring", "patch", "grid", "tile"])
+def test_a_plant_is_a_mark_and_plain_pictures_have_none(kind):
+    plant, grid = Plant(class_name="disc", kind=kind, strength=6), frequency_grid(32, 32)
+    images = plant_shortcuts(shape_images(50), [plant])
+    marks = find_marks(ClassSample.draw(images, 1, None, 0), 0)
+    found, planted = torch.stack([mark.mask for mark in marks]).any(0), plant.frequencies(grid)
+    assert (found & planted).sum() >= 0.6 * planted.sum()
+    noise = ImageSet.of(torch.rand(100, 3, 32, 32, generator=seeded()), [0, 1] * 50)
+    assert not find_marks(ClassSample.draw(noise, 1, None, 0), 0)

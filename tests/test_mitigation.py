@@ -140,7 +140,8 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     assert (
         "Set train_images=" in project.invoke("--pipeline", "mitigation", "--params", given).output
     )
-    training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1,mitigation.classes=cross"
+    training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1"
+    training += ",mitigation.classes=cross"
     project.run("mitigation", given + training + ",mitigation.fine_tuning.epochs=10")
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
     assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]

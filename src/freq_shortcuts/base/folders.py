@@ -27,6 +27,12 @@ def result_files(folder: Path) -> list[Path]:
     return [folder / name for name in read_json(folder / MANIFEST, "manifest")["files"]]
 
 
+def lock_on(path: Path) -> filelock.BaseFileLock:
+    """Among this machine's processes. It leaves no file in the user's folder."""
+    name = f".freq_shortcuts-{fingerprint(str(path.resolve()))}"
+    return filelock.FileLock(Path(tempfile.gettempdir()) / name, mode=0o666)
+
+
 def _own_files(folder: Path) -> set[str]:
     manifest = folder / MANIFEST
     try:
@@ -57,10 +63,9 @@ def result_folder(folder: Path) -> Iterator[Path]:
     not only while the finished files are renamed into place.
     """
     check_free(folder, ())
-    lock = Path(tempfile.gettempdir()) / f".freq_shortcuts-{fingerprint(str(folder.resolve()))}"
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         yield Path(name)
-        with filelock.FileLock(lock, mode=0o666):  # two runs may end in the same folder at once
+        with lock_on(folder):  # two runs may end in the same folder at once
             _swap(Path(name), folder)
 
 

@@ -75,7 +75,8 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
     if parameters.own_images:
         if not parameters.train_images:
             raise InputError("A mitigation trains. Set train_images= to the training images.")
-        check_same_classes(training_images(catalog, parameters), test, "test images")
+        if parameters.model:  # else the checks of the first training see to it
+            _check_test_images(training_images(catalog, parameters), test)
         if unknown := set(map(composed, settings.classes or ())) - set(test.class_names):
             raise InputError(
                 f"The images have no class {listing(unknown)}. Check mitigation.classes."
@@ -94,14 +95,18 @@ def training_images(catalog: DataCatalog, parameters: Parameters) -> ImageSource
     return catalog.load("unplanted_train_images") if own else synthetic_images(1, 2)
 
 
+def _check_test_images(images: ImageSource, test: ImageSource) -> None:
+    check_same_classes(images, test, "test images")
+    if shared := set(getattr(images, "paths", ())) & set(getattr(test, "paths", ())):
+        message = f"{len(shared)} test images are training images, which flatters the rates."
+        warnings.warn(message, AuditWarning, stacklevel=2)
+
+
 def _check_training(
     images: ImageSource, test: ImageSource | None, catalog: DataCatalog, parameters: Parameters
 ) -> None:
     parameters.training.architecture.check_exists()
     if test:
-        check_same_classes(images, test, "test images")
-        if shared := set(getattr(images, "paths", ())) & set(getattr(test, "paths", ())):
-            message = f"{len(shared)} test images are training images, which flatters the rates."
-            warnings.warn(message, AuditWarning, stacklevel=2)
+        _check_test_images(images, test)
     if parameters.training.augmentation == "sin":
         check_stylised(images if parameters.own_images else None, catalog.load("stylised_images"))

@@ -11,13 +11,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import quote
-
-import filelock
 
 from freq_shortcuts.auditing.result import versions
 from freq_shortcuts.base.errors import NothingToDo
 from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.folders import lock_on
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -75,8 +73,10 @@ def quiet_mlflow() -> None:
 
 def tracking_uri(root: Path) -> str:
     """`root`'s mlflow.db, where `mlflow ui` looks, unless MLFLOW_TRACKING_URI is set."""
-    path = (root / "mlflow.db").as_posix()
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{quote(path, safe='/: ')}"
+    from sqlalchemy import URL
+
+    own = URL.create("sqlite", database=(root / "mlflow.db").as_posix())
+    return os.environ.get("MLFLOW_TRACKING_URI") or own.render_as_string()
 
 
 def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
@@ -85,7 +85,7 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
 
     chosen = os.environ.get("MLFLOW_TRACKING_URI")
     # Two first runs at once would both create the tables.
-    with filelock.FileLock(root / ".mlflow.lock"):
+    with lock_on(root / "mlflow.db"):
         client = MlflowClient(tracking_uri(root))
         experiment = client.get_experiment_by_name(EXPERIMENT)
         if experiment is None:
