@@ -1,3 +1,5 @@
+import dataclasses
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -111,6 +113,16 @@ def test_a_comparison_measures_what_changed():
     assert (compared.overlap.query("first == 'both' and second == 'again'")["overlap"] == 1).all()
     moved = compared.verdicts.query("study == 'one' and `class` == '0'").iloc[0]
     assert moved["verdict"] == "shortcut" and moved["severity_low"] < moved["severity"]
+
+
+@pytest.mark.parametrize(("fall", "doubted"), [(0.03, True), (0.6, False)])
+def test_a_lost_flag_with_no_fall_in_the_effect_is_doubted(known_result, fall, doubted):
+    table = known_result.verdicts.assign(verdict="none", reason="", severity=0.0)
+    effects = [f"{e}_effect{end}" for e in ("removal", "fpr") for end in ("", "_low", "_high")]
+    table[effects] -= fall
+    after = dataclasses.replace(known_result, verdicts=table)
+    caveats = fs.compare({"before": known_result, "after": after}).caveats()
+    assert ["not shown to have fallen: <b>x</b>" in c for c in caveats] == [True] * doubted
 
 
 def plain_net():

@@ -1,4 +1,5 @@
 import json
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from torch.utils.data import DataLoader, TensorDataset
+from torchvision import datasets, transforms
 
 import freq_shortcuts as fs
 from freq_shortcuts.auditing.subject import bind
@@ -50,6 +52,48 @@ def rows(separator=",", slash="/", start="images"):
 def test_a_list_as_people_save_it_equals_its_folder(folder, saved):
     (path := folder.parent / "list.csv").write_bytes(saved)
     assert content(fs.open_images(path)) == content(fs.open_images(folder))
+
+
+@pytest.mark.parametrize(
+    ("column", "train", "test"),
+    [("Split", "train", "holdout"), ("Subset", "Training", "TEST"), ("is_valid", "False", "True")],
+)
+def test_a_split_is_found_under_any_heading(folder, column, train, test):
+    lines = [f"{row},{train if '/0.png' in row else test}" for row in rows()]
+    (path := folder.parent / "list.csv").write_text(
+        "\n".join([f"path,label,{column}", *lines]), encoding="utf-8"
+    )
+    opened = fs.open_images(path, **({"split": test} if column == "Split" else {}))
+    assert sorted(p.name for p in opened.paths) == ["1.png", "1.png", "2.png", "2.png"]
+
+
+def test_a_dataset_with_random_augmentation_gets_a_warning(folder):
+    steps = transforms.Compose([transforms.RandomCrop(8), transforms.ToTensor()])
+    dataset = datasets.ImageFolder(folder, steps)
+    for source in (dataset, DataLoader(dataset, 2)):
+        with pytest.warns(fs.AuditWarning, match="other pixels each time"):
+            fs.open_images(source)
+    with warnings.catch_warnings(action="error"):
+        fs.open_images(DataLoader(datasets.ImageFolder(folder, transforms.ToTensor()), 2, True))
+
+
+def test_twelve_bits_in_files_of_sixteen_get_a_warning(tmp_path):
+    for name in ("a", "b"):
+        (tmp_path / name).mkdir()
+        for n in range(2):
+            Image.fromarray(np.full((16, 16), 4095, np.uint16)).save(tmp_path / name / f"{n}.png")
+    model = fs.Classifier(small_net(classes=2), fs.Preprocessing(size=16, mean=0, std=1), "net")
+    settings = fs.AuditSettings(stop_near_chance=False)
+    with pytest.warns(fs.AuditWarning):
+        task = plan_audit(bind(model, fs.open_images(tmp_path)), settings)
+    assert "nearly black" in task.warnings[0]
+
+
+def test_two_swapped_classes_are_named_as_the_cause():
+    model, images, labels = detector_task(10)
+    swapped = TensorDataset(images[10:], 2 - labels[10:])
+    with pytest.raises(fs.InputError, match="probably swapped"):
+        fs.audit(lambda x: model(x)[:, 1:], swapped, images_per_class=5)
 
 
 def test_a_list_from_another_machine_needs_its_root(folder):

@@ -90,6 +90,7 @@ def audit(
     predict_among: Among = "mapped",
     method: Method | None = None,
     budget: int | None = None,
+    images_per_class: int | None = None,
     search: str | Sequence[str] | None = None,
     protocol: Protocol | None = None,
     settings: AuditSettings | Mapping[str, Any] | None = None,
@@ -119,6 +120,7 @@ def audit(
         method: how the paper's scores are found: `auto`, `exact`, `gradient`, `screened` or
             `bisected`.
         budget: evaluations a class for those scores.
+        images_per_class: at most this many are audited. By default, 50 to 200, by the budget.
         search: where the tested mask comes from: `contrast`, `dfm`, `learned`, `hfss`, or several.
         protocol: `held_out`, or `same` to find and rate masks on the same images as the paper does.
         settings: any other key of `audit` in docs/settings.md.
@@ -131,6 +133,7 @@ def audit(
     """
     options = AuditSettings.parse(settings)
     changes = {"method": method, "budget": budget, "search": search, "protocol": protocol}
+    changes["images_per_class"] = images_per_class
     compute = ComputeSettings.parse(
         {"device": device, "batch_size": batch_size, "cluster": cluster}
     )

@@ -187,7 +187,14 @@ def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **fla
 @_settings
 @_workspace
 def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
-    """Audit a model, fine-tune it with a remedy, audit it afresh, and compare the two."""
+    """Audit a model, fine-tune it with a remedy, audit it afresh, and compare the two.
+
+    \b
+      freq-shortcuts mitigate --train-images train --images test --out fixed \\
+          --model torchvision:resnet18 --weights best.pt --size 224 --mean 0.45 --std 0.22
+
+    The new weights are fixed/after/weights.safetensors. See `audit --help` for IMAGES and MODEL.
+    """
     with plain_failures():
         _run("mitigation", _parameters(flags, settings), workspace)
 

@@ -35,6 +35,7 @@ from freq_shortcuts.verdicts.decision import near_chance
 T = TypeVar("T")
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
 _FEWEST_OTHERS = 25
+_DARK = 0.07  # a little over the share of 16 bits that 12 fill
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +119,7 @@ def plan_audit(
         source = source.subset(sample_across_groups(source.labels, source.groups, most, seed))
     images = subject.prepared(source)
     doubts = file_differences(source) if isinstance(source, ImageFiles) else []
+    doubts += _too_dark(images)
     for doubt in doubts:
         warnings.warn(doubt, AuditWarning, stacklevel=3)
     search = held_out = images
@@ -144,6 +146,11 @@ def plan_audit(
             f"The clean accuracy, {accuracy:.2f}, is near chance ({1 / len(counts):.2f}). Check "
             "the class order (class_map), the normalisation and the image size."
         )
+        if len(counts) == 2 and not near_chance(1 - accuracy, 2):
+            message = (
+                f"The clean accuracy, {accuracy:.2f}, is far below chance, so the two classes are "
+                "probably swapped. Give their outputs in class_map."
+            )
         if settings.stop_near_chance:
             raise InputError(f"{message} To go on all the same, set audit.stop_near_chance=false.")
         warnings.warn(message, AuditWarning, stacklevel=3)
@@ -151,6 +158,15 @@ def plan_audit(
     return AuditTask(
         subject, settings, seed, runner, images, search, held_out, budget, hits, cases, doubts
     )
+
+
+def _too_dark(images: ImageSet) -> list[str]:
+    if images.normalised or any(images.denormalise(b).max() > _DARK for b in images.batches()):
+        return []
+    return [
+        "Every image is nearly black. Files of 16 bits are scaled to 8, which leaves 12-bit data "
+        "16 grey levels. Rescale the files to their full range, or pass tensors to fs.audit."
+    ]
 
 
 def _search_half(images: ImageSet, seed: int) -> Tensor:

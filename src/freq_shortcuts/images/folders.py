@@ -63,7 +63,12 @@ def subfolders(folder: Path) -> dict[str, Path]:
 
 
 def class_folders(root: Path, options: ImageOptions, purpose: Purpose) -> ImageFiles:
-    options.refuse(root, "group_column", "path_column", "label_column", "image_root")
+    if options.group_column:
+        raise InputError(
+            f"The folder '{root}' has no columns. For group_column, give a CSV list with the "
+            f"columns path, label and {options.group_column}."
+        )
+    options.refuse(root, "path_column", "label_column", "image_root")
     folders = subfolders(root)
     # A class may be called `train` too, but its folder holds images and not folders.
     nested = [name for name, folder in folders.items() if name.lower() in SPLIT_KINDS]

@@ -10,7 +10,7 @@ from freq_shortcuts.base.tables import TextTable, column_name, composed, read_ta
 from freq_shortcuts.images.files import ImageFiles, labelled_files
 from freq_shortcuts.images.labelling import label_images
 from freq_shortcuts.images.limits import check_count
-from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.options import SPLIT_KINDS, ImageOptions, Purpose
 
 _PATHS = "path filepath file_path image_path img_path file filename file_name image".split()
 _LABELS = "label class class_name label_name category target labels".split()
@@ -30,10 +30,9 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
             f"{path} has no column '{options.group_column}', only {listing(cells, 10)}. Check "
             "group_column."
         )
-    splits = cells["split"].str.lower() if "split" in cells else None
-    table.check_filled(*(["split"] if splits is not None else []))
-    if split := options.chosen_split(path, () if splits is None else set(splits), purpose):
-        table = TextTable(path, cells := cells[cells["split"].str.lower() == split])
+    splits = _splits(table, (where, what))
+    if split := options.chosen_split(path, set(splits), purpose):
+        table = TextTable(path, cells := cells[[name == split for name in splits]])
     table.check_filled(where, what, *([group] if group else []))
 
     root = Path(options.image_root).expanduser() if options.image_root else path.parent
@@ -56,6 +55,23 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
     names, members = zip(*map(found.__getitem__, files), strict=True)
     labelling = label_images(path, names, options.class_names(), members if group else None)
     return labelled_files(path, files, labelling, options.skip_unreadable)
+
+
+def _splits(table: TextTable, taken: tuple[str, str]) -> list[str]:
+    """Each line's split, if any: under `split`, fastai's `is_valid`, or any other heading."""
+    cells = table.cells.drop(columns=list(taken))
+
+    def kinds(column: str) -> set[str]:
+        return {SPLIT_KINDS.get(text.lower(), "") for text in set(cells[column])} - {""}
+
+    found = ["split"] if "split" in cells else [c for c in cells.columns if len(kinds(c)) > 1]
+    if len(found) > 1:
+        raise InputError(f"{table.path} has splits in {listing(found)}. Call one column split.")
+    if found:
+        table.check_filled(*found)
+        return list(cells[found[0]].str.lower())
+    flags = table.flags("is_valid") if "is_valid" in cells else []
+    return ["val" if valid else "train" for valid in flags]
 
 
 def _located(text: str, root: Path, moved: bool) -> Path:

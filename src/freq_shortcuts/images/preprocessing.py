@@ -29,7 +29,10 @@ class Preprocessing(Settings):
     interpolation: Interpolation = "bilinear"
 
     def __init__(self, **values: Any) -> None:
-        """`size` may be one number, for a square."""
+        """`size` may be one number, for a square, and `mean` and `std` one each, for RGB."""
+        for key in ("mean", "std"):
+            if isinstance(values.get(key), int | float):
+                values[key] = (values[key],) * 3
         if isinstance(side := values.get("size"), int):
             values["size"] = (side, side)
         try:

@@ -2,17 +2,19 @@
 
 import inspect
 import itertools
+import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, IterableDataset
 
-from freq_shortcuts.base.errors import InputError, listing, suggestion
+from freq_shortcuts.base.errors import AuditWarning, InputError, listing, suggestion
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.decoding import as_shown
@@ -24,7 +26,7 @@ from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.stores import stored
 
 _KEYS = (("image", "img", "pixel_values", "x"), ("label", "labels", "target", "y"))
-_PROBED = 100
+_PROBED, _REREADS = 100, 12
 
 
 def dataset_images(
@@ -54,6 +56,12 @@ def dataset_images(
     if (first := next(items, None)) is None:
         raise InputError(f"The {name} is empty. Check it.")
     items = itertools.chain([first], items)
+    if _is_random(data.dataset if isinstance(data, DataLoader) else data, options):
+        message = (
+            f"The {name} gives other pixels each time that an image is read. Random crops and "
+            "flips blur a shortcut, so give it the transform for testing."
+        )
+        warnings.warn(message, AuditWarning, stacklevel=2)
     if isinstance(first[0], Image.Image):
         if isinstance(data, IterableDataset | DataLoader):
             raise InputError(f"The {name} gives pictures. Give it the model's transform.")
@@ -74,6 +82,16 @@ def dataset_images(
     store, chosen = stored(inputs()), labelling()
     images = ImageSet(store, torch.tensor(chosen.rows), chosen.labels, chosen.class_names)
     return replace(images, groups=chosen.groups, order=chosen.order, normalised=True)
+
+
+def _is_random(dataset: Any, options: ImageOptions) -> bool:
+    if isinstance(dataset, IterableDataset):
+        return False
+    try:
+        first, *again = (np.asarray(_parts(dataset[0], options)[0]) for _ in range(_REREADS))
+    except Exception:  # only its loader's sampler or collate_fn knows how to read it
+        return False
+    return any(pixels.tobytes() != first.tobytes() for pixels in again if pixels.dtype != object)
 
 
 def _classes_of(data: Any) -> list[str] | None:

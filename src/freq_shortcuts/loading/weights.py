@@ -100,8 +100,10 @@ def _prefix(saved: dict[str, Tensor], wanted: list[str], path: Path, key: str | 
     missing = {s: [name for name in wanted if s + name not in saved] for s in sorted(starts)}
     whole = [start for start, names in missing.items() if not names]
     if not whole:
-        nearest = min(missing.values(), key=len)
-        raise _misfit(path, f"it lacks {listing(nearest, 3)}, and has {listing(saved, 3)}")
+        nearest = min(missing, key=lambda start: len(missing[start]))
+        unused = [n for name in saved if (n := name.removeprefix(nearest)) not in wanted]
+        instead = f", and has {listing(unused, 3)}" if unused else ""
+        raise _misfit(path, f"it lacks {listing(missing[nearest], 3)}{instead}")
     if any(not saved[s + name].equal(saved[whole[0] + name]) for s in whole for name in wanted):
         raise InputError(
             f"{path} holds several sets of weights: {listing(s.rstrip('.') for s in whole)}. "

@@ -95,7 +95,7 @@ def _robustness(result: Findings, urgent: pd.DataFrame) -> Iterator[Exhibit]:
             "label", kind="stable"
         )
         columns = ["class", "images", "recall", "low", "high", "n_images"]
-        caption = "Unfiltered, with 95% intervals. recall.csv has every class."
+        caption = "With 95% intervals. The clean images are the audited ones, with no filter."
         yield Exhibit("recall", "Recall on shifted images", caption, rows[columns].round(2))
     if result.heat_maps is not None:
         shown = urgent.head(drawing.MOST_CLASSES // 2)

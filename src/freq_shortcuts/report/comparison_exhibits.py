@@ -58,7 +58,8 @@ def comparison_report(compared: SideBySide, title: str = "", command: str = "") 
         Exhibit(
             "accuracy",
             "Accuracy",
-            "The mean over classes, and its change from the first study, with 95% intervals.",
+            "The mean over classes, and its change from the first study, with 95% intervals. The "
+            "clean images are the audited ones, with no filter: they still hold any shortcut.",
             accuracy_grid(compared),
         ),
         _bars(compared, shown),

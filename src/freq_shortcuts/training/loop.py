@@ -148,6 +148,11 @@ class _Run:
                 self._epoch(epoch, advance)
                 if checkpoint:
                     self.state.save(checkpoint, recipe)
+        last = self.state.history[-1]
+        say(
+            f"After epoch {last['epoch']}: training loss {last['train_loss']:.3f}, validation "
+            f"accuracy {last['validation_accuracy']:.3f}."
+        )
         return {
             "history": pd.DataFrame(self.state.history),
             "dynamics": pd.DataFrame(self.state.dynamics, columns=dynamics.COLUMNS),

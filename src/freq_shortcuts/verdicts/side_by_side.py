@@ -42,10 +42,33 @@ class SideBySide:
     def caveats(self) -> list[str]:
         images = {found.about["data_fingerprint"] for found in self.studies.values()}
         classes = {tuple(_labels(found)) for found in self.studies.values()}
+        notes = []
         if len(classes) > 1:
-            return ["The studies differ in their classes. Accuracy is over those that all have."]
-        note = "The studies differ in their images or preprocessing, and not only in the model."
-        return [note] * (len(images) > 1)
+            notes = ["The studies differ in their classes. Accuracy is over those that all have."]
+        elif len(images) > 1:
+            notes = ["The studies differ in their images or preprocessing, not only in the model."]
+        baseline, *others = self.studies
+        return notes + [
+            f"In '{name}', these classes are no longer flagged, but their effect is not shown to "
+            f"have fallen: {listing(doubtful)}. More images would tell."
+            for name in others
+            if (doubtful := _unflagged_by_chance(self.studies[baseline], self.studies[name]))
+        ]
+
+
+def _unflagged_by_chance(before: Findings, after: Findings) -> list[str]:
+    """An effect near its threshold can change the verdict without itself changing."""
+    old, new = (found.verdicts.set_axis(list(_labels(found))) for found in (before, after))
+    old, new = old.align(new, "inner", axis=0)
+
+    def fell(effect: str) -> pd.Series:
+        doubt = np.hypot(old[effect] - old[f"{effect}_low"], new[f"{effect}_high"] - new[effect])
+        return old[effect] - new[effect] > doubt
+
+    unchanged = (old["reason"] != "draws_in") & ~fell("removal_effect")
+    unchanged |= (old["reason"] != "depends") & ~fell("fpr_effect")
+    unflagged = (old["verdict"] == "shortcut") & (new["verdict"] != "shortcut")
+    return list(old.index[unflagged & unchanged])
 
 
 def _labels(found: Findings) -> dict[str, int]:

@@ -20,4 +20,6 @@ def compose_comparison(compared: Comparison, study: str, command: str | None) ->
 def announce_comparison(compared: Comparison, page: Path) -> None:
     print_table(verdict_grid(compared))
     print_table(accuracy_grid(compared))
+    for caveat in compared.caveats():
+        print(caveat)
     print(f"Comparison: {page}")
