@@ -67,6 +67,16 @@ def test_a_split_is_found_under_any_heading(folder, column, train, test):
     assert sorted(p.name for p in opened.paths) == ["1.png", "1.png", "2.png", "2.png"]
 
 
+def test_a_mistyped_split_is_not_dropped_in_silence(folder, capsys):
+    splits = ["test", "Test.", "tset", "test", "\uff54est", "train"]
+    lines = [f"{row},{split}" for row, split in zip(rows(), splits, strict=True)]
+    (path := folder.parent / "list.csv").write_text(
+        "\n".join(["path,label,split", *lines]), encoding="utf-8"
+    )
+    assert len(fs.open_images(path).paths) == 4
+    assert "1 of 'tset'" in capsys.readouterr().err
+
+
 def test_a_dataset_with_random_augmentation_gets_a_warning(folder):
     steps = transforms.Compose([transforms.RandomCrop(8), transforms.ToTensor()])
     dataset = datasets.ImageFolder(folder, steps)

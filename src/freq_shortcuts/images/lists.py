@@ -2,6 +2,7 @@
 
 import itertools
 import unicodedata
+from collections import Counter
 from pathlib import Path, PureWindowsPath
 
 from freq_shortcuts.base.errors import InputError, listing
@@ -33,6 +34,9 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
     splits = _splits(table, (where, what))
     if split := options.chosen_split(path, set(splits), purpose):
         table = TextTable(path, cells := cells[[name == split for name in splits]])
+        if others := Counter(name for name in splits if name != split):  # a typo shows here
+            counts = (f"{count:,} of '{name}'" for name, count in others.most_common()[::-1])
+            say(f"Leaving out the lines of other splits: {listing(counts)}.")
     table.check_filled(where, what, *([group] if group else []))
 
     root = Path(options.image_root).expanduser() if options.image_root else path.parent
@@ -69,7 +73,7 @@ def _splits(table: TextTable, taken: tuple[str, str]) -> list[str]:
         raise InputError(f"{table.path} has splits in {listing(found)}. Call one column split.")
     if found:
         table.check_filled(*found)
-        return list(cells[found[0]].str.lower())
+        return list(cells[found[0]].str.normalize("NFKC").str.lower().str.rstrip("."))
     flags = table.flags("is_valid") if "is_valid" in cells else []
     return ["val" if valid else "train" for valid in flags]
 
