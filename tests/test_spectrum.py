@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import freq_shortcuts as fs
-from freq_shortcuts.spectrum.filtering import FrequencyRemover, energy
+from freq_shortcuts.spectrum.filtering import FrequencyRemover, energy, filtered
 from freq_shortcuts.spectrum.grid import frequency_grid
+from freq_shortcuts.spectrum.inpainting import inpainted
 from freq_shortcuts.spectrum.masks import band_numbers
 from freq_shortcuts.spectrum.spikes import spikes
 from tests import definitions
@@ -92,3 +93,14 @@ def test_spikes_are_the_planted_frequencies_and_nothing_else():
     grid = frequency_grid(16, 16)
     found = spikes(images[labels == 0], images[labels != 0]).nonzero().flatten()
     assert set(found.tolist()) == {grid.number(u, v) for u, v in CUES}
+
+
+@given(st.integers(0, 1000), st.floats(3, 12), st.floats(0.01, 100))
+def test_inpainting_takes_a_ring_off_a_picture_and_leaves_no_stripes(seed, radius, scale):
+    picture = torch.zeros(1, 2, 32, 31)
+    picture[..., 8:20, 5:17] = scale
+    ring = (frequency_grid(32, 31).radius - radius).abs() <= 0.5
+    marked = picture + 0.3 * scale * filtered(noise(1, 2, 32, 31, seed=seed).float(), ring)
+    restored, emptied = inpainted(marked, ring), filtered(marked, ~ring)
+    assert (restored - picture).norm() < 0.2 * (emptied - picture).norm()
+    assert filtered(restored - marked, ~ring).abs().max() < 1e-4 * scale

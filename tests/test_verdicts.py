@@ -13,6 +13,7 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.images.synthetic import SPECIAL_FREQUENCIES, synthetic_images
+from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
@@ -174,6 +175,24 @@ def test_a_learned_plant_is_found_and_an_unlearned_one_is_not():
         return ImageSet.of(pixels, labels, "abcd")
 
     assert found_plant(pictures(150, 0), pictures(50, 1), "a", "c") == ["a"]
+
+
+def test_a_mark_on_a_flat_background_is_not_hidden_by_its_own_removal():
+    """The model looks for a ring's stripes beside a square, where emptying the ring draws some."""
+    ring = (frequency_grid(32, 32).radius - 8).abs() <= 0.5
+    labels = torch.arange(2).repeat_interleave(50)
+    images = 0.002 * torch.randn(100, 1, 32, 32, generator=seeded())
+    images[:50] += 0.15 * filtered(torch.randn(50, 1, 32, 32, generator=seeded(1)), ring)
+    for number, image in enumerate(images):
+        image[:, 2 : 8 + number % 7, 2 : 8 + number % 5] += 1
+
+    def model(x):
+        stripes = x[..., 18:30, 18:30].std((1, 2, 3))
+        return torch.stack([stripes, torch.full_like(stripes, 0.004)], 1) * 200
+
+    assert (model(filtered(images, ~ring)).argmax(1) == 0).all()
+    first = fs.audit(model, images, labels, method="gradient").verdicts.iloc[0]
+    assert (first["verdict"], first["marked"]) == ("shortcut", True) and first["tpr_removed"] < 0.2
 
 
 def test_a_plant_in_real_images_is_found(real_data):

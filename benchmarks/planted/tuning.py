@@ -1,11 +1,12 @@
 """The Optuna study that the shipped thresholds come from, and the comparison of searches."""
 
 import re
+from collections.abc import Iterable
 
 import pandas as pd
 
 from benchmarks.planted.auditing import evidence, resumed
-from benchmarks.planted.cases import cases
+from benchmarks.planted.cases import UNSEEN_KIND, Case, cases
 from benchmarks.planted.summary import NEGATIVE_ROLES
 from benchmarks.real_images import RESULTS
 from benchmarks.tables import keep, show
@@ -18,8 +19,13 @@ CAP = 0.025  # half of the 5% that must hold on other models
 TRIALS = 1500
 # The upper end keeps the study from silencing natural shortcuts, which count as false alarms here.
 LEVELS = [step / 20 for step in range(2, 13)]
-_COMPARED = r"a-(cifar10|fashion|two_class)-[01]"  # the slower searches can afford these
+_COMPARED = r"c-(cifar10|fashion|two_class)-[01]"  # the slower searches can afford these
 _NUDGES = (0.05, 0.1, 0.15)
+
+
+def _evidence(chosen: Iterable[Case], search: str) -> pd.DataFrame:
+    table = resumed(chosen, evidence, search)
+    return table.assign(role=table["role"].mask(table["kind"] == UNSEEN_KIND, "left out"))
 
 
 def _rates(table: pd.DataFrame, flagged: pd.Series) -> tuple[float, float]:
@@ -60,7 +66,7 @@ def study(table: pd.DataFrame, trials: int = TRIALS) -> Tuning[Thresholds]:
 
 
 def tune() -> None:
-    table = resumed(cases("tuning"), evidence, "contrast")
+    table = _evidence(cases("tuning"), "contrast")
     best = study(table).best
     keep(table.drop(columns="mask").assign(flagged=_flagged(table, best)), "planted_tuning")
     (RESULTS / "thresholds.json").write_text(best.model_dump_json(indent=1) + "\n")
@@ -77,7 +83,7 @@ def compare_searches() -> None:
     rows = []
     compared = [case for case in cases("tuning") if re.fullmatch(_COMPARED, case.name)]
     for search in ("contrast", "dfm", "learned", "hfss"):
-        table = resumed(compared, evidence, search)
+        table = _evidence(compared, search)
         flagged, roles = _flagged(table, study(table, TRIALS // 5).best), table["role"]
         positives, negatives = flagged[roles == "positive"], flagged[roles.isin(NEGATIVE_ROLES)]
         rows.append(

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import pandas as pd
-from torch import Tensor
 
 from freq_shortcuts.auditing.calibration import Calibration
 from freq_shortcuts.auditing.searching import Searches, Shortlist
@@ -11,7 +10,7 @@ from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import Result
-from freq_shortcuts.search.ranking import Search
+from freq_shortcuts.search.ranking import Candidate, Search
 from freq_shortcuts.verdicts.decision import decide
 from freq_shortcuts.verdicts.evidence import Row, held_out_evidence, rate_rows
 from freq_shortcuts.verdicts.findings import TESTED, dfm_rates
@@ -53,11 +52,9 @@ def curves(
     return {"rows": rows}
 
 
-def tested(
-    evaluator: Evaluator, sample: ClassSample, mask: Tensor, painted: Tensor | None, seed: int
-) -> Result:
+def tested(evaluator: Evaluator, sample: ClassSample, chosen: Candidate, seed: int) -> Result:
     with Bench(evaluator, sample, seed) as bench:
-        evidence, rows = held_out_evidence(bench, mask, painted)
+        evidence, rows = held_out_evidence(bench, chosen.mask, chosen.painted, chosen.marked)
     return {"evidence": evidence, "rows": rows}
 
 
@@ -73,7 +70,7 @@ def rate_masks(task: AuditTask, searches: Searches, shortlist: Shortlist) -> Rat
             masks = replace(found[label], candidates=[])
             rows = run(curves, sample, masks, name != "contrast", task.seed)["rows"]
             rates += [about | {"search": name} | row for row in rows]
-        result = run(tested, sample, chosen.mask, chosen.painted, task.seed)
+        result = run(tested, sample, chosen, task.seed)
         size = int(chosen.mask.sum())
         about |= {"search": TESTED, "top": size / grid.count}
         rates += [about | row for row in result["rows"]]

@@ -18,8 +18,10 @@ from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.search.marks import find_marks
+from freq_shortcuts.search.ranking import Candidate
 from freq_shortcuts.search.scores import FrequencyScores
 from freq_shortcuts.spectrum.filtering import filtered
+from freq_shortcuts.spectrum.inpainting import inpainted
 from freq_shortcuts.spectrum.spikes import spikes
 from freq_shortcuts.verdicts.findings import Findings, by_urgency
 from freq_shortcuts.verdicts.wording import FREQUENCY_COLUMNS, listed_frequencies
@@ -105,9 +107,7 @@ def gather_result(
         marks=grid.to_map(_marks(task)),
         scores=scores,
         adcs=adcs,
-        examples={
-            label: _examples(task, label, shortlist.chosen[label].mask) for label in illustrated
-        },
+        examples={label: _examples(task, label, shortlist.chosen[label]) for label in illustrated},
         about=about,
     )
 
@@ -132,12 +132,13 @@ def _frequencies(task: AuditTask, shortlist: Shortlist, verdicts: pd.DataFrame) 
     return pd.DataFrame(rows, columns=["class", "label", *FREQUENCY_COLUMNS])
 
 
-def _examples(task: AuditTask, label: int, mask: Tensor) -> Tensor:
+def _examples(task: AuditTask, label: int, chosen: Candidate) -> Tensor:
     """The class's first held-out images, and not its most telling ones."""
     images = task.held_out
     whole = images.of_class(label).inputs(slice(_EXAMPLES)).float()
-    kept = filtered(whole, mask)
-    views = images.denormalise(torch.stack([whole, kept, whole - kept]))
+    kept = filtered(whole, chosen.mask)
+    removed = inpainted(whole, chosen.mask) if chosen.marked else whole - kept
+    views = images.denormalise(torch.stack([whole, kept, removed]))
     if images.normalised:  # the normalisation is unknown
         views = (views - views[0].min()) / (views[0].max() - views[0].min()).clamp(min=1e-12)
     pattern = 0.5 + kept / (

@@ -17,6 +17,7 @@ from freq_shortcuts.models.classifier import Classifier, Model, module_fingerpri
 from freq_shortcuts.models.outputs import are_probabilities, log_odds
 from freq_shortcuts.spectrum.filtering import FrequencyRemover, from_spectrum, half_spectrum
 from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.spectrum.inpainting import inpainted
 
 T = TypeVar("T")
 GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two
@@ -117,6 +118,16 @@ class Evaluator:
             spectrum = half_spectrum(images[part].to(self.device) - base)
             gain = keep if keep.ndim == 1 else keep[turns[part]]
             return base + from_spectrum(spectrum, gain, self.grid)
+
+        return self._logits(len(images), build)
+
+    def inpainted(self, images: Images, mask: Tensor) -> Tensor:
+        """Logits with the frequencies `mask` (as in `filtered`) inferred from the others."""
+        turns = torch.arange(len(images)) % len(mask)
+
+        def build(part: slice) -> Tensor:
+            batch = images[part].to(self.device, torch.float32)
+            return inpainted(batch, mask if mask.ndim == 1 else mask[turns[part]])
 
         return self._logits(len(images), build)
 

@@ -27,15 +27,15 @@ def _effects(trial: Trial, controls: Mapping[str, Trial]) -> dict[str, Effect]:
 
 def search_effects(bench: Bench, chosen: Candidate, draws: int) -> tuple[Row, list[Row]]:
     """The effects of a mask, and those of `draws` ring-shuffled masks treated as if found."""
-    mask = chosen.mask
-    controls = {"ring": bench.control("ring", mask)}
+    mask, marked = chosen.mask, chosen.marked
+    controls = {"ring": bench.control("ring", mask, marked)}
     rng = generator("impostors", bench.seed, bench.sample.label)
     impostors = control_masks(
         "ring", mask, bench.evaluator.grid, bench.sample.own_energy, draws, rng
     )
     found, *others = (
-        {name: effect.size for name, effect in _effects(bench.trial(m), controls).items()}
-        | {"marked": chosen.marked}
+        {name: effect.size for name, effect in _effects(bench.trial(m, marked), controls).items()}
+        | {"marked": marked}
         for m in (mask, *impostors)
     )
     return found, others
@@ -50,13 +50,15 @@ def rate_rows(
     ]
 
 
-def held_out_evidence(bench: Bench, mask: Tensor, painted: Tensor | None) -> tuple[Row, list[Row]]:
+def held_out_evidence(
+    bench: Bench, mask: Tensor, painted: Tensor | None, marked: bool
+) -> tuple[Row, list[Row]]:
     """All that a verdict rests on, and the rates behind it.
 
     `painted` is the mask that the same search finds on other classes' images, if it has one.
     """
-    trial = bench.trial(mask)
-    controls: dict[str, Trial] = {name: bench.control(name, mask) for name in CONTROLS}
+    trial = bench.trial(mask, marked)
+    controls: dict[str, Trial] = {name: bench.control(name, mask, marked) for name in CONTROLS}
     if painted is not None:
         controls["other_class"] = bench.trial(painted)
     grid = bench.evaluator.grid

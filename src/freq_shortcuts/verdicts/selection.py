@@ -51,8 +51,8 @@ def choose_mask(bench: Bench, candidates: Sequence[Candidate]) -> Candidate:
         return float(loss.mean()) + _DRAW_WEIGHT * drawn - price(candidate)
 
     def merit(candidate: Candidate) -> float:
-        trial = bench.trial(candidate.mask)
-        controls = {"ring": bench.control("ring", candidate.mask)}
+        trial = bench.trial(candidate.mask, candidate.marked)
+        controls = {"ring": bench.control("ring", candidate.mask, candidate.marked)}
         drawn = draws_in(trial, {}, soft=True).size
         effect = needed(trial, controls, soft=True).size + _DRAW_WEIGHT * drawn
         return effect * (_MARK_WEIGHT if candidate.marked else 1) - price(candidate)

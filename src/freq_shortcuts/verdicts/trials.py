@@ -26,7 +26,7 @@ class Bench:
     evaluator: Evaluator
     sample: ClassSample
     seed: int
-    _trials: dict[tuple[str, bytes], "Trial"] = field(default_factory=dict, init=False)
+    _trials: dict[tuple[str, bytes, bool], "Trial"] = field(default_factory=dict, init=False)
 
     @cached_property
     def clean_own(self) -> Tensor:
@@ -50,15 +50,16 @@ class Bench:
     def typical_margin(self) -> float:
         return max(float(torch.cat([self.clean_own, self.clean_others]).abs().median()), 1e-12)
 
-    def trial(self, mask: Tensor) -> "Trial":
+    def trial(self, mask: Tensor, marked: bool = False) -> "Trial":
         """The same one for the same mask, so that nothing is evaluated twice."""
-        return self._trials.setdefault(("none", mask.numpy().tobytes()), Trial(self, mask))
+        key = ("none", mask.numpy().tobytes(), marked)
+        return self._trials.setdefault(key, Trial(self, mask, marked))
 
-    def control(self, control: Control, mask: Tensor) -> "Trial":
+    def control(self, control: Control, mask: Tensor, marked: bool = False) -> "Trial":
         """A trial in which the images get different draws."""
-        key = (control, mask.numpy().tobytes())
+        key = (control, mask.numpy().tobytes(), marked)
         if key not in self._trials:
-            self._trials[key] = self._drawn(control, mask)
+            self._trials[key] = Trial(self, self._drawn(control, mask), marked)
         return self._trials[key]
 
     def __enter__(self) -> Self:
@@ -68,22 +69,27 @@ class Bench:
         """Trials and their bench refer to each other, which would keep their masks in memory."""
         self._trials.clear()
 
-    def _drawn(self, control: Control, mask: Tensor) -> "Trial":
+    def _drawn(self, control: Control, mask: Tensor) -> Tensor:
         sample = self.sample
         count = min(max(len(sample.own), len(sample.others)), _MOST_DRAWS)
         rng = generator("control", self.seed, sample.label, control)
-        grid = self.evaluator.grid
-        return Trial(self, control_masks(control, mask, grid, sample.own_energy, count, rng))
+        return control_masks(control, mask, self.evaluator.grid, sample.own_energy, count, rng)
 
 
 @dataclass(frozen=True, eq=False)
 class Trial:
-    """Margins under `mask` (`[F]`, or rows that take turns). Each is evaluated when first used."""
+    """Margins under `mask` (`[F]`, or rows that take turns). Each is evaluated when first used.
+
+    A mark lies on top of the pictures, so it and its controls (`marked`) are removed by inpainting.
+    """
 
     bench: Bench
     mask: Tensor
+    marked: bool = False
 
     def _logits(self, images: ImageSet, keep: bool, filling: ImageSet | None = None) -> Tensor:
+        if self.marked and not keep:
+            return self.bench.evaluator.inpainted(images, self.mask)
         return self.bench.evaluator.filtered(images, self.mask if keep else ~self.mask, filling)
 
     @cached_property
