@@ -1,4 +1,4 @@
-"""Time and memory of the demo and the Imagenette audit, from nothing, on an idle machine."""
+"""Time and memory of the two examples and the Imagenette audit, from nothing. Run it alone."""
 
 import os
 import shutil
@@ -41,6 +41,9 @@ def measure(study: str, *arguments: str) -> dict[str, object]:
 if __name__ == "__main__":
     params = f"images={data_folder('imagenette').resolve()},model=timm:resnet18.a1_in1k"
     audit = ("--pipeline", "shortcut_analysis", "--params", f"{params},study=imagenette")
-    table = pd.DataFrame([measure("demo"), measure("imagenette", *audit)])
+    mitigation = ("--pipeline", "mitigation", "--params", "study=mitigation")
+    table = pd.DataFrame(
+        [measure("demo"), measure("mitigation", *mitigation), measure("imagenette", *audit)]
+    )
     keep(table, "end_to_end")
     show("From start to report", table)
