@@ -22,10 +22,10 @@ class Thresholds(Settings):
     """
 
     removal: float = Field(default=0.6, gt=0)
-    tpr: float = Field(default=0.1, gt=0)
-    fpr: float = Field(default=0.15, gt=0)
-    marked_removal: float = Field(default=0.15, gt=0)
-    marked_fpr: float = Field(default=0.55, gt=0)
+    tpr: float = Field(default=0.3, gt=0)
+    fpr: float = Field(default=0.25, gt=0)
+    marked_removal: float = Field(default=0.1, gt=0)
+    marked_fpr: float = Field(default=0.35, gt=0)
 
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]
