@@ -105,7 +105,7 @@ def test_a_run_that_stops_while_writing_leaves_the_earlier_result(monkeypatch, f
         ("--out photos/cue/0.png", "is a file"),
         ("--out notes", "would overwrite: report.html"),
         ("--budget many", "'audit.budget' can't be 'many'"),
-        ("--group-column patient", "can't be used with 'photos'"),
+        ("--group-column patient", "'photos' has no columns"),
         ("--weights nowhere.pt", "'nowhere.pt' does not exist"),
         ("--cluster 0", "compute.cluster"),
     ],

@@ -15,7 +15,8 @@ from freq_shortcuts.spectrum.masks import ranking
 TOP = 0.05
 FEWEST_FREQUENCIES = 20
 # The approximate ranking is cut at these shares, and each stretch gets this part of the sample.
-_STRETCHES = ((TOP, 0.45), (2 * TOP, 0.3), (6 * TOP, 0.15), (1.0, 0.1))
+# The very bottom has its own: a strong frequency can have the wrong sign to first order.
+_STRETCHES = ((TOP, 0.4), (2 * TOP, 0.2), (6 * TOP, 0.15), (1 - TOP, 0.1), (1.0, 0.15))
 _DRAWS = 400
 
 
