@@ -1,6 +1,6 @@
 """Each remedy on planted CIFAR-10, beside no remedy, AugMix, and a model that saw no plant.
 
-The remedies get the audit's result and nothing else. Seed 0 is for trying out changes.
+The remedies get the audit's result and nothing else. Seeds 0 to 3 are for trying out changes.
 """
 
 import sys
@@ -25,10 +25,10 @@ from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
 
-SEEDS = (1, 2, 3)
+SEEDS = (4, 5, 6)
 KINDS = ("random_phase", "ring", "sinusoids", "patch", "grid")
 STRENGTH, PLANTED = 6.0, 3
-REMEDIES = ("dfm_x", "drop", "swap")
+REMEDIES = ("dfm_x", "drop", "swap", "erase")
 MODELS = ("no plant", "no remedy", "augmix", *REMEDIES)
 FOLDER = WORK / "mitigation"
 

@@ -4,6 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from torch import nn
 
 import freq_shortcuts as fs
@@ -14,7 +16,9 @@ from freq_shortcuts.images.shapes import shape_images
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.robustness.heat_maps import default_norm, heat_map
+from freq_shortcuts.search.completion import find_pattern
 from freq_shortcuts.spectrum.grid import frequency_grid
+from freq_shortcuts.spectrum.patterns import Pattern
 from tests import definitions
 from tests.known import CUES, detector_task, seeded, wave
 from tests.project import run_notebook
@@ -62,8 +66,52 @@ def test_dfm_x_keeps_another_classs_dfm():
     assert torch.equal(changed[~kept.any(0)], images[~kept.any(0)])
 
 
+@pytest.mark.parametrize("kind", ["sinusoids", "grid", "random_phase", "ring", "patch"])
+def test_erasing_recovers_the_pictures_from_one_frequency_of_their_plant(kind):
+    clean, grid = shape_images(60, 0), frequency_grid(32, 32)
+    plant = Plant(class_name="cross", kind=kind, strength=12, seed=1)
+    own = clean.labels == clean.class_names.index("cross")
+    pictures, planted = clean[:], plant_shortcuts(clean, [plant])[:]
+    known = plant.frequencies(grid)
+    known &= known.cumsum(0) > (known.sum() - 1 if kind == "grid" else 0)
+    pattern = find_pattern(known, planted[own][:40], planted[~own][::3])
+    assert bool(pattern.fixed.any()) == (kind in ("sinusoids", "grid"))
+    erase, added = fs.Erase([pattern]), (planted - pictures)[own][40:].std()
+    assert (erase(planted[own][40:]) - erase(pictures[own][40:])).std() < 0.25 * added
+    assert (erase(pictures) - pictures).std() < 0.5 * added
+
+
+def test_images_without_a_plant_have_no_pattern():
+    images = torch.randn(100, 3, 16, 16, generator=seeded())
+    assert not find_pattern(GRID.from_map(mask_of(*CUES)), images[:50], images[50:]).mask.any()
+
+
+@given(st.floats(-3, 3), st.floats(-3, 3), st.floats(0.01, 255))
+def test_fixed_patterns_go_whatever_their_amounts_and_units(first, second, unit):
+    one, shared = (wave(*cue, 16, torch.zeros(1))[0] for cue in CUES)
+    fixed, none = [one + shared, shared], torch.zeros(16, 16, dtype=torch.bool)
+    picture = 2 + wave(1, 1, 16, torch.zeros(1))[0]
+    image = unit * (picture + first * fixed[0] + second * fixed[1])
+    erased = fs.Erase([Pattern(part, none) for part in fixed])(image)
+    torch.testing.assert_close(erased / unit, picture, atol=1e-4, rtol=0)
+
+
+def test_a_shortcut_that_is_no_pattern_is_swapped(known_result, tmp_path):
+    known_result.store(tmp_path / "audit")
+    assert fs.remedy_for(fs.load(tmp_path / "audit")).fingerprint() == (
+        fs.remedy_for(known_result).fingerprint()
+    )
+    names = known_result.verdicts["class"].tolist()
+    assert isinstance(fs.remedy_for(known_result, classes=names[1:]), fs.Swap)
+    mixed = fs.remedy_for(known_result, classes=names[:2])
+    assert torch.equal(mixed.rest.masks[0], (known_result.tested_masks | known_result.marks)[1])
+    with pytest.raises(fs.InputError, match="channels"):
+        mixed(torch.zeros(3, 16, 16))
+
+
 def test_remedies_come_from_the_audit_and_refuse_other_sizes(known_result):
     remedy = fs.remedy_for(known_result)
+    assert isinstance(remedy, fs.Erase) and remedy.rest is None
     assert len(remedy.masks) == 1 and remedy.masks[0][mask_of(*CUES)].all()
     with pytest.raises(fs.InputError, match="audited size"):
         remedy(torch.zeros(1, 8, 8))
@@ -148,13 +196,13 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     torch.save(model.state_dict(), tmp_path / "weights.pt")
     own = "model=tests.test_mitigation:plain_net,preprocessing={size: 32, mean: 0.5, std: 0.25}"
     own += f",images={tmp_path}/all,audit.illustrated=0,audit.budget=300,weights="
-    given = f"{own}{tmp_path}/weights.pt,study=s,shifted_images={tmp_path}/field"
+    params = f"{own}{tmp_path}/weights.pt,study=s,shifted_images={tmp_path}/field"
     assert (
-        "Set train_images=" in project.invoke("--pipeline", "mitigation", "--params", given).output
+        "Set train_images=" in project.invoke("--pipeline", "mitigation", "--params", params).output
     )
     training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1"
     training += ",mitigation.classes=cross"
-    project.run("mitigation", given + training + ",mitigation.fine_tuning.epochs=10")
+    project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
     assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]

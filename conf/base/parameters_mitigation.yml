@@ -1,5 +1,5 @@
 mitigation:
-  remedy: swap
+  remedy: erase
   mode: auto  # retrain a model of this study, and fine-tune any other
 
 # `--pipeline mitigation` lays these over the other parameters, unless you name images or a dataset.

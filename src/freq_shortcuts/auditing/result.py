@@ -17,11 +17,13 @@ from freq_shortcuts.auditing.searching import Searches, Shortlist
 from freq_shortcuts.auditing.task import AuditTask
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.search.completion import find_pattern
 from freq_shortcuts.search.marks import find_marks
 from freq_shortcuts.search.ranking import Candidate
 from freq_shortcuts.search.scores import FrequencyScores
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.inpainting import inpainted
+from freq_shortcuts.spectrum.patterns import Pattern
 from freq_shortcuts.spectrum.spikes import spikes
 from freq_shortcuts.verdicts.findings import Findings, by_urgency
 from freq_shortcuts.verdicts.wording import FREQUENCY_COLUMNS, listed_frequencies
@@ -88,6 +90,7 @@ def gather_result(
         "versions": versions(),
     }
     illustrated = by_urgency(verdicts)["label"][: task.settings.illustrated].tolist()
+    marks = _marks(task)
     return AuditResult(
         verdicts=verdicts,
         rates=ratings.rates,
@@ -104,7 +107,8 @@ def gather_result(
             for name, found in searches.items()
         },
         tested_masks=grid.to_map(torch.stack([chosen.mask for chosen in shortlist.chosen])),
-        marks=grid.to_map(_marks(task)),
+        marks=grid.to_map(marks),
+        patterns=_patterns(task, shortlist, verdicts, marks),
         scores=scores,
         adcs=adcs,
         examples={label: _examples(task, label, shortlist.chosen[label]) for label in illustrated},
@@ -119,6 +123,20 @@ def _marks(task: AuditTask) -> Tensor:
         for mark in find_marks(task.sample(task.images, label), task.seed):
             row |= mark.mask
     return marks
+
+
+def _patterns(
+    task: AuditTask, shortlist: Shortlist, verdicts: pd.DataFrame, marks: Tensor
+) -> dict[int, Pattern]:
+    """A pattern that has nothing in common with the tested mask is not what the model uses."""
+    patterns, grid = {}, task.subject.evaluator.grid
+    for label in verdicts.query("verdict == 'shortcut'")["label"]:
+        if marks[label].any():
+            tested = shortlist.chosen[label].mask
+            found = find_pattern(tested | marks[label], *task.sample(task.images, label).tensors())
+            if (grid.from_map(found.mask) & tested).any():
+                patterns[label] = found
+    return patterns
 
 
 def _frequencies(task: AuditTask, shortlist: Shortlist, verdicts: pd.DataFrame) -> pd.DataFrame:

@@ -3,23 +3,16 @@
 from collections.abc import Sequence
 from typing import Literal
 
-import torch
-from torch import Tensor
-
 from freq_shortcuts.base.errors import InputError, NothingToDo, listing
 from freq_shortcuts.base.tables import composed
-from freq_shortcuts.training.remedies import DfmX, Drop, Remedy, Swap
+from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Remedy, Swap
 from freq_shortcuts.verdicts.findings import Findings
 
-RemedyName = Literal["swap", "drop", "dfm_x"]
+RemedyName = Literal["erase", "swap", "drop", "dfm_x"]
 _DFM_TOP = 0.05
 
 
-def flagged_masks(result: Findings, classes: Sequence[str] | None = None) -> Tensor:
-    """`[M, H, W]`: the tested mask of each class with a shortcut, and that class's marks.
-
-    A model often uses only a part of a pattern, and would turn to the rest.
-    """
+def _treated(result: Findings, classes: Sequence[str] | None) -> list[int]:
     names = result.verdicts["class"].map(composed)
     chosen = result.verdicts["verdict"] == "shortcut"
     if classes is not None:
@@ -31,12 +24,12 @@ def flagged_masks(result: Findings, classes: Sequence[str] | None = None) -> Ten
             "No class has a shortcut, so there is nothing to mitigate. To treat some all the same, "
             "name them in mitigation.classes."
         )
-    return (result.tested_masks | result.marks)[torch.tensor(chosen.tolist())]
+    return result.verdicts["label"][chosen].tolist()
 
 
 def remedy_for(
     result: Findings,
-    name: RemedyName = "swap",
+    name: RemedyName = "erase",
     share: float | None = None,
     classes: Sequence[str] | None = None,
 ) -> Remedy:
@@ -44,12 +37,18 @@ def remedy_for(
 
     Args:
         share: the chance that it changes an image; by default, the remedy's own.
-        classes: whose masks `swap` and `drop` use; by default, those with a shortcut.
+        classes: which to treat; by default, those with a shortcut. `dfm_x` treats all.
     """
     options = {} if share is None else {"share": share}
     if name == "dfm_x":
         dfms = result.masks["dfm"]
         return DfmX(dfms[min(dfms, key=lambda top: abs(top - _DFM_TOP))], **options)
-    if name not in ("swap", "drop"):
-        raise InputError(f"The remedy '{name}' is unknown. Use swap, drop or dfm_x.")
-    return (Swap if name == "swap" else Drop)(flagged_masks(result, classes), **options)
+    if name not in ("erase", "swap", "drop"):
+        raise InputError(f"The remedy '{name}' is unknown. Use erase, swap, drop or dfm_x.")
+    labels = _treated(result, classes)
+    masks = result.tested_masks | result.marks  # a model would turn to the marks that it ignores
+    patterns = [result.patterns[label] for label in labels if label in result.patterns]
+    if name == "erase" and patterns:
+        rest = [label for label in labels if label not in result.patterns]
+        return Erase(patterns, rest=Swap(masks[rest], **options) if rest else None, **options)
+    return (Drop if name == "drop" else Swap)(masks[labels], **options)

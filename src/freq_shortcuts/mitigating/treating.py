@@ -31,7 +31,7 @@ _FINE_TUNING = TrainingSettings(epochs=5, batch_size=32, learning_rate=0.01, sch
 class MitigationSettings(Settings):
     """See docs/mitigation.md."""
 
-    remedy: RemedyName = "swap"
+    remedy: RemedyName = "erase"
     share: float | None = Field(default=None, gt=0, le=1)
     classes: tuple[str, ...] | None = None
     mode: Literal["auto", "retrain", "fine_tune"] = "auto"

@@ -52,6 +52,11 @@ class FrequencyGrid:
         row, column = (u + self.height // 2) % self.height, (v + self.width // 2) % self.width
         return int(self.index[row, column])
 
+    def neighbours(self, values: Tensor) -> Tensor:
+        """`[F]` to `[8, F]`: the values around each frequency."""
+        steps = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
+        return self.from_map(torch.stack([self.to_map(values).roll(s, (0, 1)) for s in steps]))
+
     def size_of(self, share: float) -> int:
         """How many frequencies make up `share` of them all: at least one."""
         return max(1, round(share * self.count))

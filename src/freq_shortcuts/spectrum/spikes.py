@@ -56,6 +56,4 @@ def z_score(first: Tensor, second: Tensor) -> Tensor:
 
 def _second_highest_neighbour(values: Tensor, grid: FrequencyGrid) -> Tensor:
     """The highest may be a second spike."""
-    steps = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
-    around = torch.stack([grid.from_map(grid.to_map(values).roll(s, (0, 1))) for s in steps])
-    return around.topk(2, dim=0).values[1]
+    return grid.neighbours(values).topk(2, dim=0).values[1]

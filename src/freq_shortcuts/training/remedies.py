@@ -6,6 +6,7 @@ which would move the frequencies.
 """
 
 import abc
+from collections.abc import Iterable
 
 import torch
 from torch import Tensor
@@ -14,6 +15,8 @@ from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.spectrum.inpainting import inpainted
+from freq_shortcuts.spectrum.patterns import Pattern, without_fixed
 
 _POOL = 256  # images that `Swap` remembers, so that it works on single ones
 _VALUES_IN_POOL = 2**24
@@ -108,3 +111,44 @@ class Swap(Remedy):
         self._pool = pool
         donors = pool[torch.randperm(len(pool))[: len(images)]]
         return images + filtered(donors - images, self._drawn(len(images)))
+
+
+class Erase(Remedy):
+    """Takes `patterns` off images of every class, and leaves the pictures under them.
+
+    A fixed part is subtracted, and a changing part's frequencies are inpainted. `rest` is applied
+    first, for the shortcuts that are no such pattern.
+    """
+
+    def __init__(
+        self, patterns: Iterable[Pattern], share: float = 1.0, rest: Remedy | None = None
+    ) -> None:
+        patterns = list(patterns)
+        if not patterns or not all(isinstance(pattern, Pattern) for pattern in patterns):
+            raise InputError("Erase takes patterns, such as an audit's patterns.values().")
+        super().__init__(torch.stack([pattern.mask for pattern in patterns]), share)
+        self.rest, self._fixed = rest, torch.stack([pattern.fixed for pattern in patterns])
+        changing = torch.stack([pattern.changing for pattern in patterns]).any(0)
+        self._changing = grid_of(changing).from_map(changing)
+
+    def __repr__(self) -> str:
+        return super().__repr__() + (f" and {self.rest}" if self.rest else "")
+
+    def forget(self) -> None:
+        if self.rest:
+            self.rest.forget()
+
+    def fingerprint(self) -> str:
+        return fingerprint(super().fingerprint(), self._fixed, self._changing, self.rest)
+
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        if images.shape[1] != self._fixed.shape[1]:
+            raise InputError(
+                f"The patterns are for images of {self._fixed.shape[1]} channels, and these have "
+                f"{images.shape[1]}. Convert them as for the audit first."
+            )
+        images = self.rest(images, labels) if self.rest else images
+        clean = without_fixed(images, self._fixed)
+        clean = inpainted(clean, self._changing) if self._changing.any() else clean
+        hit = torch.rand(len(images)) < self.share
+        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), clean, images)

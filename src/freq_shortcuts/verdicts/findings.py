@@ -12,6 +12,7 @@ from freq_shortcuts.base.folders import check_whole, result_folder
 from freq_shortcuts.base.storage import read_json, read_tensors, write_json, write_tensors
 from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.search.scores import FrequencyScores
+from freq_shortcuts.spectrum.patterns import Pattern
 from freq_shortcuts.verdicts.decision import VERDICTS
 
 TESTED = "tested"  # in the column `search` of the rates: the mask that the verdict is about
@@ -34,6 +35,7 @@ class Findings:
         masks: `{search: {top: bool [K, H, W]}}`.
         tested_masks: bool `[K, H, W]`, the mask that each verdict is about.
         marks: bool `[K, H, W]`, the narrow parts of the spectrum where a class's images stand out.
+        patterns: by label, for a shortcut that is a mark: the whole of its pattern.
         adcs: float `[K, H, W]`.
         heat_maps: float `[K, H, W]`, if asked for: the error rate under each added frequency.
         examples: by label, uint8 `[view, image, C, H, W]`: whole, mask kept, mask removed, and the
@@ -50,6 +52,7 @@ class Findings:
     masks: dict[str, dict[float, Tensor]]
     tested_masks: Tensor
     marks: Tensor
+    patterns: dict[int, Pattern]
     scores: FrequencyScores
     adcs: Tensor
     heat_maps: Tensor | None
@@ -82,6 +85,8 @@ class Findings:
         optional = {"agreement": self.scores.agreement, "heat_maps": self.heat_maps}
         arrays |= {name: values for name, values in optional.items() if values is not None}
         arrays |= {f"examples/{label}": pixels for label, pixels in self.examples.items()}
+        for label, pattern in self.patterns.items():
+            arrays |= {f"fixed/{label}": pattern.fixed, f"changing/{label}": pattern.changing}
         content = {"method": self.scores.method, "evaluations": self.scores.evaluations}  # type: ignore[dict-item]
         write_tensors(scratch / "data" / "arrays.safetensors", "arrays", arrays, content)
         write_json(scratch / "about.json", "audit", self.about)
@@ -102,7 +107,7 @@ class Findings:
             name, top = key.split("/")
             masks.setdefault(name, {})[float(top)] = stored[key]
         arrays, content = read_tensors(root / "data" / "arrays.safetensors", "arrays")
-        examples = {int(k.split("/")[1]): v for k, v in arrays.items() if k.startswith("examples/")}
+        fixed, changing = _by_label(arrays, "fixed"), _by_label(arrays, "changing")
         return cls(
             **{name: pd.read_parquet(root / "data" / f"{name}.parquet") for name in _TABLES},
             masks=masks,
@@ -114,11 +119,16 @@ class Findings:
                 **content,
             ),
             marks=stored["marks"],
+            patterns={label: Pattern(fixed[label], changing[label]) for label in sorted(fixed)},
             adcs=arrays["adcs"],
             heat_maps=arrays.get("heat_maps"),
-            examples=examples,
+            examples=_by_label(arrays, "examples"),
             about=about,
         )
+
+
+def _by_label(arrays: dict[str, Tensor], name: str) -> dict[int, Tensor]:
+    return {int(k.split("/")[1]): v for k, v in arrays.items() if k.startswith(f"{name}/")}
 
 
 def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
