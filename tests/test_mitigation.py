@@ -86,6 +86,14 @@ def test_images_without_a_plant_have_no_pattern():
     assert not find_pattern(GRID.from_map(mask_of(*CUES)), images[:50], images[50:]).mask.any()
 
 
+def test_a_frequency_that_is_only_a_little_louder_is_left_to_the_pictures():
+    images = torch.randn(800, 3, 16, 16, generator=seeded())
+    loud, slight = mask_of((5, 2)), mask_of((2, 6))
+    images[:400] += 3 * part(images[:400], loud) + 0.3 * part(images[:400], slight)
+    pattern = find_pattern(GRID.from_map(loud | slight), images[:400], images[400:])
+    assert torch.equal(pattern.changing, loud)
+
+
 @given(st.floats(-3, 3), st.floats(-3, 3), st.floats(0.01, 255))
 def test_fixed_patterns_go_whatever_their_amounts_and_units(first, second, unit):
     one, shared = (wave(*cue, 16, torch.zeros(1))[0] for cue in CUES)

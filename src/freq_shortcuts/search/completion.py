@@ -21,6 +21,7 @@ _FLAT = 0.2  # of the images' standard deviation: a step between pixels that is 
 _LEAST_RADIUS = 3.5  # below it lie the layouts of the classes' scenes
 _FAINTEST = 1e-5  # of the images' variance; rounding to 8 bits leaves fainter fixed waves
 _LEAST_Z = 3.5  # for a frequency that is known to be a likely one
+_LEAST_GAIN = 1.55  # times the other classes' level; the pictures of a class differ by less
 _SUBTRACTED_Z = 2.5  # lower, since subtracting a wave costs the pictures nothing
 _OF_THE_HIGHEST = 0.6  # a lower z-score may be an echo of the highest, and waits for a later round
 
@@ -29,7 +30,7 @@ def find_pattern(mask: Tensor, own: Tensor, others: Tensor) -> Pattern:
     """The pattern on `own` images of which `mask [F]` holds a part. It is empty if there is none.
 
     What inpainting takes out of an image is the pattern, and a little of the picture. A frequency
-    of the mask that has no more of that in `own` images than in `others` is left out.
+    of the mask that has little more of that in `own` images than in `others` is left out.
     """
     grid, count = grid_of(own), len(own)
     if min(count, len(others)) < 2:
@@ -44,7 +45,8 @@ def find_pattern(mask: Tensor, own: Tensor, others: Tensor) -> Pattern:
     detail = (energy(pictures).clamp(min=0).sqrt() * grid.radius.float()).mean(1, keepdim=True)
     level = energy(without_fixed(on_top, fixed[None])).clamp(min=0).sqrt() / (detail + 1e-30)
     level = level / (level[count:].mean(0) + 1e-30)
-    changing = mask & (z_score(level[:count], level[count:]) > _LEAST_Z)
+    louder = z_score(level[:count], level[count:]) > _LEAST_Z
+    changing = mask & louder & (level[:count].mean(0) > _LEAST_GAIN)
     return Pattern(fixed, grid.to_map(changing))
 
 
