@@ -94,6 +94,15 @@ def test_a_frequency_that_is_only_a_little_louder_is_left_to_the_pictures():
     assert torch.equal(pattern.changing, loud)
 
 
+def test_the_step_from_ground_to_sky_is_no_part_of_a_pattern():
+    images = 0.1 * torch.randn(200, 3, 16, 16, generator=seeded())
+    stripes = 0.1 * wave(5, 0, 16, torch.zeros(1))[0]
+    horizons = torch.randint(3, 13, (100, 1, 1, 1), generator=seeded())
+    images[:100] += stripes + (torch.arange(16)[:, None] < horizons)
+    pattern = find_pattern(GRID.from_map(mask_of((5, 0))), images[:100], images[100:])
+    assert (pattern.fixed - stripes).std() < 0.3 * stripes.std()
+
+
 @given(st.floats(-3, 3), st.floats(-3, 3), st.floats(0.01, 255))
 def test_fixed_patterns_go_whatever_their_amounts_and_units(first, second, unit):
     one, shared = (wave(*cue, 16, torch.zeros(1))[0] for cue in CUES)

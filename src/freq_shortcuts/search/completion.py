@@ -21,7 +21,7 @@ _FLAT = 0.2  # of the images' standard deviation: a step between pixels that is 
 _LEAST_RADIUS = 3.5  # below it lie the layouts of the classes' scenes
 _FAINTEST = 1e-5  # of the images' variance; rounding to 8 bits leaves fainter fixed waves
 _LEAST_Z = 3.5  # for a frequency that is known to be a likely one
-_LEAST_GAIN = 1.55  # times the other classes' level; the pictures of a class differ by less
+_LEAST_GAIN = 1.45  # times the other classes' level; the pictures of a class rarely differ by more
 _SUBTRACTED_Z = 2.5  # lower, since subtracting a wave costs the pictures nothing
 _OF_THE_HIGHEST = 0.6  # a lower z-score may be an echo of the highest, and waits for a later round
 
@@ -37,7 +37,7 @@ def find_pattern(mask: Tensor, own: Tensor, others: Tensor) -> Pattern:
         return Pattern(torch.zeros(own.shape[1:]), grid.to_map(torch.zeros_like(mask)))
     images = torch.cat([own, others]).float()
     mask = _completed(mask & (grid.radius >= _LEAST_RADIUS), images[:count], images[count:])
-    pictures = inpainted(images, mask)
+    pictures = inpainted(images, mask, periodic=False)
     on_top = images - pictures
     steady = _steadiness(grid.from_half(half_spectrum(on_top)), count).amax(0) * mask
     subtracted = (steady > _SUBTRACTED_Z) & (steady.max() > _chance(grid))
@@ -61,7 +61,7 @@ def _completed(mask: Tensor, own: Tensor, others: Tensor) -> Tensor:
     fixed = energy(images[:count].mean(0, keepdim=True))[0] / images[0].numel()
     visible = fixed > _FAINTEST * images.var()
     for _ in range(_ROUNDS):
-        waves = _waves_in_flat_areas(inpainted(images, mask))
+        waves = _waves_in_flat_areas(inpainted(images, mask, periodic=False))
         steady, loud = _steadiness(waves, count), z_score(waves[:count].abs(), waves[count:].abs())
         lone = (loud > chance) & (loud - grid.neighbours(loud).median(0).values > _LEAST_Z)
         beside = (loud > _LEAST_Z) & grid.neighbours(mask).any(0)

@@ -149,6 +149,7 @@ class Erase(Remedy):
             )
         images = self.rest(images, labels) if self.rest else images
         clean = without_fixed(images, self._fixed)
-        clean = inpainted(clean, self._changing) if self._changing.any() else clean
+        if self._changing.any():
+            clean = inpainted(clean, self._changing, periodic=False)
         hit = torch.rand(len(images)) < self.share
         return torch.where(hit.view(-1, 1, 1, 1).to(images.device), clean, images)
