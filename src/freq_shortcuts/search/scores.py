@@ -24,7 +24,7 @@ from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import top_mask
 
 Method = Literal["auto", "exact", "gradient", "screened", "bisected"]
-_FLOPS_A_CLASS = 1.2e13  # about 45 s on two modest cores
+_FLOPS_A_CLASS = 1.2e13  # about a minute on two modest cores
 
 
 @dataclass(frozen=True, eq=False)

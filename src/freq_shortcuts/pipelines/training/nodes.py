@@ -19,7 +19,7 @@ def train_classifier(
     device: str,
 ) -> Classifier:
     say(f"Training {settings.architecture.name} on {len(train_images.labels):,} images.")
-    classifier = train(
+    return train(
         train_images,
         settings,
         seed=seed,
@@ -28,6 +28,3 @@ def train_classifier(
         stylised_images=stylised_images,
         checkpoint=checkpoint,
     )
-    accuracy = classifier.records["history"]["validation_accuracy"].iloc[-1]
-    say(f"Validation accuracy after epoch {settings.epochs}: {accuracy:.3f}.")
-    return classifier
