@@ -14,12 +14,14 @@ import freq_shortcuts as fs
 from benchmarks.planted.cases import SMALL_RECIPE
 from benchmarks.real_images import WORK, photos
 from benchmarks.tables import keep, show
+from freq_shortcuts.auditing.subject import bind
 from freq_shortcuts.base.fingerprints import derived_seed, fingerprint, generator
 from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.base.storage import atomic_file
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.mitigating.planning import remedy_for
+from freq_shortcuts.mitigating.treating import MitigationSettings, fine_tuned
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.training.loop import train
@@ -29,7 +31,8 @@ SEEDS = (4, 5, 6)
 KINDS = ("random_phase", "ring", "sinusoids", "patch", "grid")
 STRENGTH, PLANTED = 6.0, 3
 REMEDIES = ("dfm_x", "drop", "swap", "erase")
-MODELS = ("no plant", "no remedy", "augmix", *REMEDIES)
+FINE_TUNED = {f"{name}, fine-tuned": name for name in ("erase", "scatter")}
+MODELS = ("no plant", "no remedy", "augmix", *REMEDIES, *FINE_TUNED)
 FOLDER = WORK / "mitigation"
 
 
@@ -62,13 +65,17 @@ class Trial:
         return fs.audit(model, test, settings=settings, cache=FOLDER / "jobs")
 
     def model(self, name: str) -> Classifier:
-        remedy = None
-        if name in REMEDIES:
-            remedy = remedy_for(self.audit("no remedy", for_dfms=name == "dfm_x"), name)
+        remedy, kind = None, FINE_TUNED.get(name, name)
+        if name in (*REMEDIES, *FINE_TUNED):
+            remedy = remedy_for(self.audit("no remedy", for_dfms=name == "dfm_x"), kind)
         recipe = TrainingSettings.parse(SMALL_RECIPE)
         recipe = recipe.changed({"augmentation": name} if name == "augmix" else {})
+        recipe = MitigationSettings().fine_tuning if name in FINE_TUNED else recipe
         images = photos("cifar10/train", 32) if name == "no plant" else self.planted("train")
         path = FOLDER / f"{self.seed}-{name}-{fingerprint(images, recipe, remedy)[:8]}.safetensors"
+        if name in FINE_TUNED and not path.exists():
+            subject = bind(self.model("no remedy"), self.planted("test"))
+            fine_tuned(subject, images, remedy, recipe, self.seed, None).save(path)
         if not path.exists():
             train(images, recipe, seed=self.seed, remedy=remedy).save(path)
         return Classifier.load(path)

@@ -74,10 +74,19 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
     assert set(pd.read_csv("both/verdicts.csv")["study"]) == {"all", "two"}
     assert runs()[0].data.metrics["compared/all/shortcuts"] == 1
     assert "would replace an audit" in invoke("compare", "all", "two", "--out", "all").output
+    with pytest.raises(fs.InputError, match="holds a comparison"):
+        fs.load("both")
 
 
 def test_an_inconclusive_audit_has_a_status_of_its_own():
     assert invoke(*AUDIT, "--images-per-class", "6", "--fail-on", "shortcut").exit_code == 4
+
+
+def test_another_kedro_project_around_the_working_folder_is_left_alone():
+    Path("pyproject.toml").write_text("[tool.kedro]\n")
+    assert invoke(*AUDIT, "--out", "out").exit_code == 0
+    ours = {"photos", "pyproject.toml", "out", "mlruns", ".freq_shortcuts"}
+    assert {path.name for path in Path().iterdir() if "mlflow.db" not in path.name} == ours
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])

@@ -35,12 +35,14 @@ def part(images, mask):
     return torch.from_numpy(definitions.keep_only(images.double(), mask.numpy())).float()
 
 
+@pytest.mark.parametrize("scattered", [False, True])
 @pytest.mark.parametrize("one_by_one", [False, True])
-def test_swapping_frees_the_label_from_the_mask_and_changes_nothing_else(one_by_one):
+def test_swapping_frees_the_label_from_the_mask_and_changes_nothing_else(one_by_one, scattered):
     torch.manual_seed(0)
     _, images, labels = detector_task(per_class=200)
     order, mask = torch.randperm(600), mask_of(*CUES)
-    images, labels, swap = images[order], labels[order], fs.Swap(mask)
+    images, labels = images[order], labels[order]
+    swap = fs.Scatter([Pattern(torch.zeros(1, 16, 16), mask)]) if scattered else fs.Swap(mask)
     changed = torch.stack(list(map(swap, images))) if one_by_one else swap(images, labels)
     torch.testing.assert_close(part(changed, ~mask), part(images, ~mask), atol=1e-5, rtol=0)
     cued = part(changed, mask).std((1, 2, 3)) > 0.1
@@ -81,6 +83,36 @@ def test_erasing_recovers_the_pictures_from_one_frequency_of_their_plant(kind):
     assert (erase(pictures) - pictures).std() < 0.5 * added
 
 
+def test_scattering_moves_a_fixed_pattern_whole_to_other_pictures():
+    torch.manual_seed(0)
+    cue = wave(*CUES[0], 16, torch.zeros(1))[0]
+    pictures = torch.randn(400, 1, 1, 1) * wave(1, 1, 16, torch.zeros(1))
+    planted = pictures + (torch.arange(400) < 100).view(-1, 1, 1, 1) * cue
+    added = fs.Scatter([Pattern(cue, torch.zeros(16, 16, dtype=torch.bool))])(planted) - pictures
+    holds = added.std((1, 2, 3)) > 0.1
+    torch.testing.assert_close(added, holds.view(-1, 1, 1, 1) * cue, atol=1e-4, rtol=0)
+    assert holds.sum() == 100 and 15 < holds[:100].sum() < 35
+
+
+def test_a_callers_mixed_precision_changes_nothing(known_result):
+    model, images, labels = detector_task(per_class=12)
+
+    def work():
+        torch.manual_seed(0)
+        names = ("erase", "scatter", "swap", "drop", "dfm_x")
+        return [
+            *(fs.remedy_for(known_result, name)(images, labels) for name in names),
+            fs.adcs(images, labels),
+            fs.frequency_scores(model, images, labels, "exact").values,
+            fs.audit(model, images, labels, method="gradient").scores.values,
+        ]
+
+    with torch.autocast("cpu"):
+        mixed = work()
+        assert torch.is_autocast_enabled("cpu")
+    torch.testing.assert_close(mixed, work(), atol=0, rtol=0)
+
+
 def test_images_without_a_plant_have_no_pattern():
     images = torch.randn(100, 3, 16, 16, generator=seeded())
     assert not find_pattern(GRID.from_map(mask_of(*CUES)), images[:50], images[50:]).mask.any()
@@ -115,7 +147,7 @@ def test_fixed_patterns_go_whatever_their_amounts_and_units(first, second, unit)
 
 def test_a_shortcut_that_is_no_pattern_is_swapped(known_result, tmp_path):
     known_result.store(tmp_path / "audit")
-    assert fs.remedy_for(fs.load(tmp_path / "audit")).fingerprint() == (
+    assert fs.remedy_for(tmp_path / "audit").fingerprint() == (
         fs.remedy_for(known_result).fingerprint()
     )
     names = known_result.verdicts["class"].tolist()
@@ -134,6 +166,23 @@ def test_remedies_come_from_the_audit_and_refuse_other_sizes(known_result):
         remedy(torch.zeros(1, 8, 8))
     with pytest.raises(fs.InputError, match="needs the labels"):
         fs.remedy_for(known_result, "dfm_x")(torch.zeros(1, 16, 16))
+
+
+@pytest.mark.parametrize(
+    ("slip", "message"),
+    [
+        (lambda found: fs.remedy_for(found)(torch.zeros(16, 16)), "channels first"),
+        (lambda found: fs.remedy_for(found)(torch.zeros(2, 16, 16, 1)), "channels first"),
+        (lambda found: fs.remedy_for(found)(torch.zeros(1, 16, 16).byte()), "not torch.uint8"),
+        (lambda found: fs.remedy_for(found)([torch.zeros(1, 16, 16), 0]), "not list"),
+        (lambda found: fs.remedy_for(found, share=2), "share is 2"),
+        (fs.Erase, "remedy_for"),
+        (fs.Swap, "remedy_for"),
+    ],
+)
+def test_a_slip_with_a_remedy_is_named(known_result, slip, message):
+    with pytest.raises(fs.InputError, match=message):
+        slip(known_result)
 
 
 def listener(threshold):
@@ -222,6 +271,7 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
     assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
+    assert "fine-tuned with Scatter" in after.about["model"]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
     assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (4, 32, 32)
     metrics = project.runs()[0].data.metrics
@@ -239,7 +289,7 @@ def test_the_built_in_example_runs_the_whole_loop(project):
     changes = "mitigation.classes=disc,audit.illustrated=0,audit.budget=200"
     assert "Training again from the start" in project.run("mitigation", changes)
     page = (project.report("mitigation_demo.comparison") / "report.html").read_text("utf-8")
-    assert "Fourier heat maps" in page and "unplanted" in page
+    assert "Fourier heat maps" in page and "unplanted" in page and "retrained with Erase" in page
     stored = fs.load_model(project.root / "data/06_models/mitigation_demo.after").fingerprint()
     assert stored == fs.load(project.report("mitigation_demo.after")).about["weights_fingerprint"]
     project.run("comparison", "compare=[mitigation_demo,mitigation_demo.after],study=c")

@@ -1,5 +1,5 @@
 mitigation:
-  remedy: erase
+  remedy: auto  # erase to retrain, and scatter to fine-tune
   mode: auto  # retrain a model of this study, and fine-tune any other
 
 # `--pipeline mitigation` lays these over the other parameters, unless you name images or a dataset.

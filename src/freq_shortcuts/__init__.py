@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from freq_shortcuts.models.classifier import Classifier
     from freq_shortcuts.search.scores import FrequencyScores, dominant_frequency_maps
     from freq_shortcuts.spectrum.filtering import apply_mask
-    from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Swap
+    from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Scatter, Swap
 
 _HOMES = {
     "api": ("adcs", "audit", "compare", "frequency_scores", "load", "load_model", "open_images"),
@@ -39,7 +39,7 @@ _HOMES = {
     "models.classifier": ("Classifier",),
     "search.scores": ("FrequencyScores", "dominant_frequency_maps"),
     "spectrum.filtering": ("apply_mask",),
-    "training.remedies": ("DfmX", "Drop", "Erase", "Swap"),
+    "training.remedies": ("DfmX", "Drop", "Erase", "Scatter", "Swap"),
 }
 __all__ = [
     "AuditResult",
@@ -53,6 +53,7 @@ __all__ = [
     "FrequencyScores",
     "InputError",
     "Preprocessing",
+    "Scatter",
     "Swap",
     "__version__",
     "adcs",

@@ -19,6 +19,7 @@ from freq_shortcuts.auditing.steps import run_audit
 from freq_shortcuts.auditing.subject import Subject, bind
 from freq_shortcuts.auditing.task import plan_audit
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.precision import without_autocast
 from freq_shortcuts.images import sources
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
@@ -40,11 +41,13 @@ Location = str | os.PathLike[str]
 Images = Tensor | Location | ImageSource | Dataset[Any] | DataLoader[Any]
 
 
+@without_autocast()
 def adcs(images: Tensor, labels: Tensor | Sequence[int]) -> Tensor:
     """Float `[K, H, W]`: at each frequency, the weaker classes less the stronger ones."""
     return searching.images_adcs(ImageSet.of(images, labels))
 
 
+@without_autocast()
 def frequency_scores(
     model: Model | Location,
     images: Images,
@@ -78,6 +81,7 @@ def frequency_scores(
         return score_frequencies(runner, prepared, method, budget, settings.tops, 0, checked)
 
 
+@without_autocast()
 def audit(
     model: Model | Location,
     images: Images,

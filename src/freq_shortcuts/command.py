@@ -180,7 +180,11 @@ def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **fla
 @click.option("--train-images", required=True, metavar="IMAGES", help="Of the same classes.")
 @click.option("--model", required=True, metavar="MODEL", help="As for audit, but not an export.")
 @click.option("--out", metavar="FOLDER", help="For the first audit, after/ and comparison/.")
-@click.option("--remedy", metavar="NAME", help="erase (the default), swap, drop or dfm_x.")
+@click.option(
+    "--remedy",
+    metavar="NAME",
+    help="erase, scatter, swap, drop or dfm_x. By default, scatter to fine-tune, erase to retrain.",
+)
 @click.option("--epochs", metavar="N", help="Of fine-tuning. Default: 5.")
 @click.option("--learning-rate", metavar="RATE", help="Of SGD. Default: 0.01.")
 @_flags(_INPUTS + _EFFORT)

@@ -31,7 +31,7 @@ _FINE_TUNING = TrainingSettings(epochs=5, batch_size=32, learning_rate=0.01, sch
 class MitigationSettings(Settings):
     """See docs/mitigation.md."""
 
-    remedy: RemedyName = "erase"
+    remedy: Literal["auto", RemedyName] = "auto"
     share: float | None = Field(default=None, gt=0, le=1)
     classes: tuple[str, ...] | None = None
     mode: Literal["auto", "retrain", "fine_tune"] = "auto"
@@ -45,6 +45,12 @@ class MitigationSettings(Settings):
         if isinstance(changes, dict):
             return _FINE_TUNING.model_dump() | changes
         return changes
+
+    @property
+    def remedy_name(self) -> RemedyName:
+        if self.remedy != "auto":
+            return self.remedy
+        return "scatter" if self.mode == "fine_tune" else "erase"
 
 
 def check_trainable(classifier: Classifier) -> None:
@@ -83,7 +89,7 @@ def retrained(
 ) -> Classifier:
     say(f"Training again from the start, with {remedy}.")
     settings = settings.changed({"dynamics.iterations": 0})
-    return train(
+    model = train(
         images,
         settings,
         seed=seed,
@@ -92,6 +98,7 @@ def retrained(
         checkpoint=checkpoint,
         remedy=remedy,
     )
+    return replace(model, name=f"{model.name}, retrained with {remedy}")
 
 
 def fine_tuned(
@@ -120,5 +127,5 @@ def fine_tuned(
         remedy=remedy,
         start=fingerprint(subject.evaluator.fingerprint),
     )
-    name = f"{model.name}, fine-tuned"
+    name = f"{model.name}, fine-tuned with {remedy}"
     return replace(model, module=module.cpu().eval(), name=name, records=history)

@@ -23,13 +23,15 @@ def run_pipeline(name: str, values: Mapping[str, Any], workspace: Path, command:
     """MLflow's store and a hidden folder of data go in `workspace`. Returns the catalog."""
     os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(packaged_conf() / "logging.yml"))
     os.environ.setdefault("DO_NOT_TRACK", "true")
-    from kedro.framework.project import configure_project
+    from kedro.framework.project import configure_project, settings
 
     from freq_shortcuts.project.session import StudySession
 
     if workspace.is_file():
         raise InputError(f"The workspace '{workspace}' is a file. Give a folder.")
     configure_project("freq_shortcuts")
+    # kedro-viz's hooks would write into whichever Kedro project lies above the working folder.
+    settings.set("DISABLE_HOOKS_FOR_PLUGINS", (*settings.DISABLE_HOOKS_FOR_PLUGINS, "kedro-viz"))
     root = workspace.expanduser().resolve() / DATA_FOLDER
     root.mkdir(parents=True, exist_ok=True)
     (root / ".gitignore").write_text("*\n")

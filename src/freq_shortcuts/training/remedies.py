@@ -13,41 +13,44 @@ from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.precision import without_autocast
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.inpainting import inpainted
 from freq_shortcuts.spectrum.patterns import Pattern, without_fixed
 
-_POOL = 256  # images that `Swap` remembers, so that it works on single ones
+_POOL = 256  # images that are remembered, so that single ones can be swapped too
 _VALUES_IN_POOL = 2**24
+_NO_MASKS = "This remedy takes bool masks [M, H, W]. fs.remedy_for makes one from an audit."
 
 
 class Remedy(abc.ABC):
     """`masks` are bool `[M, H, W]`, centred, and `share` is the chance that one is applied."""
 
     def __init__(self, masks: Tensor, share: float) -> None:
-        masks = torch.as_tensor(masks).cpu()
+        try:
+            masks = torch.as_tensor(masks).cpu()
+        except (TypeError, ValueError, RuntimeError):
+            raise InputError(_NO_MASKS) from None
         masks = masks[None] if masks.ndim == 2 else masks
-        if masks.ndim != 3 or masks.dtype != torch.bool or not 0 < share <= 1:
-            raise InputError("A remedy takes bool masks [M, H, W], and a share above 0, up to 1.")
+        if masks.ndim != 3 or masks.dtype != torch.bool:
+            raise InputError(_NO_MASKS)
+        if not 0 < share <= 1:
+            raise InputError(f"share is {share}. Give a chance above 0, up to 1.")
         self.masks, self.share = masks, share
         self._keep = grid_of(masks).from_map(masks)
         self._pool: Tensor | None = None
 
     def __call__(self, images: Tensor, labels: Tensor | int | None = None) -> Tensor:
-        if not (torch.is_tensor(images) and images.is_floating_point()):
-            raise InputError("A remedy takes float tensors. Put it after ToTensor.")
-        if images.shape[-2:] != self.masks.shape[1:]:
-            raise InputError(
-                f"The masks are for images of {list(self.masks.shape[1:])} px, and these have "
-                f"{list(images.shape[-2:])}. Give them the audited size first."
-            )
+        self._check(images)
         batch = images.reshape(-1, *images.shape[-3:])
         given = None if labels is None else torch.as_tensor(labels).cpu().reshape(len(batch))
-        return self._changed(batch, given).view_as(images)
+        with without_autocast():
+            return self._changed(batch, given).view_as(images)
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}({int(self._keep.any(0).sum())} frequencies, {self.share})"
+        count = int(self._keep.any(0).sum())
+        return f"{type(self).__name__}(frequencies={count}, share={self.share:g})"
 
     def forget(self) -> None:
         """Drop any images that it remembers."""
@@ -55,6 +58,29 @@ class Remedy(abc.ABC):
 
     def fingerprint(self) -> str:
         return fingerprint(type(self).__name__, self.masks, self.share)
+
+    def _check(self, images: Tensor) -> None:
+        if not (torch.is_tensor(images) and images.is_floating_point()):
+            given = images.dtype if torch.is_tensor(images) else type(images).__name__
+            raise InputError(
+                f"A remedy takes a float tensor of images, not {given}. Put it after ToTensor or "
+                "ToDtype, and give any labels as its second argument."
+            )
+        size = list(self.masks.shape[1:])
+        if images.ndim < 3 or list(images.shape[-2:]) != size:
+            raise InputError(
+                f"The images have the shape {list(images.shape)}. Give them the audited size, "
+                f"with the channels first: [N, C, {size[0]}, {size[1]}], or one without N."
+            )
+
+    def _shuffled(self, images: Tensor) -> Tensor:
+        """As many images, drawn from these and, if they are few, from the latest ones before."""
+        pool = images.detach().clone()
+        if self._pool is not None and 0 < len(images) < _POOL // 8:
+            most = max(2, min(_POOL, _VALUES_IN_POOL // images[0].numel()))
+            pool = torch.cat([pool, self._pool.to(pool)[:most]])
+        self._pool = pool
+        return pool[torch.randperm(len(pool))[: len(images)]]
 
     def _drawn(self, count: int) -> Tensor:
         """`[count, F]`: for each image, the union of the masks that chance picks."""
@@ -104,13 +130,7 @@ class Swap(Remedy):
         super().__init__(masks, share)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        pool = images.detach().clone()
-        if self._pool is not None and len(images) < _POOL // 8:
-            most = max(2, min(_POOL, _VALUES_IN_POOL // images[0].numel()))
-            pool = torch.cat([pool, self._pool.to(pool)[:most]])
-        self._pool = pool
-        donors = pool[torch.randperm(len(pool))[: len(images)]]
-        return images + filtered(donors - images, self._drawn(len(images)))
+        return images + filtered(self._shuffled(images) - images, self._drawn(len(images)))
 
 
 class Erase(Remedy):
@@ -123,9 +143,12 @@ class Erase(Remedy):
     def __init__(
         self, patterns: Iterable[Pattern], share: float = 1.0, rest: Remedy | None = None
     ) -> None:
-        patterns = list(patterns)
+        patterns = list(patterns) if isinstance(patterns, Iterable) else []
         if not patterns or not all(isinstance(pattern, Pattern) for pattern in patterns):
-            raise InputError("Erase takes patterns, such as an audit's patterns.values().")
+            raise InputError(
+                f"{type(self).__name__} takes an audit's patterns.values(). "
+                "fs.remedy_for takes the audit itself."
+            )
         super().__init__(torch.stack([pattern.mask for pattern in patterns]), share)
         self.rest, self._fixed = rest, torch.stack([pattern.fixed for pattern in patterns])
         changing = torch.stack([pattern.changing for pattern in patterns]).any(0)
@@ -135,6 +158,7 @@ class Erase(Remedy):
         return super().__repr__() + (f" and {self.rest}" if self.rest else "")
 
     def forget(self) -> None:
+        super().forget()
         if self.rest:
             self.rest.forget()
 
@@ -145,11 +169,25 @@ class Erase(Remedy):
         if images.shape[1] != self._fixed.shape[1]:
             raise InputError(
                 f"The patterns are for images of {self._fixed.shape[1]} channels, and these have "
-                f"{images.shape[1]}. Convert them as for the audit first."
+                f"{images.shape[1]}. Convert them as for the audit; grey ones are [N, 1, H, W]."
             )
         images = self.rest(images, labels) if self.rest else images
-        clean = without_fixed(images, self._fixed)
-        if self._changing.any():
-            clean = inpainted(clean, self._changing, periodic=False)
+        treated = self._treated(images)
         hit = torch.rand(len(images)) < self.share
-        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), clean, images)
+        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), treated, images)
+
+    def _treated(self, images: Tensor) -> Tensor:
+        clean = without_fixed(images, self._fixed)
+        return inpainted(clean, self._changing, periodic=False) if self._changing.any() else clean
+
+
+class Scatter(Erase):
+    """Takes `patterns` off each image, and lays them on a random other.
+
+    It is for fine-tuning: a model that never meets a pattern again keeps its response to it.
+    As for `Swap`, the images' order must be shuffled.
+    """
+
+    def _treated(self, images: Tensor) -> Tensor:
+        clean = super()._treated(images)
+        return clean + self._shuffled(images - clean)

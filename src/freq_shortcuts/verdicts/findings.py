@@ -8,6 +8,7 @@ from typing import Any, Self
 import pandas as pd
 from torch import Tensor
 
+from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.folders import check_whole, result_folder
 from freq_shortcuts.base.storage import read_json, read_tensors, write_json, write_tensors
 from freq_shortcuts.base.tables import write_csv
@@ -100,6 +101,8 @@ class Findings:
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         root = Path(folder).expanduser()
         check_whole(root)
+        if (root / "overlap.csv").exists() and not (root / "about.json").exists():
+            raise InputError(f"'{root}' holds a comparison. Give the folder of an audit.")
         about = read_json(root / "about.json", "audit")
         stored, content = read_tensors(root / "masks.safetensors", "masks")
         masks: dict[str, dict[float, Tensor]] = {}

@@ -20,6 +20,7 @@ def compose_comparison(compared: Comparison, study: str, command: str | None) ->
 def announce_comparison(compared: Comparison, page: Path) -> None:
     print_table(verdict_grid(compared))
     print_table(accuracy_grid(compared))
+    print("The clean images are the audited ones, with no filter: they still hold any shortcut.")
     for caveat in compared.caveats():
         print(caveat)
     print(f"Comparison: {page}")

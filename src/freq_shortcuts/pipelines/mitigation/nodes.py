@@ -14,7 +14,7 @@ from freq_shortcuts.training.settings import TrainingSettings
 
 def choose_remedy(result: AuditResult, _report: Path, settings: MitigationSettings) -> Remedy:
     """It waits for the first report, which is then there even if nothing needs a remedy."""
-    return remedy_for(result, settings.remedy, settings.share, settings.classes)
+    return remedy_for(result, settings.remedy_name, settings.share, settings.classes)
 
 
 def train_with_remedy(
