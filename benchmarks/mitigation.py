@@ -31,7 +31,7 @@ SEEDS = (4, 5, 6)
 KINDS = ("random_phase", "ring", "sinusoids", "patch", "grid")
 STRENGTH, PLANTED = 6.0, 3
 REMEDIES = ("dfm_x", "drop", "swap", "erase")
-FINE_TUNED = {f"{name}, fine-tuned": name for name in ("erase", "scatter")}
+FINE_TUNED = {"scatter, fine-tuned": "scatter"}
 MODELS = ("no plant", "no remedy", "augmix", *REMEDIES, *FINE_TUNED)
 FOLDER = WORK / "mitigation"
 
