@@ -1,0 +1,106 @@
+"""What users stored with a release, or wrote against it, still works."""
+
+import inspect
+import json
+from pathlib import Path
+from typing import get_args
+
+import pandas as pd
+import pytest
+import safetensors.torch
+import torch
+from pydantic import BaseModel
+
+import freq_shortcuts as fs
+from freq_shortcuts.command import main
+from freq_shortcuts.project.parameters import Parameters
+from tests.known import CUES, detector_task
+
+RELEASED = Path(__file__).parent / "released"
+FORMAT_1 = RELEASED / "format_1"
+
+
+@pytest.fixture(scope="module")
+def audit():
+    """Of `detector_task()`."""
+    return fs.load(FORMAT_1 / "audit")
+
+
+@pytest.mark.parametrize("name", "verdicts rates recall frequencies trials transfer".split())
+def test_a_stored_table_opens_whole(audit, name):
+    stored = pd.read_parquet(FORMAT_1 / "audit" / "data" / f"{name}.parquet")
+    pd.testing.assert_frame_equal(getattr(audit, name)[stored.columns], stored)
+
+
+def test_stored_arrays_and_settings_open_whole(audit):
+    scores, pattern = audit.scores, audit.patterns[0]
+    opened = {
+        **{f"{name}/{top}": m for name, tops in audit.masks.items() for top, m in tops.items()},
+        **{f"examples/{label}": pixels for label, pixels in audit.examples.items()},
+        **{"tested": audit.tested_masks, "marks": audit.marks},
+        **{"adcs": audit.adcs, "heat_maps": audit.heat_maps},
+        **{"scores": scores.values, "stability": scores.stability, "agreement": scores.agreement},
+        **{"fixed/0": pattern.fixed, "changing/0": pattern.changing},
+    }
+    stored = {}
+    for file in (FORMAT_1 / "audit").rglob("*.safetensors"):
+        stored |= safetensors.torch.load_file(file)
+    torch.testing.assert_close(opened, stored, atol=0, rtol=0)
+    assert (scores.method, audit.about["images"]) == ("screened", 150)
+    assert fs.AuditSettings.parse(audit.about["settings"]).check_frequencies == 60
+
+
+@pytest.mark.usefixtures("no_figures")
+def test_a_stored_audit_still_gives_a_report_a_comparison_and_a_remedy(audit, tmp_path):
+    assert "naïve, right" in audit.save(tmp_path).read_text(encoding="utf-8")
+    assert (fs.compare({"old": audit, "again": tmp_path}).overlap["overlap"] == 1).all()
+    assert all(audit.tested_masks[0, 8 + u, 8 + v] for u, v in CUES)
+    model, images, labels = detector_task(seed=1)
+    assert (model(fs.remedy_for(audit)(images[labels == 0])).argmax(1) != 0).all()
+
+
+@pytest.mark.parametrize("name", "alexnet resnet9 resnet18 resnet50 vgg16".split())
+def test_a_stored_model_gives_its_answers_on_stored_images(name):
+    model = fs.load_model(FORMAT_1 / f"{name}.safetensors")
+    images = fs.open_images(FORMAT_1 / "images.safetensors").prepared(model.preprocessing)
+    logits = torch.tensor(json.loads((FORMAT_1 / "logits.json").read_text())[name])
+    torch.testing.assert_close(model(images.inputs()), logits, atol=1e-3, rtol=1e-3)
+    assert model.output_names == tuple((name,) for name in images.class_names)
+    assert len(model.records["history"]) == 3
+
+
+def _keys(settings, prefix=""):
+    def sections(kind):
+        if inspect.isclass(kind) and issubclass(kind, BaseModel):
+            return [kind]
+        return [found for part in get_args(kind) for found in sections(part)]
+
+    for name, field in settings.model_fields.items():
+        yield prefix + name
+        for section in sections(field.annotation):
+            yield from _keys(section, f"{prefix}{name}.")
+
+
+def _arguments(function):
+    """A positional argument has its place after its name."""
+    for place, (name, given) in enumerate(inspect.signature(function).parameters.items()):
+        yield name if given.kind is given.KEYWORD_ONLY else f"{name}@{place}"
+
+
+def interface():
+    """The library's names and arguments, the commands' flags, and the parameter keys."""
+    names = {"parameters": list(dict.fromkeys(_keys(Parameters)))}
+    for name, command in main.commands.items():
+        names[f"freq-shortcuts {name}"] = [flag for p in command.params for flag in p.opts]
+    for name in fs.__all__:
+        value = getattr(fs, name)
+        has_signature = callable(value) and value not in (fs.InputError, fs.AuditWarning)
+        names[f"fs.{name}"] = list(_arguments(value)) if has_signature else []
+    return names
+
+
+def test_no_released_name_is_gone():
+    released, now = json.loads((RELEASED / "interface.json").read_text()), interface()
+    assert {owner: set(names) - set(now[owner]) for owner, names in released.items()} == {
+        owner: set() for owner in released
+    }
