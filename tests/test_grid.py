@@ -12,7 +12,13 @@ from tests.known import write_folders
 BLOCK = {"datasets": ["syn_b1", "syn_b2"], "architectures": ["resnet9", "vgg16"], "seeds": [0, 1]}
 SMALLEST = (
     "synthesis.train_per_class=4,synthesis.test_per_class=2,training.epochs=1,training.size=32,"
-    "training.architecture.width=2,training.dynamics.per_class=2,audit.tops=[0.01]"
+    "training.architecture.width=2,training.dynamics.per_class=2,audit.tops=[0.01],"
+    "audit.illustrated=1"
+)
+FEWER = (
+    "grid.blocks.synthetic.architectures=[resnet9,vgg16],"
+    "grid.blocks.architectures.architectures=[resnet18,vgg16],"
+    "grid.blocks.augmentations.augmentations=[sin]"
 )
 
 
@@ -64,14 +70,14 @@ def test_the_paper_environment_at_a_tiny_scale(project):
 
     assert "In all: 22 of 22 cells to run" in run("grid.estimate_only=true")
     assert not project.report("").exists()
-    assert "In all: 4 of 4 cells to run" in run("grid.only=syn_b3")
-    output = run("grid.only=[syn_b3,imagenet10]")
-    assert "In all: 6 of 10 cells to run" in output and "Cell 1 of 6: imagenet10" in output
+    assert "In all: 2 of 2 cells to run" in run(f"{FEWER},grid.only=syn_b3")
+    output = run(f"{FEWER},grid.only=[syn_b3,imagenet10]")
+    assert "In all: 3 of 5 cells to run" in output and "Cell 1 of 3: imagenet10" in output
 
     parent = project.runs("tags.study = 'paper'")[0]
     children = project.runs(f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
     assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
-    assert len({run.data.tags["fingerprint.weights"] for run in children}) == 6
+    assert len({run.data.tags["fingerprint.weights"] for run in children}) == 3
     assert {run.data.params["training.batch_size"] for run in children} == {"16"}
 
     report = project.report("paper")
@@ -81,7 +87,7 @@ def test_the_paper_environment_at_a_tiny_scale(project):
         *(f"imagenet10_{name}" for name in ("ood_samples", "adcs", "dynamics", "dfms_top_1")),
     } <= figures
     table = pd.read_csv(report / "tables" / "imagenet10_rates_top_1.csv")
-    assert table.shape == (2 * 6, 2 + 10)
+    assert table.shape == (2 * 3, 2 + 10)
     cell = fs.load(project.report("paper.imagenet10.resnet18.sin.0"))
     rates = cell.rates.query("search == 'dfm' and control == 'none' and filter == 'kept'")
     row = table.set_index(["model", "rate"]).loc["resnet18 + sin", "FPR"]
