@@ -268,7 +268,8 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     )
     training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1"
     training += ",mitigation.classes=cross"
-    project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
+    output = project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
+    assert [output.count(f"Using the split '{name}'") for name in ("train", "test")] == [1, 1]
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
     assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
     assert "fine-tuned with Scatter" in after.about["model"]

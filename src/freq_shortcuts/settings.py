@@ -2,7 +2,9 @@
 
 from freq_shortcuts.project.configuration import StudyConfigLoader
 from freq_shortcuts.project.session import StudySession
+from freq_shortcuts.project.shared_sources import SharedSources
 
+HOOKS = (SharedSources(),)
 SESSION_CLASS = StudySession
 CONFIG_LOADER_CLASS = StudyConfigLoader
 CONFIG_LOADER_ARGS = {

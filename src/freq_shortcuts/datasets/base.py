@@ -40,12 +40,19 @@ class SuppliableDataset(AbstractDataset[Any, Any]):
         self.path = Path(filepath) if filepath else None
         self.source, self.supplied, self.metadata = source, supplied, metadata
         self._held: Any = None
+        self._twin: SuppliableDataset | None = None
 
     @abc.abstractmethod
     def read(self, location: str) -> Any: ...
 
+    def read_through(self, twin: "SuppliableDataset") -> None:
+        """Take the source from `twin`, which reads the same one in the same way."""
+        self._twin = twin
+
     @cached_property
     def _given(self) -> Any:
+        if self._twin is not None:
+            return self._twin._given
         return None if self.source is None else self.read(self.source)
 
     def source_fingerprint(self) -> str | None:
