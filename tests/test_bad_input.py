@@ -4,7 +4,9 @@ import sys
 import filelock
 import pytest
 
+from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.images.sources import open_images
+from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.project.typed_params import parse_params
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
@@ -102,3 +104,17 @@ def test_typed_text_stays_text():
         "classes": ["01", "no"],
         "seed": 3,
     }
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ({"classes": -1}, "'classes' can't be -1: input should be a valid string, or a"),
+        ({"class_map": {"cat": 1.5}}, "'class_map.cat' can't be 1.5: input should be"),
+        ({"preprocessing": {"transform": 3}}, "'preprocessing.transform' can't be 3"),
+    ],
+)
+def test_a_setting_of_several_types_gets_one_message(values, message):
+    with pytest.raises(InputError, match=message) as refusal:
+        Parameters.parse(values)
+    assert str(refusal.value).count("Setting") == 1

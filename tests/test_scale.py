@@ -16,7 +16,7 @@ from torch import nn
 import freq_shortcuts as fs
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models import jobs
-from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.winograd import Winograd
 from freq_shortcuts.search import exact
 from tests.known import detector_task, seeded, small_net
@@ -44,9 +44,24 @@ def test_a_speed_up_that_fails_is_left_out_and_named(capsys):
     found = Evaluator(Branching(), images, "abc").clean(images)
     torch.testing.assert_close(found.float(), small_net()(images))
     assert "doesn't allow folding batch norm" in capsys.readouterr().err
+    fs.frequency_scores(Branching(), images, [0, 1, 2], "gradient", accelerate=False)
+    assert "doesn't allow" not in capsys.readouterr().err
 
 
-def test_a_killed_sweep_repeats_only_the_job_that_it_was_in(tmp_path, monkeypatch):
+def test_the_cost_of_checking_the_scores_is_announced(capsys):
+    result = fs.audit(*detector_task(per_class=20), method="gradient", check_frequencies=40)
+    assert f"Checking the scores: up to {40 * 30:,} evaluations" in capsys.readouterr().err
+    assert result.scores.agreement.shape == (3, 3)
+
+
+@pytest.mark.parametrize("below", ["", "jobs"])
+def test_a_file_is_refused_as_the_cache(tmp_path, below):
+    (tmp_path / "best.pt").touch()
+    with pytest.raises(fs.InputError, match="is a file. Give a folder"):
+        fs.audit(*detector_task(), cache=tmp_path / "best.pt" / below)
+
+
+def test_a_killed_sweep_repeats_only_the_job_that_it_was_in(tmp_path, monkeypatch, capsys):
     model, images, labels = detector_task(per_class=4)
     expected = fs.frequency_scores(model, images, labels, "exact")
     monkeypatch.setattr(exact, "_MOST_CELLS_A_JOB", 130)
@@ -60,7 +75,9 @@ def test_a_killed_sweep_repeats_only_the_job_that_it_was_in(tmp_path, monkeypatc
     monkeypatch.setattr(jobs, "counted", dying)
     with pytest.raises(KeyboardInterrupt):
         fs.frequency_scores(model, images, labels, "exact", cache=tmp_path)
+    assert "Reusing" not in capsys.readouterr().err
     resumed = fs.frequency_scores(model, images, labels, "exact", cache=tmp_path)
+    assert capsys.readouterr().err.count("Reusing the stored jobs") == 1
     assert len(started) == len(images) + 1
     torch.testing.assert_close(resumed.values, expected.values, atol=1e-6, rtol=0)
 
@@ -127,7 +144,49 @@ def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(tmp_path):
     assert_same(found, expected)
 
 
-def test_a_number_starts_local_workers_on_loopback_and_stops_them(monkeypatch):
+@pytest.mark.parametrize(
+    "value", [0, "0", -1, 1.5, True, "", "two", "tcp://host", "tpc://host:1", "a:1x", "a:70000"]
+)
+def test_a_malformed_cluster_is_refused(value):
+    with pytest.raises(fs.InputError, match="^Setting 'cluster' can't be .*: give a number"):
+        ComputeSettings.parse({"cluster": value})
+
+
+@pytest.mark.parametrize("value", [2, "2", "tcp://a-1.b:8786", "host:1", "tls://[::1]:8786"])
+def test_a_cluster_is_a_number_or_an_address(value):
+    assert ComputeSettings.parse({"cluster": value}).cluster == (2 if value == "2" else value)
+
+
+def test_the_loss_of_all_workers_and_then_of_the_scheduler_is_told(monkeypatch):
+    from distributed import LocalCluster
+
+    run, said = jobs.JobRunner.run, []
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tcp"}
+
+    def deserted(*arguments):
+        cluster.scale(0)
+        while cluster.scheduler.workers:
+            time.sleep(0.02)
+        return run(*arguments)
+
+    def listen(message):
+        said.append(message)
+        if "no worker left" in message:
+            cluster.close()
+
+    monkeypatch.setattr(jobs.JobRunner, "run", deserted)
+    monkeypatch.setattr("freq_shortcuts.models.cluster.say", listen)
+    monkeypatch.setattr("freq_shortcuts.models.cluster._SECONDS_BETWEEN_CHECKS", 0.1)
+    monkeypatch.setattr("freq_shortcuts.models.cluster._SECONDS_TO_CONNECT", 3)
+    with (
+        LocalCluster(n_workers=1, processes=False, **local) as cluster,
+        pytest.raises(fs.InputError, match="scheduler of compute.cluster stopped answering"),
+    ):
+        fs.frequency_scores(*detector_task(per_class=4), cluster=cluster.scheduler_address)
+    assert said[0] == "Working on a cluster of 1 worker." and "no worker left" in said[1]
+
+
+def test_a_number_starts_quiet_workers_on_loopback_and_stops_them(monkeypatch, caplog):
     task, run, seen = detector_task(per_class=20), jobs.JobRunner.run, set()
     options = {"method": "screened", "budget": 300}
     expected = fs.audit(*task, **options)
@@ -144,3 +203,4 @@ def test_a_number_starts_local_workers_on_loopback_and_stops_them(monkeypatch):
     monkeypatch.setattr(jobs.JobRunner, "run", watched)
     assert_same(fs.audit(*task, cluster=2, **options), expected)
     assert {address.ip for address in seen} == {"127.0.0.1"} and not seen & listening()
+    assert not [record for record in caplog.records if record.name.startswith("distributed")]

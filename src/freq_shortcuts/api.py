@@ -60,6 +60,7 @@ def frequency_scores(
     check_frequencies: int | None = None,
     device: str = "auto",
     batch_size: int | None = None,
+    accelerate: bool = True,
     cluster: int | str | None = None,
     cache: Location | None = None,
 ) -> FrequencyScores:
@@ -71,13 +72,14 @@ def frequency_scores(
         {"method": method, "budget": budget, "check_frequencies": check_frequencies}
     )
     compute = ComputeSettings.parse(
-        {"device": device, "batch_size": batch_size, "cluster": cluster}
+        {"device": device, "batch_size": batch_size, "accelerate": accelerate, "cluster": cluster}
     )
+    jobs = _cache_folder(cache)
     source = _source(images, labels)
     subject = _subject(model, source, labels is not None, class_map, predict_among, compute)
     budget, checked = budget or default_budget(subject.evaluator.flops), check_frequencies or 0
     prepared = subject.prepared(source)
-    with JobRunner(subject.evaluator, None if cache is None else Path(cache)) as runner:
+    with JobRunner(subject.evaluator, jobs) as runner:
         return score_frequencies(runner, prepared, method, budget, settings.tops, 0, checked)
 
 
@@ -94,6 +96,7 @@ def audit(
     predict_among: Among = "mapped",
     method: Method | None = None,
     budget: int | None = None,
+    check_frequencies: int | None = None,
     images_per_class: int | None = None,
     search: str | Sequence[str] | None = None,
     protocol: Protocol | None = None,
@@ -104,6 +107,7 @@ def audit(
     seed: int = 0,
     device: str = "auto",
     batch_size: int | None = None,
+    accelerate: bool = True,
     cluster: int | str | None = None,
     cache: Location | None = None,
 ) -> AuditResult:
@@ -124,6 +128,7 @@ def audit(
         method: how the paper's scores are found: `auto`, `exact`, `gradient`, `screened` or
             `bisected`.
         budget: evaluations a class for those scores.
+        check_frequencies: estimate the error of approximate scores from this many exact ones.
         images_per_class: at most this many are audited. By default, 50 to 200, by the budget.
         search: where the tested mask comes from: `contrast`, `dfm`, `learned`, `hfss`, or several.
         protocol: `held_out`, or `same` to find and rate masks on the same images as the paper does.
@@ -131,16 +136,18 @@ def audit(
         shifted_images: a further test set of the same classes, in any form but a tensor.
         ood_images: a folder of out-of-distribution images to rate the DFMs on.
         ood_class_map: its class for each audited class: a dict, a CSV file or `imagenet_sct`.
+        accelerate: use the speed-ups that leave the model's answers the same.
         cluster: a number of local workers, or the address of a Dask scheduler.
         cache: a folder for partial results, which a killed run resumes from. A plain function is
             never cached.
     """
     options = AuditSettings.parse(settings)
     changes = {"method": method, "budget": budget, "search": search, "protocol": protocol}
-    changes["images_per_class"] = images_per_class
+    changes |= {"images_per_class": images_per_class, "check_frequencies": check_frequencies}
     compute = ComputeSettings.parse(
-        {"device": device, "batch_size": batch_size, "cluster": cluster}
+        {"device": device, "batch_size": batch_size, "accelerate": accelerate, "cluster": cluster}
     )
+    jobs = _cache_folder(cache)
     given = options.model_fields_set
     options = options.changed({key: value for key, value in changes.items() if value is not None})
     ood = None if ood_images is None else open_ood_images(ood_images, ood_class_map)
@@ -154,7 +161,7 @@ def audit(
     others = {} if shifted_images is None else {"shifted": _source(shifted_images, None)}
     shifted = prepare_shifted(subject, others)
     cases = read_cases(Path(options.tuning.cases).expanduser()) if options.tuning.cases else None
-    task = plan_audit(subject, options, seed, None if cache is None else Path(cache), cases)
+    task = plan_audit(subject, options, seed, jobs, cases)
     result = run_audit(task, counterparts, shifted)
     return _known_by_label(result) if unnamed else result
 
@@ -189,6 +196,15 @@ def open_images(source: Location | Dataset[Any] | DataLoader[Any], **options: An
     if isinstance(source, str | os.PathLike):
         return sources.open_images(source, chosen)
     return dataset_images(source, chosen)
+
+
+def _cache_folder(cache: Location | None) -> Path | None:
+    if cache is None:
+        return None
+    folder = Path(cache).expanduser()
+    if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
+        raise InputError(f"cache is '{cache}', but '{file}' is a file. Give a folder.")
+    return folder
 
 
 def _paths_as_text(options: dict[str, Any]) -> dict[str, Any]:

@@ -1,11 +1,15 @@
 """The base class of all settings."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any, Self, get_args
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from freq_shortcuts.base.errors import InputError, suggestion
+
+# How pydantic names the member of a union, in the place of a fault.
+_MEMBER = re.compile(r"str|int|float|callable|constrained-\w+|(dict|tuple|list)\[.*\]")
 
 
 class Settings(BaseModel):
@@ -45,7 +49,22 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 
 def input_error(model: type[BaseModel], error: ValidationError) -> InputError:
-    return InputError(" ".join(_explain(model, fault) for fault in error.errors()))
+    return InputError(" ".join(_explain(model, fault) for fault in _by_place(error.errors())))
+
+
+def _by_place(faults: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """One fault for each value, though pydantic has one for each type that it might have been."""
+    found: dict[tuple[Any, ...], dict[str, Any]] = {}
+    for fault in faults:
+        unknown = fault["type"] == "extra_forbidden"
+        place = tuple(part for part in fault["loc"] if unknown or not _MEMBER.fullmatch(str(part)))
+        if place in found:
+            other = fault["msg"].removeprefix("Input should be ")
+            found[place] |= {"type": "union", "msg": f"{found[place]['msg']}, or {other}"}
+        else:
+            found[place] = {**fault, "loc": place}
+    outer = {place[:depth] for place in found for depth in range(len(place))}
+    return [fault for place, fault in found.items() if place not in outer]
 
 
 def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:

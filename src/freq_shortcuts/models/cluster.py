@@ -5,8 +5,9 @@ import threading
 import uuid
 import warnings
 import weakref
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any, TypeVar
 
 import torch
@@ -25,6 +26,11 @@ except ImportError:
 
 T = TypeVar("T")
 _SECONDS_TO_CONNECT = 15
+_SECONDS_BETWEEN_CHECKS = 5.0
+
+
+class _SchedulerLost(InputError):
+    pass
 
 
 class _Resident(distributed.WorkerPlugin):
@@ -67,6 +73,7 @@ class Cluster:
 
     def __init__(self, evaluator: Evaluator) -> None:
         self._plugin, self._open = f"freq_shortcuts-{uuid.uuid4().hex}", ExitStack()
+        self._deserted = False
         self.close = weakref.finalize(self, self._open.close)
         try:
             self._start(evaluator)
@@ -83,6 +90,7 @@ class Cluster:
                 f"The model can't be sent to workers ({error}). Leave out compute.cluster."
             ) from None
         warnings.filterwarnings("ignore", "Sending large graph")  # a job's images
+        self._open.enter_context(_quiet_logs())
         if isinstance(where, int):
             threads = max(1, torch.get_num_threads() // where)
             where = self._open.enter_context(_local_cluster(where))
@@ -95,36 +103,77 @@ class Cluster:
             ) from None
         self._open.callback(client.close)
         self._client = client
-        if not client.nthreads():
-            say("Waiting for the cluster's first worker.")
-            client.wait_for_workers(1)
+        with self._connected():
+            if not client.nthreads():
+                say("Waiting for the cluster's first worker.")
+                client.wait_for_workers(1)
         try:
-            client.register_plugin(_Resident(recipe, threads), self._plugin)
+            with self._connected():
+                client.register_plugin(_Resident(recipe, threads), self._plugin)
             self._open.callback(_dismiss, client, self._plugin)
             self.run(_ready)
+        except _SchedulerLost:
+            raise
         except Exception as error:
             raise InputError(
                 f"A worker can't run the model ({error}). Give every worker this release of "
                 "freq_shortcuts, and the model's code."
             ) from None
-        say(f"Working on a cluster of {self.size} workers.")
+        workers = self.size
+        say(f"Working on a cluster of {workers} worker{'s' * (workers > 1)}.")
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            cut_off = isinstance(error, CancelledError | distributed.comm.CommClosedError)
+            if not cut_off and self._client.status == "running":
+                raise
+            raise _SchedulerLost(
+                "The Dask scheduler of compute.cluster stopped answering. Start it again, and "
+                "repeat the run: stored jobs are reused."
+            ) from None
 
     @property
     def size(self) -> int:
-        return max(1, len(self._client.nthreads()))
+        with self._connected():
+            return max(1, len(self._client.nthreads()))
 
     def run(self, function: Callable[..., T], *arguments: Any) -> T:
         """`function(evaluator, *arguments)`. If its worker dies, Dask runs it on another."""
         packed = cloudpickle.dumps((function, arguments))  # or Dask would search them for tasks
-        future = self._client.submit(_on_worker, self._plugin, _unpacked, packed, pure=False)
         try:
-            result: T = future.result()
+            with self._connected():
+                job = self._client.submit(_on_worker, self._plugin, _unpacked, packed, pure=False)
+                result: T = self._awaited(job)
         except distributed.KilledWorker:
             raise InputError(
                 "One job killed several workers. Give them more memory, or lower "
                 "compute.batch_size."
             ) from None
         return result
+
+    def _awaited(self, job: distributed.Future) -> Any:
+        while not job.done():
+            with suppress(TimeoutError):
+                return job.result(_SECONDS_BETWEEN_CHECKS)
+            deserted = not self._client.nthreads()
+            told, self._deserted = self._deserted, deserted
+            if deserted and not told:
+                say("The cluster has no worker left. Waiting for one to join.")
+        return job.result()
+
+
+@contextmanager
+def _quiet_logs() -> Iterator[None]:
+    """Dask logs each connection, and calls an orderly end a loss. A DEBUG level is kept."""
+    with ExitStack() as restore:
+        for logger in map(logging.getLogger, ("distributed", "distributed.client")):
+            if logger.level != logging.DEBUG:
+                restore.callback(logger.setLevel, logger.level)
+                logger.setLevel(logging.CRITICAL)
+        yield
 
 
 def _local_cluster(workers: int) -> Any:
@@ -150,4 +199,5 @@ def _ready(_: Evaluator) -> None:
 
 def _dismiss(client: Any, plugin: str) -> None:
     with suppress(OSError, RuntimeError):  # the scheduler may be gone
-        client.unregister_worker_plugin(plugin)
+        if client.status == "running":
+            client.unregister_worker_plugin(plugin)

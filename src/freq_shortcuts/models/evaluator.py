@@ -1,11 +1,12 @@
 """The one place where a model is evaluated on filtered images."""
 
+import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Protocol, TypeVar
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import PositiveInt, field_validator
 from torch import Tensor, nn
 
 from freq_shortcuts.base.config import Settings
@@ -21,6 +22,7 @@ from freq_shortcuts.spectrum.inpainting import inpainted
 
 T = TypeVar("T")
 GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two
+_ADDRESS = re.compile(r"((tcp|tls|wss?)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d+)|inproc://\S+")
 _PIXELS_A_BATCH = {"cpu": 2**18 * 3 // 2, "mps": 2**21, "cuda": 2**24}
 
 
@@ -36,8 +38,23 @@ class ComputeSettings(Settings):
     device: str = "auto"
     batch_size: PositiveInt | None = None  # None: from the image size and the device
     accelerate: bool = True
-    # A number of local workers, or the address of a Dask scheduler.
-    cluster: PositiveInt | str | None = Field(default=None, union_mode="left_to_right")
+    cluster: int | str | None = None
+
+    @field_validator("cluster", mode="before")
+    @classmethod
+    def _workers_or_address(cls, value: object) -> int | str | None:
+        text = str(value).strip()
+        if value is None:
+            return None
+        if text.isdecimal() and int(text) > 0:
+            return int(text)
+        address = _ADDRESS.fullmatch(text)
+        if address and int(address["port"] or 0) < 2**16:
+            return text
+        raise ValueError(
+            "give a number of local workers, or a scheduler's address such as tcp://HOST:8786, "
+            "or leave it out"
+        )
 
 
 class Evaluator:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.storage import read_tensors, write_tensors
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.models.evaluator import Evaluator
@@ -35,6 +36,8 @@ class JobRunner:
         self.evaluator, self.cache, self.evaluations = evaluator, cache, 0
         self._cluster: Cluster | None = None
         self._classes_at_once, self._counting = 1, threading.Lock()
+        self._written: set[Path] = set()
+        self._resumed = False
         if evaluator.settings.cluster is not None:
             from freq_shortcuts.models import cluster
 
@@ -63,8 +66,12 @@ class JobRunner:
             if path:
                 tensors = {key: v for key, v in result.items() if isinstance(v, Tensor)}
                 rest = {key: v for key, v in result.items() if key not in tensors}
+                self._written.add(path)
                 write_tensors(path, "job", tensors, rest)
         with self._counting:
+            if path and path not in self._written and not self._resumed:
+                self._resumed = True
+                say("Reusing the stored jobs of an earlier run, so this one will be shorter.")
             self.evaluations += int(result.pop("evaluations"))
         return result
 

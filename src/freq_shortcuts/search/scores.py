@@ -53,8 +53,9 @@ class FrequencyScores:
     @property
     def description(self) -> str:
         if self.agreement is not None:
-            overlap = self.agreement[:, 0].mean()
-            return f"{self.method} (approximate, with about {overlap:.0%} of the exact top 5%)"
+            overlap, low, high = self.agreement.mean(0)
+            share = f"about {overlap:.0%} of the exact top 5%, from {low:.0%} to {high:.0%}"
+            return f"{self.method} (approximate, with {share})"
         return f"{self.method} (approximate)" if self.approximate else self.method
 
     def __repr__(self) -> str:
@@ -101,10 +102,11 @@ def score_frequencies(
     why, here = "", " on this machine alone" * (evaluator.settings.cluster is not None)
     if method == "auto" and chosen != "exact":
         why = f" The exact sweep would take {int(sweep.max()):,} a class; the budget is {budget:,}."
+    each = seconds_per_evaluation(evaluator, images)
     say(
         f"Scoring frequencies by the {chosen} method{' (approximate)' * (chosen != 'exact')} on "
         f"{evaluator.device.type}: up to {total:,} evaluations, about "
-        f"{duration(total * seconds_per_evaluation(evaluator, images))}{here}.{why}"
+        f"{duration(total * each)}{here}.{why}"
     )
     values = torch.empty(len(counts), evaluator.grid.count, dtype=torch.float64)
     stability = torch.empty(len(counts), evaluator.grid.count)
@@ -125,7 +127,11 @@ def score_frequencies(
             values[label], stability[label] = ranked.scores, ranked.stability
     spent, agreement = runner.evaluations - before, None
     if checked and chosen != "exact":
-        with progress("Checking the scores", checked * len(images)) as advance:
+        cost = min(checked, evaluator.grid.count) * len(images)
+        say(
+            f"Checking the scores: up to {cost:,} evaluations, about {duration(cost * each)}{here}."
+        )
+        with progress("Checking the scores", cost) as advance:
 
             def check(c: int) -> Tensor:
                 own = images.of_class(c)
