@@ -112,6 +112,8 @@ def test_a_run_that_stops_while_writing_leaves_the_earlier_result(monkeypatch, f
         ("--class-map [1,2,0]", "near chance"),
         ("--class-map nowhere.csv", "nowhere.csv can't be read"),
         ("--out photos/cue/0.png", "is a file"),
+        ("--out photos/cue/0.png/out", "0.png' is a file. Give a folder for the result"),
+        ("--workspace photos/cue/0.png/runs", "0.png' is a file. Give a folder for the workspace"),
         ("--out notes", "would overwrite: report.html"),
         ("--budget many", "'audit.budget' can't be 'many'"),
         ("--group-column patient", "'photos' has no columns"),

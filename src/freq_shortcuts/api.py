@@ -19,6 +19,7 @@ from freq_shortcuts.auditing.steps import run_audit
 from freq_shortcuts.auditing.subject import Subject, bind
 from freq_shortcuts.auditing.task import plan_audit
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.folders import check_folder
 from freq_shortcuts.base.precision import without_autocast
 from freq_shortcuts.images import sources
 from freq_shortcuts.images.files import ImageFiles
@@ -202,8 +203,7 @@ def _cache_folder(cache: Location | None) -> Path | None:
     if cache is None:
         return None
     folder = Path(cache).expanduser()
-    if file := next((path for path in (folder, *folder.parents) if path.is_file()), None):
-        raise InputError(f"cache is '{cache}', but '{file}' is a file. Give a folder.")
+    check_folder(folder, "the cache")
     return folder
 
 

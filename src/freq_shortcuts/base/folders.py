@@ -42,10 +42,16 @@ def _own_files(folder: Path) -> set[str]:
     return {name for name in listed if folder.resolve() in (folder / name).resolve().parents}
 
 
+def check_folder(folder: Path, purpose: str) -> None:
+    """Refuse a path that can't be a folder, since it is a file or lies below one."""
+    for path in (folder, *folder.parents):
+        if path.exists() and not path.is_dir():
+            raise InputError(f"'{path}' is a file. Give a folder for {purpose}.")
+
+
 def check_free(folder: Path, files: Iterable[str]) -> None:
     """Make `folder`, and refuse it if a result with these `files` would harm it."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"'{folder}' is a file. Give a folder for the result.")
+    check_folder(folder, "the result")
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
     if foreign := sorted(n for n in set(files) - _own_files(folder) if (folder / n).exists()):

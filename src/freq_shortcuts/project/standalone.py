@@ -5,8 +5,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from freq_shortcuts.base.errors import InputError
-
 DATA_FOLDER = ".freq_shortcuts"
 
 
@@ -25,14 +23,15 @@ def run_pipeline(name: str, values: Mapping[str, Any], workspace: Path, command:
     os.environ.setdefault("DO_NOT_TRACK", "true")
     from kedro.framework.project import configure_project, settings
 
+    from freq_shortcuts.base.folders import check_folder
     from freq_shortcuts.project.session import StudySession
 
-    if workspace.is_file():
-        raise InputError(f"The workspace '{workspace}' is a file. Give a folder.")
+    workspace = workspace.expanduser()
+    check_folder(workspace, "the workspace")
     configure_project("freq_shortcuts")
     # kedro-viz's hooks would write into whichever Kedro project lies above the working folder.
     settings.set("DISABLE_HOOKS_FOR_PLUGINS", (*settings.DISABLE_HOOKS_FOR_PLUGINS, "kedro-viz"))
-    root = workspace.expanduser().resolve() / DATA_FOLDER
+    root = workspace.resolve() / DATA_FOLDER
     root.mkdir(parents=True, exist_ok=True)
     (root / ".gitignore").write_text("*\n")
     with StudySession.create(root, False, "base", dict(values), str(packaged_conf())) as session:
