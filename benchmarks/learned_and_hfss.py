@@ -3,17 +3,19 @@
 import pandas as pd
 
 from benchmarks.planted.cases import SMALL_RECIPE
+from benchmarks.prepared import prepare
 from benchmarks.real_images import WORK, photos
 from benchmarks.tables import keep, show
 from freq_shortcuts import AuditSettings, Classifier
-from freq_shortcuts.auditing.subject import bind
-from freq_shortcuts.auditing.task import plan_audit
 from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.search.hfss import hfss_mask
-from freq_shortcuts.search.learned import learned_mask
+from freq_shortcuts.cues.hfss import hfss_mask
+from freq_shortcuts.cues.learned import learned_mask
+from freq_shortcuts.cues.masks import Mask
+from freq_shortcuts.cues.trials import KEPT, Bench
+from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
-from freq_shortcuts.verdicts.trials import Bench, Trial, share_above_zero
+from freq_shortcuts.verdicts.observations import rates_of
 
 SEEDS = (0,)
 
@@ -28,23 +30,23 @@ def cifar_model(seed: int) -> Classifier:
 
 def measure(seed: int) -> list[dict[str, object]]:
     settings = AuditSettings()
-    subject = bind(cifar_model(seed), photos("cifar10/test", 32))
-    task, rows = plan_audit(subject, settings, seed, WORK / "jobs"), []
-    for label in range(len(task.images.class_names)):
-        own, others = task.sample(task.search, label).tensors()
-        bench = Bench(subject.evaluator, task.sample(task.held_out, label), seed)
+    task, rows = prepare(cifar_model(seed), photos("cifar10/test", 32), seed), []
+    for label in range(len(task.search.class_names)):
+        own, others = ClassSample.draw(task.search, label, seed).tensors()
+        bench = Bench(task.runner.evaluator, ClassSample.draw(task.held_out, label, seed))
         for source, images in (("its class", own), ("other classes", others)):
             options = settings.hfss
             for name, search in (("hfss", hfss_mask), ("learned", learned_mask)):
                 before = task.runner.evaluations
                 mask = task.runner.run(search, images, label, options, seed)["mask"]
-                trial = Trial(bench, mask)
+                cue = Mask.on(bench.evaluator.grid, mask)
+                rates = rates_of(bench.observe(cue, KEPT)).iloc[0]
                 rows.append(
-                    {"seed": seed, "class": task.images.class_names[label], "search": name}
+                    {"seed": seed, "class": task.search.class_names[label], "search": name}
                     | {"searched on": source, "size": int(mask.sum())}
                     | {"evaluations": task.runner.evaluations - before}
-                    | {"TPR": share_above_zero(trial.kept)}
-                    | {"FPR": share_above_zero(trial.kept_others)}
+                    | {"TPR": rates["tpr"]}
+                    | {"FPR": rates["fpr"]}
                 )
                 options = settings.learned.changed({"top": float(mask.double().mean())})
     return rows

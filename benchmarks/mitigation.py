@@ -14,16 +14,16 @@ import freq_shortcuts as fs
 from benchmarks.planted.cases import SMALL_RECIPE
 from benchmarks.real_images import WORK, photos
 from benchmarks.tables import keep, show
-from freq_shortcuts.auditing.subject import bind
 from freq_shortcuts.base.fingerprints import derived_seed, fingerprint, generator
 from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.base.storage import atomic_file
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.mitigating.planning import remedy_for
-from freq_shortcuts.mitigating.treating import MitigationSettings, fine_tuned
+from freq_shortcuts.mitigating.treating import MitigationSettings, train_with_remedy
+from freq_shortcuts.models.binding import bind_model_to_images
 from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
 
@@ -58,9 +58,7 @@ class Trial:
 
     def audit(self, name: str, for_dfms: bool = False) -> fs.AuditResult:
         """The verdict doesn't use the paper's scores. Only DFM-X needs exact ones."""
-        settings = (
-            {"method": "exact", "images_per_class": 50} if for_dfms else {"method": "gradient"}
-        )
+        settings = {"method": "exact", "images_per_class": 50} if for_dfms else {"paper": False}
         model, test = self.model(name), self.planted("test")
         return fs.audit(model, test, settings=settings, cache=FOLDER / "jobs")
 
@@ -74,8 +72,9 @@ class Trial:
         images = photos("cifar10/train", 32) if name == "no plant" else self.planted("train")
         path = FOLDER / f"{self.seed}-{name}-{fingerprint(images, recipe, remedy)[:8]}.safetensors"
         if name in FINE_TUNED and not path.exists():
-            subject = bind(self.model("no remedy"), self.planted("test"))
-            fine_tuned(subject, images, remedy, recipe, self.seed, None).save(path)
+            first, how = self.model("no remedy"), MitigationSettings(mode="fine_tune")
+            given = (first, bind_model_to_images(first, self.planted("test")), images, None, remedy)
+            train_with_remedy(*given, None, how, recipe, ComputeSettings(), self.seed).save(path)
         if not path.exists():
             train(images, recipe, seed=self.seed, remedy=remedy).save(path)
         return Classifier.load(path)

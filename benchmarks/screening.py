@@ -11,20 +11,20 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from benchmarks.real_images import WORK, data_folder
+from benchmarks.prepared import Prepared, prepare
+from benchmarks.real_images import data_folder
 from benchmarks.tables import keep, show
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.auditing.subject import bind
-from freq_shortcuts.auditing.task import AuditTask, plan_audit
 from freq_shortcuts.base.fingerprints import fingerprint, generator
 from freq_shortcuts.base.memory import keep_freed_memory
+from freq_shortcuts.cues.ranking import resampling_weights
 from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.loading.specs import load_classifier
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
 from freq_shortcuts.models.outputs import log_odds, loss_of
-from freq_shortcuts.search.exact import cell_odds
-from freq_shortcuts.search.ranking import resampling_weights
-from freq_shortcuts.search.screened import screened_scores
+from freq_shortcuts.paper import screened as screening
+from freq_shortcuts.paper.exact import cell_odds
+from freq_shortcuts.paper.screened import screened_scores
 from freq_shortcuts.spectrum.masks import top_mask
 
 # The other seven classes are for trying out changes to the screening.
@@ -33,13 +33,13 @@ JUDGED_FREQUENCIES = 1000
 
 
 @cache
-def imagenette_task() -> AuditTask:
+def imagenette_task() -> Prepared:
     model, images = load_classifier("timm:resnet18.a1_in1k"), open_images(data_folder("imagenette"))
-    return plan_audit(bind(model, images), AuditSettings(), cache=WORK / "jobs")
+    return prepare(model, images)
 
 
 def judged_frequencies(label: int) -> Tensor:
-    count = imagenette_task().subject.evaluator.grid.count
+    count = imagenette_task().runner.evaluator.grid.count
     return torch.randperm(count, generator=generator("judged", label))[:JUDGED_FREQUENCIES]
 
 
@@ -49,8 +49,8 @@ def exact_sample(label: int) -> Tensor:
     rises = []
     for image in task.search.of_class(label).inputs().split(1):
         rows = torch.zeros_like(frequencies)
-        odds = task.runner.run(cell_odds, image, label, rows, frequencies)["odds"]
-        rises.append(loss_of(odds) - loss_of(log_odds(task.subject.evaluator.clean(image), label)))
+        odds = task.runner.run(cell_odds, image, label, rows, frequencies)
+        rises.append(loss_of(odds) - loss_of(log_odds(task.runner.evaluator.clean(image), label)))
     return torch.stack(rises).mean(0)
 
 
@@ -59,42 +59,44 @@ def overlap(scores: Tensor, exact: Tensor, top: float = 0.05) -> float:
     return float((top_mask(scores, size) & top_mask(exact, size)).sum()) / size
 
 
-def remember_cells(evaluator: Evaluator) -> None:
+def remember_cells() -> None:
     """Runs with different budgets choose many of the same cells. Evaluate each only once."""
-    without, seen = evaluator.without, {}
+    seen = {}
 
-    def remembering(images: Tensor, rows: Tensor, frequencies: Tensor) -> Tensor:
+    def remembering(
+        evaluator: Evaluator, images: Tensor, label: int, rows: Tensor, frequencies: Tensor
+    ) -> Tensor:
         names = list(map(fingerprint, images))
         keys = [(names[r], f) for r, f in zip(rows.tolist(), frequencies.tolist(), strict=True)]
         new = torch.tensor([key not in seen for key in keys])
-        logits = without(images, rows[new], frequencies[new])
-        seen.update(zip([key for key in keys if key not in seen], logits, strict=True))
+        odds = cell_odds(evaluator, images, label, rows[new], frequencies[new])
+        seen.update(zip([key for key in keys if key not in seen], odds, strict=True))
         evaluator.evaluations += int((~new).sum())
         return torch.stack([seen[key] for key in keys])
 
-    evaluator.without = remembering
+    screening.cell_odds = remembering
 
 
 def screened(label: int, budget: int) -> Tensor:
     task = imagenette_task()
     images = task.search.of_class(label)
-    weights, tops = resampling_weights(len(images), task.seed, label), task.settings.tops
+    weights, tops = resampling_weights(len(images), 0, label), AuditSettings().tops
     return screened_scores(task.runner, images, label, weights, lambda _: None, budget, tops)[0]
 
 
 def by_budget(labels: list[int]) -> pd.DataFrame:
     task, rows = imagenette_task(), []
-    remember_cells(task.subject.evaluator)
+    remember_cells()
     for label in labels:
         images = len(task.search.of_class(label))
-        sweep = images * task.subject.evaluator.grid.count
+        sweep = images * task.runner.evaluator.grid.count
         judged, exact = judged_frequencies(label), exact_sample(label)
         for budget in (GRADIENT_COST * images, sweep // 500, task.budget, sweep // 50):
             scores = screened(label, budget)[judged]
             rows.append(
-                {"class": task.images.class_names[label], "budget": budget}
+                {"class": task.search.class_names[label], "budget": budget}
                 | {"share of exact": f"1/{sweep / budget:.0f}"}
-                | {f"top {top:.0%}": overlap(scores, exact, top) for top in task.settings.tops}
+                | {f"top {top:.0%}": overlap(scores, exact, top) for top in AuditSettings().tops}
             )
     return pd.DataFrame(rows)
 

@@ -14,14 +14,13 @@ from benchmarks import screening
 from benchmarks.learned_and_hfss import cifar_model
 from benchmarks.real_images import photos
 from benchmarks.tables import keep, show
-from freq_shortcuts.auditing.subject import bind
 from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.base.progress import console, duration
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
-from freq_shortcuts.search.exact import sweep
-from freq_shortcuts.search.scores import score_frequencies
+from freq_shortcuts.paper.exact import sweep
+from freq_shortcuts.paper.scores import score_frequencies
 from freq_shortcuts.spectrum.grid import grid_of
 
 REPEATS = 3  # in turns, so that a slow moment of the machine hits every contender alike
@@ -83,7 +82,7 @@ def sweeps(race: Race) -> dict[str, float]:
     count = len(images) * (race.timed + 1)
     batch = images[torch.arange(evaluator.batch_size) % len(images)]
     batch = batch.contiguous(memory_format=torch.channels_last)
-    expected = sweep(evaluator, images, label, 0, 2)["rise"].mean(0)
+    expected = sweep(evaluator, images, label, 0, 2).mean(0)
     for other in (plain_loop, captum_ablation):
         found = other(race.module, images, label, 2).double()
         torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-2)
@@ -130,27 +129,32 @@ def _seen_as_first(race: Race) -> Evaluator:
     """An evaluator whose class 0 is the race's class, so that only that one is scored."""
     outputs = list(race.evaluator.outputs)
     outputs.insert(0, outputs.pop(race.label))
-    return Evaluator(race.module, race.images.inputs(slice(4)), list(map(str, outputs)), outputs)
+    evaluator = Evaluator(
+        race.module, race.images.inputs(slice(4)), list(map(str, outputs)), outputs
+    )
+    evaluator.outputs = outputs[:1]  # the classes that a runner goes through
+    return evaluator
 
 
 def small_race() -> Race:
-    subject = bind(cifar_model(0), photos("cifar10/test", 32))
-    images = subject.prepared(subject.images).of_class(0).subset(torch.arange(25))
-    count = subject.evaluator.grid.count
-    exact = sweep(subject.evaluator, images.inputs(), 0, 0, count)["rise"].mean(0)
-    module, budget = subject.model.module, 25 * count // 5
+    model = cifar_model(0)
+    test = photos("cifar10/test", 32).prepared(model.preprocessing)
+    evaluator = Evaluator(model, test.inputs(slice(4)), test.class_names)
+    images, count = test.of_class(0).subset(torch.arange(25)), evaluator.grid.count
+    exact = sweep(evaluator, images.inputs(), 0, 0, count).mean(0)
+    module, budget = model.module, 25 * count // 5
     return Race(
-        "ResNet9, 32 px", module, subject.evaluator, images, 0, 200, budget,
+        "ResNet9, 32 px", module, evaluator, images, 0, 200, budget,
         torch.arange(count), exact,
     )  # fmt: skip
 
 
 def large_race() -> Race:
     task, label = screening.imagenette_task(), screening.JUDGED_CLASSES[0]
-    module, outputs = task.subject.model.module, task.subject.evaluator.outputs
+    module, outputs = task.model.module, task.runner.evaluator.outputs
     mapped = nn.Sequential(module, _Columns(outputs))
     images = task.search.of_class(label)
-    evaluator = Evaluator(mapped, images.inputs(slice(4)), task.images.class_names)
+    evaluator = Evaluator(mapped, images.inputs(slice(4)), task.search.class_names)
     return Race(
         "ResNet18, 224 px", mapped, evaluator, images, label, 6, task.budget,
         screening.judged_frequencies(label), screening.exact_sample(label),

@@ -51,6 +51,16 @@ def detector_task(per_class=50, size=16, seed=0):
     return Detector(), images - 0.5, labels
 
 
+def write_detector_folders(root):
+    """The `Detector`'s images as files, for a mean of 0.5 and a std of 0.25."""
+    _, images, labels = detector_task(per_class=30)
+    for number, (image, label) in enumerate(zip(images, labels.tolist(), strict=True)):
+        (folder := root / ("cue", "left", "right")[label]).mkdir(parents=True, exist_ok=True)
+        pixels = ((0.25 * image[0] + 0.5) * 255).round().clamp(0, 255).to(torch.uint8)
+        Image.fromarray(pixels.numpy()).save(folder / f"{number}.png")
+    return root
+
+
 def write_folders(root, classes, count, size=16, seed=0, prefix=""):
     """Class folders of noisy pictures, each class in a colour of its own."""
     rng = np.random.default_rng(seed)

@@ -52,9 +52,8 @@ class Project:
 
         session = KedroSession.create(self.root, runtime_params=parse_params([TINY]))
         catalog = session.load_context().catalog
-        resolve = catalog.config_resolver.resolve_pattern
         names = pipelines["__default__"].all_outputs()
-        return {name: catalog.get(name) for name in names if "filepath" in resolve(name)}
+        return {name: catalog.get(name) for name in names if not name.startswith("planted_")}
 
     def report(self, study="demo"):
         return self.root / "data" / "08_reporting" / study

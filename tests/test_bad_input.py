@@ -45,6 +45,7 @@ def inputs(tmp_path_factory):
         ("planting.plants=[{class_name: C9}]", "class_name is 'C9'"),
         ("class_map=[0,1]", "class_map has 2 entries for 4 classes"),
         ("compute.device=cuda:99", "this machine lacks"),
+        ("audit.paper=false,mitigation.remedy=dfm_x", "dfm_x needs the paper's measures"),
         ("study=../up", "names a folder"),
         ("seed", "Write KEY=VALUE"),
     ],
@@ -62,6 +63,8 @@ def test_one_clear_error_before_any_long_work(project, inputs, params, message):
     [
         (["--pipeline", "shortcut-analysis"], "Did you mean 'shortcut_analysis'?"),
         (["--pipeline", "grid_report"], "No grid is declared"),
+        (["--runner", "ParallelRunner"], "set compute.cluster"),
+        (["--pipeline", "training", "--params", "model=x"], "nothing to make"),
         (["--env", "nowhere"], "Check --env"),
         (["--env", "paper", "--params", "seed=3"], "The grid sets seed"),
         (["--env", "paper", "--params", "images=x"], "grid.image_sets"),

@@ -11,14 +11,12 @@ from pathlib import Path
 import mlflow
 import pandas as pd
 import pytest
-import torch
 from click.testing import CliRunner
-from PIL import Image
 
 import freq_shortcuts as fs
 from freq_shortcuts.command import main
 from freq_shortcuts.report.exhibit import Exhibit
-from tests.known import detector_task
+from tests.known import write_detector_folders
 from tests.project import ROOT
 
 MODEL = "--model tests.known:Detector --size 16 --mean 0.5 --std 0.25"
@@ -29,13 +27,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
-    _, images, labels = detector_task(per_class=30)
-    for number, (image, label) in enumerate(zip(images, labels.tolist(), strict=True)):
-        (folder := tmp_path / "photos" / ("cue", "left", "right")[label]).mkdir(
-            parents=True, exist_ok=True
-        )
-        pixels = ((0.25 * image[0] + 0.5) * 255).round().clamp(0, 255).to(torch.uint8)
-        Image.fromarray(pixels.numpy()).save(folder / f"{number}.png")
+    write_detector_folders(tmp_path / "photos")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
@@ -118,6 +110,7 @@ def test_a_run_that_stops_while_writing_leaves_the_earlier_result(monkeypatch, f
         ("--budget many", "'audit.budget' can't be 'many'"),
         ("--group-column patient", "'photos' has no columns"),
         ("--weights nowhere.pt", "'nowhere.pt' does not exist"),
+        ("--no-paper --search dfm", "search=dfm needs the paper's measures"),
         ("--cluster 0", "compute.cluster"),
     ],
 )
@@ -141,7 +134,7 @@ def test_the_wheel_holds_the_configuration_where_the_command_looks(tmp_path):
 
     (wheel,) = WheelBuilder(str(ROOT)).build(directory=str(tmp_path), versions=["standard"])
     zipfile.ZipFile(wheel).extractall("site")
-    code = "from freq_shortcuts.project.standalone import packaged_conf; print(packaged_conf())"
+    code = "from freq_shortcuts.project.launching import packaged_conf; print(packaged_conf())"
     options = {"env": os.environ | {"PYTHONPATH": "site"}, "text": True}
     conf = Path(subprocess.check_output([sys.executable, "-c", code], **options).strip())
     assert conf.is_relative_to(tmp_path) and (conf / "logging.yml").is_file()

@@ -2,9 +2,9 @@ import numpy as np
 import torch
 from sklearn import metrics
 
-from freq_shortcuts.experiments import filtered_sets
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.paper import filtered_sets
 from tests import definitions
 from tests.known import detector_task
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import freq_shortcuts as fs
+from freq_shortcuts.cues.marks import find_marks
 from freq_shortcuts.images import stores
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.decoding import read_picture
@@ -18,7 +19,6 @@ from freq_shortcuts.images.sampling import sample_other_classes
 from freq_shortcuts.images.shapes import shape_images
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.models.class_map import class_outputs
-from freq_shortcuts.search.marks import find_marks
 from freq_shortcuts.spectrum.grid import frequency_grid
 from tests import definitions
 from tests.known import seeded, write_folders
@@ -148,8 +148,8 @@ def test_class_names_cannot_lead_out_of_a_folder(tmp_path):
 def test_a_plant_is_a_mark_and_plain_pictures_have_none(kind):
     plant, grid = Plant(class_name="disc", kind=kind, strength=6), frequency_grid(32, 32)
     images = plant_shortcuts(shape_images(50), [plant])
-    marks = find_marks(ClassSample.draw(images, 1, None, 0), 0)
-    found, planted = torch.stack([mark.mask for mark in marks]).any(0), plant.frequencies(grid)
+    marks = find_marks(ClassSample.draw(images, 1, 0), 0)
+    found, planted = torch.stack([mark.cue.mask for mark in marks]).any(0), plant.frequencies(grid)
     assert (found & planted).sum() >= 0.6 * planted.sum()
     noise = ImageSet.of(torch.rand(100, 3, 32, 32, generator=seeded()), [0, 1] * 50)
-    assert not find_marks(ClassSample.draw(noise, 1, None, 0), 0)
+    assert not find_marks(ClassSample.draw(noise, 1, 0), 0)

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from torch import nn
 
 import freq_shortcuts as fs
+from freq_shortcuts.auditing.heat_maps import default_norm, heat_map
+from freq_shortcuts.cues.completion import find_pattern
 from freq_shortcuts.images.export import write_class_folders
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.shapes import shape_images
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
-from freq_shortcuts.robustness.heat_maps import default_norm, heat_map
-from freq_shortcuts.search.completion import find_pattern
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.spectrum.patterns import Pattern
 from tests import definitions

@@ -6,10 +6,9 @@ import pytest
 import torch
 from PIL import Image
 from torch import nn
+from torch.optim.swa_utils import update_bn
 
 import freq_shortcuts as fs
-from freq_shortcuts.auditing.subject import bind
-from freq_shortcuts.auditing.task import plan_audit
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models import timm_models
 from freq_shortcuts.models.architectures import Architecture
@@ -27,9 +26,13 @@ def test_architectures_run_and_acceleration_keeps_their_answers(name, size):
     module = Architecture(name=name, width=4).build((3, size, size), 3)
     images = torch.randn(2, 3, size, size, generator=seeded())
     module(images).sum().backward()
+    # With batch norm's first statistics, a deep net gives every image nearly the same answer.
+    update_bn([torch.cat([images, -images, 2 * images])], module)
     expected = module.eval()(images).detach().double()
+    between_images = float((expected[0] - expected[1]).abs().max())
     fast = Evaluator(module, images, "abc").clean(images)
-    torch.testing.assert_close(fast, expected, atol=1e-4, rtol=1e-4)
+    assert between_images > 1e-3
+    torch.testing.assert_close(fast, expected, atol=0.01 * between_images, rtol=0)
 
 
 @pytest.mark.parametrize(("name", "count"), [("resnet18", 11_689_512), ("resnet50", 25_557_032)])
@@ -87,9 +90,9 @@ def test_the_outputs_that_classes_map_to_are_shown(capsys):
     names = tuple((f"n0{n}", word) for n, word in enumerate(["tench", "goldfish", "shark"]))
     preprocessing = fs.Preprocessing(size=8, mean=(0,) * 3, std=(1,) * 3)
     model = fs.Classifier(small_net(), preprocessing, "net", names)
-    subject = bind(model, ImageSet.of(IMAGES, [0, 1] * 3, ["tench", "Shark"]), [1, 2])
+    images = ImageSet.of(IMAGES, [0, 1] * 3, ["tench", "Shark"])
     with pytest.warns(fs.AuditWarning):
-        plan_audit(subject, fs.AuditSettings(stop_near_chance=False))
+        fs.audit(model, images, class_map=[1, 2], settings={"stop_near_chance": False}, paper=False)
     said = capsys.readouterr().err
     assert "tench (goldfish) = 1, Shark = 2" in said and "among these 2 of the 3 outputs" in said
 

@@ -1,6 +1,13 @@
+import base64
+import inspect
+import io
+import json
+
+import numpy as np
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 
 import freq_shortcuts as fs
 from freq_shortcuts.images.image_set import ImageSet
@@ -68,7 +75,12 @@ def test_the_trained_model_is_an_mlflow_model(demo, monkeypatch):
 
 
 def test_the_notebook_on_a_finished_study_runs(demo):
-    assert "C0" in run_notebook("finished_study", demo.root)
+    shown, verdicts = run_notebook("finished_study", demo.root), fs.load(demo.report()).verdicts
+    assert all(f"{name}" in shown for name in (*verdicts["class"], *verdicts["verdict"], "B13"))
+    assert shown.count("image/png") >= 2 and str(demo.report() / "report.html") in shown
+    assert (
+        f"{verdicts['severity'].max():.2f}"[:3] in shown and "'output_type': 'error'" not in shown
+    )
 
 
 def test_an_audit_builds_what_it_lacks_and_only_that(project):
@@ -139,7 +151,19 @@ def test_failed_and_interrupted_runs_are_marked(project, monkeypatch):
     assert [run.info.status for run in project.runs()] == ["KILLED", "FAILED"]
 
 
-def test_every_stored_dataset_has_a_layer_and_a_preview(demo):
-    for name, dataset in demo.stored_datasets().items():
-        assert dataset.metadata["kedro-viz"]["layer"], name
-        assert dataset.preview(), name
+def test_every_dataset_is_stored_with_a_layer_and_a_preview_of_its_content(demo):
+    datasets = demo.stored_datasets()
+    assert {"cues", "observations", "scores", "held_out_images", "judgements"} <= set(datasets)
+    for name, dataset in datasets.items():
+        assert dataset.filepath.exists() and dataset.metadata["kedro-viz"]["layer"], name
+        kind, preview = inspect.signature(dataset.preview).return_annotation, dataset.preview()
+        if kind.__name__ == "ImagePreview":
+            picture = np.asarray(Image.open(io.BytesIO(base64.b64decode(preview))))
+            assert min(picture.shape[:2]) >= 96 and picture.std() > 5, name
+        else:
+            assert {len(row) for row in preview["data"]} <= {len(preview["columns"])}, name
+            assert preview["data"] or name in ("transfer", "shifted_recall"), name
+            json.dumps(preview, allow_nan=False)
+    shown = datasets["audit_result"].preview()["data"]
+    stored = fs.load(demo.report()).verdicts
+    assert sorted(row[:2] for row in shown) == stored[["class", "verdict"]].to_numpy().tolist()

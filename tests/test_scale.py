@@ -18,7 +18,7 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models import jobs
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.winograd import Winograd
-from freq_shortcuts.search import exact
+from freq_shortcuts.paper import exact
 from tests.known import detector_task, seeded, small_net
 
 

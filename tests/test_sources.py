@@ -13,8 +13,8 @@ from torch.utils.data import DataLoader, TensorDataset
 from torchvision import datasets, transforms
 
 import freq_shortcuts as fs
-from freq_shortcuts.auditing.subject import bind
-from freq_shortcuts.auditing.task import plan_audit
+from freq_shortcuts.auditing.planning import split_images
+from freq_shortcuts.base.tables import text_of
 from freq_shortcuts.images import decoding, limits
 from freq_shortcuts.images.confounds import file_differences
 from freq_shortcuts.images.decoding import read_picture
@@ -67,6 +67,21 @@ def test_a_split_is_found_under_any_heading(folder, column, train, test):
     assert sorted(p.name for p in opened.paths) == ["1.png", "1.png", "2.png", "2.png"]
 
 
+@pytest.mark.parametrize("name", ["猫", "grade ≤2", "Ã©", "ёж", "🐈"])
+def test_a_class_in_utf_8_keeps_its_name(folder, name):
+    lines = [row.replace(",é b", f",{name}").replace("é b/", "a/../é b/") for row in rows()]
+    (path := folder.parent / "list.csv").write_bytes("\n".join(["path,label", *lines]).encode())
+    assert set(fs.open_images(path).class_names) == {"a", name}
+
+
+@given(st.text(st.characters(categories=("L", "N", "P", "S"))))
+def test_valid_unicode_always_comes_out_right(tmp_path_factory, text):
+    path = tmp_path_factory.getbasetemp() / "text"
+    for encoding in ("utf-8", "utf-8-sig", "utf-16"):
+        path.write_bytes(f"a,{text}".encode(encoding))
+        assert text_of(path) == f"a,{text}"
+
+
 def test_a_mistyped_split_is_not_dropped_in_silence(folder, capsys):
     splits = ["test", "Test.", "tset", "test", "\uff54est", "train"]
     lines = [f"{row},{split}" for row, split in zip(rows(), splits, strict=True)]
@@ -95,8 +110,8 @@ def test_twelve_bits_in_files_of_sixteen_get_a_warning(tmp_path):
     model = fs.Classifier(small_net(classes=2), fs.Preprocessing(size=16, mean=0, std=1), "net")
     settings = fs.AuditSettings(stop_near_chance=False)
     with pytest.warns(fs.AuditWarning):
-        task = plan_audit(bind(model, fs.open_images(tmp_path)), settings)
-    assert "nearly black" in task.warnings[0]
+        result = fs.audit(model, tmp_path, settings=settings, paper=False)
+    assert "nearly black" in result.about["warnings"][0]
 
 
 def test_two_swapped_classes_are_named_as_the_cause():
@@ -238,9 +253,9 @@ def test_groups_stay_whole_and_are_sampled_evenly(pairs, most):
 def test_no_group_is_both_searched_and_rated():
     model, images, labels = detector_task(per_class=12)
     data = TensorDataset(images, labels, torch.arange(36) // 2 % 8)
-    task = plan_audit(bind(model, fs.open_images(data, group_column="video")), fs.AuditSettings())
-    assert not set(task.search.groups.tolist()) & set(task.held_out.groups.tolist())
-    assert all(4 <= count <= 8 for count in torch.bincount(task.search.labels))
+    search, held_out = split_images(fs.open_images(data, group_column="video"), "held_out", 0)
+    assert not set(search.groups.tolist()) & set(held_out.groups.tolist())
+    assert all(4 <= count <= 8 for count in torch.bincount(search.labels))
     with pytest.raises(fs.InputError, match="too few groups"):
         fs.audit(model, images, labels, groups=labels)
 

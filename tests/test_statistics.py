@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from freq_shortcuts.cues.controls import control_masks
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.spectrum.masks import top_mask
-from freq_shortcuts.verdicts.controls import control_masks
 from freq_shortcuts.verdicts.statistics import gain, holm, wilson_interval
 from tests.known import seeded
 
@@ -35,13 +35,14 @@ def test_holm_rejects_what_the_step_down_procedure_does(p_values, alpha):
 def test_the_test_on_margins_is_welchs():
     first, second = torch.randn(2, 25, generator=seeded(), dtype=torch.float64)
     expected = stats.ttest_ind(first + 0.5, second, equal_var=False, alternative="greater").pvalue
-    assert gain([first.sign()], [first + 0.5, -second]).p == pytest.approx(expected, rel=0.01)
+    first, second = first.numpy(), second.numpy()
+    assert gain([np.sign(first)], [first + 0.5, -second]).p == pytest.approx(expected, rel=0.01)
 
 
 def test_with_25_images_the_test_keeps_its_level_and_the_interval_its_coverage():
     before, after = torch.sigmoid(3 * torch.randn(2, 2000, 25, generator=seeded()) + 2)
     flips = (before > 0.5).double() - (after > 0.5).double()
-    effects = [gain([f], [m]) for f, m in zip(flips, before - after, strict=True)]
+    effects = [gain([f.numpy()], [m.numpy()]) for f, m in zip(flips, before - after, strict=True)]
     assert 0.03 < np.mean([effect.p <= 0.05 for effect in effects]) < 0.065
     assert np.mean([effect.low <= 0 <= effect.high for effect in effects]) > 0.93
 

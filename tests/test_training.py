@@ -9,9 +9,10 @@ import torch
 import freq_shortcuts as fs
 from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.images.synthetic import synthetic_images
+from freq_shortcuts.training.checkpoints import TrainingState
 from freq_shortcuts.training.data import training_data, training_preprocessing
 from freq_shortcuts.training.dynamics import learning_order
-from freq_shortcuts.training.loop import plateau_rate, train
+from freq_shortcuts.training.loop import plateau_scheduler, train
 from freq_shortcuts.training.settings import TrainingSettings
 from tests.known import write_folders
 
@@ -46,6 +47,24 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys):
     assert resumed.fingerprint() == whole.fingerprint()
     for name, table in whole.records.items():
         pd.testing.assert_frame_equal(resumed.records[name], table)
+
+
+def test_a_resumed_run_goes_on_with_the_lowered_rate(tmp_path, monkeypatch):
+    settings = TINY.changed({"epochs": 6, "patience": 1, "learning_rate": 0.3})
+    images, save = synthetic_images(1, 10), TrainingState.save
+    whole = train(images, settings).records["history"]
+    assert whole["learning_rate"][3] < 0.3
+
+    def dying(state, *arguments):
+        save(state, *arguments)
+        if len(state.history) == 4:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(TrainingState, "save", dying)
+    with pytest.raises(KeyboardInterrupt):
+        train(images, settings, checkpoint=tmp_path / "checkpoint")
+    resumed = train(images, settings, checkpoint=tmp_path / "checkpoint")
+    pd.testing.assert_frame_equal(resumed.records["history"], whole)
 
 
 def test_a_checkpoint_of_another_recipe_is_not_used(tmp_path):
@@ -102,8 +121,12 @@ def test_mixed_precision_trains_to_nearly_the_same_loss():
 
 
 def test_the_rate_falls_after_ten_epochs_without_progress():
-    paper = TrainingSettings()
-    rates = [plateau_rate(paper, [1.0] + [2.0] * waited) for waited in (9, 10, 19, 20)]
+    optimiser = torch.optim.SGD([torch.zeros(1)], 0.01)
+    scheduler, seen = plateau_scheduler(optimiser, TrainingSettings().patience), []
+    for loss in [1.0] + [2.0] * 20:
+        scheduler.step(loss)
+        seen.append(optimiser.param_groups[0]["lr"])
+    rates = [seen[waited] for waited in (9, 10, 19, 20)]
     assert rates == pytest.approx([0.01, 0.001, 0.001, 0.0001])
 
 

@@ -1,14 +1,11 @@
 import json
-from dataclasses import replace
 
 import pandas as pd
 import pytest
 import torch
 
 import freq_shortcuts as fs
-from freq_shortcuts.auditing import searching
-from freq_shortcuts.auditing.subject import bind
-from freq_shortcuts.auditing.task import plan_audit
+from freq_shortcuts.auditing.planning import split_images
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.sampling import sample_each_class
@@ -18,7 +15,7 @@ from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
 from freq_shortcuts.verdicts.thresholds import Thresholds
-from tests.known import CUES, detector_task, seeded, small_net
+from tests.known import CUES, detector_task, seeded, small_net, wave
 from tests.project import ROOT
 
 QUICK = TrainingSettings.parse(
@@ -61,17 +58,16 @@ def test_rates_are_what_the_masks_give():
 def test_the_search_never_sees_the_held_out_images():
     model, images, labels = detector_task(per_class=20)
 
-    def chosen(pixels):
-        subject = bind(model, replace(ImageSet.of(pixels, labels), normalised=True))
-        task = plan_audit(subject, fs.AuditSettings(stop_near_chance=False))
-        searches = searching.find_masks(task, searching.compute_scores(task))
-        return task, torch.stack([c.mask for c in searching.choose_masks(task, searches).chosen])
-
-    task, masks = chosen(images)
-    assert not set(task.search.rows.tolist()) & set(task.held_out.rows.tolist())
-    swapped = images.clone()
-    swapped[task.held_out.rows] = detector_task(per_class=20, seed=1)[1][task.held_out.rows]
-    assert torch.equal(chosen(swapped)[1], masks)
+    search, held_out = (
+        part.rows for part in split_images(ImageSet.of(images, labels), "held_out", 0)
+    )
+    assert sorted([*search.tolist(), *held_out.tolist()]) == list(range(60))
+    first, other = fs.audit(model, images, labels), detector_task(per_class=20, seed=1)[1]
+    for rows, same in ((held_out, True), (search, False)):
+        result = fs.audit(model, images.index_copy(0, rows, other[rows]), labels)
+        assert torch.equal(result.cues[0].scores, first.cues[0].scores) == same
+        assert torch.equal(result.tested_masks, first.tested_masks) or not same
+        assert torch.equal(result.scores.values, first.scores.values) == same
 
 
 def test_the_scoring_method_plays_no_part_in_the_default_verdict(known_result):
@@ -94,10 +90,22 @@ def test_every_search_finds_the_detector(search):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_random_weights_get_no_shortcut(seed):
+def test_an_accurate_model_that_ignores_a_mark_gets_no_shortcut(seed):
+    """No guard applies: the model knows both classes, and there are enough images."""
+    model, images, labels = detector_task(seed=seed)
+    images, labels = images[50:], labels[50:] - 1
+    for u, v in CUES:
+        images[:50] += 0.2 * wave(u, v, 16, 7 * torch.rand(50, generator=seeded(seed)))
+    result = fs.audit(lambda x: model(x)[:, 1:], images, labels, paper=False)
+    assert result.about["accuracy"] == 1 and all(result.marks[0, 8 + u, 8 + v] for u, v in CUES)
+    assert result.verdicts["verdict"].tolist() == ["none", "none"]
+
+
+def test_a_model_near_chance_is_not_judged():
     _, images, labels = detector_task()
     with pytest.warns(fs.AuditWarning, match="near chance"):
-        result = fs.audit(small_net(1, seed=seed), images[torch.randperm(150)], labels)
+        result = fs.audit(small_net(1), images[torch.randperm(150, generator=seeded())], labels)
+    assert set(result.verdicts["reason"]) <= {"unknown_class", ""}
     assert set(result.verdicts["verdict"]) <= {"inconclusive", "fallback"}
 
 
@@ -149,7 +157,7 @@ def test_a_network_trained_on_synthetic_images_has_the_special_pattern():
     model = train(synthetic_images(1, 300), QUICK)
     result = fs.audit(model, synthetic_images(1, 50, "test"))
     assert result.verdicts["verdict"][0] == "shortcut"
-    assert result.verdicts["verdict"][3] != "none"
+    assert result.verdicts["verdict"].tolist()[1:] == ["none", "none", "fallback"]
     dfm = result.masks["dfm"][0.05][0]
     assert sum(bool(dfm[16 + u, 16 + v]) for u, v in SPECIAL_FREQUENCIES) >= 7
 

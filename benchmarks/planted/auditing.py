@@ -8,17 +8,15 @@ import pandas as pd
 import freq_shortcuts as fs
 from benchmarks.planted.cases import Case, plants_in
 from benchmarks.planted.truth import Subject, subject
+from benchmarks.prepared import prepare
 from benchmarks.real_images import WORK
-from freq_shortcuts.auditing import rating, searching
-from freq_shortcuts.auditing.subject import bind
-from freq_shortcuts.auditing.task import AuditTask, plan_audit
-from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
 from freq_shortcuts.base.storage import atomic_file
+from freq_shortcuts.cues.hfss import HfssSettings, hfss_mask
+from freq_shortcuts.cues.masks import Mask
 from freq_shortcuts.models.outputs import margins
-from freq_shortcuts.search.hfss import HfssSettings, hfss_mask
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.verdicts.thresholds import Thresholds
-from freq_shortcuts.verdicts.trials import share_above_zero
 
 JOBS = WORK / "planted" / "jobs"
 # A ninth of the candidates that HFSS's paper starts from, so that every class can have a search.
@@ -32,7 +30,7 @@ def resumed(
     """`measure` for every case, beside the truth. A case that is done is read from disk."""
     tables = []
     for case in cases:
-        defaults = [fs.AuditSettings(), fs.__version__]
+        defaults = [fs.AuditSettings(), source_fingerprint()]
         defaults += [Thresholds()] if measure is default_audit else []
         key = fingerprint(case.seed, case.plants, case.decoys, case.training, defaults, options)
         path = WORK / "planted" / f"{case.name}-{measure.__name__}-{key[:8]}.parquet"
@@ -50,7 +48,7 @@ def default_audit(case: Case, found: Subject) -> pd.DataFrame:
     """The verdict table of `fs.audit` with its defaults, and how right its frequency lists are."""
     result = fs.audit(found.classifier, found.audited, budget=case.task.budget, cache=JOBS)
     grid = frequency_grid(*found.audited.shape[1:])
-    table = result.verdicts.drop(columns=["sentence", "mask", "display_name"])
+    table = result.verdicts.drop(columns=["sentence", "mask", "cue", "display_name"])
     for label, plant in zip(case.plants, plants_in(found.audited, case.plants), strict=True):
         planted = plant.frequencies(grid)
         rows = result.frequencies[result.frequencies["label"] == label]
@@ -60,33 +58,30 @@ def default_audit(case: Case, found: Subject) -> pd.DataFrame:
     return table
 
 
-def _task(found: Subject, settings: dict[str, Any]) -> AuditTask:
-    return plan_audit(
-        bind(found.classifier, found.audited), fs.AuditSettings.parse(settings), cache=JOBS
-    )
-
-
 def _short_hfss(found: Subject) -> dict[str, Any]:
     return SHORT_HFSS if found.audited.shape[1] <= 64 else SHORT_HFSS_LARGE
 
 
 def evidence(case: Case, found: Subject, search: str) -> pd.DataFrame:
     """The evidence alone, from which `decide` gives the verdicts for any thresholds."""
-    method = "auto" if search == "dfm" else "gradient"  # the other searches don't use the scores
-    settings = {"search": search, "method": method, "budget": case.task.budget}
-    task = _task(found, settings | {"hfss": _short_hfss(found)})
-    searches = searching.find_masks(task, searching.compute_scores(task))
-    return rating.rate_masks(task, {}, searching.choose_masks(task, searches)).evidence
+    settings = {"search": search, "budget": case.task.budget, "hfss": _short_hfss(found)}
+    settings["paper"] = search == "dfm"  # the other searches don't use the scores
+    verdicts = fs.audit(found.classifier, found.audited, settings=settings, cache=JOBS).verdicts
+    return verdicts.drop(columns=["sentence", "cue", "display_name"])
 
 
 def hfss_rates(case: Case, found: Subject) -> pd.DataFrame:
     """The held-out TPR with only an HFSS mask kept, which is what HFSS's rule looks at."""
-    task, settings = _task(found, {}), HfssSettings.parse(_short_hfss(found))
+    task, settings = (
+        prepare(found.classifier, found.audited),
+        HfssSettings.parse(_short_hfss(found)),
+    )
 
     def rate(label: int) -> float:
         own = task.search.of_class(label).inputs()
         mask = task.runner.run(hfss_mask, own, label, settings, 0)["mask"]
-        logits = task.subject.evaluator.filtered(task.held_out.of_class(label), mask)
-        return share_above_zero(margins(logits, label))
+        kept = Mask.on(task.runner.evaluator.grid, mask).alone
+        logits = task.runner.evaluator.edited(task.held_out.of_class(label), kept)
+        return float((margins(logits, label) > 0).double().mean())
 
-    return pd.DataFrame({"hfss_tpr": task.each_class("HFSS", rate)})
+    return pd.DataFrame({"hfss_tpr": task.runner.each_class(rate, "HFSS")})

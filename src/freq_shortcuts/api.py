@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,32 +11,43 @@ import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
-from freq_shortcuts.auditing import searching, transfer
-from freq_shortcuts.auditing.comparison import Comparison, study_names
-from freq_shortcuts.auditing.result import AuditResult
-from freq_shortcuts.auditing.robustness import prepare_shifted
-from freq_shortcuts.auditing.settings import Among, AuditSettings, Protocol
+from freq_shortcuts.auditing.settings import AuditSettings, Protocol
+from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.auditing.steps import run_audit
-from freq_shortcuts.auditing.subject import Subject, bind
-from freq_shortcuts.auditing.task import plan_audit
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.folders import check_folder
 from freq_shortcuts.base.precision import without_autocast
+from freq_shortcuts.cues.cue import Candidate, Control, Cue
 from freq_shortcuts.images import sources
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.labelling import group_numbers
 from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.images.planting import PlantingSettings
+from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.renditions import open_ood_images
 from freq_shortcuts.images.torch_data import dataset_images
 from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.specs import load_classifier, with_preprocessing
+from freq_shortcuts.loading.specs import with_preprocessing
+from freq_shortcuts.mitigating.planning import remedy_for
+from freq_shortcuts.models.binding import Among, bind_model_to_images, prepared, running
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings
-from freq_shortcuts.models.jobs import JobRunner
-from freq_shortcuts.search.scores import FrequencyScores, Method, default_budget, score_frequencies
+from freq_shortcuts.paper.measures import compute_adcs
+from freq_shortcuts.paper.scores import (
+    FrequencyScores,
+    Method,
+    default_budget,
+    dominant_frequency_maps,
+    score_frequencies,
+)
+from freq_shortcuts.results import AuditResult, Comparison
+from freq_shortcuts.spectrum.filtering import apply_mask
+from freq_shortcuts.tracking.model_store import open_model
+from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Scatter, Swap
+from freq_shortcuts.verdicts.decision import judge
 from freq_shortcuts.verdicts.tuning import read_cases
 
 Location = str | os.PathLike[str]
@@ -45,7 +57,7 @@ Images = Tensor | Location | ImageSource | Dataset[Any] | DataLoader[Any]
 @without_autocast()
 def adcs(images: Tensor, labels: Tensor | Sequence[int]) -> Tensor:
     """Float `[K, H, W]`: at each frequency, the weaker classes less the stronger ones."""
-    return searching.images_adcs(ImageSet.of(images, labels))
+    return compute_adcs(ImageSet.of(images, labels))
 
 
 @without_autocast()
@@ -72,16 +84,16 @@ def frequency_scores(
     settings = AuditSettings.parse(
         {"method": method, "budget": budget, "check_frequencies": check_frequencies}
     )
-    compute = ComputeSettings.parse(
-        {"device": device, "batch_size": batch_size, "accelerate": accelerate, "cluster": cluster}
+    compute, source = (
+        _compute(device, batch_size, accelerate, cluster, cache),
+        _source(images, labels),
     )
-    jobs = _cache_folder(cache)
-    source = _source(images, labels)
-    subject = _subject(model, source, labels is not None, class_map, predict_among, compute)
-    budget, checked = budget or default_budget(subject.evaluator.flops), check_frequencies or 0
-    prepared = subject.prepared(source)
-    with JobRunner(subject.evaluator, jobs) as runner:
-        return score_frequencies(runner, prepared, method, budget, settings.tops, 0, checked)
+    model = _model(model, source, labels is not None)
+    binding = bind_model_to_images(model, source, class_map, predict_among, compute)
+    inputs, checked = prepared(model, source), check_frequencies or 0
+    with running(model, binding) as runner, closing(runner):
+        budget = budget or default_budget(runner.evaluator.flops)
+        return score_frequencies(runner, inputs, method, budget, settings.tops, 0, checked)
 
 
 @without_autocast()
@@ -111,6 +123,7 @@ def audit(
     accelerate: bool = True,
     cluster: int | str | None = None,
     cache: Location | None = None,
+    paper: bool | None = None,
 ) -> AuditResult:
     """Find each class's frequency shortcut, if it has one.
 
@@ -141,30 +154,33 @@ def audit(
         cluster: a number of local workers, or the address of a Dask scheduler.
         cache: a folder for partial results, which a killed run resumes from. A plain function is
             never cached.
+        paper: False skips the paper's measures: ADCS, the scores, the DFMs and its rule.
     """
     options = AuditSettings.parse(settings)
+    given = options.model_fields_set
     changes = {"method": method, "budget": budget, "search": search, "protocol": protocol}
     changes |= {"images_per_class": images_per_class, "check_frequencies": check_frequencies}
-    compute = ComputeSettings.parse(
-        {"device": device, "batch_size": batch_size, "accelerate": accelerate, "cluster": cluster}
-    )
-    jobs = _cache_folder(cache)
-    given = options.model_fields_set
-    options = options.changed({key: value for key, value in changes.items() if value is not None})
-    ood = None if ood_images is None else open_ood_images(ood_images, ood_class_map)
-    source = _source(images, labels, class_names, groups)
-    unnamed = labels is not None and class_names is None
-    subject = _subject(model, source, unnamed, class_map, predict_among, compute, preprocessing)
+    changes["paper"] = paper
     if labels is not None and "stop_near_chance" not in given:
-        options = options.changed({"stop_near_chance": False})
-
-    counterparts = transfer.prepare_transfer(subject, ood)
-    others = {} if shifted_images is None else {"shifted": _source(shifted_images, None)}
-    shifted = prepare_shifted(subject, others)
-    cases = read_cases(Path(options.tuning.cases).expanduser()) if options.tuning.cases else None
-    task = plan_audit(subject, options, seed, jobs, cases)
-    result = run_audit(task, counterparts, shifted)
-    return _known_by_label(result) if unnamed else result
+        changes["stop_near_chance"] = False
+    options = options.changed({key: value for key, value in changes.items() if value is not None})
+    options.check_paper({"ood_images": ood_images})
+    compute = _compute(device, batch_size, accelerate, cluster, cache)
+    source, cases = _source(images, labels, class_names, groups), options.tuning.cases
+    unnamed = labels is not None and class_names is None
+    outcome = run_audit(
+        {"images": source, "classifier": _model(model, source, unnamed, preprocessing)}
+        | {"class_map": class_map, "predict_among": predict_among}
+        | {"audit": options, "compute": compute, "seed": seed}
+        | {"unplanted_images": None, "planting": PlantingSettings()}
+        | {"shifted_images": None if shifted_images is None else _source(shifted_images, None)}
+        | {"ood_images": ood_images and open_ood_images(ood_images, ood_class_map)}
+        | {"labelled_cases": read_cases(Path(cases).expanduser()) if cases else None}
+    )
+    fields = vars(outcome).copy()
+    for name in ("verdicts", "rates", "recall", "frequencies") * unnamed:
+        fields[name] = fields[name].assign(**{"class": fields[name]["label"]})
+    return AuditResult(**fields)
 
 
 def load(folder: Location) -> AuditResult:
@@ -188,7 +204,7 @@ def compare(
 
 def load_model(spec: Location, **options: Any) -> Classifier:
     """A model by its name or path, with the `options` of docs/inputs.md, such as `weights`."""
-    return load_classifier(spec, ModelOptions.parse(_paths_as_text(options)))
+    return open_model(spec, ModelOptions.parse(_paths_as_text(options)))
 
 
 def open_images(source: Location | Dataset[Any] | DataLoader[Any], **options: Any) -> ImageSource:
@@ -199,12 +215,12 @@ def open_images(source: Location | Dataset[Any] | DataLoader[Any], **options: An
     return dataset_images(source, chosen)
 
 
-def _cache_folder(cache: Location | None) -> Path | None:
-    if cache is None:
-        return None
-    folder = Path(cache).expanduser()
-    check_folder(folder, "the cache")
-    return folder
+def _compute(*values: Any) -> ComputeSettings:
+    """From the values of its fields, in order."""
+    named = _paths_as_text(dict(zip(ComputeSettings.model_fields, values, strict=True)))
+    if named["cache"] is not None:
+        check_folder(Path(named["cache"]).expanduser(), "the cache")
+    return ComputeSettings.parse(named)
 
 
 def _paths_as_text(options: dict[str, Any]) -> dict[str, Any]:
@@ -237,29 +253,19 @@ def _source(
     return replace(source, groups=numbers, normalised=True)
 
 
-def _subject(
+def _model(
     model: Model | Location,
     source: ImageSource,
     unnamed: bool,
-    class_map: ClassMap | None,
-    predict_among: Among,
-    compute: ComputeSettings,
     preprocessing: Mapping[str, Any] | None = None,
-) -> Subject:
+) -> Model:
     options = ModelOptions.parse({"preprocessing": preprocessing or {}})
     if preprocessing and getattr(source, "normalised", False):
         raise InputError("These images are the model's inputs already. Leave out preprocessing.")
     if isinstance(model, str | os.PathLike):
-        model = load_classifier(model, options)
+        model = open_model(model, options)
     elif preprocessing:
         model = with_preprocessing(model, options.preprocessing)
     if unnamed and isinstance(model, Classifier):
         model = replace(model, output_names=())  # labels are outputs, not names
-    return bind(model, source, class_map, predict_among, compute)
-
-
-def _known_by_label(result: AuditResult) -> AuditResult:
-    tables = {
-        name: getattr(result, name) for name in ("verdicts", "rates", "recall", "frequencies")
-    }
-    return replace(result, **{n: t.assign(**{"class": t["label"]}) for n, t in tables.items()})
+    return model

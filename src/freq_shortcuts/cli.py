@@ -1,13 +1,35 @@
 """`kedro run`, with `--params` that keep text as it was typed, and errors without a stack trace."""
 
 import copy
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import click
 from kedro.framework.cli.project import run as kedro_run
+from kedro.framework.project import pipelines, settings
+from kedro.framework.session import KedroSession
 
+from freq_shortcuts.base.errors import InputError, listing, suggestion
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.typed_params import parse_params
+
+
+@contextmanager
+def request(
+    names: list[str], typed: dict[str, Any], **where: Any
+) -> Iterator[tuple[list[str], Any]]:
+    """The pipelines and parameters that `names` and `typed` stand for, in the session `where`."""
+    for name in set(names) - set(pipelines):
+        known = [key for key in pipelines if key != "__default__"]
+        hint = suggestion(name, known) or f" Use one of {listing(known, 10)}."
+        raise InputError(f"There is no pipeline '{name}'.{hint}")
+    context: Any = KedroSession.create(runtime_params=typed, **where).load_context()
+    try:
+        yield context.config_loader.parameters.request(names, typed)
+    finally:
+        for hooks in settings.HOOKS:
+            getattr(hooks, "interrupt", list)()
 
 
 class _Params(click.Option):
@@ -18,9 +40,9 @@ class _Params(click.Option):
 
 def _run(params: list[Any], pipeline: str | None, pipelines: list[str], **options: Any) -> Any:
     assert kedro_run.callback
-    with plain_failures():
-        names = [pipeline, *pipelines] if pipeline else pipelines
-        values = parse_params(params)
+    where = {key: options[key] for key in ("env", "conf_source")}
+    asked = [pipeline, *pipelines] if pipeline else pipelines
+    with plain_failures(), request(asked, parse_params(params), **where) as (names, values):
         return kedro_run.callback(params=values, pipeline=None, pipelines=names, **options)
 
 

@@ -1,7 +1,6 @@
 """The command `freq-shortcuts`. Its flags are parameters of the pipelines, by shorter names."""
 
 import re
-import shlex
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -11,7 +10,7 @@ import click
 
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.project.failures import plain_failures
-from freq_shortcuts.project.standalone import run_pipeline
+from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
 from freq_shortcuts.project.typed_params import parse_params
 
 FOUND, INCONCLUSIVE = 3, 4
@@ -69,6 +68,7 @@ _EFFORT = [
     ("--images-per-class", "N", "At most this many. Verdicts need 20, and 50 is good."),
     ("--search", "NAME", "For the tested mask: contrast (the default), dfm, learned or hfss."),
     ("--check-frequencies", "N", "Estimate approximate scores' error from N exact ones a class."),
+    ("--no-paper", None, "Skip the paper's measures. The verdicts are the same, and come sooner."),
     ("--device", "NAME", "auto, cpu, cuda, cuda:1 or mps."),
     ("--batch-size", "N", "By default it follows from the image size."),
     ("--cluster", "N|ADDRESS", "A number of local Dask workers, or a scheduler's address."),
@@ -88,7 +88,7 @@ def _flags(rows: list[tuple[str, str | None, str]]) -> Callable[[Any], Any]:
 
 
 def _parameters(flags: dict[str, Any], settings: tuple[str, ...]) -> dict[str, Any]:
-    values = {}
+    values: dict[str, Any] = {}
     for name, value in flags.items():
         if value is None or value is False:
             continue
@@ -100,7 +100,7 @@ def _parameters(flags: dict[str, Any], settings: tuple[str, ...]) -> dict[str, A
             value = parse_params([f"class_map={value}"])[name]
         elif name == "channels" and value.isdecimal():
             value = int(value)
-        values[section + name] = value
+        values |= {"audit.paper": False} if name == "no_paper" else {section + name: value}
     return parse_params([values, *settings])
 
 
@@ -120,8 +120,30 @@ _settings = click.option(
 )
 
 
-def _run(pipeline: str, values: dict[str, Any], workspace: Path) -> Any:
-    return run_pipeline(pipeline, values, workspace, shlex.join(["freq-shortcuts", *sys.argv[1:]]))
+def _run(pipeline: str, typed: dict[str, Any], workspace: Path) -> Any:
+    """In a hidden project inside `workspace`. Returns the catalog."""
+    quiet_kedro(packaged_conf())
+    from kedro.framework.project import configure_project, settings
+    from kedro.framework.session import KedroSession
+
+    from freq_shortcuts.base.folders import check_folder
+    from freq_shortcuts.cli import request
+
+    check_folder(workspace.expanduser(), "the workspace")
+    configure_project("freq_shortcuts")
+    # kedro-viz's hooks would write into whichever Kedro project lies above the working folder.
+    settings.set("DISABLE_HOOKS_FOR_PLUGINS", (*settings.DISABLE_HOOKS_FOR_PLUGINS, "kedro-viz"))
+    (root := workspace.expanduser().resolve() / DATA_FOLDER).mkdir(parents=True, exist_ok=True)
+    (root / ".gitignore").write_text("*\n")
+    where: dict[str, Any] = {
+        "project_path": root,
+        "env": "base",
+        "conf_source": str(packaged_conf()),
+    }
+    with request([pipeline], typed, **where) as (names, values):
+        session = KedroSession.create(runtime_params=values, **where)
+        session.run(pipeline_names=names)
+    return session.load_context().catalog
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

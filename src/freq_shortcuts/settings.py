@@ -1,11 +1,9 @@
 """Kedro's settings for this project."""
 
+from freq_shortcuts.hooks import StudyHooks
 from freq_shortcuts.project.configuration import StudyConfigLoader
-from freq_shortcuts.project.session import StudySession
-from freq_shortcuts.project.shared_sources import SharedSources
 
-HOOKS = (SharedSources(),)
-SESSION_CLASS = StudySession
+HOOKS = (StudyHooks(),)
 CONFIG_LOADER_CLASS = StudyConfigLoader
 CONFIG_LOADER_ARGS = {
     "base_env": "base",

@@ -1,1 +1,1 @@
-"""The audit, step by step. The library's `audit` and the Kedro nodes call the same steps."""
+"""The audit: find, observe, judge and explain. `steps` has the order."""

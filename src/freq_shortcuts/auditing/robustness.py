@@ -1,31 +1,25 @@
-"""The step that measures accuracy on clean and shifted images, and the Fourier heat maps."""
+"""The steps that measure recall on shifted images, and the Fourier heat maps."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.subject import Subject
-from freq_shortcuts.auditing.task import AuditTask
+from freq_shortcuts.auditing.heat_maps import heat_map
+from freq_shortcuts.auditing.planning import Plan, recall_rows
 from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.schemas import RECALL
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.planting import PlantingSettings, planted
 from freq_shortcuts.images.sampling import sample_each_class
+from freq_shortcuts.models.binding import Binding, prepared
+from freq_shortcuts.models.classifier import Model
 from freq_shortcuts.models.evaluator import Evaluator
-from freq_shortcuts.models.jobs import Result
+from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import margins
-from freq_shortcuts.robustness.heat_maps import heat_map
-from freq_shortcuts.verdicts.findings import CLEAN
-from freq_shortcuts.verdicts.statistics import wilson_interval
 
-ShiftedSets = dict[str, ImageSet]  # by name, with the labels of the audited classes
 _MOST_SHIFTED = 1000  # images a class
-
-
-@dataclass(frozen=True, eq=False)
-class Robustness:
-    recall: pd.DataFrame
-    heat_maps: Tensor | None
 
 
 def check_shifted(source: ImageSource, audited: tuple[str, ...], name: str) -> None:
@@ -37,47 +31,47 @@ def check_shifted(source: ImageSource, audited: tuple[str, ...], name: str) -> N
         )
 
 
-def prepare_shifted(subject: Subject, sources: dict[str, ImageSource]) -> ShiftedSets:
-    names, prepared = subject.images.class_names, {}
+def hits(evaluator: Evaluator, images: ImageSet, label: int) -> int:
+    return int((margins(evaluator.clean(images), label) > 0).sum())
+
+
+def rate_shifted_images(
+    runner: JobRunner,
+    classifier: Model,
+    binding: Binding,
+    shifted_images: ImageSource | None,
+    unplanted_images: ImageSource | None,
+    planting: PlantingSettings,
+) -> pd.DataFrame:
+    """The user's shifted images, and where shortcuts were planted, the images without them."""
+    sources = {} if shifted_images is None else {"shifted": shifted_images}
+    if planting.plants and unplanted_images is not None:
+        sources["unplanted"] = planted(unplanted_images, planting.changed({"plants": ()}), "test")
+    names, rows = binding.class_names, []
     for name, source in sources.items():
         check_shifted(source, names, name)
-        images = subject.prepared(source.subset(sample_each_class(source.labels, _MOST_SHIFTED)))
-        labels = torch.tensor([names.index(c) for c in source.class_names])[images.labels]
-        prepared[name] = replace(images, labels=labels, class_names=names)
-    return prepared
-
-
-def hits(evaluator: Evaluator, images: ImageSet, label: int) -> Result:
-    return {"hits": int((margins(evaluator.clean(images), label) > 0).sum())}
-
-
-def measure_robustness(task: AuditTask, shifted: ShiftedSets) -> Robustness:
-    tables = [_recall(task, CLEAN, task.images, task.hits.tolist())]
-    for name, images in shifted.items():
+        few = prepared(classifier, source.subset(sample_each_class(source.labels, _MOST_SHIFTED)))
+        labels = torch.tensor([names.index(c) for c in source.class_names])[few.labels]
+        images = replace(few, labels=labels, class_names=names)
 
         def count(label: int, images: ImageSet = images) -> int:
             own = images.of_class(label)
-            return int(task.runner.run(hits, own, label)["hits"]) if len(own) else 0
+            return runner.run(hits, own, label) if len(own) else 0
 
-        found = task.each_class(f"Rating the {name} images", count)
-        tables.append(_recall(task, name, images, found))
-    maps = None
-    if task.settings.heat_maps:
-
-        def draw(label: int) -> Tensor:
-            own, norm = task.held_out.of_class(label), task.settings.heat_map_norm
-            return heat_map(task.runner, own, label, norm, task.budget, task.seed)
-
-        maps = torch.stack(task.each_class("Fourier heat maps", draw))
-    return Robustness(pd.concat(tables, ignore_index=True), maps)
+        rows += recall_rows(name, images, runner.each_class(count, f"Rating the {name} images"))
+    return RECALL.of(rows)
 
 
-def _recall(task: AuditTask, name: str, images: ImageSet, found: list[int]) -> pd.DataFrame:
-    counts = torch.bincount(images.labels, minlength=len(found)).tolist()
-    return pd.DataFrame(
-        {"images": name, "class": task.images.class_names[label], "label": label}
-        | {"recall": right / count, "n_images": count}
-        | dict(zip(("low", "high"), wilson_interval(right, count), strict=True))
-        for label, (right, count) in enumerate(zip(found, counts, strict=True))
-        if count
-    )
+def draw_heat_maps(
+    runner: JobRunner,
+    held_out_images: ImageSet,
+    plan: Plan,
+    heat_maps: bool | None,
+    heat_map_norm: float | None,
+    seed: int,
+) -> Tensor | None:
+    def draw(label: int) -> Tensor:
+        own = held_out_images.of_class(label)
+        return heat_map(runner, own, label, heat_map_norm, plan.budget, seed)
+
+    return torch.stack(runner.each_class(draw, "Fourier heat maps")) if heat_maps else None

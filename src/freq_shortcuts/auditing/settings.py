@@ -1,27 +1,20 @@
 """The settings of an audit."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_validator
+from pydantic import Field, PositiveInt, field_validator, model_validator
 
 from freq_shortcuts.base.config import Settings, one_or_many
-from freq_shortcuts.search.agreement import FEWEST_FREQUENCIES
-from freq_shortcuts.search.hfss import HfssSettings
-from freq_shortcuts.search.learned import LearnedSettings
-from freq_shortcuts.search.scores import Method
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.cues.hfss import HfssSettings
+from freq_shortcuts.cues.learned import LearnedSettings
+from freq_shortcuts.paper.agreement import FEWEST_FREQUENCIES
+from freq_shortcuts.paper.scores import Method
 from freq_shortcuts.verdicts.thresholds import Rule, Thresholds
+from freq_shortcuts.verdicts.tuning import TuningSettings
 
 SearchName = Literal["contrast", "dfm", "learned", "hfss"]
 Protocol = Literal["held_out", "same"]
-Among = Literal["mapped", "all"]
-
-
-class TuningSettings(Settings):
-    cases: str | None = None  # a CSV file of labelled cases
-    trials: int = Field(default=300, ge=2)
-    false_alarms: float = Field(
-        default=0.05, ge=0, lt=1
-    )  # the share of control masks that may pass
 
 
 class AuditSettings(Settings):
@@ -46,10 +39,26 @@ class AuditSettings(Settings):
     tuning: TuningSettings = TuningSettings()
     learned: LearnedSettings = LearnedSettings()
     hfss: HfssSettings = HfssSettings()
+    paper: bool = True
+    finders: tuple[str, ...] = ()  # the user's own, as MODULE:FUNCTION
 
-    _one_or_many = field_validator("tops", "search", mode="before")(one_or_many)
+    _one_or_many = field_validator("tops", "search", "finders", mode="before")(one_or_many)
 
     @field_validator("tops", "search")
     @classmethod
     def _each_once(cls, value: tuple[Any, ...]) -> tuple[Any, ...]:
         return tuple(dict.fromkeys(value))
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        self.check_paper({"search=dfm": "dfm" in self.search})
+        self.check_paper({"check_frequencies": self.check_frequencies})
+        return self
+
+    def check_paper(self, users: dict[str, object]) -> None:
+        """Refuse the `users` of the paper's measures that are set, if those are skipped."""
+        if not self.paper and (wanting := [name for name, given in users.items() if given]):
+            raise InputError(
+                f"{wanting[0]} needs the paper's measures, which are turned off. Leave it out, or "
+                "leave out paper=false (--no-paper)."
+            )

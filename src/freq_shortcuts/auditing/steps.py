@@ -1,31 +1,82 @@
-"""The steps of an audit in one call. The pipeline has each of them as a node."""
+"""The steps of an audit, in order. The library runs them, and the pipeline has each as a node.
 
-from freq_shortcuts.auditing import rating, searching
-from freq_shortcuts.auditing.calibration import tune_thresholds
-from freq_shortcuts.auditing.result import AuditResult, gather_result
-from freq_shortcuts.auditing.robustness import ShiftedSets, measure_robustness
-from freq_shortcuts.auditing.task import AuditTask
-from freq_shortcuts.auditing.transfer import TransferSet, rate_transfer
+A step's inputs are the names of its function's arguments: the outputs of earlier steps, what the
+user gives, or settings. For `runner` it gets the bound model, ready to run jobs.
+"""
+
+import inspect
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from freq_shortcuts.auditing import explaining, finding, judging, planning, robustness
+from freq_shortcuts.auditing.gathering import gather_result
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.models.binding import bind_model_to_images, running
+from freq_shortcuts.paper import measures
+from freq_shortcuts.paper.transfer import rate_transfer
 
 
-def run_audit(
-    task: AuditTask, transfer: TransferSet | None = None, shifted: ShiftedSets | None = None
-) -> AuditResult:
-    with task.runner:
-        scores = searching.compute_scores(task)
-        searches = searching.find_masks(task, scores)
-        shortlist = searching.choose_masks(task, searches)
-        calibration = tune_thresholds(task, searches, shortlist)
-        ratings = rating.rate_masks(task, searches, shortlist)
-        return gather_result(
-            task,
-            searching.compute_adcs(task),
-            scores,
-            searches,
-            shortlist,
-            calibration,
-            ratings,
-            rating.judge(task, ratings, calibration),
-            rate_transfer(task, searches, transfer or TransferSet()),
-            measure_robustness(task, shifted or {}),
-        )
+@dataclass(frozen=True)
+class Step:
+    function: Callable[..., Any]
+    outputs: str  # with spaces between them
+    paper: bool = False  # whether it is one of the paper's measures, which can be skipped
+
+    @property
+    def inputs(self) -> list[str]:
+        names = list(inspect.signature(self.function).parameters)
+        if "runner" not in names:
+            return names
+        return ["binding" if name == "runner" else name for name in names] + [
+            "classifier",
+            "compute",
+        ]
+
+    def __call__(self, *values: Any) -> Any:
+        given = dict(zip(self.inputs, values, strict=True))
+        names = inspect.signature(self.function).parameters
+        if "runner" not in names:
+            return self.function(*values)
+        with running(given["classifier"], given["binding"], given["compute"]) as given["runner"]:
+            return self.function(*(given[name] for name in names))
+
+
+BIND = Step(bind_model_to_images, "binding")
+STEPS = (
+    BIND,
+    Step(planning.check_settings, ""),
+    Step(planning.plan_audit, "plan audited_images"),
+    Step(planning.split_images, "search_images held_out_images"),
+    Step(robustness.rate_shifted_images, "shifted_recall"),
+    Step(measures.compute_adcs, "adcs", paper=True),
+    Step(measures.compute_scores, "scores", paper=True),
+    Step(measures.take_dfms, "dfms", paper=True),
+    Step(measures.rate_dfms, "dfm_rates", paper=True),
+    Step(measures.tune_paper_rule, "tuned_rule", paper=True),
+    Step(rate_transfer, "transfer", paper=True),
+    Step(finding.find_cues, "candidates"),
+    Step(finding.choose_cues, "cues search_observations"),
+    Step(finding.observe, "observations"),
+    Step(finding.rate_curves, "curve_rates"),
+    Step(robustness.draw_heat_maps, "fourier_heat_maps"),
+    Step(judging.tune_thresholds, "tuned_thresholds"),
+    Step(judging.judge, "judgements"),
+    Step(judging.state_verdicts, "verdicts"),
+    Step(explaining.explain, "explanations"),
+    Step(gather_result, "audit_result"),
+)
+
+
+def run_audit(given: Mapping[str, Any]) -> Outcome:
+    """`given` has every input that no step makes, with the settings as `audit`."""
+    data = dict(given["audit"]) | dict(given)
+    for step in STEPS:
+        names = step.outputs.split()
+        if step.paper and not data["paper"]:
+            data |= dict.fromkeys(names)
+        else:
+            made = step(*(data[name] for name in step.inputs))
+            data |= zip(names, made if len(names) > 1 else [made], strict=False)
+    outcome: Outcome = data["audit_result"]
+    return outcome

@@ -32,7 +32,7 @@ class Settings(BaseModel):
 
 def one_or_many(value: Any) -> Any:
     """A validator that lets one value stand for a list of one."""
-    return (value,) if isinstance(value, str | float | int) else value
+    return (value,) if isinstance(value, str | float | int | Mapping) else value
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,7 +75,7 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
         return f"Unknown setting '{name}'.{hint}"
     if fault["type"] == "missing":
         return f"Setting '{name}' is required."
-    reason = fault["msg"].removeprefix("Value error, ")
+    reason = fault["msg"].removeprefix("Value error, ").removesuffix(".")
     if fault["type"] == "string_type" and isinstance(fault["input"], int | float):
         reason += ", so put it in quotes"
     if isinstance(fault["input"], Mapping):

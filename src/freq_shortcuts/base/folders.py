@@ -16,14 +16,10 @@ from freq_shortcuts.base.storage import read_json, write_json
 MANIFEST = "manifest.json"
 
 
-def check_whole(folder: Path) -> None:
-    if not (folder / MANIFEST).is_file() or not read_json(folder / MANIFEST, "manifest")["whole"]:
-        raise InputError(f"'{folder}' holds no finished result. Check the path, or run it again.")
-
-
 def result_files(folder: Path) -> list[Path]:
     """The files of the whole result in `folder`."""
-    check_whole(folder)
+    if not (folder / MANIFEST).is_file() or not read_json(folder / MANIFEST, "manifest")["whole"]:
+        raise InputError(f"'{folder}' holds no finished result. Check the path, or run it again.")
     return [folder / name for name in read_json(folder / MANIFEST, "manifest")["files"]]
 
 

@@ -26,8 +26,11 @@ def duration(seconds: float) -> str:
 
 @contextmanager
 def progress(title: str, total: int) -> Iterator[Advance]:
-    """A bar on a terminal, and in a log a line every half minute. Both show the time left."""
-    if console.is_terminal and not console.quiet:
+    """A bar on a terminal, and in a log a line every half minute. Both show the time left.
+
+    With no `title`, nothing is shown.
+    """
+    if title and console.is_terminal and not console.quiet:
         columns = (TextColumn(title, markup=False), BarColumn(), TaskProgressColumn())
         with Progress(*columns, TimeRemainingColumn(), console=console, transient=True) as bar:
             task = bar.add_task(title, total=total)
@@ -40,7 +43,7 @@ def progress(title: str, total: int) -> Iterator[Advance]:
         nonlocal done, shown
         done += count
         now = time.monotonic()
-        if now - shown >= _SECONDS_BETWEEN_LINES and 0 < done < total:
+        if title and now - shown >= _SECONDS_BETWEEN_LINES and 0 < done < total:
             left = (now - start) * (total - done) / done
             say(f"{title}: {done / total:.0%}, about {duration(left)} left")
             shown = now

@@ -13,8 +13,8 @@ import safetensors.torch
 from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.version import FORMAT_VERSION, check_format
 
-FORMAT_VERSION = 1
 _METADATA_KEY = "freq_shortcuts"
 
 
@@ -37,12 +37,7 @@ def _stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
 def _checked(path: Path, kind: str, content: Any) -> dict[str, Any]:
     if not isinstance(content, dict) or content.pop("format", None) != kind:
         raise InputError(f"{path} is not a freq_shortcuts {kind} file. Check the path.")
-    version = content.pop("format_version", None)
-    if version != FORMAT_VERSION:
-        raise InputError(
-            f"{path} has format version {version}, and this release reads {FORMAT_VERSION}. "
-            "Upgrade freq_shortcuts."
-        )
+    check_format(path, content.pop("format_version", None))
     return content
 
 

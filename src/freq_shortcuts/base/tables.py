@@ -4,17 +4,16 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import charset_normalizer
 import pandas as pd
+from bs4 import UnicodeDammit
 
 from freq_shortcuts.base.errors import InputError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _LAST_HEADER_LINE = 100
 _TRUE, _FALSE = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0"}
 
@@ -73,77 +72,62 @@ def read_table(
     path: Path, *column_sets: Sequence[str], hint: str = "Save it as CSV with one."
 ) -> TextTable:
     """The table whose header is the first line that holds all of one of `column_sets`."""
-    wanted = " or ".join(
-        ", ".join(columns) for columns in column_sets[: 2 - (len(column_sets) > 2)]
+
+    def fits(header: Sequence[str]) -> bool:
+        return any(set(columns) <= set(map(column_name, header)) for columns in column_sets)
+
+    lines = (
+        _parquet_lines(path) if path.suffix.lower() in (".parquet", ".pq") else _lines(path, fits)
     )
-    headless = InputError(f"{path} has no header with the columns {wanted}. {hint}")
-    if path.suffix.lower() in (".parquet", ".pq"):
-        table = _parquet(path)
-        if not any(set(columns) <= set(table.cells) for columns in column_sets):
-            raise headless
-        return table
-    text = text_of(path)
-    for delimiter in ",;\t|":
-        reader = csv.reader(
-            io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True
+    if lines is None or not fits(header := list(lines.iloc[0].fillna(""))):
+        wanted = " or ".join(map(", ".join, column_sets[: 2 - (len(column_sets) > 2)]))
+        raise InputError(f"{path} has no header with the columns {wanted}. {hint}")
+    names, filled = pd.Index(map(column_name, header)), lines.fillna("") != ""
+    if len(long := lines.index[filled.loc[:, lines.iloc[0].isna()].any(axis=1)]):
+        raise InputError(
+            f"{path}, line {long[0]}, has more cells than the header. Quote cells that hold the "
+            "separator."
         )
-        try:
-            lines = dict(_numbered(reader))
-        except csv.Error:
-            continue
-        for number, cells in lines.items():
-            if number > _LAST_HEADER_LINE:
-                break
-            header = list(map(column_name, cells))
-            if any(set(columns) <= set(header) for columns in column_sets):
-                body = {n: row for n, row in lines.items() if n > number and row != cells}
-                return _table(path, header, body)
-    raise headless
+    if names[names != ""].has_duplicates:
+        raise InputError(f"{path} has two columns of the same name. Remove one.")
+    lines = lines.fillna("")
+    remark = lines[0].str.startswith("#") & (filled.sum(axis=1) == 1)
+    body = lines[filled.any(axis=1) & ~remark & (lines != lines.iloc[0]).any(axis=1)]
+    if body.empty:
+        raise InputError(f"{path} has no rows below its header. Add some.")
+    return TextTable(path, body.set_axis(names, axis=1).loc[:, names != ""])
 
 
-def _parquet(path: Path) -> TextTable:
+def _lines(path: Path, fits: Callable[[Sequence[str]], bool]) -> pd.DataFrame | None:
+    """From the header on, by line number. A line's cells past its end are missing values."""
+    text = text_of(path)
+    for separator in ",;\t|":
+        reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}  # noqa: B035
+            if start := next((n for n in list(rows)[:_LAST_HEADER_LINE] if fits(rows[n])), None):
+                return pd.DataFrame.from_dict(rows, orient="index").loc[start:]
+    return None
+
+
+def _parquet_lines(path: Path) -> pd.DataFrame:
     try:
         frame = pd.read_parquet(path, dtype_backend="pyarrow")
         frame = frame.reset_index(drop=frame.index.name is None)
     except (OSError, ValueError) as error:
         raise InputError(f"{path} can't be read as Parquet ({error}). Save it again.") from None
-    rows = frame.astype(object).where(frame.notna(), "").to_numpy().tolist()
-    body = {n: [str(cell).strip() for cell in row] for n, row in enumerate(rows, 1)}
-    return _table(path, [column_name(str(name)) for name in frame], body)
-
-
-def _numbered(reader: Any) -> Iterator[tuple[int, list[str]]]:
-    for row in reader:
-        yield reader.line_num, [cell.strip() for cell in row]
-
-
-def _table(path: Path, header: list[str], body: dict[int, list[str]]) -> TextTable:
-    named = [name for name in header if name]
-    if len(set(named)) < len(named):
-        raise InputError(f"{path} has two columns of the same name. Remove one.")
-    rows = {}
-    for line, cells in body.items():
-        if any(cells[len(header) :]):
-            raise InputError(
-                f"{path}, line {line}, has more cells than the header. Quote cells that hold "
-                "the separator."
-            )
-        if any(cells) and not (cells[0].startswith("#") and not any(cells[1:])):
-            rows[line] = dict(zip(header, cells + [""] * len(header), strict=False))
-    if not rows:
-        raise InputError(f"{path} has no rows below its header. Add some.")
-    return TextTable(path, pd.DataFrame.from_dict(rows, orient="index")[named])
+    rows = frame.astype(object).where(frame.notna(), "").to_numpy()
+    return pd.DataFrame([frame.columns, *rows], dtype=object).map(lambda cell: str(cell).strip())
 
 
 def text_of(path: Path) -> str:
+    """In the encoding that its byte order mark names, else UTF-8 if it is valid, else cp1252."""
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} can't be read ({error.strerror}). Check the path.") from None
-    text = charset_normalizer.from_bytes(content, threshold=1, cp_isolation=_ENCODINGS).best()
-    if text is None:
-        raise InputError(f"{path} is not a text file. Save it as CSV in UTF-8.")
-    return str(text).lstrip("\ufeff").removesuffix("\x1a")
+    text = UnicodeDammit(content, user_encodings=["utf-8", "cp1252"]).unicode_markup
+    return (text or "").lstrip("\ufeff").removesuffix("\x1a")
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:

@@ -1,3 +1,27 @@
-"""The release, which is part of every fingerprint of a stored result."""
+"""The release, and the version of the files that it writes."""
 
-VERSION = "0.1.0"
+import importlib.metadata
+import platform
+from pathlib import Path
+
+from freq_shortcuts.base.errors import InputError
+
+VERSION = "0.2.0"
+FORMAT_VERSION = 2
+_PACKAGES = ("torch", "torchvision", "timm", "numpy", "pandas", "optuna", "kedro", "mlflow")
+
+
+def versions() -> dict[str, str]:
+    found = {"freq_shortcuts": VERSION, "python": platform.python_version()}
+    for name in _PACKAGES:
+        for distribution in importlib.metadata.distributions(name=name):
+            found.setdefault(name, distribution.version)
+    return found
+
+
+def check_format(path: Path, version: object) -> None:
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade freq_shortcuts."
+        )

@@ -1,106 +1,121 @@
-"""The kinds of dataset that the planning of a run tells apart."""
+"""A dataset that knows what it was made from."""
 
 import abc
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from kedro.io import AbstractDataset, DatasetError
+from kedro.io import AbstractDataset
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.base.folders import result_files
+from freq_shortcuts.base.storage import read_json, write_json
 
 Metadata = dict[str, Any] | None
+Recipe = dict[str, str | None]  # a fingerprint of each thing that a dataset is made from
+KEPT, NOTHING = object(), object()  # what a node gives for an output that stays, and for None
 
 
 class StoredDataset(AbstractDataset[Any, Any]):
-    """A file or folder that a node writes."""
+    """A file or folder that a node writes, with a hidden stamp beside it.
 
-    def __init__(self, filepath: str, metadata: Metadata = None) -> None:
-        self.path, self.metadata = Path(filepath), metadata
+    The stamp has fingerprints of the content, and of the `recipe` that the hooks set.
 
-    def _describe(self) -> dict[str, Any]:
-        return {"filepath": str(self.path)}
-
-    def _exists(self) -> bool:
-        return self.path.exists()
-
-
-class SuppliableDataset(AbstractDataset[Any, Any]):
-    """An input that the user may supply in place of a node.
-
-    If `supplied`, it is read from `source` and never written; with no `source` it is None.
-    Otherwise a node makes it, and it is kept at `filepath`, or in memory if there is none.
+    Args:
+        supplied: the node is skipped, and the data is read from the user's `source`, or is None.
+        optional: a run that doesn't make it takes it only if it is fresh, and else None.
     """
+
+    reusable = True  # whether a fresh one spares its node
+    exact = False  # whether reading gives just what was saved, which a run can then keep in memory
 
     def __init__(
         self,
         filepath: str | None = None,
         source: str | None = None,
         supplied: bool = False,
+        optional: bool = False,
         metadata: Metadata = None,
     ) -> None:
-        self.path = Path(filepath) if filepath else None
-        self.source, self.supplied, self.metadata = source, supplied, metadata
-        self._held: Any = None
-        self._twin: SuppliableDataset | None = None
+        self.filepath, self.metadata = Path(filepath or ""), metadata
+        self.source, self.supplied, self.optional = source, supplied or not filepath, optional
+        self.recipe: Recipe | None = None  # None outside a run
+        self.stale = False
+        self.held: Any = None
 
     @abc.abstractmethod
-    def read(self, location: str) -> Any: ...
+    def read(self, location: Any) -> Any: ...
 
-    def read_through(self, twin: "SuppliableDataset") -> None:
-        """Take the source from `twin`, which reads the same one in the same way."""
-        self._twin = twin
+    def write(self, data: Any) -> None:
+        data.save(self.filepath)
+
+    def load(self) -> Any:
+        if self.held is not None or (self.supplied and self.source is None):
+            return self.held
+        data = self.read(self.source if self.supplied else self.filepath)
+        if self.supplied or self.recipe is not None:
+            self.held = data
+        return data
+
+    def save(self, data: Any) -> None:
+        if data is KEPT:
+            return
+        if self.supplied:
+            raise InputError(f"{self.source} is the user's own, and is never written.")
+        self.write(data := None if data is NOTHING else data)
+        self.held = data if self.exact and self.recipe is not None else None
+        vars(self).pop("content", None)
+        write_json(self._stamp, "recipe", {"content": self.content, "recipe": self.recipe or {}})
 
     @cached_property
-    def _given(self) -> Any:
-        if self._twin is not None:
-            return self._twin._given
-        return None if self.source is None else self.read(self.source)
-
-    def source_fingerprint(self) -> str | None:
-        return None if self._given is None else str(self._given.fingerprint())
-
-    def load(self) -> Any:
+    def content(self) -> str | None:
+        """Its fingerprint."""
         if self.supplied:
-            return self._given
-        return self.read(str(self.path)) if self.path else self._held
+            return None if self.source is None else fingerprint(self.load())
+        with suppress(OSError, InputError):
+            files = result_files(self.filepath) if self.filepath.is_dir() else [self.filepath]
+            return fingerprint([file_fingerprint(file) for file in files])
+        return None
 
-    def save(self, data: Any) -> None:
-        if self.supplied:
-            raise DatasetError(f"{self.source} is the user's own, and is never written.")
-        if self.path:
-            data.save(self.path)
-        else:
-            self._held = data
+    def fault(self, recipe: Recipe) -> str | None:
+        """Why what is stored isn't what `recipe` gives. None if it is."""
+        try:
+            stamp = read_json(self._stamp, "recipe")
+        except InputError:
+            return "this release has not stored it"
+        changed = [key for key in recipe if stamp["recipe"].get(key, "") != recipe[key]]
+        if changed or stamp["content"] != self.content:
+            return f"{changed[0] if changed else self.filepath} has changed"
+        return None
+
+    @property
+    def _stamp(self) -> Path:
+        return self.filepath.with_name(f".{self.filepath.name}.stamp")
 
     def _describe(self) -> dict[str, Any]:
-        return {"filepath": self.source if self.supplied or not self.path else str(self.path)}
+        return {"filepath": self.source if self.supplied else str(self.filepath)}
 
     def _exists(self) -> bool:
-        return self.supplied or (self.path.exists() if self.path else self._held is not None)
+        return self.supplied or (self._stamp.exists() and not self.stale)
+
+    def _release(self) -> None:
+        self.held = self.held if self.supplied else None
 
 
-class OptionalDataset(AbstractDataset[Any, Any]):
-    """None, unless the same run has made it. It is made only from fresh inputs."""
+class ScratchDataset(AbstractDataset[Any, Any]):
+    """What never changes a result: the `path` of a node's progress, or a hook's value."""
 
-    def __init__(self, metadata: Metadata = None) -> None:
+    def __init__(self, path: str | None = None, metadata: Metadata = None) -> None:
+        self._value: Any = path and Path(path)
         self.metadata = metadata
-        self._held: Any = None
 
     def load(self) -> Any:
-        return self._held
+        return self._value
 
     def save(self, data: Any) -> None:
-        self._held = data
+        self._value = data
 
     def _describe(self) -> dict[str, Any]:
         return {}
-
-
-class ScratchDataset(OptionalDataset):
-    """The path where a long node keeps its progress. What lies there never changes a result."""
-
-    def __init__(self, path: str, metadata: Metadata = None) -> None:
-        super().__init__(metadata)
-        self._held = Path(path)
-
-    def _describe(self) -> dict[str, Any]:
-        return {"filepath": str(self._held)}

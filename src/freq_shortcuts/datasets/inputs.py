@@ -1,77 +1,103 @@
-"""Images, models and labelled cases: what a user can bring."""
+"""What a user can bring: images, a model, labelled cases, and finished studies."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from kedro_datasets._typing import ImagePreview, TablePreview
 
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.datasets.base import Metadata, SuppliableDataset
-from freq_shortcuts.datasets.previews import class_rows, images_preview, table_preview
+from freq_shortcuts.auditing.side_by_side import study_names
+from freq_shortcuts.base.errors import InputError, listing, suggestion
+from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.datasets.base import StoredDataset
+from freq_shortcuts.datasets.previews import (
+    ImagePreview,
+    TablePreview,
+    images_preview,
+    table_preview,
+)
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.renditions import OodImages, open_ood_images
 from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.specs import load_classifier
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.results import AuditResult
+from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.verdicts.tuning import read_cases
 
 
-class ImagesDataset(SuppliableDataset):
+class ImagesDataset(StoredDataset):
     """`options` and `purpose` say how to read the user's `source`."""
 
     def __init__(
         self, options: Mapping[str, Any] | None = None, purpose: Purpose = "test", **rest: Any
     ) -> None:
         super().__init__(**rest)
-        self._options, self._purpose = options, purpose
+        self._options, self._purpose = options if self.supplied else None, purpose
 
     def read(self, location: str) -> ImageSource:
-        options = ImageOptions.parse(self._options if self.supplied else None)
-        return open_images(location, options, self._purpose)
+        return open_images(location, ImageOptions.parse(self._options), self._purpose)
 
     def preview(self) -> ImagePreview:
-        images = self.load()
-        return images_preview([] if images is None else class_rows(images))
+        return images_preview(self.load())
 
 
-class ClassifierDataset(SuppliableDataset):
+class ClassifierDataset(StoredDataset):
     def __init__(self, options: Mapping[str, Any] | None = None, **rest: Any) -> None:
         super().__init__(**rest)
-        self._options = options
+        self._options = dict(options or {}) if self.supplied else {}
 
     def read(self, location: str) -> Classifier:
-        return load_classifier(
-            location, ModelOptions.parse(self._options if self.supplied else None)
-        )
+        return open_model(location, ModelOptions.parse(self._options))
+
+    def origin(self) -> str:
+        """A fingerprint of the user's model that doesn't load it: its name, options and files."""
+        names = (self.source, str(self.source).rpartition(":")[0], self._options.get("weights"))
+        paths = [Path(name).expanduser() for name in names if name]
+        files = [
+            f for p in paths for f in (sorted(p.iterdir()) if p.is_dir() else [p]) if f.is_file()
+        ]
+        return fingerprint(self.source, self._options, list(map(file_fingerprint, files)))
 
     def preview(self) -> TablePreview:
         return table_preview(self.load().records.get("history", pd.DataFrame()))
 
 
-class OodImagesDataset(SuppliableDataset):
-    def __init__(
-        self,
-        source: str | None,
-        class_map: Mapping[str, str] | str | None,
-        metadata: Metadata = None,
-    ) -> None:
-        super().__init__(source=source, supplied=True, metadata=metadata)
+class OodImagesDataset(StoredDataset):
+    def __init__(self, class_map: Mapping[str, str] | str | None, **rest: Any) -> None:
+        super().__init__(**rest)
         self._class_map = class_map
 
     def read(self, location: str) -> OodImages:
         return open_ood_images(location, self._class_map)
 
 
-class CasesDataset(SuppliableDataset):
-    def __init__(self, source: str | None, metadata: Metadata = None) -> None:
-        super().__init__(source=source, supplied=True, metadata=metadata)
-
+class CasesDataset(StoredDataset):
     def read(self, location: str) -> pd.DataFrame:
         return read_cases(Path(location).expanduser())
 
-    def source_fingerprint(self) -> str | None:
-        return None if self._given is None else fingerprint(self._given.to_dict("list"))
+
+class StudiesDataset(StoredDataset):
+    """Each of the `source` is the name of a folder in `path`, or else a report's folder."""
+
+    content = None  # what is made from it is never reused
+
+    def __init__(self, path: str, **rest: Any) -> None:
+        super().__init__(**rest)
+        self._reports = Path(path)
+
+    def read(self, location: Sequence[str]) -> dict[str, AuditResult]:
+        folders = [self._folder(study) for study in location]
+        names = study_names(list(map(str, folders)))
+        if len(names) < 2:
+            raise InputError("Set compare to two or more studies, as in compare=[a,b].")
+        return dict(zip(names, map(AuditResult.load, folders), strict=True))
+
+    def _folder(self, study: str) -> Path:
+        for folder in (self._reports / study, Path(study).expanduser()):
+            if folder.is_dir():
+                return folder
+        known = sorted(path.parent.name for path in self._reports.glob("*/about.json"))
+        hint = suggestion(study, known) or f" There are {listing(known)}." * bool(known)
+        raise InputError(f"'{study}' is neither a study nor a report's folder.{hint}")

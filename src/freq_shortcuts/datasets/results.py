@@ -2,99 +2,154 @@
 
 import base64
 from pathlib import Path
+from typing import Any
 
-import torch
-from kedro_datasets._typing import ImagePreview, TablePreview
+import pandas as pd
+from kedro_datasets.pandas import ParquetDataset
 
-from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.base import schemas
 from freq_shortcuts.base.folders import copy_result
 from freq_shortcuts.base.progress import say
-from freq_shortcuts.base.storage import write_tensors
-from freq_shortcuts.datasets.base import Metadata, ScratchDataset, StoredDataset
-from freq_shortcuts.datasets.previews import images_preview, table_preview
-from freq_shortcuts.experiments.filtered_sets import FilteredSets
-from freq_shortcuts.images.export import write_class_folders
+from freq_shortcuts.base.records import read_record, write_record
+from freq_shortcuts.base.storage import atomic_file, write_tensors
+from freq_shortcuts.datasets.base import StoredDataset
+from freq_shortcuts.datasets.previews import (
+    ImagePreview,
+    TablePreview,
+    images_preview,
+    table_preview,
+)
+from freq_shortcuts.images.export import read_prepared, write_class_folders, write_prepared
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.loading.specs import OWN_FILE, own_weights
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.paper.filtered_sets import FilteredSets
 from freq_shortcuts.report.page import PAGE, Report
-from freq_shortcuts.spectrum.filtering import filtered
-from freq_shortcuts.verdicts.findings import by_urgency
+from freq_shortcuts.results import AuditResult
 
 
-class PictureFolderDataset(ScratchDataset):
-    """A copy of planted images as PNG files, for other tools. Saving no images empties it."""
+class RecordDataset(StoredDataset):
+    exact = True
 
-    def save(self, data: list[ImageSet]) -> None:
-        if data or self._held.exists():
-            write_class_folders(data[0] if data else None, self._held)
+    def read(self, location: Path) -> Any:
+        return read_record(location)
+
+    def write(self, data: Any) -> None:
+        write_record(self.filepath, data)
+
+    def preview(self) -> TablePreview:
+        data = self.load()
+        text = pd.DataFrame({"content": repr(data)[:2000].splitlines()})
+        return table_preview(data if isinstance(data, pd.DataFrame) else text)
 
 
-class ModelFileDataset(ScratchDataset):
-    """A trained model for the user, in the folder `path` and in `copy_to`.
+class TableDataset(StoredDataset):
+    """Parquet. `schema` is a name in `base.schemas`."""
 
-    A model of the user's own is written as its weights alone, under their own names.
-    """
+    def __init__(self, schema: str, **rest: Any) -> None:
+        super().__init__(**rest)
+        self._schema: schemas.Schema = getattr(schemas, schema)
 
-    def __init__(self, path: str, copy_to: str | None = None, metadata: Metadata = None) -> None:
-        super().__init__(path, metadata)
-        self._folders = [Path(path), *([Path(copy_to).expanduser()] if copy_to else [])]
+    def read(self, location: Path) -> pd.DataFrame:
+        return self._schema.read(location)
 
-    def save(self, data: Classifier) -> None:
-        for folder in self._folders:
-            if data.storable:
-                data.save(file := folder / OWN_FILE)
-            else:
-                write_tensors(file := folder / "weights.safetensors", "weights", own_weights(data))
-        self._held = file
-        say(f"The new model: {file}")
+    def write(self, data: pd.DataFrame) -> None:
+        with atomic_file(self.filepath) as scratch:
+            self._schema.write(data, scratch)
+
+    def preview(self) -> TablePreview:
+        return table_preview(ParquetDataset(filepath=str(self.filepath)).load())
+
+
+class PreparedImagesDataset(StoredDataset):
+    """Images as the model takes them, so that later nodes need neither it nor the files."""
+
+    exact = True
+
+    def read(self, location: Path) -> ImageSet:
+        return read_prepared(location)
+
+    def write(self, data: ImageSet) -> None:
+        write_prepared(data, self.filepath)
+
+    def preview(self) -> ImagePreview:
+        return images_preview(self.load())
+
+
+class PictureFolderDataset(StoredDataset):
+    """A copy of planted images as PNG files, for other tools. It loads as its path."""
+
+    def read(self, location: Path) -> Path:
+        return location
+
+    def write(self, data: ImageSet | None) -> None:
+        if data or self.filepath.exists():
+            write_class_folders(data, self.filepath)
 
 
 class FilteredSetsDataset(StoredDataset):
-    def load(self) -> FilteredSets:
-        return FilteredSets.load(self.path)
-
-    def save(self, data: FilteredSets) -> None:
-        data.save(self.path)
+    def read(self, location: Path) -> FilteredSets:
+        return FilteredSets.load(location)
 
     def preview(self) -> ImagePreview:
-        sets = self.load()
-        few = sets.images.inputs(torch.linspace(0, len(sets.images) - 1, 6).long())
-        return images_preview(
-            [sets.images.denormalise(filtered(few, m)) for m in sets.masks.values()]
-        )
+        return images_preview(self.load().images)
 
 
 class AuditDataset(StoredDataset):
-    def load(self) -> AuditResult:
-        return AuditResult.load(self.path)
+    def read(self, location: Path) -> AuditResult:
+        return AuditResult.load(location)
 
-    def save(self, data: AuditResult) -> None:
-        data.store(self.path)
+    def write(self, data: Outcome) -> None:
+        data.store(self.filepath)
 
     def preview(self) -> TablePreview:
         columns = ["class", "verdict", "severity", "paper_rule", "sentence"]
-        return table_preview(by_urgency(self.load().verdicts)[columns].head(20))
+        return table_preview(by_urgency(self.load().verdicts)[columns])
 
 
-class ReportDataset(StoredDataset):
-    """Saves a `Report`, also in the folder `copy_to`, and loads the path of its page."""
+class _CopiedDataset(StoredDataset):
+    """It is written on every run, also in the user's folder `copy_to`."""
 
-    def __init__(
-        self, filepath: str, copy_to: str | None = None, metadata: Metadata = None
-    ) -> None:
-        super().__init__(filepath, metadata)
-        self._second = Path(copy_to).expanduser().absolute() if copy_to else None
+    reusable = False
 
-    def load(self) -> Path:
-        return (self._second or self.path) / PAGE
+    def __init__(self, copy_to: str | None = None, **rest: Any) -> None:
+        super().__init__(**rest)
+        self.copy = Path(copy_to).expanduser().absolute() if copy_to else None
 
-    def save(self, data: Report) -> None:
-        data.save(self.path)
-        if self._second:
-            copy_result(self.path, self._second)
+
+class ReportDataset(_CopiedDataset):
+    """Saves a `Report`, and loads the path of its page."""
+
+    def read(self, location: Path) -> Path:
+        return (self.copy or location) / PAGE
+
+    def write(self, data: Report) -> None:
+        data.save(self.filepath)
+        if self.copy:
+            copy_result(self.filepath, self.copy)
 
     def preview(self) -> ImagePreview:
-        figures = sorted((self.path / "figures").glob("*.png"))
+        figures = sorted((self.filepath / "figures").glob("*.png"))
         content = min(figures, key=lambda path: path.stem != "overview").read_bytes()
         return ImagePreview(base64.b64encode(content).decode())
+
+
+class ModelFileDataset(_CopiedDataset):
+    """A model of the user's own is written beside `filepath` as its weights, under their names."""
+
+    exact = True
+
+    def read(self, location: Path) -> Classifier:
+        return Classifier.load(location)
+
+    def write(self, data: Classifier) -> None:
+        self.filepath = self.filepath.with_name(
+            OWN_FILE if data.storable else "weights.safetensors"
+        )
+        for file in (self.filepath, *([self.copy / self.filepath.name] if self.copy else [])):
+            if data.storable:
+                data.save(file)
+            else:
+                write_tensors(file, "weights", own_weights(data))
+        say(f"The new model: {file}")

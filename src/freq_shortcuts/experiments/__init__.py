@@ -1,1 +1,1 @@
-"""The paper's experiments beside the audit: filtered test sets, and what a grid compares."""
+"""Grids of the paper's experiments: their cells, their cost, and what they compare."""

@@ -8,12 +8,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.experiments.grid import KEYS, Cell
 from freq_shortcuts.images.synthetic import DATASETS
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import band_numbers
 from freq_shortcuts.training.dynamics import learning_order
-from freq_shortcuts.verdicts.findings import Findings
 
 _NEAR_ZERO = 10  # points of Δ
 
@@ -23,11 +23,16 @@ class CellResult:
     """`samples` and `ood_samples` hold pixels in [0, 1]: by class, and by class and rendition."""
 
     cell: Cell
-    findings: Findings
+    findings: Outcome
     dynamics: pd.DataFrame
     deltas: pd.DataFrame
     samples: dict[str, Tensor]
     ood_samples: dict[str, dict[str, Tensor]]
+
+    @property
+    def adcs(self) -> Tensor:
+        assert self.findings.adcs is not None  # a grid always has the paper's measures
+        return self.findings.adcs
 
     @property
     def synthetic(self) -> bool:
@@ -61,7 +66,7 @@ def summary(results: Results) -> pd.DataFrame:
         flags["paper_rule"] = verdicts["paper_rule"]
         names = {name: ", ".join(verdicts["class"][flag]) for name, flag in flags.items()}
         about = {"accuracy": result.findings.about["accuracy"]}
-        return pd.DataFrame([about | names | {"scores": result.findings.scores.description}])
+        return pd.DataFrame([about | names | {"scores": result.findings.scored}])
 
     return stacked(results, row)
 

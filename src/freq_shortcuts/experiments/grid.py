@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from pydantic import Field, field_validator, model_validator
 
-from freq_shortcuts.base.config import Settings, merged
+from freq_shortcuts.base.config import Settings, merged, one_or_many
 from freq_shortcuts.base.errors import listing
 from freq_shortcuts.images.synthetic import DATASETS
 from freq_shortcuts.training.settings import Augmentation
@@ -49,10 +49,7 @@ class Block(Settings):
     seeds: tuple[int, ...] = Field(default=(0,), min_length=1)
     settings: dict[str, Any] = {}
 
-    @field_validator(*(f"{key}s" for key in KEYS), mode="before")
-    @classmethod
-    def _one_or_many(cls, value: Any) -> Any:
-        return (value,) if isinstance(value, str | int | Mapping) else value
+    _one_or_many = field_validator(*(f"{key}s" for key in KEYS), mode="before")(one_or_many)
 
     @field_validator("settings")
     @classmethod
@@ -95,6 +92,7 @@ class GridSettings(Settings):
     image_sets: dict[str, ImageFolders] = {}
     only: tuple[str, ...] = ()  # names of blocks or of datasets
     estimate_only: bool = False
+    pipelines: tuple[str, ...] = ("__default__",)  # that each cell runs
 
     @field_validator("only", mode="before")
     @classmethod

@@ -12,29 +12,35 @@ from freq_shortcuts.images.sampling import sample_other_classes
 from freq_shortcuts.spectrum.filtering import energy
 
 _MOST_VALUES, _FEWEST_HELD, _MOST_HELD = 2**23, 25, 200
+_FEWEST_OTHERS = 25
 
 
 @dataclass(frozen=True, eq=False)
 class ClassSample:
-    """Sampling the others keeps the cost of K classes linear in K."""
+    """Sampling the others keeps the cost of K classes linear in K.
+
+    `own_rows` and `other_rows` are their places in the set that they were drawn from.
+    """
 
     label: int
     own: ImageSet
     others: ImageSet
+    own_rows: Tensor
+    other_rows: Tensor
 
     @classmethod
-    def draw(cls, images: ImageSet, label: int, others: int | None, seed: int) -> Self:
-        """`others` is how many images of other classes to take; None: as many as of its own."""
-        own = images.of_class(label)
-        chosen = sample_other_classes(images.labels, label, others or len(own), "others", seed)
-        return cls(label, own, images.subset(chosen))
+    def draw(cls, images: ImageSet, label: int, seed: int) -> Self:
+        own = (images.labels == label).nonzero().flatten()
+        count = max(_FEWEST_OTHERS, len(own))
+        others = sample_other_classes(images.labels, label, count, "others", seed)
+        return cls(label, images.subset(own), images.subset(others), own, others)
 
     def first(self, count: int) -> Self:
         own, others = (
             images.subset(torch.arange(min(count, len(images))))
             for images in (self.own, self.others)
         )
-        return type(self)(self.label, own, others)
+        return type(self)(self.label, own, others, self.own_rows[:count], self.other_rows[:count])
 
     def held(self) -> Self:
         """As many of the images as a search can hold in memory at once."""
@@ -45,10 +51,6 @@ class ClassSample:
         """The inputs of the `held` images: the class's own, and the others."""
         held = self.held()
         return held.own.inputs(), held.others.inputs()
-
-    def partners(self) -> ImageSet:
-        """One of the class's own images for each of the others."""
-        return self.own.subset(torch.arange(len(self.others)) % len(self.own))
 
     @property
     def own_energy(self) -> Tensor:

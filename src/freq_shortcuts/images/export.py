@@ -1,17 +1,22 @@
-"""Writing an image set as class folders of PNG files."""
+"""Writing an image set: as class folders of PNG files, or as a model takes it."""
 
+import json
 import re
+from dataclasses import replace
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import torch
 from PIL import Image
 
 from freq_shortcuts.base.folders import result_folder
+from freq_shortcuts.base.storage import atomic_file
+from freq_shortcuts.base.version import FORMAT_VERSION, check_format
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.stores import stored
 
-_UNFIT = re.compile(
-    r'[\x00-\x1f/\\:*?"<>|]|^\.'
-)  # in a folder's name; a list's labels may hold them
+_UNFIT = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.')  # for a folder; a list's labels may hold them
 
 
 def write_class_folders(images: ImageSet | None, folder: Path) -> None:
@@ -26,3 +31,35 @@ def write_class_folders(images: ImageSet | None, folder: Path) -> None:
             path = scratch / name / f"{number:06d}.png"
             path.parent.mkdir(exist_ok=True)
             Image.fromarray(pixels.permute(1, 2, 0).squeeze(2).numpy()).save(path)
+
+
+def write_prepared(images: ImageSet, path: Path) -> None:
+    """Parquet, with a row for each image. No more than a batch is in memory at once."""
+    example = images.store[images.rows[:1]][0]
+    about = {"shape": example.shape, "dtype": str(example.dtype).removeprefix("torch.")}
+    about |= {name: getattr(images, name) for name in ("class_names", "mean", "std", "normalised")}
+    metadata = {"freq_shortcuts": json.dumps(about | {"format_version": FORMAT_VERSION})}
+    schema = pa.schema({"label": pa.int64(), "group": pa.int64(), "pixels": pa.binary()}, metadata)
+    with atomic_file(path) as scratch, pq.ParquetWriter(scratch, schema) as writer:
+        for part in images.slices():
+            rows = images.store[images.rows[part]].cpu().flatten(1).contiguous().view(torch.uint8)
+            labels = images.labels[part].tolist()
+            groups = [None] * len(labels) if images.groups is None else images.groups[part].tolist()
+            writer.write(
+                pa.table([labels, groups, [r.tobytes() for r in rows.numpy()]], schema=schema)
+            )
+
+
+def read_prepared(path: Path) -> ImageSet:
+    with pq.ParquetFile(path) as file:
+        about = json.loads(file.schema_arrow.metadata[b"freq_shortcuts"])
+        check_format(path, about["format_version"])
+        labels, groups = file.read(["label", "group"]).to_pydict().values()
+        parts = (file.read_row_group(n, ["pixels"]) for n in range(file.num_row_groups))
+        rows = (bytearray(row) for part in parts for row in part["pixels"].to_pylist())
+        dtype = getattr(torch, about["dtype"])
+        store = stored(torch.frombuffer(row, dtype=dtype).view(about["shape"]) for row in rows)
+    names, mean, std = (tuple(about[key]) for key in ("class_names", "mean", "std"))
+    images = ImageSet(store, torch.arange(len(labels)), torch.tensor(labels), names, mean, std)
+    grouped = None if groups[0] is None else torch.tensor(groups)
+    return replace(images, groups=grouped, normalised=about["normalised"])

@@ -9,7 +9,6 @@ import zipfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
 import torch
 from torch import Tensor, nn
@@ -21,6 +20,7 @@ from freq_shortcuts.models.outputs import output_tensor
 
 Shape = list[int | None]  # of the input, [N, C, H, W], with None where any size will do
 Reader = Callable[[Path], tuple[Callable[[Tensor], Any], Shape]]
+_WEIGHTS_ONLY = "TORCH_FORCE_WEIGHTS_ONLY_LOAD"
 
 
 class Program(nn.Module):
@@ -119,8 +119,13 @@ def _exported(path: Path) -> tuple[nn.Module, Shape]:
 
 
 def _exported_weights_only(path: Path) -> tuple[nn.Module, Shape]:
-    with mock.patch.dict(os.environ, TORCH_FORCE_WEIGHTS_ONLY_LOAD="1"):
+    """`torch.export.load` has no argument for this."""
+    before = os.environ.get(_WEIGHTS_ONLY, "0")
+    os.environ[_WEIGHTS_ONLY] = "1"
+    try:
         return _exported(path)
+    finally:
+        os.environ[_WEIGHTS_ONLY] = before
 
 
 def _onnx(path: Path) -> tuple[Callable[[Tensor], Tensor], Shape]:

@@ -1,6 +1,5 @@
 """From what the user types to a classifier."""
 
-import importlib
 import os
 from collections.abc import Callable
 from dataclasses import replace
@@ -24,7 +23,6 @@ from freq_shortcuts.loading.weights import load_weights, read_saved
 from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.classifier import Classifier, Model
 
-MLFLOW_SCHEMES = ("runs:/", "models:/")
 OWN_FILE = "classifier.safetensors"
 _LIBRARIES = {
     "timm": libraries.from_timm,
@@ -36,13 +34,8 @@ _LIBRARIES = {
 def load_classifier(
     spec: str | os.PathLike[str], options: ModelOptions | None = None
 ) -> Classifier:
-    """docs/inputs.md lists the kinds of `spec`."""
+    """docs/inputs.md lists the kinds of `spec`. `tracking.model_store` adds MLflow's URIs."""
     text, options = os.fspath(spec), options or ModelOptions()
-    if text.startswith(MLFLOW_SCHEMES):
-        # By name, so that MLflow is needed only by those who give one of its URIs.
-        store = importlib.import_module("freq_shortcuts.tracking.model_store")
-        with store.downloaded(text) as folder:
-            return replace(load_classifier(folder, options), name=text)
     found = _source(text, options)
     if isinstance(found, Classifier):
         if options.weights:

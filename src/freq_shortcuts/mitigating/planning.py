@@ -4,16 +4,16 @@ import os
 from collections.abc import Sequence
 from typing import Literal, get_args
 
+from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.base.errors import InputError, NothingToDo, listing
 from freq_shortcuts.base.tables import composed
-from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Remedy, Scatter, Swap
-from freq_shortcuts.verdicts.findings import Findings
+from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Neutralise, Remedy, Scatter, Swap
 
 RemedyName = Literal["erase", "scatter", "swap", "drop", "dfm_x"]
 _DFM_TOP = 0.05
 
 
-def _treated(result: Findings, classes: Sequence[str] | None) -> list[int]:
+def _treated(result: Outcome, classes: Sequence[str] | None) -> list[int]:
     names = result.verdicts["class"].map(composed)
     chosen = result.verdicts["verdict"] == "shortcut"
     if classes is not None:
@@ -29,12 +29,12 @@ def _treated(result: Findings, classes: Sequence[str] | None) -> list[int]:
 
 
 def remedy_for(
-    result: Findings | str | os.PathLike[str],
+    result: Outcome | str | os.PathLike[str],
     name: RemedyName = "erase",
     share: float | None = None,
     classes: Sequence[str] | None = None,
 ) -> Remedy:
-    """A transform for training, made from an audit's masks. See docs/mitigation.md.
+    """A transform for training, made from an audit's cues. See docs/mitigation.md.
 
     Args:
         result: an audit, or its folder.
@@ -43,14 +43,27 @@ def remedy_for(
         classes: which to treat; by default, those with a shortcut. `dfm_x` treats all.
     """
     if isinstance(result, str | os.PathLike):
-        result = Findings.load(result)
+        result = Outcome.load(result)
     options = {} if share is None else {"share": share}
     if name == "dfm_x":
-        dfms = result.masks["dfm"]
+        if not (dfms := result.masks.get("dfm")):
+            raise InputError("dfm_x needs the paper's measures. Audit again without paper=False.")
         return DfmX(dfms[min(dfms, key=lambda top: abs(top - _DFM_TOP))], **options)
     if name not in get_args(RemedyName):
         raise InputError(f"The remedy '{name}' is unknown. Use {listing(get_args(RemedyName))}.")
-    labels = _treated(result, classes)
+    cues = {label: result.cues[label] for label in _treated(result, classes)}
+    labels = [label for label, cue in cues.items() if cue.frequencies is not None]
+    remedy = _for_frequencies(result, labels, name, options) if labels else None
+    if others := [cue for label, cue in cues.items() if label not in labels]:
+        share = options.get("share", 0.5 if name == "drop" else 1.0)
+        return Neutralise(others, name in ("scatter", "swap"), share, remedy)
+    assert remedy
+    return remedy
+
+
+def _for_frequencies(
+    result: Outcome, labels: list[int], name: str, options: dict[str, float]
+) -> Remedy:
     masks = result.tested_masks | result.marks  # a model would turn to the marks that it ignores
     patterns = [result.patterns[label] for label in labels if label in result.patterns]
     if name in ("erase", "scatter") and patterns:

@@ -3,13 +3,12 @@
 import copy
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import torch
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
-from freq_shortcuts.auditing.subject import Subject
 from freq_shortcuts.base.config import Settings, one_or_many
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint
@@ -17,10 +16,10 @@ from freq_shortcuts.base.progress import say
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.loading.programs import Program
 from freq_shortcuts.mitigating.planning import RemedyName
+from freq_shortcuts.models.binding import Binding, running
 from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.outputs import output_matrix, two_logits
-from freq_shortcuts.training.data import check_same_classes
 from freq_shortcuts.training.loop import fine_tune, train
 from freq_shortcuts.training.remedies import Remedy
 from freq_shortcuts.training.settings import TrainingSettings
@@ -78,54 +77,32 @@ class _AsAudited(nn.Module):
         return values[:, self.columns]
 
 
-def retrained(
-    images: ImageSource,
+def train_with_remedy(
+    classifier: Classifier,
+    binding: Binding,
+    train_images: ImageSource,
+    stylised_images: ImageSource | None,
     remedy: Remedy,
-    settings: TrainingSettings,
-    seed: int,
-    device: str,
     checkpoint: Path | None,
-    stylised: ImageSource | None = None,
-) -> Classifier:
-    say(f"Training again from the start, with {remedy}.")
-    settings = settings.changed({"dynamics.iterations": 0})
-    model = train(
-        images,
-        settings,
-        seed=seed,
-        device=device,
-        stylised_images=stylised,
-        checkpoint=checkpoint,
-        remedy=remedy,
-    )
-    return replace(model, name=f"{model.name}, retrained with {remedy}")
-
-
-def fine_tuned(
-    subject: Subject,
-    images: ImageSource,
-    remedy: Remedy,
-    settings: TrainingSettings,
+    settings: MitigationSettings,
+    training: TrainingSettings,
+    compute: ComputeSettings,
     seed: int,
-    checkpoint: Path | None,
 ) -> Classifier:
-    """A copy of the subject's model. Every weight is trained, and its outputs stay as they are."""
-    model = subject.model
-    assert isinstance(model, Classifier)
-    check_trainable(model)
-    check_same_classes(images, subject.images, "test images")
-    say(f"Fine-tuning on {len(images.labels):,} images, with {remedy}.")
-    module = copy.deepcopy(model.module).float().requires_grad_()
+    """A new model from the start, or a copy with every weight fine-tuned and the same outputs."""
+    how: dict[str, Any] = {"seed": seed, "device": compute.device, "checkpoint": checkpoint}
+    if settings.mode != "fine_tune":
+        say(f"Training again from the start, with {remedy}.")
+        training = training.changed({"dynamics.iterations": 0})
+        model = train(train_images, training, stylised_images=stylised_images, remedy=remedy, **how)
+        return replace(model, name=f"{model.name}, retrained with {remedy}")
+    say(f"Fine-tuning on {len(train_images.labels):,} images, with {remedy}.")
+    module = copy.deepcopy(classifier.module).float().requires_grad_()
+    with running(classifier, binding, compute, local=True) as runner:
+        audited, start = _AsAudited(module, runner.evaluator), runner.evaluator.fingerprint
+    how |= {"remedy": remedy, "start": fingerprint(start)}
     history = fine_tune(
-        _AsAudited(module, subject.evaluator),
-        images,
-        model.preprocessing,
-        settings,
-        seed=seed,
-        device=subject.evaluator.settings.device,
-        checkpoint=checkpoint,
-        remedy=remedy,
-        start=fingerprint(subject.evaluator.fingerprint),
+        audited, train_images, classifier.preprocessing, settings.fine_tuning, **how
     )
-    name = f"{model.name}, fine-tuned with {remedy}"
-    return replace(model, module=module.cpu().eval(), name=name, records=history)
+    name = f"{classifier.name}, fine-tuned with {remedy}"
+    return replace(classifier, module=module.cpu().eval(), name=name, records=history)

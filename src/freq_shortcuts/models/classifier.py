@@ -2,7 +2,6 @@
 
 import os
 import re
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.base.fingerprints import fingerprint, module_source
 from freq_shortcuts.base.storage import read_tensors, write_tensors
 from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
 from freq_shortcuts.models.architectures import Architecture
@@ -23,8 +22,7 @@ Model = Callable[[Tensor], Tensor]
 def module_fingerprint(module: nn.Module) -> str:
     """Of the weights, the structure, and the source files of layers that aren't torch's own."""
     homes = {type(layer).__module__ for layer in module.modules()}
-    files = (getattr(sys.modules.get(n), "__file__", None) for n in homes if n[:6] != "torch.")
-    code = sorted(file_fingerprint(Path(file)) for file in files if file and Path(file).is_file())
+    code = sorted(filter(None, (module_source(name) for name in homes if name[:6] != "torch.")))
     weights = {name: v for name, v in module.state_dict().items() if isinstance(v, Tensor)}
     return fingerprint(weights, re.sub(r" at 0x\w+", "", repr(module)), code)
 

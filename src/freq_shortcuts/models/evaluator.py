@@ -1,4 +1,4 @@
-"""The one place where a model is evaluated on filtered images."""
+"""The one place where a model is evaluated on edited images."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -16,9 +16,7 @@ from freq_shortcuts.models.acceleration import accelerated, flops_per_image, run
 from freq_shortcuts.models.class_map import ClassMap, class_outputs
 from freq_shortcuts.models.classifier import Classifier, Model, module_fingerprint
 from freq_shortcuts.models.outputs import are_probabilities, log_odds
-from freq_shortcuts.spectrum.filtering import FrequencyRemover, from_spectrum, half_spectrum
 from freq_shortcuts.spectrum.grid import grid_of
-from freq_shortcuts.spectrum.inpainting import inpainted
 
 T = TypeVar("T")
 GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two
@@ -39,6 +37,11 @@ class ComputeSettings(Settings):
     batch_size: PositiveInt | None = None  # None: from the image size and the device
     accelerate: bool = True
     cluster: int | str | None = None
+    cache: str | None = None  # a folder for finished jobs
+
+    def fingerprint(self) -> str:
+        """Of the settings that can change a result's last digits."""
+        return fingerprint(self.device, self.accelerate)
 
     @field_validator("cluster", mode="before")
     @classmethod
@@ -120,48 +123,17 @@ class Evaluator:
 
     def clean(self, images: Images) -> Tensor:
         """Logits `[N, outputs]`, float64 on the CPU, like those of the methods below."""
-        return self._logits(len(images), lambda part: images[part].clone())
+        return self.edited(images, torch.clone)
 
-    def filtered(self, images: Images, keep: Tensor, filling: Images | None = None) -> Tensor:
-        """Logits with only the frequencies `keep` left in the images.
+    def edited(self, images: Images, edit: Callable[[Tensor], Tensor]) -> Tensor:
+        return self.logits(len(images), lambda part: edit(images[part].to(self.device)))
 
-        `keep` is `[F]`, or `[M, F]` for masks that take turns. The other frequencies are emptied,
-        or taken from the images `filling`.
-        """
-        turns = torch.arange(len(images)) % len(keep)
-
-        def build(part: slice) -> Tensor:
-            base = 0.0 if filling is None else filling[part].to(self.device)
-            spectrum = half_spectrum(images[part].to(self.device) - base)
-            gain = keep if keep.ndim == 1 else keep[turns[part]]
-            return base + from_spectrum(spectrum, gain, self.grid)
-
-        return self._logits(len(images), build)
-
-    def inpainted(self, images: Images, mask: Tensor) -> Tensor:
-        """Logits with the frequencies `mask` (as in `filtered`) inferred from the others."""
-        turns = torch.arange(len(images)) % len(mask)
-
-        def build(part: slice) -> Tensor:
-            batch = images[part].to(self.device, torch.float32)
-            return inpainted(batch, mask if mask.ndim == 1 else mask[turns[part]])
-
-        return self._logits(len(images), build)
-
-    def crossed(self, images: Tensor, keep: Tensor) -> Tensor:
-        """`[M, N, outputs]`: every image under each of the masks `keep [M, F]`."""
-        spectrum, count = half_spectrum(images.to(self.device)), len(images)
-        cell = torch.arange(len(keep) * count)
-
-        def build(part: slice) -> Tensor:
-            return from_spectrum(spectrum[cell[part] % count], keep[cell[part] // count], self.grid)
-
-        return self._logits(len(cell), build).unflatten(0, (len(keep), count))
-
-    def without(self, images: Tensor, rows: Tensor, frequencies: Tensor) -> Tensor:
-        """Logits of each image `rows[i]` with the one frequency `frequencies[i]` removed."""
-        remove = FrequencyRemover(images.to(self.device, self.runnable.dtype))
-        return self._logits(len(rows), lambda part: remove(rows[part], frequencies[part]))
+    @torch.no_grad()
+    def logits(self, count: int, build: Callable[[slice], Tensor]) -> Tensor:
+        """For `count` inputs, which `build` makes batch by batch."""
+        parts = self._batched(count, lambda part: self._forward(build(part)))
+        self.evaluations += count
+        return torch.cat(parts or [torch.empty(0, len(self.columns))]).cpu().double()
 
     def gradients(self, inputs: Tensor, label: int) -> tuple[Tensor, Tensor]:
         """The log-odds `[N]` of class `label`, and their gradients `[N, C, H, W]`."""
@@ -188,12 +160,6 @@ class Evaluator:
             leaf = inputs.detach().clone().requires_grad_()
             logits = self._forward(leaf.clone())
             return logits.detach(), torch.autograd.grad(objective(logits), leaf)[0].nan_to_num()
-
-    @torch.no_grad()
-    def _logits(self, count: int, build: Callable[[slice], Tensor]) -> Tensor:
-        parts = self._batched(count, lambda part: self._forward(build(part)))
-        self.evaluations += count
-        return torch.cat(parts or [torch.empty(0, len(self.columns))]).cpu().double()
 
     def _batched(self, count: int, step: Callable[[slice], T]) -> list[T]:
         """Run `step` batch by batch, halving the batch for good when memory runs out."""

@@ -5,16 +5,14 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, TypeVar
-
-from torch import Tensor
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import say
-from freq_shortcuts.base.storage import read_tensors, write_tensors
-from freq_shortcuts.base.version import VERSION
+from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
+from freq_shortcuts.base.progress import progress, say
+from freq_shortcuts.base.records import read_record, write_record
 from freq_shortcuts.models.evaluator import Evaluator
 
 if TYPE_CHECKING:
@@ -22,32 +20,28 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 U = TypeVar("U")
-Result = dict[str, Any]  # of tensors, and of what JSON can hold
-Job = Callable[..., Result]  # takes an evaluator, then the arguments of one task
 
 
 class JobRunner:
-    """Runs jobs here, or on the cluster that the evaluator's settings name.
+    """Runs jobs here, or once it is connected, on the cluster that the evaluator's settings name.
 
-    `evaluations` counts what the results cost, whether computed now or found in `cache`.
+    A job is a function of an evaluator and further arguments, whose result `write_record` can
+    store. `evaluations` counts what the results cost, whether computed now or found in the cache.
     """
 
-    def __init__(self, evaluator: Evaluator, cache: Path | None = None) -> None:
-        self.evaluator, self.cache, self.evaluations = evaluator, cache, 0
+    def __init__(self, evaluator: Evaluator) -> None:
+        self.evaluator, self.evaluations = evaluator, 0
+        self.turn = threading.RLock()  # for those who share it: one uses every core
         self._cluster: Cluster | None = None
         self._classes_at_once, self._counting = 1, threading.Lock()
         self._written: set[Path] = set()
         self._resumed = False
-        if evaluator.settings.cluster is not None:
+
+    def connect(self) -> None:
+        if self.evaluator.settings.cluster is not None and not self._cluster:
             from freq_shortcuts.models import cluster
 
-            self._cluster = cluster.Cluster(evaluator)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
+            self._cluster = cluster.Cluster(self.evaluator)
 
     def close(self) -> None:
         """Leave the cluster. Any further job runs here."""
@@ -55,53 +49,59 @@ class JobRunner:
             self._cluster.close()
         self._cluster = None
 
-    def run(self, job: Job, *arguments: Any) -> Result:
-        path = self._path(job, arguments)
-        result = _stored(path)
-        if result is None:
+    def run(self, job: Callable[..., T], *arguments: Any) -> T:
+        path, done = self._path(job, arguments), None
+        with suppress(InputError):
+            done = path and read_record(path)
+        if not done:
             if self._cluster:
-                result = self._cluster.run(counted, job, arguments)
+                done = self._cluster.run(counted, job, arguments)
             else:
-                result = counted(self.evaluator, job, arguments)
+                done = counted(self.evaluator, job, arguments)
             if path:
-                tensors = {key: v for key, v in result.items() if isinstance(v, Tensor)}
-                rest = {key: v for key, v in result.items() if key not in tensors}
                 self._written.add(path)
-                write_tensors(path, "job", tensors, rest)
+                write_record(path, done)
         with self._counting:
             if path and path not in self._written and not self._resumed:
                 self._resumed = True
                 say("Reusing the stored jobs of an earlier run, so this one will be shorter.")
-            self.evaluations += int(result.pop("evaluations"))
-        return result
+            self.evaluations += done[1]
+        return done[0]
 
-    def map(self, job: Job, tasks: Iterable[tuple[Any, ...]]) -> Iterator[Result]:
+    def map(self, job: Callable[..., T], tasks: Iterable[tuple[Any, ...]]) -> Iterator[T]:
         width = math.ceil(self._width() / self._classes_at_once)
         return _in_order(lambda arguments: self.run(job, *arguments), tasks, width)
 
-    def each_class(self, work: Callable[[int], T], classes: int) -> Iterator[T]:
+    def each_class(self, work: Callable[[int], T], title: str = "") -> list[T]:
         """`work(label)` for every class. It may run jobs, and on a cluster several run at once."""
+        classes, results = len(self.evaluator.outputs), []
         self._classes_at_once = min(classes, self._width())
         try:
-            yield from _in_order(work, range(classes), self._classes_at_once)
+            with progress(title, classes) as advance:
+                for result in _in_order(work, range(classes), self._classes_at_once):
+                    results.append(result)
+                    advance(1)
         finally:
             self._classes_at_once = 1
+        return results
 
     def _width(self) -> int:
         """Jobs under way at once: one that a worker runs, and one that is on its way there."""
         return 2 * self._cluster.size if self._cluster else 1
 
-    def _path(self, job: Job, arguments: tuple[Any, ...]) -> Path | None:
-        if self.cache is None or self.evaluator.fingerprint is None:
+    def _path(self, job: Callable[..., Any], arguments: tuple[Any, ...]) -> Path | None:
+        cache = self.evaluator.settings.cache
+        if cache is None or self.evaluator.fingerprint is None:
             return None
-        key = fingerprint(VERSION, self.evaluator.fingerprint, job.__qualname__, arguments)
-        return self.cache / f"{job.__name__}-{key}.safetensors"
+        key = fingerprint(source_fingerprint(), self.evaluator.fingerprint, job, arguments)
+        return Path(cache).expanduser() / f"{job.__name__}-{key}.safetensors"
 
 
-def counted(evaluator: Evaluator, job: Job, arguments: tuple[Any, ...]) -> Result:
+def counted(
+    evaluator: Evaluator, job: Callable[..., T], arguments: tuple[Any, ...]
+) -> tuple[T, int]:
     before = evaluator.evaluations
-    result = job(evaluator, *arguments)
-    return result | {"evaluations": evaluator.evaluations - before}
+    return job(evaluator, *arguments), evaluator.evaluations - before
 
 
 def _in_order(function: Callable[[T], U], items: Iterable[T], width: int) -> Iterator[U]:
@@ -120,13 +120,3 @@ def _in_order(function: Callable[[T], U], items: Iterable[T], width: int) -> Ite
             yield waiting.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-
-
-def _stored(path: Path | None) -> Result | None:
-    if path is None:
-        return None
-    try:
-        tensors, rest = read_tensors(path, "job")
-    except InputError:
-        return None
-    return tensors | rest

@@ -2,12 +2,13 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
 
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
+from freq_shortcuts.auditing.planning import check_auditable
 from freq_shortcuts.auditing.robustness import check_shifted
-from freq_shortcuts.auditing.task import check_auditable
 from freq_shortcuts.base.errors import AuditWarning, InputError, listing
 from freq_shortcuts.base.folders import check_free
 from freq_shortcuts.base.tables import composed
@@ -16,22 +17,48 @@ from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.mitigating.treating import check_trainable
 from freq_shortcuts.models.class_map import class_outputs
 from freq_shortcuts.models.devices import pick_device
+from freq_shortcuts.project.freshness import Freshness
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.data import check_same_classes, check_stylised, training_preprocessing
 
 _REPORT_FILES = "report.html verdicts.csv rates.csv trials.csv about.json masks.safetensors".split()
+_SLICES = "tags node_names from_nodes to_nodes from_inputs to_outputs namespaces".split()
 
 
-def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -> None:
+def check_request(run: dict[str, Any], parameters: Parameters) -> None:
+    """`run` is what Kedro's hooks are told of a run."""
+    names, grid = run["pipeline_names"] or [], parameters.grid
+    if "ParallelRunner" in run["runner"]:
+        raise InputError("The nodes share one model. For several processes, set compute.cluster.")
+    if ("comparison" in names) != bool(parameters.compare):
+        raise InputError("Give --pipeline comparison and compare=[STUDY,STUDY] together.")
+    if grid is None and "grid_report" in names:
+        raise InputError("No grid is declared. Use --env paper_cpu, or see docs/experiments.md.")
+    if grid and (names != ["grid_report"] or any(run[key] for key in _SLICES)):
+        raise InputError("A grid runs whole: as grid_report, with grid.pipelines in each cell.")
+    if grid and "mitigation" in grid.pipelines:
+        raise InputError("A grid can't be mitigated. Leave out --env.")
+
+
+def check_inputs(
+    pipeline: Pipeline, catalog: DataCatalog, parameters: Parameters, freshness: Freshness
+) -> None:
     pick_device(parameters.compute.device)
-    made = plan.all_outputs()
+    made = {name for n in pipeline.nodes if not freshness.is_supplied(n) for name in n.outputs}
+    if all(map(freshness.is_supplied, pipeline.grouped_nodes[-1])):
+        raise InputError(
+            "Your own inputs leave this pipeline nothing to make. To train, set train_images= and "
+            "leave out model=. To plant shortcuts, set planting.plants."
+        )
     if parameters.out:
         check_free(Path(parameters.out).expanduser(), _REPORT_FILES)
     if parameters.compare:
         catalog.load("compared_studies")
         if catalog.load("comparison_report").with_name("about.json").exists():
             raise InputError("The comparison would replace an audit. Set another study= or out=.")
+        return
+    if not made & {"classifier", "binding", "plan", "remedy"}:
         return
     own = parameters.own_images
     test = catalog.load("unplanted_images") if own else synthetic_images(1, 2, "test")
@@ -40,13 +67,13 @@ def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -
             "images is set without a model. Set model=, such as model=timm:resnet18.a1_in1k, or "
             "train_images= to train one."
         )
-    if "subject" in made and test is None:
+    if "binding" in made and test is None:
         raise InputError(
             "train_images is set without images to examine the model on. Set images= to a folder "
             "of test images, or run --pipeline training."
         )
-    examined = [test] if "subject" in made else []
-    if "task" in made:
+    examined = [test] if "binding" in made else []
+    if "plan" in made:
         catalog.load("labelled_cases")
         if others := catalog.load("shifted_images"):
             check_shifted(others, test.class_names if own else others.class_names, "shifted")
@@ -55,7 +82,7 @@ def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -
             examined.append(shifted.matched(test.class_names).files)
     if "remedy" in made:
         _check_mitigation(test, catalog, parameters)
-    if "classifier" not in made:
+    if "classifier" not in made or not freshness.stored["classifier"].stale:
         return  # the first nodes make the other checks
     images = training_images(catalog, parameters)
     _check_training(images, test, catalog, parameters)
@@ -66,7 +93,7 @@ def check_inputs(plan: Pipeline, catalog: DataCatalog, parameters: Parameters) -
     if examined:
         names = images.class_names
         class_outputs(names, len(names), class_map=parameters.class_map)
-    if "task" in made:
+    if "plan" in made:
         check_auditable(test, frequency_grid(*preprocessing.size), parameters.audit)
 
 

@@ -28,7 +28,7 @@ class StudyConfigLoader(OmegaConfigLoader):
         runtime_params: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        self._changes = runtime_params or {}
+        self._changes, self.given_source = runtime_params or {}, str(conf_source)
         warnings.filterwarnings("ignore", _OLD_RESOLVERS)
         super().__init__(conf_source, env, None, **options)
 
@@ -47,7 +47,7 @@ class StudyConfigLoader(OmegaConfigLoader):
 
     def __getitem__(self, key: str) -> dict[str, Any]:
         if key == "parameters":
-            return dict(self.parameters) | {"study": self.parameters.name}
+            return self.parameters.for_nodes()
         if key == "catalog":
             values = self.parameters.catalog_values()
             OmegaConf.register_new_resolver("study", lambda name: values[name], replace=True)

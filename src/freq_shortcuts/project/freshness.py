@@ -1,98 +1,100 @@
-"""Whether a stored dataset is still what its inputs and settings would give."""
+"""Whether a stored dataset is still what its inputs, the settings and the code would give."""
 
+import uuid
 from pathlib import Path
 from typing import Any
 
-from kedro.framework.hooks import hook_impl
-from kedro.io import DataCatalog
-from kedro.pipeline import Pipeline
-from kedro.pipeline.node import Node
+from kedro.framework.project import pipelines
+from kedro.pipeline import Node, Pipeline
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
-from freq_shortcuts.base.folders import result_files
-from freq_shortcuts.base.storage import read_json, write_json
-from freq_shortcuts.base.version import VERSION
-from freq_shortcuts.datasets import OptionalDataset, SuppliableDataset
+from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
+from freq_shortcuts.datasets.base import Recipe, ScratchDataset, StoredDataset
+from freq_shortcuts.datasets.inputs import ClassifierDataset
+from freq_shortcuts.loading.user_code import imported
 from freq_shortcuts.models.class_map import BY_ORDER, read_class_map
+from freq_shortcuts.pipelines.wiring import PAPER
 
 
 class Freshness:
-    """Beside each stored dataset lies a stamp: fingerprints of its content and of what made it."""
+    """Marks the datasets of a run of `pipeline` as stale or not, before any node runs."""
 
-    def __init__(self, pipeline: Pipeline, catalog: DataCatalog) -> None:
-        self._catalog = catalog
-        self._producers = {name: node for node in pipeline.nodes for name in node.outputs}
-        self._contents: dict[str, str | None] = {}
+    def __init__(self, pipeline: Pipeline, catalog: Any) -> None:
+        self._pipeline, self._catalog = pipeline, catalog
+        whole = pipelines["__default__"] + pipelines["mitigation"] + pipeline
+        self._producers = {name: node for node in whole.nodes for name in node.outputs}
+        found = {name: catalog.get(name) for name in whole.datasets()}
+        self.stored = {name: d for name, d in found.items() if isinstance(d, StoredDataset)}
+        self._faults: dict[str, str | None] = {}
+        for name, node in self._producers.items():
+            if PAPER in node.tags and not catalog.load("params:audit.paper"):
+                self.stored[name].supplied = True
+        for name in ("images", "train_images"):  # with no plants, the user's are read once
+            images, plain = self.stored[name], self.stored[f"unplanted_{name}"]
+            if images.supplied and plain.supplied and images.source == plain.source:
+                images.held, images.content = plain.load(), plain.content
+        for name in sorted(pipeline.inputs() & self.stored.keys()):
+            self._take(name)
+        for name in sorted(pipeline.datasets() & self.stored.keys()):
+            self.stored[name].stale, self.stored[name].recipe = bool(self._fault(name)), {}
 
-    def is_supplied(self, name: str) -> bool:
-        dataset = self._catalog.get(name)
-        return isinstance(dataset, SuppliableDataset) and dataset.supplied
+    def is_supplied(self, node: Node) -> bool:
+        return any(name in self.stored and self.stored[name].supplied for name in node.outputs)
 
-    def is_optional(self, name: str) -> bool:
-        return isinstance(self._catalog.get(name), OptionalDataset)
+    def is_finished(self) -> bool:
+        return not any(self.stored[name].stale for name in self._pipeline.all_outputs())
 
-    def producer(self, name: str) -> Node | None:
-        return None if self.is_supplied(name) else self._producers.get(name)
-
-    def path(self, name: str) -> Path | None:
-        """Where the pipelines store the dataset, if they do."""
-        location = self._catalog.config_resolver.resolve_pattern(name).get("filepath")
-        return Path(location) if location and self.producer(name) else None
-
-    def is_fresh(self, name: str) -> bool:
-        """For a dataset that isn't stored: whether all that it is made from is fresh."""
-        producer = self.producer(name)
-        if producer is None or self.is_optional(name):
+    def spares(self, node: Node) -> bool:
+        """Whether `node`, whose inputs are ready, need not run. If it must, it gets its recipe."""
+        if self.is_supplied(node):
             return True
-        if path := self.path(name):
-            try:
-                if read_json(_stamp_path(path), "stamp") != self._stamp(name):
-                    return False
-            except InputError:
-                return False
-        return all(map(self.is_fresh, producer.inputs))
+        recipe, outputs = self._recipe(node), [self.stored.get(name) for name in node.outputs]
+        for dataset in filter(None, outputs):
+            dataset.recipe = recipe
+        return bool(outputs) and all(d and d.reusable and not d.fault(recipe) for d in outputs)
 
-    @hook_impl
-    def after_dataset_saved(self, dataset_name: str) -> None:
-        if path := self.path(dataset_name):
-            self._contents.pop(dataset_name, None)
-            write_json(_stamp_path(path), "stamp", self._stamp(dataset_name))
+    def _take(self, name: str) -> None:
+        """An input that an earlier run has made must be fresh."""
+        dataset, fault = self.stored[name], self._fault(name)
+        if fault and not dataset.optional:
+            raise InputError(
+                f"This part of the pipeline starts from a stale or missing result, since {fault}. "
+                "Give the settings of the earlier run, or run the whole pipeline."
+            )
+        dataset.supplied |= bool(fault)
 
-    def identity(self, name: str) -> Any:
-        if name.startswith("params:"):
-            value = self._catalog.load(name)
-            if name == "params:class_map" and isinstance(value, str) and value != BY_ORDER:
-                return read_class_map(Path(value).expanduser())
-            return value
-        if self.is_optional(name):
+    def _fault(self, name: str) -> str | None:
+        node, dataset = self._producers.get(name), self.stored.get(name)
+        if node is None or self.is_supplied(node):
             return None
-        if not self.is_supplied(name) and not self.path(name):
-            return self._recipe(name)
-        if name not in self._contents:
-            self._contents[name] = self._content(name)
-        return self._contents[name]
+        if name not in self._faults:
+            needed = (i for i in node.inputs if i not in self.stored or not self.stored[i].optional)
+            fault = next(filter(None, map(self._fault, needed)), None)
+            if not fault:
+                own = dataset.fault(self._recipe(node)) if dataset else "it is never stored"
+                fault = own and f"for {name}, {own}"
+            self._faults[name] = fault
+        return self._faults[name]
 
-    def _stamp(self, name: str) -> dict[str, Any]:
-        return {"content": self.identity(name), "recipe": self._recipe(name)}
+    def _recipe(self, node: Node) -> Recipe:
+        recipe: Recipe = {"the code": source_fingerprint()}
+        for name in node.inputs:
+            dataset = self._catalog.get(name)
+            if name.startswith("params:"):
+                recipe[name.removeprefix("params:")] = fingerprint(self._setting(name))
+            elif isinstance(dataset, ClassifierDataset) and dataset.supplied:
+                recipe["the model's name or file"] = dataset.origin()
+                if name in self._pipeline.datasets():  # a replay loads no model
+                    recipe[name] = dataset.content
+            elif isinstance(dataset, StoredDataset):
+                recipe[name] = None if dataset.supplied and not dataset.source else dataset.content
+            elif not isinstance(dataset, ScratchDataset):
+                recipe[name] = uuid.uuid4().hex
+        return recipe
 
-    def _recipe(self, name: str) -> str | None:
-        node = self.producer(name)
-        if node is None:
-            return None
-        return fingerprint(VERSION, name, [self.identity(i) for i in node.inputs])
-
-    def _content(self, name: str) -> str | None:
-        dataset, path = self._catalog.get(name), self.path(name)
-        if path is None:
-            assert isinstance(dataset, SuppliableDataset)
-            return dataset.source_fingerprint()
-        try:
-            files = result_files(path) if path.is_dir() else [path]
-            return fingerprint([file_fingerprint(file) for file in files])
-        except (OSError, InputError):
-            return None
-
-
-def _stamp_path(path: Path) -> Path:
-    return path.with_name(f".{path.name}.stamp")
+    def _setting(self, name: str) -> Any:
+        """With the content of any file that it names."""
+        value = self._catalog.load(name)
+        if name == "params:class_map" and isinstance(value, str) and value != BY_ORDER:
+            return read_class_map(Path(value).expanduser())
+        return list(map(imported, value)) if name == "params:audit.finders" else value

@@ -6,17 +6,18 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from freq_shortcuts.auditing.settings import Among, AuditSettings
+from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.base.config import merged
 from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.experiments.filtered_sets import FilteringSettings
 from freq_shortcuts.experiments.grid import GridSettings, ImageFolders
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
 from freq_shortcuts.loading.options import ModelOptions
 from freq_shortcuts.mitigating.treating import MitigationSettings
+from freq_shortcuts.models.binding import Among
 from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.paper.filtered_sets import FilteringSettings
 from freq_shortcuts.training.settings import TrainingSettings
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
@@ -79,6 +80,8 @@ class Parameters(ImageOptions, ModelOptions):
                 raise ValueError(f"{keys[0]} is about your own {needed}. Set {needed}= too")
         if self.ood_class_map is not None and self.ood_images is None:
             raise ValueError("ood_class_map is set without ood_images. Set that too")
+        self.audit.check_paper({"ood_images": self.ood_images, "A grid": self.grid})
+        self.audit.check_paper({"mitigation.remedy=dfm_x": self.mitigation.remedy == "dfm_x"})
         return self
 
     def _changed(self, kind: type[ImageOptions | ModelOptions]) -> dict[str, Any]:
@@ -103,13 +106,24 @@ class Parameters(ImageOptions, ModelOptions):
         choices = (self.classes, self.split, self.label_column, self.weights_key)
         return "-".join([*words, fingerprint(known, choices)[:6]])
 
-    def for_mitigation(self, typed: dict[str, Any]) -> dict[str, Any]:
-        """The runtime parameters `typed`, and under them the defaults of a mitigation."""
+    def request(self, names: list[str], typed: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
+        """What a command runs for the pipelines `names` and the runtime parameters `typed`."""
+        if self.grid is not None:
+            each = [name for name in names if name != "grid_report"]
+            return ["grid_report"], merged(typed, {"grid.pipelines": each} if each else {})
+        if "mitigation" not in names:
+            return names, typed
         own = self.own_images or self.model or "dataset" in typed or self.planting.plants
         values = merged({} if own else self.mitigation_example, typed)
-        if self.mitigation.mode == "auto":
-            values = merged(values, {"mitigation.mode": "fine_tune" if self.model else "retrain"})
-        return merged(values, {"audit.heat_maps": self.audit.heat_maps is not False})
+        return names, merged(values, {"audit.heat_maps": self.audit.heat_maps is not False})
+
+    def for_nodes(self) -> dict[str, Any]:
+        """With the study's name, and the mode of a mitigation, settled."""
+        mode = self.mitigation.mode.replace("auto", "fine_tune" if self.model else "retrain")
+        return dict(self) | {
+            "study": self.name,
+            "mitigation": self.mitigation.changed({"mode": mode}),
+        }
 
     def catalog_values(self) -> dict[str, Any]:
         """What `${study:KEY}` stands for in the catalog."""

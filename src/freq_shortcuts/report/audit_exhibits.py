@@ -4,24 +4,21 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from torch import Tensor
 
+from freq_shortcuts.auditing.outcome import TESTED, Outcome, by_urgency
+from freq_shortcuts.paper.measures import dfm_rates
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.class_exhibits import class_exhibit
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.report.transfer_exhibits import transfer_exhibits
-from freq_shortcuts.verdicts.findings import TESTED, Findings, by_urgency, dfm_rates
 from freq_shortcuts.verdicts.wording import percent
 
 
 @drawing.styled()
-def audit_exhibits(result: Findings) -> list[Exhibit]:
+def audit_exhibits(result: Outcome) -> list[Exhibit]:
     """With many classes, the figures show the most urgent. The CSV tables hold them all."""
     urgent = by_urgency(result.verdicts).head(drawing.MOST_CLASSES)
-    shown = urgent.sort_values("label")
-    labels, names = shown["label"].tolist(), shown["display_name"].tolist()
-    scored = f"Scores: {result.scores.description}."
-    dfms = dfm_rates(result.rates)
-    adcs = dict(zip(names, result.adcs[labels], strict=True))
     return [
         _overview(result, urgent),
         *(
@@ -29,30 +26,35 @@ def audit_exhibits(result: Findings) -> list[Exhibit]:
             for row in by_urgency(result.verdicts).to_dict("records")
             if row["label"] in result.examples
         ),
-        spectra.masks_exhibit(
-            "dfms",
-            "Dominant frequency maps",
-            f"The frequencies whose removal, one at a time, raises the class's loss most. {scored}",
-            {f"top {percent(top)}": masks[labels] for top, masks in result.masks["dfm"].items()},
-            names,
-        ),
-        Exhibit(
-            "dfm_rates",
-            "TPR and FPR with only the DFM kept",
-            f"The paper's rule flags a class where both are high. {scored}",
-            spectra.rates_by_class(dfms[dfms["label"].isin(labels)], ["top"]),
-        ),
-        *_agreement(result, labels),
-        spectra.adcs_exhibit("adcs", "ADCS", adcs, len(result.adcs)),
         *_robustness(result, urgent),
-        *transfer_exhibits(result, labels),
-        _tuning(result),
+        *_paper(result, urgent.sort_values("label")),
     ]
 
 
-def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
+def _paper(result: Outcome, shown: pd.DataFrame) -> Iterator[Exhibit]:
+    if result.scores is None or result.adcs is None:
+        return
+    labels, names = shown["label"].tolist(), shown["display_name"].tolist()
+    scored, dfms = f"Scores: {result.scored}.", dfm_rates(result.rates)
+    caption = (
+        f"The frequencies whose removal, one at a time, raises the class's loss most. {scored}"
+    )
+    masks = {f"top {percent(top)}": masks[labels] for top, masks in result.masks["dfm"].items()}
+    yield spectra.masks_exhibit("dfms", "Dominant frequency maps", caption, masks, names)
+    caption = f"The paper's rule flags a class where both are high. {scored}"
+    rates = spectra.rates_by_class(dfms[dfms["label"].isin(labels)], ["top"])
+    yield Exhibit("dfm_rates", "TPR and FPR with only the DFM kept", caption, rates)
+    if result.scores.agreement is not None:
+        yield _agreement(result, result.scores.agreement, labels)
+    adcs = dict(zip(names, result.adcs[labels], strict=True))
+    yield spectra.adcs_exhibit("adcs", "ADCS", adcs, len(result.adcs))
+    yield from transfer_exhibits(result, labels)
+    yield _tuning(result)
+
+
+def _overview(result: Outcome, urgent: pd.DataFrame) -> Exhibit:
     removed = result.rates.query(f"search == '{TESTED}' and filter == 'removed'")
-    controls = removed[removed["control"].isin(["random", "ring", "energy"])]
+    controls = removed[~removed["control"].isin(["none", "low_pass", "other_class"])]
     numbers = urgent[["class", "label", "verdict", "size", "tpr_clean", "tpr_removed"]].join(
         controls.groupby("label")["tpr"].min().rename("tpr_control_removed"), on="label"
     )
@@ -61,7 +63,7 @@ def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
     bars = {
         "tpr_clean": ("unfiltered", drawing.GREY),
         "tpr_control_removed": ("strongest control removed", drawing.SKY),
-        "tpr_removed": ("tested mask removed", drawing.RED),
+        "tpr_removed": ("tested cue removed", drawing.RED),
     }
     for offset, (column, (name, colour)) in enumerate(bars.items(), -1):
         axes.barh(rows + 0.26 * offset, numbers[column], 0.26, color=colour, label=name)
@@ -70,26 +72,22 @@ def _overview(result: Findings, urgent: pd.DataFrame) -> Exhibit:
     axes.set(xlim=(0, 1), xlabel="recall on the rated images")
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=3)
-    caption = "A class with a shortcut falls without its mask, but not without a control."
-    return Exhibit(
-        "overview", "Recall with and without each class's mask", caption, numbers, figure
-    )
+    caption = "A class with a shortcut falls without its cue, but not without a control."
+    return Exhibit("overview", "Recall with and without each class's cue", caption, numbers, figure)
 
 
-def _agreement(result: Findings, labels: list[int]) -> list[Exhibit]:
-    if result.scores.agreement is None:
-        return []
-    numbers = pd.DataFrame(result.scores.agreement.numpy(), columns=["overlap", "low", "high"])
+def _agreement(result: Outcome, agreement: Tensor, labels: list[int]) -> Exhibit:
+    numbers = pd.DataFrame(agreement.numpy(), columns=["overlap", "low", "high"])
     numbers.insert(0, "class", result.verdicts["class"])
     caption = (
         "The share of each top-5% DFM that the exact sweep would find too, with its 95% interval. "
         f"Estimated from {result.about['settings']['check_frequencies']} frequencies a class."
     )
     title = "Agreement of the scores with the exact sweep"
-    return [Exhibit("agreement", title, caption, numbers.loc[labels].round(2))]
+    return Exhibit("agreement", title, caption, numbers.loc[labels].round(2))
 
 
-def _robustness(result: Findings, urgent: pd.DataFrame) -> Iterator[Exhibit]:
+def _robustness(result: Outcome, urgent: pd.DataFrame) -> Iterator[Exhibit]:
     if result.recall["images"].nunique() > 1:
         rows = result.recall[result.recall["label"].isin(urgent["label"])].sort_values(
             "label", kind="stable"
@@ -103,7 +101,7 @@ def _robustness(result: Findings, urgent: pd.DataFrame) -> Iterator[Exhibit]:
         yield spectra.heat_maps_exhibit({"": maps}, shown["display_name"].tolist())
 
 
-def _tuning(result: Findings) -> Exhibit:
+def _tuning(result: Outcome) -> Exhibit:
     trials = result.trials[result.trials["study"] == "rule"]
     rule, objective = result.about["tuned_rule"], trials["objective"].iloc[0]
     figure, ((history, plane),) = drawing.panels(1, 2, 3.6, 2.4)

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.report.page import Report
 from freq_shortcuts.verdicts.decision import VERDICTS
-from freq_shortcuts.verdicts.side_by_side import SideBySide
 
 _MOST_ROWS = 100
 

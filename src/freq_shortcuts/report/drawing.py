@@ -1,6 +1,7 @@
 """The look that all figures share."""
 
 import textwrap
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = (
 GREY = "#999999"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY, "#000000")
 MOST_CLASSES = 20  # in one figure
+_TURN = threading.RLock()  # matplotlib's settings are global
 _STYLE: Any = {
     "font.size": 8,
     "axes.titlesize": 9,
@@ -40,7 +42,7 @@ _STYLE: Any = {
 @contextmanager
 def styled() -> Iterator[None]:
     """Draw and save inside this. It also works as a decorator."""
-    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+    with _TURN, mpl.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         yield
 

@@ -7,11 +7,11 @@ import pandas as pd
 
 from freq_shortcuts.experiments import comparison
 from freq_shortcuts.experiments.comparison import CellResult, Results, stacked
+from freq_shortcuts.paper.measures import dfm_rates
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report import experiment_exhibits as exhibits
 from freq_shortcuts.report.exhibit import Exhibit, file_stems
 from freq_shortcuts.report.transfer_exhibits import transfer_exhibits
-from freq_shortcuts.verdicts.findings import dfm_rates
 from freq_shortcuts.verdicts.wording import percent
 
 Models = dict[str, CellResult]
@@ -41,7 +41,7 @@ def _images(result: CellResult) -> Iterator[Exhibit]:
             {name: [row.get(r) for r in renditions] for name, row in shifted.items()},
             renditions,
         )
-    adcs = result.findings.adcs
+    adcs = result.adcs
     maps = dict(zip(_names(result), adcs, strict=False))
     yield spectra.adcs_exhibit("adcs", "ADCS (Fig. 6)", maps, len(adcs))
 
@@ -63,7 +63,7 @@ def _dynamics(models: Models) -> Iterator[Exhibit]:
 
 def _dfms(models: Models) -> Iterator[Exhibit]:
     names = _names(next(iter(models.values())))
-    methods = ", ".join(sorted({r.findings.scores.description for r in models.values()}))
+    methods = ", ".join(sorted({r.findings.scored for r in models.values()}))
     scored, axes, overlaps = f"Scores: {methods}.", [], []
     for top in sorted({top for r in models.values() for top in r.findings.masks["dfm"]}):
         having = {n: r.findings for n, r in models.items() if top in r.findings.masks["dfm"]}

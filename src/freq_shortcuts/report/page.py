@@ -7,10 +7,10 @@ from pathlib import Path
 import jinja2
 import pandas as pd
 
+from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.base.folders import result_folder
 from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
-from freq_shortcuts.verdicts.findings import Findings, by_urgency
 from freq_shortcuts.verdicts.wording import percent
 
 PAGE = "report.html"
@@ -20,7 +20,7 @@ PAGE = "report.html"
 class Report:
     """A grid or a comparison has no `result` of its own, but may have `tables` to write."""
 
-    result: Findings | None
+    result: Outcome | None
     exhibits: list[Exhibit]
     title: str = ""
     command: str = ""  # that reproduces it

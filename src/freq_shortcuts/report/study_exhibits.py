@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import pandas as pd
 import torch
 
-from freq_shortcuts.experiments.filtered_sets import FilteredSets
 from freq_shortcuts.images.synthetic import CLASS_NAMES
+from freq_shortcuts.paper.filtered_sets import FilteredSets
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report import experiment_exhibits as exhibits
 from freq_shortcuts.report.exhibit import Exhibit

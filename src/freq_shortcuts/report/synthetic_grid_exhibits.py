@@ -24,10 +24,10 @@ def synthetic_exhibits(results: Results) -> list[Exhibit]:
     maps = {
         f"{name}, {c}": adcs
         for name, result in firsts.items()
-        for c, adcs in zip(CLASS_NAMES, result.findings.adcs, strict=True)
+        for c, adcs in zip(CLASS_NAMES, result.adcs, strict=True)
     }
     bands = stacked(
-        list(firsts.values()), lambda r: comparison.adcs_by_band(r.findings.adcs, CLASS_NAMES)
+        list(firsts.values()), lambda r: comparison.adcs_by_band(r.adcs, CLASS_NAMES)
     ).drop(columns=["architecture", "augmentation", "seed"])
     return [
         exhibits.samples_exhibit("synthetic_samples", "Synthetic images", caption, rows, columns),

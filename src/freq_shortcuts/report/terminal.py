@@ -5,16 +5,19 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from freq_shortcuts.verdicts.findings import Findings, by_urgency
+from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 
 _MOST_ROWS = 30
 _STYLES = {"shortcut": "bold red", "inconclusive": "yellow", "fallback": "cyan", "none": ""}
 
 
-def print_verdicts(result: Findings) -> None:
+def print_verdicts(result: Outcome) -> None:
     rows = by_urgency(result.verdicts)
-    caption = f"Clean accuracy {result.about['accuracy']:.3f}. Scores: {result.scores.description}."
-    caption += " The paper's rule is shown for comparison only."
+    caption = f"Clean accuracy {result.about['accuracy']:.3f}. "
+    if result.scores:
+        caption += f"Scores: {result.scored}. The paper's rule is shown for comparison only."
+    else:
+        caption += "The paper's measures were skipped."
     if len(rows) > _MOST_ROWS:
         caption += f" {len(rows) - _MOST_ROWS} more classes are in verdicts.csv."
     table = Table(caption=caption, caption_justify="left", show_lines=True)
@@ -25,7 +28,7 @@ def print_verdicts(result: Findings) -> None:
     for row in rows.head(_MOST_ROWS).to_dict("records"):
         severity = f"\n{row['severity']:.2f}" if row["verdict"] == "shortcut" else ""
         verdict = Text(row["verdict"] + severity, _STYLES[row["verdict"]])
-        flagged = "flags it" if row["paper_rule"] else "-"
+        flagged = "skipped" if not result.scores else "flags it" if row["paper_rule"] else "-"
         table.add_row(row["display_name"], verdict, flagged, row["sentence"])
     Console(markup=False, emoji=False, highlight=False).print(table)
 

@@ -1,12 +1,13 @@
 """The figure and the table of an out-of-distribution test."""
 
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
-from freq_shortcuts.verdicts.findings import ALL_RENDITIONS, Findings
 from freq_shortcuts.verdicts.wording import percent
 
 
-def transfer_exhibits(result: Findings, labels: list[int]) -> list[Exhibit]:
+def transfer_exhibits(result: Outcome, labels: list[int]) -> list[Exhibit]:
     if result.transfer.empty:
         return []
     table = result.transfer.assign(
@@ -31,7 +32,7 @@ def transfer_exhibits(result: Findings, labels: list[int]) -> list[Exhibit]:
     figure.colorbar(image, ax=axes, shrink=0.6)
     caption = (
         "Each class's DFM, applied to its counterpart in the out-of-distribution images. "
-        f"Scores: {result.scores.description}."
+        f"Scores: {result.scored}."
     )
     exhibits = [Exhibit("transfer", "Out of distribution", caption, result.transfer, figure)]
     if (table["group"] != "").any():

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from freq_shortcuts.base.records import Record
 from freq_shortcuts.spectrum.filtering import energy, filtered
 from freq_shortcuts.spectrum.grid import grid_of
 
 
 @dataclass(frozen=True, eq=False)
-class Pattern:
+class Pattern(Record):
     """It has two parts, and either may be empty.
 
     Attributes:

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.paper.measures import dfm_rates
+from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.verdicts.decision import VERDICTS
-from freq_shortcuts.verdicts.findings import ALL_RENDITIONS, Findings, dfm_rates
-from freq_shortcuts.verdicts.side_by_side import SideBySide
 
 Metrics = Iterator[tuple[str, float, int]]
 _OF_A_CLASS = (
@@ -44,11 +46,11 @@ def filtering_metrics(rates: pd.DataFrame) -> Metrics:
         yield f"filtered/{row['test_set']}/recall/{names[row['class']]}", row["recall"], 0
 
 
-def audit_metrics(result: Findings) -> Metrics:
+def audit_metrics(result: Outcome) -> Metrics:
     names = metric_names(result.verdicts["class"])
     yield "accuracy", result.about["accuracy"], 0
-    yield "evaluations", result.scores.evaluations, 0
-    if result.scores.agreement is not None:
+    yield "evaluations", result.scores.evaluations if result.scores else 0, 0
+    if result.scores and result.scores.agreement is not None:
         overlaps = zip(names.values(), result.scores.agreement[:, 0].tolist(), strict=True)
         yield from ((f"agreement/{name}", overlap, 0) for name, overlap in overlaps)
     for verdict in VERDICTS:
@@ -70,7 +72,7 @@ def audit_metrics(result: Findings) -> Metrics:
         yield from ((f"{group}/{name}", value, 0) for name, value in result.about[group].items())
     for row in result.trials.drop(columns="objective").to_dict("records"):
         study, trial = row.pop("study"), row.pop("trial")
-        yield from ((f"optuna/{study}/{key}", v, trial) for key, v in row.items() if pd.notna(v))
+        yield from ((f"optuna/{study}/{key}", v, trial) for key, v in row.items())
 
 
 def comparison_metrics(compared: SideBySide) -> Metrics:
@@ -84,7 +86,7 @@ def comparison_metrics(compared: SideBySide) -> Metrics:
             yield f"compared/{studies[study]}/severity/{classes[name]}", severity, 0
     for row in compared.accuracy.drop(columns="n_images").to_dict("records"):
         start = f"compared/{studies[row.pop('study')]}/{row.pop('images')}"
-        yield from ((f"{start}/{key}", value, 0) for key, value in row.items() if pd.notna(value))
+        yield from ((f"{start}/{key}", value, 0) for key, value in row.items())
     for row in compared.overlap.query("mask == 'tested'").to_dict("records"):
         pair = f"{studies[row['first']]}/{studies[row['second']]}"
         yield f"overlap/{pair}/{classes[row['class']]}", row["overlap"], 0

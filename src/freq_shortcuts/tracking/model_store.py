@@ -2,8 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,8 @@ import torch
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.storage import write_tensors
-from freq_shortcuts.loading.specs import OWN_FILE, own_weights
+from freq_shortcuts.loading.options import ModelOptions
+from freq_shortcuts.loading.specs import OWN_FILE, load_classifier, own_weights
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow, tracking_uri
 
@@ -54,9 +54,10 @@ def _load_pyfunc(path: str) -> _Predictor:
     return _Predictor(Classifier.load(Path(path)))
 
 
-@contextmanager
-def downloaded(uri: str) -> Iterator[Path]:
-    """The files of a model in the store that runs started from the working folder go to."""
+def open_model(spec: str | os.PathLike[str], options: ModelOptions | None = None) -> Classifier:
+    """Any model, or one in the store that runs started from the working folder go to."""
+    if not (uri := os.fspath(spec)).startswith(("runs:/", "models:/")):
+        return load_classifier(spec, options)
     quiet_mlflow()
     import mlflow
 
@@ -80,4 +81,4 @@ def downloaded(uri: str) -> Iterator[Path]:
         finally:
             if not chosen and before is None:
                 mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
-        yield Path(found)
+        return replace(load_classifier(found, options), name=uri)

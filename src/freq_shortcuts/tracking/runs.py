@@ -1,10 +1,11 @@
 """One MLflow run, from its start to its true end."""
 
-import importlib
+import getpass
 import json
 import logging
 import os
 import platform
+import subprocess
 import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -12,10 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from freq_shortcuts.auditing.result import versions
+import pandas as pd
+
 from freq_shortcuts.base.errors import NothingToDo
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.folders import lock_on
+from freq_shortcuts.base.version import versions
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
@@ -47,8 +50,15 @@ class TrackedRun:
         from mlflow.entities import Metric
 
         now = int(time.time() * 1000)
-        entries = [Metric(name, float(value), now, int(step)) for name, value, step in metrics]
+        entries = [Metric(key, float(v), now, int(step)) for key, v, step in metrics if pd.notna(v)]
         self.client.log_batch(self.id, metrics=entries)
+
+    def log_dataset(self, name: str, digest: str, location: str) -> None:
+        from mlflow.entities import Dataset, DatasetInput, InputTag
+
+        dataset = Dataset(name, digest, "local", json.dumps({"uri": location}))
+        purpose = InputTag("mlflow.data.context", "training" if "train" in name else "evaluation")
+        self.client.log_inputs(self.id, [DatasetInput(dataset, [purpose])])
 
     def log_file(self, path: Path, folder: str | None) -> None:
         self.client.log_artifact(self.id, str(path), folder)
@@ -67,8 +77,9 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 def quiet_mlflow() -> None:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
-    importlib.import_module("mlflow")  # which sets up its logger
-    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    import mlflow  # which sets up its logger
+
+    logging.getLogger(mlflow.__name__).setLevel(logging.ERROR)
 
 
 def tracking_uri(root: Path) -> str:
@@ -97,9 +108,25 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
     return client, experiment.experiment_id
 
 
+def _run_page(root: Path, study: str, pipeline: str, command: str) -> dict[str, str]:
+    """The tags that MLflow shows as a run's source, user and description."""
+    note = f"The pipeline `{pipeline}` of the study `{study}`." + f"\n\n    {command}" * bool(
+        command
+    )
+    tags = {"mlflow.source.name": command.partition(" -")[0][:250] or "KedroSession"}
+    tags |= {"mlflow.source.type": "LOCAL", "mlflow.note.content": note[:_LONGEST_VALUE]}
+    with suppress(OSError, KeyError):  # a container's user may have no name
+        tags["mlflow.user"] = getpass.getuser()
+    with suppress(OSError, subprocess.CalledProcessError):
+        asked = ["git", "rev-parse", "HEAD"]
+        commit = subprocess.check_output(asked, cwd=root, stderr=subprocess.DEVNULL, text=True)
+        tags["mlflow.source.git.commit"] = commit.strip()
+    return tags
+
+
 @contextmanager
 def tracked_run(
-    root: Path, study: str, lock: Path, tags: Mapping[str, str]
+    root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str
 ) -> Iterator[TrackedRun]:
     """The caller holds the study's `lock`, so any run of it that still looks alive is dead."""
     client, experiment = _open_experiment(root)
@@ -108,6 +135,7 @@ def tracked_run(
         client.set_terminated(dead.info.run_id, "KILLED")
     known = {f"version.{name}": version for name, version in versions().items()}
     all_tags = {"study": study, "lock": owner, **known, **tags}
+    all_tags |= _run_page(root, study, tags["pipeline"], command)
     run = TrackedRun(client, client.create_run(experiment, None, all_tags, study).info.run_id)
     try:
         yield run

@@ -8,6 +8,8 @@ import torch
 from torch import nn
 
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.fingerprints import source_fingerprint
+from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.storage import read_tensors, write_tensors
 
 
@@ -23,18 +25,23 @@ class TrainingState:
         tensors = {f"weights.{name}": t for name, t in self.module.state_dict().items()}
         for number, state in self.optimiser.state_dict()["state"].items():
             tensors[f"momentum.{number}"] = state["momentum_buffer"]
-        content = {"history": self.history, "dynamics": self.dynamics}
-        content_with_recipe = {"recipe": recipe, "scaler": self.scaler.state_dict(), **content}
-        write_tensors(path, "checkpoint", tensors, content_with_recipe)
+        content = {"history": self.history, "dynamics": self.dynamics, "recipe": recipe}
+        about = {"scaler": self.scaler.state_dict(), "source": source_fingerprint()}
+        write_tensors(path, "checkpoint", tensors, content | about)
 
     def restore(self, path: Path, recipe: str) -> None:
-        """Go on from the checkpoint at `path`, if there is one of the same `recipe`."""
+        """Go on from the checkpoint at `path`, if there is one of the same `recipe`.
+
+        One that other code wrote is taken too: an upgrade mustn't cost days of training.
+        """
         try:
             tensors, content = read_tensors(path, "checkpoint")
         except InputError:
             return
         if content["recipe"] != recipe:
             return
+        if content.get("source") != source_fingerprint():
+            say(f"Other code wrote {path}. To train afresh, delete it and the model beside it.")
         self.module.load_state_dict(
             {name: tensors[f"weights.{name}"] for name in self.module.state_dict()}
         )

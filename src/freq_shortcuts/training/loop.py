@@ -1,13 +1,13 @@
 """The training loop."""
 
 import math
-from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
+from torch.optim.lr_scheduler import ReduceLROnPlateau
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import derived_seed, fingerprint
@@ -93,14 +93,9 @@ def fine_tune(
         return _Run(module, data, probe, settings, place, remedy).fit(seed, checkpoint, start)
 
 
-def plateau_rate(settings: TrainingSettings, validation_losses: Sequence[float]) -> float:
-    """The learning rate: divided by 10 after each `patience` epochs without a new lowest loss."""
-    rate, lowest, waited = settings.learning_rate, math.inf, 0
-    for loss in validation_losses:
-        lowest, waited = (loss, 0) if loss < lowest else (lowest, waited + 1)
-        if waited == settings.patience:
-            rate, waited = rate / 10, 0
-    return rate
+def plateau_scheduler(optimiser: torch.optim.Optimizer, patience: int) -> ReduceLROnPlateau:
+    """Divides the learning rate by 10 after each `patience` epochs without a new lowest loss."""
+    return ReduceLROnPlateau(optimiser, patience=patience - 1, threshold=0, eps=0)
 
 
 class _Run:
@@ -132,6 +127,7 @@ class _Run:
         )
         scaler = torch.amp.GradScaler(device.type, enabled=self.mixed and cuda)
         self.state = TrainingState(module, optimiser, scaler)
+        self.plateau = plateau_scheduler(optimiser, settings.patience)
 
     def fit(self, seed: int, checkpoint: Path | None, start: str = "") -> Records:
         history_before = 0
@@ -141,11 +137,14 @@ class _Run:
             self.state.restore(checkpoint, recipe)
             if history_before := len(self.state.history):
                 say(f"Resuming from the checkpoint of epoch {history_before}.")
+            for row in self.state.history:
+                self.plateau.step(row["validation_loss"])
         with progress("Training", (self.settings.epochs - history_before) * self.steps) as advance:
             for epoch in range(history_before, self.settings.epochs):
                 # An epoch's draws depend on its number alone, so resuming needs no RNG state.
                 torch.manual_seed(derived_seed("epoch", seed, epoch))
                 self._epoch(epoch, advance)
+                self.plateau.step(self.state.history[-1]["validation_loss"])
                 if checkpoint:
                     self.state.save(checkpoint, recipe)
         last = self.state.history[-1]
@@ -158,9 +157,7 @@ class _Run:
             "dynamics": pd.DataFrame(self.state.dynamics, columns=dynamics.COLUMNS),
         }
 
-    def _rate(self, iteration: int) -> float:
-        if self.settings.schedule == "plateau":
-            return plateau_rate(self.settings, [r["validation_loss"] for r in self.state.history])
+    def _cosine_rate(self, iteration: int) -> float:
         done = iteration / (self.steps * self.settings.epochs)
         return self.settings.learning_rate * (1 + math.cos(math.pi * done)) / 2
 
@@ -178,7 +175,8 @@ class _Run:
             if self.remedy:
                 pixels = images.denormalise(self.remedy(images.normalise(pixels), labels))
             inputs = self._placed(images.normalise(self.augment(pixels)))
-            optimiser.param_groups[0]["lr"] = rate = self._rate(iteration)
+            if self.settings.schedule == "cosine":
+                optimiser.param_groups[0]["lr"] = self._cosine_rate(iteration)
             with torch.autocast(self.device.type, enabled=self.mixed):
                 loss = cross_entropy(self.module(inputs), labels.to(self.device))
             optimiser.zero_grad()
@@ -196,7 +194,7 @@ class _Run:
             )
         row = {
             "epoch": epoch + 1,
-            "learning_rate": rate,
+            "learning_rate": optimiser.param_groups[0]["lr"],
             "train_loss": float(total) / len(self.data),
         }
         self.state.history.append(row | self._validate(self.data.validation))

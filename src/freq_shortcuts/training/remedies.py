@@ -6,7 +6,7 @@ which would move the frequencies.
 """
 
 import abc
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import torch
 from torch import Tensor
@@ -14,7 +14,8 @@ from torch import Tensor
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.precision import without_autocast
-from freq_shortcuts.spectrum.filtering import filtered
+from freq_shortcuts.cues.cue import Cue
+from freq_shortcuts.cues.masks import Mask
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.inpainting import inpainted
 from freq_shortcuts.spectrum.patterns import Pattern, without_fixed
@@ -25,20 +26,12 @@ _NO_MASKS = "This remedy takes bool masks [M, H, W]. fs.remedy_for makes one fro
 
 
 class Remedy(abc.ABC):
-    """`masks` are bool `[M, H, W]`, centred, and `share` is the chance that one is applied."""
+    """`share` is the chance that it changes an image. `rest` is another, which is applied first."""
 
-    def __init__(self, masks: Tensor, share: float) -> None:
-        try:
-            masks = torch.as_tensor(masks).cpu()
-        except (TypeError, ValueError, RuntimeError):
-            raise InputError(_NO_MASKS) from None
-        masks = masks[None] if masks.ndim == 2 else masks
-        if masks.ndim != 3 or masks.dtype != torch.bool:
-            raise InputError(_NO_MASKS)
+    def __init__(self, share: float, rest: "Remedy | None" = None) -> None:
         if not 0 < share <= 1:
             raise InputError(f"share is {share}. Give a chance above 0, up to 1.")
-        self.masks, self.share = masks, share
-        self._keep = grid_of(masks).from_map(masks)
+        self.share, self.rest = share, rest
         self._pool: Tensor | None = None
 
     def __call__(self, images: Tensor, labels: Tensor | int | None = None) -> Tensor:
@@ -46,18 +39,18 @@ class Remedy(abc.ABC):
         batch = images.reshape(-1, *images.shape[-3:])
         given = None if labels is None else torch.as_tensor(labels).cpu().reshape(len(batch))
         with without_autocast():
+            batch = self.rest(batch, given) if self.rest else batch
             return self._changed(batch, given).view_as(images)
 
     def __repr__(self) -> str:
-        count = int(self._keep.any(0).sum())
-        return f"{type(self).__name__}(frequencies={count}, share={self.share:g})"
+        rest = f" and {self.rest}" if self.rest else ""
+        return f"{type(self).__name__}({self._target()}, share={self.share:g}){rest}"
 
     def forget(self) -> None:
         """Drop any images that it remembers."""
         self._pool = None
-
-    def fingerprint(self) -> str:
-        return fingerprint(type(self).__name__, self.masks, self.share)
+        if self.rest:
+            self.rest.forget()
 
     def _check(self, images: Tensor) -> None:
         if not (torch.is_tensor(images) and images.is_floating_point()):
@@ -65,12 +58,6 @@ class Remedy(abc.ABC):
             raise InputError(
                 f"A remedy takes a float tensor of images, not {given}. Put it after ToTensor or "
                 "ToDtype, and give any labels as its second argument."
-            )
-        size = list(self.masks.shape[1:])
-        if images.ndim < 3 or list(images.shape[-2:]) != size:
-            raise InputError(
-                f"The images have the shape {list(images.shape)}. Give them the audited size, "
-                f"with the channels first: [N, C, {size[0]}, {size[1]}], or one without N."
             )
 
     def _shuffled(self, images: Tensor) -> Tensor:
@@ -82,16 +69,76 @@ class Remedy(abc.ABC):
         self._pool = pool
         return pool[torch.randperm(len(pool))[: len(images)]]
 
-    def _drawn(self, count: int) -> Tensor:
-        """`[count, F]`: for each image, the union of the masks that chance picks."""
-        picked = torch.rand(count, len(self._keep)) < self.share
-        return picked.float() @ self._keep.float() > 0
+    def _by_chance(self, changed: Tensor, images: Tensor, allowed: Tensor | bool = True) -> Tensor:
+        hit = (torch.rand(len(images)) < self.share) & allowed
+        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), changed, images)
+
+    @abc.abstractmethod
+    def _target(self) -> str: ...
 
     @abc.abstractmethod
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor: ...
 
 
-class DfmX(Remedy):
+class Neutralise(Remedy):
+    """For cues of any kind: takes them off, or with `swap`, puts on those of a random other."""
+
+    def __init__(
+        self, cues: Sequence[Cue], swap: bool, share: float = 1.0, rest: Remedy | None = None
+    ) -> None:
+        super().__init__(share, rest)
+        self.cues, self.swap = list(cues), swap
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.cues, self.swap, self.share, self.rest)
+
+    def _target(self) -> str:
+        return ", ".join(cue.describe() for cue in self.cues)
+
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        donors = self._shuffled(images)
+        for cue in self.cues:
+            changed = cue.put_on(images, donors) if self.swap else cue.take_off(images)
+            images = self._by_chance(changed, images)
+        return images
+
+
+class _MaskRemedy(Remedy):
+    """`masks` are bool `[M, H, W]`, centred. One pass through the spectrum serves them all."""
+
+    def __init__(self, masks: Tensor, share: float, rest: Remedy | None = None) -> None:
+        try:
+            masks = torch.as_tensor(masks).cpu()
+        except (TypeError, ValueError, RuntimeError):
+            raise InputError(_NO_MASKS) from None
+        masks = masks[None] if masks.ndim == 2 else masks
+        if masks.ndim != 3 or masks.dtype != torch.bool:
+            raise InputError(_NO_MASKS)
+        super().__init__(share, rest)
+        self.masks, self._keep = masks, grid_of(masks).from_map(masks)
+
+    def fingerprint(self) -> str:
+        return fingerprint(type(self).__name__, self.masks, self.share)
+
+    def _target(self) -> str:
+        return f"frequencies={int(self._keep.any(0).sum())}"
+
+    def _check(self, images: Tensor) -> None:
+        super()._check(images)
+        size = list(self.masks.shape[1:])
+        if images.ndim < 3 or list(images.shape[-2:]) != size:
+            raise InputError(
+                f"The images have the shape {list(images.shape)}. Give them the audited size, "
+                f"with the channels first: [N, C, {size[0]}, {size[1]}], or one without N."
+            )
+
+    def _drawn(self, images: Tensor) -> Mask:
+        """For each image, the union of the masks that chance picks."""
+        picked = torch.rand(len(images), len(self._keep)) < self.share
+        return Mask.on(grid_of(images), picked.float() @ self._keep.float() > 0)
+
+
+class DfmX(_MaskRemedy):
     """DFM-X (arXiv 2308.06622): an image keeps only the DFM of a random class, unless its own.
 
     `masks` has one for each class.
@@ -104,22 +151,21 @@ class DfmX(Remedy):
         if labels is None:
             raise InputError("DFM-X needs the labels. Call it as remedy(images, labels).")
         drawn = torch.randint(len(self._keep), (len(images),))
-        hit = (torch.rand(len(images)) < self.share) & (drawn != labels)
-        changed = filtered(images, self._keep[drawn])
-        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), changed, images)
+        kept = Mask.on(grid_of(images), self._keep[drawn]).alone(images)
+        return self._by_chance(kept, images, drawn != labels)
 
 
-class Drop(Remedy):
+class Drop(_MaskRemedy):
     """Removes each mask at random, from images of every class."""
 
     def __init__(self, masks: Tensor, share: float = 0.5) -> None:
         super().__init__(masks, share)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        return images - filtered(images, self._drawn(len(images)))
+        return images - self._drawn(images).alone(images)
 
 
-class Swap(Remedy):
+class Swap(_MaskRemedy):
     """Gives each image the masks' content of a random other, so that it can't predict the label.
 
     The other may be of the same class. Were it never, the content would predict what the class
@@ -130,14 +176,15 @@ class Swap(Remedy):
         super().__init__(masks, share)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        return images + filtered(self._shuffled(images) - images, self._drawn(len(images)))
+        donors = self._shuffled(images)
+        return self._drawn(images).put_on(images, donors)
 
 
-class Erase(Remedy):
+class Erase(_MaskRemedy):
     """Takes `patterns` off images of every class, and leaves the pictures under them.
 
-    A fixed part is subtracted, and a changing part's frequencies are inpainted. `rest` is applied
-    first, for the shortcuts that are no such pattern.
+    A fixed part is subtracted, and a changing part's frequencies are inpainted. `rest` is for the
+    shortcuts that are no such pattern.
     """
 
     def __init__(
@@ -149,18 +196,10 @@ class Erase(Remedy):
                 f"{type(self).__name__} takes an audit's patterns.values(). "
                 "fs.remedy_for takes the audit itself."
             )
-        super().__init__(torch.stack([pattern.mask for pattern in patterns]), share)
-        self.rest, self._fixed = rest, torch.stack([pattern.fixed for pattern in patterns])
+        super().__init__(torch.stack([pattern.mask for pattern in patterns]), share, rest)
+        self._fixed = torch.stack([pattern.fixed for pattern in patterns])
         changing = torch.stack([pattern.changing for pattern in patterns]).any(0)
         self._changing = grid_of(changing).from_map(changing)
-
-    def __repr__(self) -> str:
-        return super().__repr__() + (f" and {self.rest}" if self.rest else "")
-
-    def forget(self) -> None:
-        super().forget()
-        if self.rest:
-            self.rest.forget()
 
     def fingerprint(self) -> str:
         return fingerprint(super().fingerprint(), self._fixed, self._changing, self.rest)
@@ -171,10 +210,7 @@ class Erase(Remedy):
                 f"The patterns are for images of {self._fixed.shape[1]} channels, and these have "
                 f"{images.shape[1]}. Convert them as for the audit; grey ones are [N, 1, H, W]."
             )
-        images = self.rest(images, labels) if self.rest else images
-        treated = self._treated(images)
-        hit = torch.rand(len(images)) < self.share
-        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), treated, images)
+        return self._by_chance(self._treated(images), images)
 
     def _treated(self, images: Tensor) -> Tensor:
         clean = without_fixed(images, self._fixed)

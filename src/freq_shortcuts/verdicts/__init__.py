@@ -1,1 +1,1 @@
-"""From masks to verdicts: rates, controls, statistics and thresholds."""
+"""From observations to verdicts. Nothing here knows of torch."""

@@ -1,14 +1,39 @@
 """How the evidence combines into a verdict. No model is run here."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.schemas import JUDGEMENTS
+from freq_shortcuts.verdicts.evidence import evidence_of
 from freq_shortcuts.verdicts.statistics import holm
 from freq_shortcuts.verdicts.thresholds import Thresholds
+from freq_shortcuts.verdicts.wording import sentence
 
 FEWEST_IMAGES = 10
 VERDICTS = ("shortcut", "inconclusive", "fallback", "none")  # by urgency
 _LEAST_LEAD = 0.2  # of the clean TPR over the clean FPR, for a class that the model knows
+
+
+def judge(
+    observations: pd.DataFrame,
+    thresholds: Thresholds | Mapping[str, float] | None = None,
+    alpha: float = 0.05,
+) -> pd.DataFrame:
+    """A row for each class: its verdict, and the figures behind it. No model is run.
+
+    Args:
+        observations: those of an audit, `result.observations`.
+        thresholds: as in docs/verdicts.md. Those left out have their shipped values.
+        alpha: the chance of any false claim among all the classes.
+    """
+    if observations.empty:
+        raise InputError("There are no observations: format 1 kept none. Run the audit again.")
+    evidence = evidence_of(observations)
+    table = evidence.join(decide(evidence, Thresholds.parse(thresholds), alpha))
+    return JUDGEMENTS.of(table.assign(sentence=[sentence(row) for row in table.to_dict("records")]))
 
 
 def near_chance(accuracy: float, classes: int) -> bool:

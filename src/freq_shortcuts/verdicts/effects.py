@@ -1,62 +1,64 @@
-"""The three questions that are asked of a mask, each against its controls."""
+"""The three questions that are asked of a cue, each against its controls.
 
-from collections.abc import Callable, Mapping
+`soft` gives sizes in softened margins, which are steadier to choose by, and no test.
+"""
 
-import torch
-from torch import Tensor
+import numpy as np
+import pandas as pd
 
+from freq_shortcuts.verdicts.observations import Answers
 from freq_shortcuts.verdicts.statistics import Effect, gain
-from freq_shortcuts.verdicts.trials import Bench, Trial
+from freq_shortcuts.verdicts.thresholds import EFFECTS
 
-_SHARPNESS = 3.0
-
-
-def softened(bench: Bench, margins: Tensor) -> Tensor:
-    """Margins squeezed into (0, 1), whatever the logits' scale, so that no image dominates."""
-    return torch.sigmoid(_SHARPNESS * margins / bench.typical_margin)
+Lead = list[tuple[np.ndarray, np.ndarray]]  # pairs of margins, whose differences add up
 
 
-def _gain(bench: Bench, *pairs: tuple[Tensor, Tensor]) -> Effect:
-    flips = [(first > 0).double() - (second > 0).double() for first, second in pairs]
-    return gain(flips, [softened(bench, a) - softened(bench, b) for a, b in pairs])
-
-
-def _soft_gain(bench: Bench, *pairs: tuple[Tensor, Tensor]) -> Effect:
-    size = sum(float((softened(bench, a) - softened(bench, b)).mean()) for a, b in pairs)
-    return Effect(size, size, size, 1.0)
-
-
-def _measure(soft: bool) -> Callable[..., Effect]:
-    return _soft_gain if soft else _gain
-
-
-def needed(trial: Trial, controls: Mapping[str, Trial], soft: bool = False) -> Effect:
-    """The recall that removing the mask costs, beyond what removing a control costs this class,
-    and beyond what removing the mask costs the other classes.
-
-    The low-pass is no baseline here: removing it destroys any picture. `soft` gives sizes in
-    softened margins, which are steadier to choose by, and no test.
-    """
-    bench, measure = trial.bench, _measure(soft)
-    loss = (bench.clean_own, trial.removed)
-    effects = [
-        measure(bench, loss),
-        measure(bench, loss, (trial.removed_others, bench.clean_others)),
-    ]
-    for name, control in controls.items():
-        if name not in ("low_pass", "other_class"):
-            effects.append(measure(bench, (control.removed, trial.removed)))
+def _least(answers: Answers, leads: list[Lead], soft: bool) -> Effect:
+    effects = []
+    for pairs in leads:
+        changes = [answers.softened(a) - answers.softened(b) for a, b in pairs]
+        size = float(sum(change.mean() for change in changes))
+        flips = [(a > 0).astype(float) - (b > 0) for a, b in pairs]
+        effects.append(Effect(size, size, size, 1.0) if soft else gain(flips, changes))
     return Effect.weakest(effects)
 
 
-def enough(trial: Trial, controls: Mapping[str, Trial], soft: bool = False) -> Effect:
-    """The TPR with only the mask kept, beyond that of any control."""
-    measure = _measure(soft)
-    return Effect.weakest([measure(trial.bench, (trial.kept, c.kept)) for c in controls.values()])
+def needed(answers: Answers, soft: bool = False) -> Effect:
+    """The recall that removing the cue costs, beyond what removing a control costs this class,
+    and beyond what removing the cue costs the other classes.
+    """
+    removed, theirs = answers.own("removed"), answers.theirs("removed")
+    loss = (answers.own("clean"), removed)
+    leads = [
+        [loss],
+        *([(answers.own("removed", c), removed)] for c in answers.baselines("removed")),
+    ]
+    if len(theirs):
+        leads.append([loss, (theirs, answers.theirs("clean"))])
+    return _least(answers, leads, soft)
 
 
-def draws_in(trial: Trial, controls: Mapping[str, Trial], soft: bool = False) -> Effect:
-    """The FPR when the mask's content is pasted into other images, beyond that of any control."""
-    baselines = [c.pasted for name, c in controls.items() if name != "other_class"]
-    baselines.append(trial.bench.clean_drawn)
-    return Effect.weakest([_measure(soft)(trial.bench, (trial.pasted, b)) for b in baselines])
+def enough(answers: Answers, soft: bool = False) -> Effect:
+    """The TPR with only the cue kept, beyond that of any control."""
+    leads = [[(answers.own("kept"), answers.own("kept", c))] for c in answers.baselines("kept")]
+    return _least(answers, leads, soft)
+
+
+def draws_in(answers: Answers, soft: bool = False) -> Effect:
+    """The FPR when the cue is pasted into other images, beyond that of any control."""
+    baselines = [answers.others("pasted", control) for control in answers.baselines("pasted")]
+    baselines.append(answers.others("clean"))
+    return _least(answers, [[(answers.others("pasted"), b)] for b in baselines], soft)
+
+
+def effects_of(observations: pd.DataFrame) -> pd.DataFrame:
+    """A row for each class and cue: the `EFFECTS`, each with `_low`, `_high` and `_p`."""
+    rows = []
+    for key, part in observations.groupby(["label", "cue", "marked"], sort=False):
+        row, answers = dict(zip(("label", "cue", "marked"), key, strict=True)), Answers(part)
+        for name, measure in zip(EFFECTS, (needed, enough, draws_in), strict=True):
+            found = measure(answers)
+            row |= {name: found.size, f"{name}_low": found.low, f"{name}_high": found.high}
+            row[f"{name}_p"] = found.p
+        rows.append(row)
+    return pd.DataFrame(rows)

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
-from torch import Tensor
 
 _Z = float(stats.norm.ppf(0.975))
 
@@ -34,13 +33,21 @@ def wilson_interval(hits: float, count: float) -> tuple[float, float]:
     return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
+def rate(name: str, margins: np.ndarray) -> dict[str, float]:
+    """For `tpr` or `fpr`: the share of positive margins, its 95% interval, and their number."""
+    hits, count = int((margins > 0).sum()), len(margins)
+    low, high = wilson_interval(hits, count)
+    shares = {name: hits / count if count else math.nan, f"{name}_low": low, f"{name}_high": high}
+    return shares | {"n_images" if name == "tpr" else "n_others": count}
+
+
 def mean_of_rates(rates: np.ndarray, counts: np.ndarray) -> tuple[float, float, float]:
     """With Wilson's interval for one rate of as many images as give the mean's precision."""
     mean, count = float(rates.mean()), len(counts) ** 2 / float((1 / counts).sum())
     return mean, *wilson_interval(mean * count, count)
 
 
-def gain(flips: list[Tensor], margins: list[Tensor]) -> Effect:
+def gain(flips: list[np.ndarray], margins: list[np.ndarray]) -> Effect:
     """The sum of the means of independent samples of per-image differences.
 
     Args:
@@ -50,19 +57,19 @@ def gain(flips: list[Tensor], margins: list[Tensor]) -> Effect:
     size = sum(float(sample.mean()) for sample in flips)
     # Agresti and Min's half an image in each cell keeps the interval open when no image flips.
     variance = sum(
-        (float(s.square().sum()) + 1 - float(s.sum()) ** 2 / (len(s) + 2)) / (len(s) + 2) ** 2
+        (float((s**2).sum()) + 1 - float(s.sum()) ** 2 / (len(s) + 2)) / (len(s) + 2) ** 2
         for s in flips
     )
     reach = _Z * math.sqrt(variance)
     return Effect(size, max(-1.0, size - reach), min(1.0, size + reach), _one_sided(margins))
 
 
-def _one_sided(samples: list[Tensor]) -> float:
+def _one_sided(samples: list[np.ndarray]) -> float:
     if any(len(sample) < 2 for sample in samples):
         return 1.0
     mean = sum(float(sample.mean()) for sample in samples)
     # The floor stops a tiny difference that is the same in every image from counting as certain.
-    parts = [(float(sample.var()) + 1e-4) / len(sample) for sample in samples]
+    parts = [(float(sample.var(ddof=1)) + 1e-4) / len(sample) for sample in samples]
     freedom = sum(parts) ** 2 / sum(
         p**2 / (len(s) - 1) for p, s in zip(parts, samples, strict=True)
     )

@@ -4,10 +4,11 @@ import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.errors import InputError
@@ -20,6 +21,12 @@ _UNREACHABLE = 1.01
 _LEAST_TPR = 0.5  # a mask under which most of the class is missed is no detection
 
 
+class TuningSettings(Settings):
+    cases: str | None = None  # a CSV file of labelled cases
+    trials: int = Field(default=300, ge=2)
+    false_alarms: float = Field(default=0.05, ge=0, lt=1)  # the share of controls that may pass
+
+
 @dataclass(frozen=True, eq=False)
 class Tuning(Generic[T]):
     """`trials` has a row for each trial: its number, its thresholds and their `value`."""
@@ -28,6 +35,11 @@ class Tuning(Generic[T]):
     value: float
     objective: str
     trials: pd.DataFrame
+
+    def summary(self, study: str) -> dict[str, Any]:
+        """As a step stores it: the `best` values, and rows of the table `trials`."""
+        trials = self.trials.assign(study=study, objective=self.objective)
+        return {"best": self.best.model_dump(), "trials": trials}
 
 
 def optimise(
@@ -87,7 +99,7 @@ def _f1(flagged: pd.Series, truth: pd.Series) -> float:
 
 def _capped(detections: float, passing: pd.Series, cap: float) -> float:
     """Below 0, by how far, when too many controls pass."""
-    share = float(passing.mean())
+    share = float(passing.mean()) if len(passing) else 0.0
     return float(detections) if share <= cap else cap - share
 
 

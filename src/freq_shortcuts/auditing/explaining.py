@@ -1,0 +1,61 @@
+"""The step that shows what was found: example images, frequencies, marks and patterns."""
+
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from freq_shortcuts.auditing.outcome import by_urgency
+from freq_shortcuts.base.schemas import FREQUENCIES
+from freq_shortcuts.cues.completion import find_pattern
+from freq_shortcuts.cues.cue import Candidate, Cue
+from freq_shortcuts.cues.marks import find_marks
+from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.spectrum.grid import frequency_grid
+
+_EXAMPLES = 3
+
+
+def explain(
+    verdicts: pd.DataFrame,
+    cues: list[Candidate],
+    audited_images: ImageSet,
+    held_out_images: ImageSet,
+    illustrated: int,
+    seed: int,
+) -> dict[str, Any]:
+    """These fields of the result come from all the audited images, which show more than half."""
+    grid, patterns, rows = frequency_grid(*audited_images.shape[1:]), {}, []
+    marks = torch.zeros(len(cues), grid.count, dtype=torch.bool)
+    for label, name in enumerate(audited_images.class_names):
+        sample, cue = ClassSample.draw(audited_images, label, seed), cues[label].cue
+        for mark in find_marks(sample, seed):
+            assert mark.cue.frequencies is not None
+            marks[label] |= mark.cue.frequencies
+        if verdicts["verdict"][label] != "shortcut":
+            continue
+        rows += [{"class": name, "label": label} | row for row in cue.components(sample)]
+        if marks[label].any() and cue.frequencies is not None:
+            found = find_pattern(cue.frequencies | marks[label], *sample.tensors())
+            if (grid.from_map(found.mask) & cue.frequencies).any():  # or the model doesn't use it
+                patterns[label] = found
+    shown = by_urgency(verdicts)["label"][:illustrated].tolist()
+    return {
+        "frequencies": FREQUENCIES.of(rows),
+        "marks": grid.to_map(marks),
+        "patterns": patterns,
+        "examples": {c: _examples(held_out_images.of_class(c), cues[c].cue) for c in shown},
+    }
+
+
+def _examples(images: ImageSet, cue: Cue) -> Tensor:
+    """The class's first held-out images, and not its most telling ones."""
+    whole = images.inputs(slice(_EXAMPLES)).float()
+    views = images.denormalise(torch.stack([whole, cue.alone(whole), cue.take_off(whole)]))
+    if images.normalised:  # the normalisation is unknown
+        views = (views - views[0].min()) / (views[0].max() - views[0].min()).clamp(min=1e-12)
+    views = torch.cat([views, cue.draw(whole)[None]])
+    channels = 3 if views.shape[2] == 3 else 1
+    return (views[:, :, :channels] * 255).round().clamp(0, 255).to(torch.uint8)

@@ -1,0 +1,70 @@
+"""The steps from observations to the verdict table. They run no model."""
+
+from typing import Any
+
+import pandas as pd
+
+from freq_shortcuts.base.schemas import VERDICT_TABLE
+from freq_shortcuts.cues.cue import Candidate
+from freq_shortcuts.models.binding import Binding
+from freq_shortcuts.paper.measures import paper_columns
+from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.verdicts import decision
+from freq_shortcuts.verdicts.effects import effects_of
+from freq_shortcuts.verdicts.observations import IMPOSTOR
+from freq_shortcuts.verdicts.thresholds import EFFECTS, Rule, Thresholds
+from freq_shortcuts.verdicts.tuning import (
+    TuningSettings,
+    thresholds_from_labels,
+    tightened_thresholds,
+)
+
+
+def tune_thresholds(
+    search_observations: pd.DataFrame,
+    labelled_cases: pd.DataFrame | None,
+    tuning: TuningSettings,
+    seed: int,
+) -> dict[str, Any]:
+    """From the user's labelled cases, or else raised until few impostors pass."""
+    if labelled_cases is not None and "removal_effect" in labelled_cases:
+        return thresholds_from_labels(labelled_cases, tuning.trials, seed).summary("verdict")
+    effects = effects_of(search_observations)
+    fake = effects["cue"].str.startswith(IMPOSTOR)
+    limits = (tuning.false_alarms, tuning.trials, seed)
+    return tightened_thresholds(effects[~fake], effects[fake], *limits).summary("verdict")
+
+
+def judge(
+    observations: pd.DataFrame,
+    tuned_thresholds: dict[str, Any],
+    thresholds: Thresholds | None,
+    alpha: float,
+) -> pd.DataFrame:
+    """By the user's `thresholds`, or else the tuned ones."""
+    return decision.judge(observations, thresholds or tuned_thresholds["best"], alpha)
+
+
+def state_verdicts(
+    judgements: pd.DataFrame,
+    binding: Binding,
+    cues: list[Candidate],
+    search_observations: pd.DataFrame,
+    dfm_rates: pd.DataFrame | None,
+    tuned_rule: dict[str, Any] | None,
+    paper_rule: Rule,
+) -> pd.DataFrame:
+    """With each class's name, where its cue came from, and the paper's rule beside ours."""
+    found = search_observations[~search_observations["cue"].str.startswith(IMPOSTOR)]
+    table = judgements.join(effects_of(found)[list(EFFECTS)].add_prefix("search_")).assign(
+        **{"class": binding.class_names},
+        display_name=binding.display_names,
+        search=[chosen.search for chosen in cues],
+        stability=[chosen.stability for chosen in cues],
+        mask=judgements["cue"].str.removeprefix("a mask of "),
+        top=judgements["size"] / grid_of(binding.sample).count,
+        paper_measures="skipped" if dfm_rates is None else "measured",
+    )
+    if dfm_rates is not None and tuned_rule:
+        table = table.join(paper_columns(dfm_rates, paper_rule, Rule.parse(tuned_rule["best"])))
+    return VERDICT_TABLE.of(table)

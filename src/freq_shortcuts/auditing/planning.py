@@ -1,0 +1,221 @@
+"""The first steps of an audit: check the inputs, and choose and split the images."""
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+
+from freq_shortcuts.auditing.outcome import CLEAN
+from freq_shortcuts.auditing.settings import AuditSettings, Protocol
+from freq_shortcuts.base.errors import AuditWarning, InputError, listing
+from freq_shortcuts.base.progress import progress, say
+from freq_shortcuts.base.records import Record
+from freq_shortcuts.base.schemas import RECALL
+from freq_shortcuts.images.confounds import file_differences
+from freq_shortcuts.images.files import ImageFiles
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.limits import check_result_size
+from freq_shortcuts.images.renditions import OodImages
+from freq_shortcuts.images.sampling import (
+    halve_by_group,
+    place_in_class,
+    sample_across_groups,
+    sample_each_class,
+)
+from freq_shortcuts.loading.user_code import imported
+from freq_shortcuts.models.binding import Binding, prepared, running
+from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
+from freq_shortcuts.models.outputs import margins
+from freq_shortcuts.paper.scores import chosen_method, default_budget
+from freq_shortcuts.spectrum.grid import FrequencyGrid
+from freq_shortcuts.verdicts.decision import near_chance
+from freq_shortcuts.verdicts.statistics import wilson_interval
+
+_FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
+_DARK = 0.07  # a little over the share of 16 bits that 12 fill
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(Record):
+    """The clean `recall`, and what a result says `about` the images."""
+
+    budget: int
+    recall: pd.DataFrame
+    about: dict[str, Any]
+
+
+def images_a_class(budget: int) -> int:
+    return min(max(budget // _BUDGET_AN_IMAGE, _FEWEST_IMAGES), _MOST_IMAGES)
+
+
+def check_auditable(images: ImageSource, grid: FrequencyGrid, settings: AuditSettings) -> None:
+    """The checks that need no model."""
+    counts = torch.bincount(images.labels)
+    check_result_size(len(counts), grid.height, grid.width)
+    if len(counts) < 2:
+        raise InputError("The images are all of one class. An audit needs at least two.")
+    if settings.protocol == "held_out" and (counts < 2).any():
+        single = [name for name, n in zip(images.class_names, counts, strict=True) if n < 2]
+        raise InputError(
+            f"These classes have a single image: {listing(single)}. Add more; 50 is good."
+        )
+    if "hfss" in settings.search:
+        settings.hfss.stages(grid)
+    for finder in settings.finders:
+        imported(finder)
+
+
+def check_settings(
+    classifier: Model,
+    binding: Binding,
+    images: ImageSource,
+    audit: AuditSettings,
+    compute: ComputeSettings,
+) -> None:
+    """Refuse settings that these images or this model don't allow, before the long work."""
+    with running(classifier, binding, compute, local=True) as runner:
+        check_auditable(images, runner.evaluator.grid, audit)
+        if audit.paper:
+            chosen_method(runner.evaluator, images, audit.method, 0)
+        if "learned" in audit.search and not runner.evaluator.has_gradients:
+            raise InputError(
+                "The search 'learned' needs gradients, which this model doesn't give. Pass a "
+                "differentiable model, or set search=contrast."
+            )
+
+
+def plan_audit(
+    classifier: Model,
+    binding: Binding,
+    images: ImageSource,
+    ood_images: OodImages | None,
+    budget: int | None,
+    images_per_class: int | None,
+    stop_near_chance: bool,
+    compute: ComputeSettings,
+    seed: int,
+) -> tuple[Plan, ImageSet]:
+    """The images to audit, and the model's accuracy on them, which must be above chance."""
+    if ood_images is not None:  # so that a faulty file stops the run now
+        prepared(classifier, ood_images.matched(binding.class_names).files)
+    with running(classifier, binding, compute, local=True) as runner:
+        evaluator = runner.evaluator
+        budget = budget or default_budget(evaluator.flops)
+        source = _sample(images, images_per_class or images_a_class(budget), seed)
+        audited = prepared(classifier, source)
+        doubts = file_differences(source) if isinstance(source, ImageFiles) else []
+        doubts += _too_dark(audited)
+        for doubt in doubts:
+            warnings.warn(doubt, AuditWarning, stacklevel=2)
+        named = isinstance(classifier, Classifier) and classifier.output_names
+        _tell_outputs(evaluator, binding, bool(named or audited.normalised))
+        recall = RECALL.of(recall_rows(CLEAN, audited, _hits(evaluator, audited)))
+    accuracy = float(recall["recall"].mean())
+    say(f"Clean accuracy: {accuracy:.3f} on {len(audited):,} images of {len(recall)} classes.")
+    _check_accuracy(accuracy, len(recall), stop_near_chance)
+    about = {
+        "image_shape": list(audited.shape),
+        "images": len(audited),
+        "accuracy": accuracy,
+        "warnings": doubts,
+        "skipped": dict(getattr(images, "skipped", ())),
+        "grouped": audited.groups is not None,
+        "budget": budget,
+        "data_fingerprint": audited.fingerprint(),
+    }
+    return Plan(budget, recall, about), audited
+
+
+def _sample(images: ImageSource, most: int, seed: int) -> ImageSource:
+    if torch.bincount(images.labels).max() > most:
+        say(f"Using {most} images a class; images_per_class changes that.")
+    if images.groups is None:
+        return images.subset(sample_each_class(images.labels, most, "audited", seed))
+    return images.subset(sample_across_groups(images.labels, images.groups, most, seed))
+
+
+def _tell_outputs(evaluator: Evaluator, binding: Binding, evident: bool) -> None:
+    if evaluator.runnable.single:
+        say(f"The model's one output is taken as the {evaluator.runnable.single} of output 1.")
+    in_order = binding.outputs == list(range(evaluator.output_count))
+    if not (in_order and evident):
+        pairs = zip(binding.display_names, binding.outputs, strict=True)
+        among = "all" if binding.among_all or in_order else f"these {len(binding.outputs)} of the"
+        say(
+            f"Classes and their outputs: {listing((f'{n} = {o}' for n, o in pairs), 10)}. "
+            f"Predictions are taken among {among} {evaluator.output_count:,} outputs."
+        )
+
+
+def _check_accuracy(accuracy: float, classes: int, stop: bool) -> None:
+    if not near_chance(accuracy, classes):
+        return
+    message = (
+        f"The clean accuracy, {accuracy:.2f}, is near chance ({1 / classes:.2f}). Check the class "
+        "order (class_map), the normalisation and the image size."
+    )
+    if classes == 2 and not near_chance(1 - accuracy, 2):
+        message = (
+            f"The clean accuracy, {accuracy:.2f}, is far below chance, so the two classes are "
+            "probably swapped. Give their outputs in class_map."
+        )
+    if stop:
+        raise InputError(f"{message} To go on all the same, set audit.stop_near_chance=false.")
+    warnings.warn(message, AuditWarning, stacklevel=2)
+
+
+def _too_dark(images: ImageSet) -> list[str]:
+    if images.normalised or any(images.denormalise(b).max() > _DARK for b in images.batches()):
+        return []
+    return [
+        "Every image is nearly black. Files of 16 bits are scaled to 8, which leaves 12-bit data "
+        "16 grey levels. Rescale the files to their full range, or pass tensors to fs.audit."
+    ]
+
+
+def split_images(
+    audited_images: ImageSet, protocol: Protocol, seed: int
+) -> tuple[ImageSet, ImageSet]:
+    """Cues are found on the first part, and tested on the second."""
+    if protocol == "same":
+        return audited_images, audited_images
+    searched = _search_half(audited_images, seed)
+    return audited_images.subset(searched), audited_images.subset(~searched)
+
+
+def _search_half(images: ImageSet, seed: int) -> Tensor:
+    if images.groups is None:
+        return place_in_class(images.labels, "split", seed) % 2 == 1
+    searched = halve_by_group(images.labels, images.groups, "split", seed)
+    shares = torch.bincount(images.labels, searched.double()) / torch.bincount(images.labels)
+    if whole := [n for n, share in zip(images.class_names, shares, strict=True) if share in (0, 1)]:
+        raise InputError(
+            f"These classes have too few groups to be split between the search and the rating: "
+            f"{listing(whole)}. Add images of other groups, or leave the groups out."
+        )
+    return searched
+
+
+def _hits(evaluator: Evaluator, images: ImageSet) -> list[int]:
+    hits = []
+    with progress("Checking the accuracy", len(images)) as advance:
+        for part in images.slices():
+            logits = evaluator.clean(images[part])
+            hits.append(margins(logits, images.labels[part]) > 0)
+            advance(len(logits))
+    return torch.bincount(images.labels, torch.cat(hits).double()).long().tolist()
+
+
+def recall_rows(name: str, images: ImageSet, hits: list[int]) -> list[dict[str, Any]]:
+    counts = torch.bincount(images.labels, minlength=len(hits)).tolist()
+    return [
+        {"images": name, "class": images.class_names[label], "label": label}
+        | {"recall": right / count, "n_images": count}
+        | dict(zip(("low", "high"), wilson_interval(right, count), strict=True))
+        for label, (right, count) in enumerate(zip(hits, counts, strict=True))
+        if count
+    ]

@@ -1,0 +1,93 @@
+"""The columns of every stored table. docs/outputs.md says what they mean."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.version import FORMAT_VERSION, check_format
+
+
+@dataclass(frozen=True)
+class Schema:
+    """`types` has the columns in order, several to a key. A class's name or label has None.
+
+    `added` has the value, for a table of format 1, of each column that came after it.
+    """
+
+    types: Mapping[str, Any]
+    added: Mapping[str, str | Callable[[pd.DataFrame], pd.Series]] = field(default_factory=dict)
+
+    @property
+    def columns(self) -> dict[str, Any]:
+        return {name: kind for names, kind in self.types.items() for name in names.split()}
+
+    def of(self, rows: Any = None) -> pd.DataFrame:
+        """The declared columns of `rows`. Only numbers with a fraction and flags may be missing."""
+        table = pd.DataFrame(rows, columns=list(self.columns)).reset_index(drop=True)
+        kinds = {name: kind for name, kind in self.columns.items() if kind}
+        gaps = [name for name, kind in kinds.items() if kind is bool and table[name].hasnans]
+        return table.astype(kinds | dict.fromkeys(gaps, "boolean"))
+
+    def write(self, table: pd.DataFrame, path: Path) -> None:
+        stamped = self._checked(table, path).copy(deep=False)
+        stamped.attrs = {"format_version": FORMAT_VERSION}
+        stamped.to_parquet(path)
+
+    def read(self, path: Path) -> pd.DataFrame:
+        """A table of any released format, as today's."""
+        try:
+            table = pd.read_parquet(path)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{path} can't be read ({error}). Make it again.") from None
+        check_format(path, version := table.attrs.pop("format_version", 1))
+        return self._checked(table.assign(**self.added) if version == 1 else table, path)
+
+    def _checked(self, table: pd.DataFrame, path: Path) -> pd.DataFrame:
+        allowed = {int: "iu", float: "iuf", bool: "b", str: "O", None: "iO"}
+        for name, kind in self.columns.items():
+            if name not in table or (len(table) and table[name].dtype.kind not in allowed[kind]):
+                raise InputError(f"{path} lacks the column {name}, or its type. Make it again.")
+        return table
+
+
+def _each(names: str, ends: str = "_low _high") -> str:
+    return " ".join(name + end for name in names.split() for end in ("", *ends.split()))
+
+
+_CLASS = {"class": None, "label": int}
+_EFFECTS = "removal_effect tpr_effect fpr_effect"
+_JUDGED = {
+    "tpr_clean tpr fpr tpr_removed fpr_pasted": float,
+    "n_images": int,
+    "sentence cue": str,
+    "label size n_others": int,
+    "marked is_fallback": bool,
+    "fpr_clean others_recall others_recall_removed fallback_rate known_p p_value": float,
+    _each(_EFFECTS, "_low _high _p"): float,
+}
+OBSERVATIONS = Schema(
+    {"label": int, "cue": str, "marked": bool, "control": str, "size": int, "edit": str}
+    | {"baseline": bool, "image truth predicted": int, "margin truth_margin strength": float}
+)
+JUDGEMENTS = Schema({"verdict reason": str, "severity": float} | _JUDGED)
+VERDICT_TABLE = Schema(
+    {"class": None, "verdict": str, "severity": float, "reason": str}
+    | {"paper_rule tuned_rule": bool, "top": float, "size": int}
+    | _JUDGED
+    | {"search mask display_name paper_measures": str, "stability dfm_top dfm_tpr dfm_fpr": float}
+    | {f"search_{effect}": float for effect in _EFFECTS.split()},
+    {"cue": lambda table: "a mask of " + table["mask"], "paper_measures": "measured"},
+)
+_RATED = {_each("tpr fpr"): float, "n_images n_others": float}
+RATES = Schema(_CLASS | {"search": str, "top": float, "size": int, "control filter": str} | _RATED)
+TRANSFER = Schema(_CLASS | {"ood_class group rendition filter": str, "top": float} | _RATED)
+RECALL = Schema({"images": str} | _CLASS | {"recall": float, "n_images": int, "low high": float})
+FREQUENCIES = Schema(_CLASS | {"u v": int, "period_px orientation_deg": float, "role": str})
+TRIALS = Schema({"trial": int, "value": float, "study objective": str})  # and the thresholds tried
+CONFUSION = Schema({"test_set class predicted": str, "count": int})
+FILTERED_RATES = Schema({"test_set class": str, "recall fpr precision f1": float, "n_images": int})
+RELATIVE_CONFUSION = Schema({"test_set class predicted": str, "delta": float})

@@ -1,0 +1,107 @@
+"""A model bound to the images that it is examined on."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Literal
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.records import Record
+from freq_shortcuts.base.tables import plain
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.models.class_map import ClassMap
+from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
+from freq_shortcuts.models.jobs import JobRunner
+
+Among = Literal["mapped", "all"]
+_SAMPLE = 4
+
+
+@dataclass(frozen=True, eq=False)
+class Binding(Record):
+    """Each class's output, a `sample` of inputs, and what a result says `about` the model."""
+
+    class_names: tuple[str, ...]
+    display_names: list[str]  # each with the model's own word for its output, if that differs
+    outputs: list[int]
+    among_all: bool
+    sample: Tensor
+    about: dict[str, Any]
+
+
+# The steps of a run share a binding, and so one fast copy of the model and one cluster.
+_RUNNERS: WeakKeyDictionary[Binding, JobRunner] = WeakKeyDictionary()
+
+
+def prepared(model: Model, images: ImageSource) -> ImageSet:
+    if isinstance(images, ImageSet) and images.normalised:
+        return images
+    if not isinstance(model, Classifier):
+        raise InputError(
+            "A plain model doesn't say how to preprocess pictures. Pass the tensor that it takes, "
+            "or preprocessing=dict(size=..., mean=..., std=...) or dict(transform=...)."
+        )
+    return images.prepared(model.preprocessing)
+
+
+def bind_model_to_images(
+    classifier: Model,
+    images: ImageSource,
+    class_map: ClassMap | None = None,
+    predict_among: Among = "mapped",
+    compute: ComputeSettings | None = None,
+) -> Binding:
+    """Check that the model runs on the images and that their classes match its outputs."""
+    names, among_all = images.class_names, predict_among == "all"
+    if predict_among not in ("mapped", "all"):
+        raise InputError(f"predict_among is '{predict_among}'. Use 'mapped' or 'all'.")
+    if len(names) < 2 and not among_all:
+        raise InputError("The images are all of one class. Add another, or set predict_among=all.")
+    spread = torch.linspace(0, len(images.labels) - 1, _SAMPLE).long().unique()
+    sample = prepared(classifier, images.subset(spread)).inputs()
+    evaluator = Evaluator(classifier, sample, names, class_map, among_all, compute, images.order)
+    known, shown = classifier if isinstance(classifier, Classifier) else None, []
+    for name, output in zip(names, evaluator.outputs, strict=True):
+        aliases = known.output_names[output] if known and known.output_names else (name,)
+        words = aliases[1:] or aliases
+        shown.append(name if plain(name) in map(plain, words) else f"{name} ({words[0]})")
+    about = {
+        "model": known.name if known else type(classifier).__name__,
+        "preprocessing": known and known.preprocessing.in_words(),
+        "weights_fingerprint": known and known.fingerprint(),
+        "device": evaluator.device.type,
+        "outputs": evaluator.outputs,
+        "predict_among": predict_among,
+    }
+    binding = Binding(names, shown, evaluator.outputs, among_all, sample, about)
+    _RUNNERS[binding] = JobRunner(evaluator)
+    return binding
+
+
+@contextmanager
+def running(
+    classifier: Model, binding: Binding, compute: ComputeSettings | None = None, local: bool = False
+) -> Iterator[JobRunner]:
+    """The runner of a bound model. With `local`, no cluster is started for it."""
+    if binding not in _RUNNERS:
+        mapping = (binding.class_names, binding.outputs, binding.among_all)
+        evaluator = Evaluator(classifier, binding.sample, *mapping, compute)
+        _RUNNERS.setdefault(binding, JobRunner(evaluator))
+    with (runner := _RUNNERS[binding]).turn:
+        try:
+            if not local:
+                runner.connect()
+            yield runner
+        except BaseException:
+            runner.close()
+            raise
+
+
+def leave_cluster(binding: Binding) -> None:
+    if binding in _RUNNERS:
+        _RUNNERS[binding].close()

@@ -1,1 +1,0 @@
-"""Finished studies side by side."""

@@ -1,1 +1,0 @@
-"""The synthetic datasets, and shortcuts planted in any images."""

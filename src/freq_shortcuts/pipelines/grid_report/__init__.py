@@ -1,1 +1,0 @@
-"""The report that compares a grid's cells. The session runs the cells first."""

@@ -1,1 +1,0 @@
-"""Audit, train with a remedy, audit afresh, and compare."""

@@ -1,1 +1,0 @@
-"""The audit: from frequency scores to verdicts."""

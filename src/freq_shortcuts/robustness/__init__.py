@@ -1,1 +1,0 @@
-"""How a model stands up to single frequencies and to shifted images."""

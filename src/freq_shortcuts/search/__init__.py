@@ -1,1 +1,0 @@
-"""Ways of finding the frequencies that a model uses for a class, one to a file."""

@@ -1,0 +1,58 @@
+"""Reading the observations: a row for each image, cue, control and edit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from freq_shortcuts.verdicts.statistics import rate
+
+EDITS = ("kept", "removed", "pasted")  # beside `clean`
+ITSELF, BLANK = "none", "blank"  # in the column `control`: the cue, and nearly empty images
+IMPOSTOR = "impostor "  # starts the name of a cue that is only like the found one
+_SHARPNESS = 3.0
+
+
+class Answers:
+    """The margins of one class under one cue. Above 0, the class is predicted."""
+
+    def __init__(self, rows: pd.DataFrame) -> None:
+        self._margins, self._truth = rows["margin"].to_numpy(), rows["truth_margin"].to_numpy()
+        keys = [rows["edit"], rows["control"], rows["truth"] == rows["label"]]
+        self._rows: dict[Any, Any] = rows.groupby(keys, sort=False).indices
+        self._baselines = rows[rows["baseline"]]
+
+    def own(self, edit: str, control: str = ITSELF) -> np.ndarray:
+        return self._margins[self._rows[edit, control, True]]
+
+    def others(self, edit: str, control: str = ITSELF) -> np.ndarray:
+        """The class's margins on the images of other classes."""
+        return self._margins[self._rows[edit, control, False]]
+
+    def theirs(self, edit: str) -> np.ndarray:
+        """Those images' margins for their own classes, if they were observed."""
+        return self._truth[self._rows.get((edit, ITSELF, False), [])]
+
+    def baselines(self, edit: str) -> list[str]:
+        """The controls that the cue must beat under `edit`."""
+        return list(self._baselines["control"][self._baselines["edit"] == edit].unique())
+
+    def softened(self, margins: np.ndarray) -> np.ndarray:
+        """Squeezed into (0, 1), whatever the logits' scale, so that no image dominates."""
+        clean = np.abs(np.concatenate([self.own("clean"), self.theirs("clean")]))
+        typical = max(np.sort(clean)[(len(clean) - 1) // 2], 1e-12)
+        return (1 + np.tanh(_SHARPNESS * margins / typical / 2)) / 2
+
+
+def rates_of(observations: pd.DataFrame) -> pd.DataFrame:
+    """TPR and FPR by `label`, `control` and `filter`. Removal has no FPR."""
+    rows, keys = [], ["label", "control", "size", "edit"]
+    edited = observations[(observations["edit"] != "clean") & (observations["control"] != BLANK)]
+    for (label, control, size, edit), part in edited.groupby(keys, sort=False):
+        own, margins = (part["truth"] == label).to_numpy(), part["margin"].to_numpy()
+        row = {"label": label, "control": control, "size": size, "filter": edit}
+        row |= rate("tpr", margins[own]) if own.any() else {}
+        rows.append(
+            row | (rate("fpr", margins[~own]) if edit != "removed" and not own.all() else {})
+        )
+    return pd.DataFrame(rows)

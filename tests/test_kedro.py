@@ -1,0 +1,158 @@
+"""The project behaves as a Kedro user expects."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+from kedro.framework.session import KedroSession
+from kedro.framework.startup import bootstrap_project
+
+import freq_shortcuts as fs
+from freq_shortcuts.base import fingerprints
+from freq_shortcuts.datasets.inputs import ClassifierDataset
+from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.project import freshness
+from freq_shortcuts.training import loop
+from tests.known import write_detector_folders
+from tests.project import ROOT, TINY
+
+MODEL = "model=tests.known:Detector,preprocessing={size: 16, mean: 0.5, std: 0.25}"
+QUICK = "audit.illustrated=0,study=s"
+pytestmark = pytest.mark.usefixtures("no_figures")
+
+
+@pytest.fixture
+def own(tmp_path):
+    return f"images={write_detector_folders(tmp_path / 'photos')},{MODEL},{QUICK}"
+
+
+def refuse(*_, **__):
+    raise AssertionError("the model was used")
+
+
+def test_other_thresholds_replay_the_observations_with_no_model(project, own, monkeypatch):
+    project.run("shortcut_analysis", own)
+    before = fs.load(project.report("s"))
+    monkeypatch.setattr(ClassifierDataset, "read", refuse)
+    monkeypatch.setattr(Evaluator, "__init__", refuse)
+    strict = "audit.thresholds={removal: 2, tpr: 2, fpr: 2, marked_removal: 2, marked_fpr: 2}"
+    project.run(
+        "shortcut_analysis", f"{own},{strict},audit.paper_rule.fpr=0", "--from-nodes", "judge"
+    )
+    after = fs.load(project.report("s"))
+    assert [r.verdicts["verdict"][0] for r in (before, after)] == ["shortcut", "none"]
+    assert [r.verdicts["paper_rule"][0] for r in (before, after)] == [False, True]
+    assert after.about["thresholds"]["removal"] == 2 and after.frequencies.empty
+    pd.testing.assert_frame_equal(after.observations, before.observations)
+    assert [run.data.tags["verdict/cue"] for run in project.runs()] == ["none", "shortcut"]
+
+
+def test_a_replay_refuses_what_is_stale(project, own, tmp_path):
+    def replay(changes=""):
+        flags = ("--pipeline", "shortcut_analysis", "--from-nodes", "judge")
+        return project.invoke(*flags, "--params", f"{TINY},{own},{changes}")
+
+    assert "has not stored it" in replay().output
+    project.run("shortcut_analysis", own)
+    assert "seed has changed" in replay("seed=1").output
+    assert "model's name or file has changed" in replay("preprocessing.std=0.3").output
+    assert replay("compute.batch_size=7").exit_code == 0
+    (tmp_path / "photos" / "cue" / "0.png").unlink()
+    assert "images has changed" in replay().output
+
+
+def test_a_fresh_result_is_reused_until_the_code_changes(project, own, monkeypatch):
+    assert "Scoring" in project.run("shortcut_analysis", own)
+    with monkeypatch.context() as patch:
+        patch.setattr(Evaluator, "logits", refuse)
+        project.run("shortcut_analysis", f"{own},audit.alpha=0.01")
+        project.run("shortcut_analysis", own, "--only-missing-outputs")
+        assert fs.load(project.report("s")).about["settings"]["alpha"] == 0.05
+    monkeypatch.setattr(freshness, "source_fingerprint", lambda: "edited")
+    assert "Scoring" in project.run("shortcut_analysis", own)
+
+
+def test_the_fingerprint_of_the_code_follows_its_files(tmp_path, monkeypatch):
+    monkeypatch.setattr(fingerprints, "_PACKAGE", tmp_path)
+    (file := tmp_path / "step.py").write_text("x = 1")
+    first = fingerprints.source_fingerprint.__wrapped__()
+    file.write_text("x = 2")
+    assert fingerprints.source_fingerprint.__wrapped__() != first
+
+
+def test_to_nodes_stops_there_and_a_later_run_goes_on(project, own):
+    project.run("shortcut_analysis", own, "--to-nodes", "observe")
+    made = {path.stem for path in project.root.glob("data/07_model_output/s/[!.]*")}
+    assert made == {"search_observations", "observations"} and not project.report("s").exists()
+    assert "Scoring" not in project.run("shortcut_analysis", own)
+    assert fs.load(project.report("s")).verdicts["verdict"][0] == "shortcut"
+
+
+@pytest.mark.parametrize("flags", [["--runner", "ThreadRunner"], ["--async"]])
+def test_stock_runners_give_the_same_result(project, own, flags):
+    project.run(None, own)
+    project.run(None, f"{own},study=t", *flags)
+    first, second = (fs.load(project.report(study)) for study in "st")
+    pd.testing.assert_frame_equal(first.verdicts, second.verdicts)
+    newest, oldest = project.runs()
+    assert newest.data.metrics == oldest.data.metrics and newest.info.status == "FINISHED"
+
+
+def test_the_papers_branch_can_be_skipped_and_is_then_not_shown(project, own):
+    project.run("shortcut_analysis", own)
+    output = project.run("shortcut_analysis", f"{own},audit.paper=false")
+    assert "measures were skipped" in output and fs.load(project.report("s")).scores is None
+    assert not (project.report("s") / "figures" / "dfms.png").exists()
+    assert project.runs()[0].data.tags["scores"] == "skipped"
+
+
+def test_a_stock_session_is_recorded_and_shown_by_kedro_viz(project, monkeypatch):
+    from kedro.framework.project import settings
+
+    from freq_shortcuts.project.typed_params import parse_params
+
+    def run():
+        with KedroSession.create(project.root, runtime_params=parse_params([TINY])) as session:
+            session.run(pipeline_names=["shortcut_analysis"])
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.chdir(project.root)
+    bootstrap_project(ROOT)
+    settings.set("DISABLE_HOOKS_FOR_PLUGINS", ("kedro-telemetry",))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop._Run, "fit", interrupt)
+        run()
+    run()
+    done, killed = project.runs()
+    assert (done.info.status, killed.info.status) == ("FINISHED", "KILLED")
+    verdicts, tags = fs.load(project.report()).verdicts, done.data.tags
+    assert [done.data.metrics[f"tpr_clean/C{n}"] for n in range(4)] == list(verdicts["tpr_clean"])
+    assert tags["mlflow.user"] and tags["mlflow.source.name"] == "KedroSession"
+    assert "`shortcut_analysis` of the study `demo`" in tags["mlflow.note.content"]
+    inputs = project.mlflow.get_run(done.info.run_id).inputs.dataset_inputs
+    assert {i.dataset.name: i.dataset.digest for i in inputs} == {
+        name: tags[f"fingerprint.{name}"] for name in ("images", "train_images")
+    }
+    events = json.loads((project.root / ".viz" / "kedro_pipeline_events.json").read_text())
+    assert {"observe", "judge"} <= {e["node"] for e in events if e.get("status") == "success"}
+
+
+def test_the_module_runs_in_a_folder_that_is_no_project(own, tmp_path):
+    command = [sys.executable, "-m", "freq_shortcuts", "--pipeline", "shortcut_analysis"]
+    environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}
+    command += ["--params", f"{own},audit.paper=false"]
+    subprocess.run(command, cwd=tmp_path, env=environment, check=True)
+    assert fs.load(tmp_path / "data/08_reporting/s").verdicts["verdict"][0] == "shortcut"
+
+
+def test_no_private_name_of_kedro_or_mlflow_is_imported_and_no_module_by_name():
+    for file in (ROOT / "src").rglob("*.py"):
+        text = file.read_text(encoding="utf-8")
+        assert not re.search(r"(from|import) (kedro|mlflow)[\w.]*(\._| import _)", text), file
+        assert "import_module" not in text or file.name == "user_code.py", file
