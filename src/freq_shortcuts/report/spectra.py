@@ -1,9 +1,11 @@
 """Figures of spectra and masks that an audit and a grid of experiments both show."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from torch import Tensor
 
@@ -31,36 +33,34 @@ def adcs_exhibit(
     return Exhibit(name, title, caption, map_numbers(maps), figure)
 
 
+def _by_class(
+    rows: Mapping[str, Tensor], class_names: Sequence[str], draw: Callable[[Axes, Tensor], object]
+) -> tuple[Figure, dict[tuple[object, ...], Tensor]]:
+    """`rows` holds, under each row's name, maps `[len(class_names), H, W]`."""
+    figure, axes = drawing.panels(len(rows), len(class_names), 1.4, 1.4, sharex=True, sharey=True)
+    shown: dict[tuple[object, ...], Tensor] = {}
+    for line, (row_name, maps) in zip(axes, rows.items(), strict=True):
+        line[0].set_ylabel(drawing.folded(row_name))
+        for panel, class_name, values in zip(line, class_names, maps, strict=True):
+            draw(panel, shown.setdefault((row_name, class_name), values))
+    for panel, class_name in zip(axes[0], class_names, strict=True):
+        panel.set_title(drawing.folded(class_name))
+    drawing.label_frequencies(figure)
+    return figure, shown
+
+
 def masks_exhibit(
     name: str, title: str, caption: str, rows: Mapping[str, Tensor], class_names: Sequence[str]
 ) -> Exhibit:
-    """`rows` holds, under each row's name, masks `[len(class_names), H, W]`."""
-    figure, axes = drawing.panels(len(rows), len(class_names), 1.3, 1.35, sharex=True, sharey=True)
-    numbers = {}
-    for line, (row_name, masks) in zip(axes, rows.items(), strict=True):
-        line[0].set_ylabel(drawing.folded(row_name))
-        for panel, class_name, mask in zip(line, class_names, masks, strict=True):
-            drawing.mask_map(panel, mask)
-            numbers[row_name, class_name] = mask
-    for panel, class_name in zip(axes[0], class_names, strict=True):
-        panel.set_title(drawing.folded(class_name))
-    drawing.label_frequencies(figure)
-    return Exhibit(name, title, caption, mask_numbers(numbers, ["row", "class"]), figure)  # type: ignore[arg-type]
+    figure, shown = _by_class(rows, class_names, drawing.mask_map)
+    return Exhibit(name, title, caption, mask_numbers(shown, ["row", "class"]), figure)
 
 
 def heat_maps_exhibit(rows: Mapping[str, Tensor], class_names: Sequence[str]) -> Exhibit:
-    """`rows` holds, under each row's name, maps `[len(class_names), H, W]`."""
-    figure, axes = drawing.panels(len(rows), len(class_names), 1.5, 1.45, sharex=True, sharey=True)
-    numbers = {}
-    for line, (row_name, maps) in zip(axes, rows.items(), strict=True):
-        line[0].set_ylabel(drawing.folded(row_name))
-        for panel, class_name, errors in zip(line, class_names, maps, strict=True):
-            image = drawing.spectrum(panel, errors, cmap="magma_r", vmin=0, vmax=1)
-            numbers[f"{row_name}: {class_name}".removeprefix(": ")] = errors
-    for panel, class_name in zip(axes[0], class_names, strict=True):
-        panel.set_title(drawing.folded(class_name))
-    figure.colorbar(image, ax=axes, label="error rate", shrink=0.8)
-    drawing.label_frequencies(figure)
+    draw = partial(drawing.spectrum, cmap="magma_r", vmin=0, vmax=1)
+    figure, shown = _by_class(rows, class_names, draw)
+    figure.colorbar(figure.axes[0].images[0], ax=figure.axes, label="error rate", shrink=0.8)
+    numbers = {f"{row}: {name}".removeprefix(": "): maps for (row, name), maps in shown.items()}
     caption = (
         "How often a class's images are misclassified when one wave is added. A dark spot that "
         "several classes share is often another class's shortcut, which draws them in."
