@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from benchmarks.real_images import WORK
 from freq_shortcuts import Classifier
-from freq_shortcuts.auditing.planning import plan_audit, split_images
+from freq_shortcuts.auditing.planning import Plan, plan_audit, split_images
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.models.binding import bind_model_to_images, running
 from freq_shortcuts.models.evaluator import ComputeSettings
@@ -17,12 +17,16 @@ class Prepared:
     runner: JobRunner
     search: ImageSet
     held_out: ImageSet
-    budget: int
+    plan: Plan
+
+    @property
+    def budget(self) -> int:
+        return self.plan.budget
 
 
 def prepare(model: Classifier, images: ImageSource, seed: int = 0) -> Prepared:
     compute = ComputeSettings(cache=str(WORK / "jobs"))
     binding = bind_model_to_images(model, images, compute=compute)
-    plan, audited = plan_audit(model, binding, images, None, None, None, True, compute, seed)
+    plan, audited = plan_audit(model, binding, images, None, None, None, False, compute, seed)
     with running(model, binding) as runner:
-        return Prepared(model, runner, *split_images(audited, "held_out", seed), plan.budget)
+        return Prepared(model, runner, *split_images(audited, "held_out", seed), plan)

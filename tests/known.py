@@ -71,3 +71,17 @@ def write_folders(root, classes, count, size=16, seed=0, prefix=""):
             pixels = (colour + rng.normal(0, 20, (size, size, 3))).clip(0, 255).astype(np.uint8)
             Image.fromarray(pixels).save(root / name / f"{prefix}{image}.png")
     return root
+
+
+def scenes(classes, per_class, size=32, seed=0):
+    """RGB in [0, 1], with a photo's spectrum. Class 1 is bright on the left, and 2 on the right."""
+    rng, labels = seeded(seed), torch.arange(classes).repeat_interleave(per_class)
+    radius = torch.hypot(torch.fft.fftfreq(size)[:, None], torch.fft.rfftfreq(size)) + 0.03
+    noise = torch.randn(len(labels), 4, size, size, generator=rng)
+    slopes = 1.2 + 0.25 * torch.rand(len(labels), 1, 1, 1, generator=rng)
+    fields = torch.fft.irfft2(torch.fft.rfft2(noise) / radius**slopes, s=(size, size))
+    fields = fields - fields.mean((2, 3), keepdim=True)
+    fields = fields / fields.std((2, 3), keepdim=True)
+    left = torch.where(labels == 0, torch.arange(len(labels)) % 2 == 0, labels == 1)
+    slope = torch.linspace(0.17, -0.17, size) * (2 * left.view(-1, 1, 1, 1) - 1)
+    return (0.5 + 0.08 * fields[:, :1] + 0.03 * fields[:, 1:] + slope).clamp(0, 1), labels

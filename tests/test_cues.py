@@ -51,7 +51,7 @@ def test_a_new_kind_is_found_and_judged(result):
     assert first["sentence"].startswith("The class depends on the square at row 0, column 0")
     removed = result.rates.query("search == 'tested' and label == 0 and filter == 'removed'")
     assert dict(zip(removed["control"], removed["tpr"], strict=True)) == {"none": 0, "elsewhere": 1}
-    rows = result.observations.query("label == 0 and edit == 'clean'")
+    rows = result.observations.query("label == 0 and edit == 'clean' and kind == 'searched'")
     assert rows.groupby(rows["truth"] == 0)["strength"].mean().tolist() == pytest.approx(
         [0, 1.5], abs=0.1
     )

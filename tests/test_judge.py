@@ -29,7 +29,20 @@ def observed(label, n=100, marked=False, **shares):
     parts = []
     for control, edit, own, name in edits:
         theirs = margins("theirs_removed") if edit == "removed" else -margins(name)
-        about = {"label": label, "cue": "a stripe", "marked": marked, "size": 2, "edit": edit}
+        about = {
+            "label": label,
+            "name": "ab"[label],
+            "cue": "a stripe",
+            "kind": "searched",
+            "cause": "pattern",
+        }
+        about |= {
+            "group": np.arange(n),
+            "strength": float(own),
+            "marked": marked,
+            "size": 2,
+            "edit": edit,
+        }
         about |= {"control": control, "baseline": control == "ring", "image": np.arange(n)}
         about |= {"truth": label if own else 1 - label, "predicted": 0, "margin": margins(name)}
         parts.append(pd.DataFrame(about | {"truth_margin": margins(name) if own else theirs}))
@@ -109,3 +122,100 @@ def test_a_model_near_chance_has_no_shortcut():
 def test_a_replay_gives_the_audits_own_verdicts(known_result):
     replayed = fs.judge(known_result.observations, known_result.about["thresholds"])
     pd.testing.assert_frame_equal(replayed, known_result.verdicts[replayed.columns])
+
+
+def trace(kind="detail", gap=5.0, lost=0.0, drawn=0.0, explained=np.nan, n=100, groups=100):
+    """Rows of class 0 for one trace. A named edit is `explained`, and has no control."""
+    steps = np.arange(n)
+
+    def margins(share):
+        return np.where(steps < round(n * share), 2.0, -2.0)
+
+    arms = [
+        ("none", "clean", True, 1),
+        ("none", "clean", False, 0),
+        ("none", "pasted", False, drawn),
+    ]
+    if np.isnan(explained):
+        arms += [("none", "removed", True, 1 - lost), ("own_side", "removed", True, 1)]
+        arms += [("own_side", "pasted", False, 0)]
+    cause = {"place": "overlay", "texture_edit": "jpeg"}.get(kind, "spectrum")
+    about = {"label": 0, "name": "a", "kind": kind, "cause": cause, "cue": kind, "marked": False}
+    about |= {"explained": explained, "size": 0, "baseline": False, "predicted": 0, "image": steps}
+    spread = np.linspace(-1, 1, n) * 2.563 / 1.6  # so that the gap's unit is 1
+    parts = (
+        {"control": control, "edit": edit, "truth": 1 - own, "group": steps * groups // n}
+        | {"margin": margins(share), "truth_margin": margins(share) * (2 * own - 1)}
+        | {"strength": spread + gap * own}
+        for control, edit, own, share in arms
+    )
+    return OBSERVATIONS.of(pd.concat(pd.DataFrame(about | part) for part in parts))
+
+
+def with_traces(*traces, **mask):
+    return fs.judge(pd.concat([observed(0, **mask), INNOCENT, *traces]))
+
+
+LEAST = fs.AuditSettings(thresholds={}).thresholds
+EDIT = {"kind": "texture_edit", "explained": 0.9}
+
+
+@pytest.mark.parametrize(
+    ("options", "verdict", "reason", "cause"),
+    [
+        ({}, "none", "", ""),
+        ({"lost": 1, "drawn": 1}, "shortcut", "both", "spectrum"),
+        # An exchange counts by the mean of its two effects.
+        ({"lost": 2 * LEAST.exchange}, "shortcut", "depends", "spectrum"),
+        ({"lost": 2 * LEAST.exchange - 0.01}, "none", "", ""),
+        # Reliance alone is no shortcut: the images must differ by more than natural classes do.
+        ({"lost": 1, "gap": LEAST.gap + 0.01}, "shortcut", "depends", "spectrum"),
+        ({"lost": 1, "gap": LEAST.gap - 0.01}, "inconclusive", "trace_or_content", ""),
+        ({"kind": "border", "lost": 1, "gap": 0.74 * LEAST.gap}, "none", "", ""),
+        (
+            {"kind": "envelope", "lost": 1, "gap": 0.46 * LEAST.gap},
+            "inconclusive",
+            "trace_or_content",
+            "",
+        ),
+        ({"lost": 1, "gap": 0.46 * LEAST.gap}, "inconclusive", "trace_or_content", ""),
+        ({"kind": "envelope", "lost": 1, "gap": 0.44 * LEAST.gap}, "none", "", ""),
+        (
+            {"kind": "place", "lost": 1, "gap": LEAST.place_gap + 0.01},
+            "shortcut",
+            "depends",
+            "overlay",
+        ),
+        ({"kind": "place", "lost": 1, "gap": 0.74 * LEAST.place_gap}, "none", "", ""),
+        # A named edit must close the gap, and move the answers.
+        (EDIT | {"drawn": LEAST.edit}, "shortcut", "draws_in", "jpeg"),
+        (EDIT | {"drawn": LEAST.edit - 0.01}, "none", "", ""),
+        (EDIT | {"drawn": 1, "explained": 0.44}, "none", "", ""),
+        # Three groups are too little evidence, however many images they hold.
+        ({"lost": 0.9, "groups": 3}, "inconclusive", "undecided", ""),
+    ],
+)
+def test_each_verdict_on_a_trace_and_its_boundaries(options, verdict, reason, cause):
+    row = with_traces(trace(**options)).iloc[0]
+    assert row[["verdict", "reason", "cause"]].tolist() == [verdict, reason, cause]
+
+
+def test_a_name_wins_over_an_exchange_and_over_a_mask_and_the_fallback_hides_none():
+    traces = trace(lost=1, drawn=1), trace(**EDIT, drawn=0.8)
+    table = with_traces(*traces, blank=1, removed=0)
+    assert table["cause"].tolist() == ["jpeg", "jpeg"] and table["reason"][1] == "other_class"
+    assert table["sentence"][0].endswith("Giving it to the others makes 80% of them `a`.")
+    assert with_traces(traces[0], marked=True, removed=0)["cause"][0] == "pattern"
+
+
+def test_lacking_a_trace_takes_a_closer_fit_than_having_one():
+    def lacking(explained):
+        rows = trace(lost=1).query("control == 'none' and edit != 'pasted'")
+        return with_traces(rows.assign(kind="texture_edit", explained=explained))["verdict"][0]
+
+    assert (lacking(0.9), lacking(0.89)) == ("shortcut", "none")
+
+
+def test_none_gives_a_reliance_that_it_cannot_tell_from_content():
+    sentence = with_traces(trace(gap=1, lost=0.6, drawn=0.4))["sentence"][0]
+    assert "moves 50% of the answers" in sentence and "can't tell" in sentence

@@ -17,6 +17,7 @@ from freq_shortcuts.datasets.inputs import ClassifierDataset
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.project import freshness
 from freq_shortcuts.training import loop
+from freq_shortcuts.verdicts.thresholds import Thresholds
 from tests.known import write_detector_folders
 from tests.project import ROOT, TINY
 
@@ -39,7 +40,7 @@ def test_other_thresholds_replay_the_observations_with_no_model(project, own, mo
     before = fs.load(project.report("s"))
     monkeypatch.setattr(ClassifierDataset, "read", refuse)
     monkeypatch.setattr(Evaluator, "__init__", refuse)
-    strict = "audit.thresholds={removal: 2, tpr: 2, fpr: 2, marked_removal: 2, marked_fpr: 2}"
+    strict = f"audit.thresholds={dict.fromkeys(Thresholds.model_fields, 2)}"
     project.run(
         "shortcut_analysis", f"{own},{strict},audit.paper_rule.fpr=0", "--from-nodes", "judge"
     )

@@ -139,7 +139,7 @@ def test_a_model_without_gradients_is_audited():
 def test_too_few_images_are_inconclusive():
     verdicts = fs.audit(*detector_task(per_class=6)).verdicts
     assert set(verdicts["verdict"]) == {"inconclusive"}
-    assert "50 images of this class would settle it" in verdicts["sentence"][0]
+    assert "50 different images of this class would settle it" in verdicts["sentence"][0]
 
 
 def test_fixed_thresholds_are_obeyed():
@@ -149,15 +149,18 @@ def test_fixed_thresholds_are_obeyed():
 
 
 def test_the_shipped_thresholds_are_those_of_the_study():
-    tuned = json.loads((ROOT / "benchmarks" / "results" / "thresholds.json").read_text())
-    assert Thresholds().model_dump() == tuned
+    results = ROOT / "benchmarks" / "results"
+    masks, traces = (
+        json.loads((results / f"{n}thresholds.json").read_text()) for n in ("", "trace_")
+    )
+    assert Thresholds().model_dump() == masks | traces
 
 
 def test_a_network_trained_on_synthetic_images_has_the_special_pattern():
     model = train(synthetic_images(1, 300), QUICK)
     result = fs.audit(model, synthetic_images(1, 50, "test"))
     assert result.verdicts["verdict"][0] == "shortcut"
-    assert result.verdicts["verdict"].tolist()[1:] == ["none", "none", "fallback"]
+    assert result.verdicts["verdict"].tolist()[1:] == ["none", "none", "shortcut"]  # C3 is one band
     dfm = result.masks["dfm"][0.05][0]
     assert sum(bool(dfm[16 + u, 16 + v]) for u, v in SPECIAL_FREQUENCIES) >= 7
 
@@ -170,12 +173,12 @@ def found_plant(training, test, name, decoy_name):
     grid = frequency_grid(*test.shape[1:])
     listed = [grid.number(row.u, row.v) for row in result.frequencies.itertuples()]
     assert plant.frequencies(grid)[listed].sum() == 3 and len(listed) <= 9
-    return result.verdicts.query("verdict == 'shortcut'")["class"].tolist()
+    return result.verdicts.query("verdict == 'shortcut' and cause != 'tone'")["class"].tolist()
 
 
 def test_a_learned_plant_is_found_and_an_unlearned_one_is_not():
     def pictures(count, seed):
-        """Classes a and b look alike, so only the plant tells them apart."""
+        """Classes a and b look alike, so only the plant tells them apart. c and d are tints."""
         labels = torch.arange(4).repeat_interleave(count)
         pixels = 0.5 + 0.05 * torch.randn(len(labels), 3, 16, 16, generator=seeded(seed))
         pixels[labels == 2, 0] += 0.2
@@ -191,8 +194,9 @@ def test_a_mark_on_a_flat_background_is_not_hidden_by_its_own_removal():
     labels = torch.arange(2).repeat_interleave(50)
     images = 0.002 * torch.randn(100, 1, 32, 32, generator=seeded())
     images[:50] += 0.15 * filtered(torch.randn(50, 1, 32, 32, generator=seeded(1)), ring)
-    for number, image in enumerate(images):
-        image[:, 2 : 8 + number % 7, 2 : 8 + number % 5] += 1
+    for image, boxes in zip(images, torch.randint(8, (100, 3, 4), generator=seeded()), strict=True):
+        for top, left, bottom, right in boxes:
+            image[:, top : 9 + bottom, left : 9 + right] += 0.5
 
     def model(x):
         stripes = x[..., 18:30, 18:30].std((1, 2, 3))

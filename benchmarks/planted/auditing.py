@@ -46,9 +46,9 @@ def resumed(
 
 def default_audit(case: Case, found: Subject) -> pd.DataFrame:
     """The verdict table of `fs.audit` with its defaults, and how right its frequency lists are."""
-    result = fs.audit(found.classifier, found.audited, budget=case.task.budget, cache=JOBS)
+    result = fs.audit(found.classifier, found.audited, budget=case.task.budget, paper=False)
     grid = frequency_grid(*found.audited.shape[1:])
-    table = result.verdicts.drop(columns=["sentence", "mask", "cue", "display_name"])
+    table = result.verdicts.drop(columns=["sentence", "mask", "cue", "kind", "display_name"])
     for label, plant in zip(case.plants, plants_in(found.audited, case.plants), strict=True):
         planted = plant.frequencies(grid)
         rows = result.frequencies[result.frequencies["label"] == label]
@@ -58,8 +58,13 @@ def default_audit(case: Case, found: Subject) -> pd.DataFrame:
     return table
 
 
+def paper_rule(case: Case, found: Subject) -> pd.DataFrame:
+    result = fs.audit(found.classifier, found.audited, budget=case.task.budget, cache=JOBS)
+    return result.verdicts[["paper_rule"]]
+
+
 def _short_hfss(found: Subject) -> dict[str, Any]:
-    return SHORT_HFSS if found.audited.shape[1] <= 64 else SHORT_HFSS_LARGE
+    return SHORT_HFSS if found.classifier.preprocessing.shape[1] <= 64 else SHORT_HFSS_LARGE
 
 
 def evidence(case: Case, found: Subject, search: str) -> pd.DataFrame:
@@ -67,7 +72,7 @@ def evidence(case: Case, found: Subject, search: str) -> pd.DataFrame:
     settings = {"search": search, "budget": case.task.budget, "hfss": _short_hfss(found)}
     settings["paper"] = search == "dfm"  # the other searches don't use the scores
     verdicts = fs.audit(found.classifier, found.audited, settings=settings, cache=JOBS).verdicts
-    return verdicts.drop(columns=["sentence", "cue", "display_name"])
+    return verdicts.drop(columns=["sentence", "cue", "kind", "display_name"])
 
 
 def hfss_rates(case: Case, found: Subject) -> pd.DataFrame:

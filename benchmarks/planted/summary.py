@@ -1,9 +1,9 @@
-"""The held-out figures: our verdict beside the paper's rule and HFSS's."""
+"""The held-out figures of our verdict, and those of the paper's rule and HFSS's."""
 
 import numpy as np
 import pandas as pd
 
-from benchmarks.planted.auditing import default_audit, hfss_rates, resumed
+from benchmarks.planted.auditing import default_audit, hfss_rates, paper_rule, resumed
 from benchmarks.planted.cases import cases
 from benchmarks.tables import keep, show
 
@@ -22,19 +22,20 @@ def resampled_interval(rows: pd.DataFrame, column: str) -> tuple[float, float]:
     return low, high
 
 
-def _shares(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
+def shares(groups: dict[str, pd.DataFrame]) -> pd.DataFrame:
     def cell(rows: pd.DataFrame, column: str) -> str:
         low, high = resampled_interval(rows, column)
         return f"{rows[column].sum()}: {rows[column].mean():.2f} ({low:.2f}–{high:.2f})"
 
     return pd.DataFrame(
-        {"": name, "classes": len(rows)} | {rule: cell(rows, c) for rule, c in _RULES.items()}
+        {"": name, "classes": len(rows)}
+        | {rule: cell(rows, c) for rule, c in _RULES.items() if c in rows}
         for name, rows in groups.items()
         if len(rows)
     )
 
 
-def _split(rows: pd.DataFrame, *columns: str) -> dict[str, pd.DataFrame]:
+def split(rows: pd.DataFrame, *columns: str) -> dict[str, pd.DataFrame]:
     parts = {"all": rows}
     for column in columns:
         parts |= {f"{column}: {value}": part for value, part in rows.groupby(column)}
@@ -49,22 +50,42 @@ def _false_alarms(negatives: pd.DataFrame) -> pd.DataFrame:
         + " of "
         + (flags.transform("count") - 1).astype(str)
     )
-    columns = ["model", "class", "role", "reason", "size", "tpr_clean", "tpr_removed", "recurs in"]
+    columns = [
+        "model",
+        "class",
+        "role",
+        "reason",
+        "cause",
+        "size",
+        "tpr_clean",
+        "tpr_removed",
+        "recurs in",
+    ]
     return negatives.assign(**{"recurs in": others})[negatives["flagged"]][columns]
+
+
+def rules() -> None:
+    """The two other rules take many times as long, and don't change with our verdict."""
+    table = resumed(cases("rules"), paper_rule)
+    table["hfss_tpr"] = resumed(cases("rules"), hfss_rates)["hfss_tpr"]
+    keep(table, "planted_rules")
+    table["hfss_rule"] = table["hfss_tpr"] >= HFSS_TPR
+    groups = {"positives": ["positive"], "negatives": NEGATIVE_ROLES}
+    show(
+        "Flagged",
+        shares({name: table[table["role"].isin(roles)] for name, roles in groups.items()}),
+    )
 
 
 def report() -> None:
     table = resumed(cases("held_out"), default_audit)
-    table["hfss_tpr"] = resumed(cases("held_out"), hfss_rates)["hfss_tpr"]
     keep(table, "planted_held_out")
-    table = table.assign(
-        flagged=table["verdict"] == "shortcut", hfss_rule=table["hfss_tpr"] >= HFSS_TPR
-    )
+    table = table.assign(flagged=table["verdict"] == "shortcut")
     positives = table[table["role"] == "positive"]
     negatives = table[table["role"].isin(NEGATIVE_ROLES)]
-    show("Recall", _shares(_split(positives, "task", "kind", "level", "share")))
-    show("False alarms", _shares(_split(negatives, "task", "role")))
-    show("Weak plants", _shares(_split(table[table["role"] == "weak"], "level")))
+    show("Recall", shares(split(positives, "task", "kind", "level", "share")))
+    show("False alarms", shares(split(negatives, "task", "role")))
+    show("Weak plants", shares(split(table[table["role"] == "weak"], "level")))
     show("Verdicts", pd.crosstab(table["role"], table["verdict"]).reset_index())
     columns = ["model", "class", "kind", "level", "recall_lost", "verdict", "removal_effect"]
     show("The misses", positives[~positives["flagged"]][columns])

@@ -48,6 +48,8 @@ def subject(case: Case) -> Subject:
         role = "decoy" if label in case.decoys else "unplanted"
         if label in case.plants:
             role = "positive" if round(loss, 6) >= POSITIVE_LOSS else "weak"
+        elif case.task.classes == 2:
+            role = "partner"  # it has the other class's shortcut, if that has one
         about = {key: plant.get(key) for key in ("kind", "level", "strength", "share")}
         rows.append(
             {"model": case.name, "task": case.task.name, "class": name, "role": role}

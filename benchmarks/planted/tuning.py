@@ -12,7 +12,7 @@ from benchmarks.real_images import RESULTS
 from benchmarks.tables import keep, show
 from freq_shortcuts import AuditSettings
 from freq_shortcuts.verdicts.decision import confirmed
-from freq_shortcuts.verdicts.thresholds import Thresholds
+from freq_shortcuts.verdicts.thresholds import EFFECT_OF, Thresholds
 from freq_shortcuts.verdicts.tuning import Tuning, optimise
 
 CAP = 0.025  # half of the 5% that must hold on other models
@@ -59,7 +59,7 @@ def study(table: pd.DataFrame, trials: int = TRIALS) -> Tuning[Thresholds]:
             return CAP - false_alarms
         return recall - 0.01 * _fragility(table, thresholds)
 
-    levels = dict.fromkeys(Thresholds.model_fields, LEVELS)
+    levels = dict.fromkeys(EFFECT_OF, LEVELS)
     return optimise(
         Thresholds, levels, objective, "recall", trials, 0, lambda t: -sum(t.model_dump().values())
     )
@@ -69,7 +69,9 @@ def tune() -> None:
     table = _evidence(cases("tuning"), "contrast")
     best = study(table).best
     keep(table.drop(columns="mask").assign(flagged=_flagged(table, best)), "planted_tuning")
-    (RESULTS / "thresholds.json").write_text(best.model_dump_json(indent=1) + "\n")
+    (RESULTS / "thresholds.json").write_text(
+        best.model_dump_json(indent=1, include=set(EFFECT_OF)) + "\n"
+    )
     recall, false_alarms = _rates(table, _flagged(table, best))
     print(
         f"Tuned: {best}. On the tuning part: recall {recall:.3f}, false alarms {false_alarms:.3f}."

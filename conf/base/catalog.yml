@@ -188,6 +188,21 @@ cues:
   filepath: data/04_feature/${study:name}/cues.safetensors
   metadata: *feature
 
+traces:
+  <<: *record
+  filepath: data/04_feature/${study:name}/traces.safetensors
+  metadata: *feature
+
+trace_observations:
+  <<: *table
+  schema: OBSERVATIONS
+  filepath: data/07_model_output/${study:name}/trace_observations.parquet
+
+findings:
+  <<: *table
+  schema: FINDINGS
+  filepath: data/07_model_output/${study:name}/findings.parquet
+
 search_observations:
   <<: *table
   schema: OBSERVATIONS

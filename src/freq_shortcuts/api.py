@@ -178,7 +178,7 @@ def audit(
         | {"labelled_cases": read_cases(Path(cases).expanduser()) if cases else None}
     )
     fields = vars(outcome).copy()
-    for name in ("verdicts", "rates", "recall", "frequencies") * unnamed:
+    for name in ("verdicts", "rates", "recall", "frequencies", "findings") * unnamed:
         fields[name] = fields[name].assign(**{"class": fields[name]["label"]})
     return AuditResult(**fields)
 

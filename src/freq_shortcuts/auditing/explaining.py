@@ -6,21 +6,25 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.outcome import by_urgency
+from freq_shortcuts.auditing.outcome import by_urgency, telling_kind
 from freq_shortcuts.base.schemas import FREQUENCIES
 from freq_shortcuts.cues.completion import find_pattern
 from freq_shortcuts.cues.cue import Candidate, Cue
 from freq_shortcuts.cues.marks import find_marks
+from freq_shortcuts.cues.traces import Traces
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.spectrum.grid import frequency_grid
+from freq_shortcuts.verdicts.observations import SEARCHED
 
 _EXAMPLES = 3
 
 
 def explain(
     verdicts: pd.DataFrame,
+    findings: pd.DataFrame,
     cues: list[Candidate],
+    traces: list[Traces],
     audited_images: ImageSet,
     held_out_images: ImageSet,
     illustrated: int,
@@ -29,12 +33,13 @@ def explain(
     """These fields of the result come from all the audited images, which show more than half."""
     grid, patterns, rows = frequency_grid(*audited_images.shape[1:]), {}, []
     marks = torch.zeros(len(cues), grid.count, dtype=torch.bool)
+    confirmed = set(findings[findings["confirmed"]].set_index(["label", "kind"]).index)
     for label, name in enumerate(audited_images.class_names):
         sample, cue = ClassSample.draw(audited_images, label, seed), cues[label].cue
         for mark in find_marks(sample, seed):
             assert mark.cue.frequencies is not None
             marks[label] |= mark.cue.frequencies
-        if verdicts["verdict"][label] != "shortcut":
+        if (label, SEARCHED) not in confirmed:
             continue
         rows += [{"class": name, "label": label} | row for row in cue.components(sample)]
         if marks[label].any() and cue.frequencies is not None:
@@ -42,7 +47,21 @@ def explain(
             if (grid.from_map(found.mask) & cue.frequencies).any():  # or the model doesn't use it
                 patterns[label] = found
     shown = by_urgency(verdicts)["label"][:illustrated].tolist()
+    leading = {label: telling_kind(verdicts, findings, label) for label in shown}
     return {
+        "traces": {
+            label: kinds
+            for label, tried in enumerate(traces)
+            if (kinds := {c.kind: c for c in tried.cues if (label, c.kind) in confirmed})
+        },
+        "trace_examples": {
+            label: _trace_examples(
+                ClassSample.draw(held_out_images, label, seed, traces[label].apart), cue
+            )
+            for label, kind in leading.items()
+            for cue in traces[label].cues
+            if cue.kind == kind
+        },
         "frequencies": FREQUENCIES.of(rows),
         "marks": grid.to_map(marks),
         "patterns": patterns,
@@ -53,9 +72,28 @@ def explain(
 def _examples(images: ImageSet, cue: Cue) -> Tensor:
     """The class's first held-out images, and not its most telling ones."""
     whole = images.inputs(slice(_EXAMPLES)).float()
-    views = images.denormalise(torch.stack([whole, cue.alone(whole), cue.take_off(whole)]))
+    views = torch.stack([whole, cue.alone(whole), cue.take_off(whole)])
+    return _pictures(images, views, cue.draw(whole))
+
+
+def _trace_examples(sample: ClassSample, cue: Cue) -> Tensor:
+    """A trace that can only be put on is shown on the other classes' images."""
+    count = min(_EXAMPLES, len(sample.own), len(sample.others))
+    own, others = (images.inputs(slice(count)).float() for images in (sample.own, sample.others))
+    if ("removed", True) in cue.trials:
+        views = torch.stack([own, cue.without(own, others)])
+    else:
+        views = torch.stack([cue.put_on(others, own), others])
+    change = views[0] - views[1]
+    return _pictures(
+        sample.own, views, 0.5 + change / (2 * change.abs().amax((1, 2, 3), True) + 1e-12)
+    )
+
+
+def _pictures(images: ImageSet, inputs: Tensor, drawn: Tensor) -> Tensor:
+    views = images.denormalise(inputs)
     if images.normalised:  # the normalisation is unknown
         views = (views - views[0].min()) / (views[0].max() - views[0].min()).clamp(min=1e-12)
-    views = torch.cat([views, cue.draw(whole)[None]])
+    views = torch.cat([views, drawn[None]])
     channels = 3 if views.shape[2] == 3 else 1
     return (views[:, :, :channels] * 255).round().clamp(0, 255).to(torch.uint8)

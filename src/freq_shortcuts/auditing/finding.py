@@ -13,7 +13,8 @@ from freq_shortcuts.cues.finders import ALWAYS, SEARCHES
 from freq_shortcuts.cues.hfss import HfssSettings
 from freq_shortcuts.cues.learned import LearnedSettings
 from freq_shortcuts.cues.selection import choice
-from freq_shortcuts.cues.trials import confirming
+from freq_shortcuts.cues.traces import Traces, traces_of
+from freq_shortcuts.cues.trials import confirming, trying
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.loading.user_code import imported
@@ -73,6 +74,23 @@ def observe(
         return runner.run(confirming, sample, cues[label], seed)
 
     return OBSERVATIONS.of(pd.concat(runner.each_class(rows, "Testing on the held-out images")))
+
+
+def find_traces(search_images: ImageSet, plan: Plan, seed: int) -> list[Traces]:
+    return traces_of(search_images, plan.scale, seed)
+
+
+def observe_traces(
+    runner: JobRunner, held_out_images: ImageSet, traces: list[Traces], seed: int
+) -> pd.DataFrame:
+    def rows(label: int) -> pd.DataFrame:
+        sample, cues = (
+            ClassSample.draw(held_out_images, label, seed, traces[label].apart),
+            traces[label].cues,
+        )
+        return runner.run(trying, sample, cues, seed) if cues else OBSERVATIONS.of()
+
+    return OBSERVATIONS.of(pd.concat(runner.each_class(rows, "Testing the traces")))
 
 
 def rate_curves(

@@ -11,7 +11,7 @@ from freq_shortcuts.auditing.finding import Candidates
 from freq_shortcuts.auditing.outcome import TESTED, Outcome
 from freq_shortcuts.auditing.planning import Plan
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.base.schemas import RATES, RECALL, TRANSFER
+from freq_shortcuts.base.schemas import FINDING_TABLE, RATES, RECALL, TRANSFER
 from freq_shortcuts.base.version import versions
 from freq_shortcuts.cues.cue import Candidate, Cue
 from freq_shortcuts.models.binding import Binding, leave_cluster
@@ -24,6 +24,8 @@ def gather_result(
     verdicts: pd.DataFrame,
     explanations: dict[str, Any],
     observations: pd.DataFrame,
+    trace_observations: pd.DataFrame,
+    findings: pd.DataFrame,
     cues: list[Candidate],
     candidates: Candidates,
     curve_rates: pd.DataFrame,
@@ -79,7 +81,8 @@ def gather_result(
         adcs=adcs,
         heat_maps=fourier_heat_maps,
         about=binding.about | plan.about | about,
-        observations=observations,
+        observations=pd.concat([observations, trace_observations], ignore_index=True),
+        findings=FINDING_TABLE.of(findings.join(verdicts["class"], on="label")),
         cues=[chosen.cue for chosen in cues],
         **explanations,
     )

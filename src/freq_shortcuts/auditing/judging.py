@@ -37,12 +37,14 @@ def tune_thresholds(
 
 def judge(
     observations: pd.DataFrame,
+    trace_observations: pd.DataFrame,
     tuned_thresholds: dict[str, Any],
     thresholds: Thresholds | None,
     alpha: float,
-) -> pd.DataFrame:
+) -> tuple[pd.DataFrame, pd.DataFrame]:
     """By the user's `thresholds`, or else the tuned ones."""
-    return decision.judge(observations, thresholds or tuned_thresholds["best"], alpha)
+    both = pd.concat([observations, trace_observations], ignore_index=True)
+    return decision.judged(both, thresholds or Thresholds.parse(tuned_thresholds["best"]), alpha)
 
 
 def state_verdicts(

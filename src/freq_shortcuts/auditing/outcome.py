@@ -21,6 +21,7 @@ from freq_shortcuts.paper.scores import FrequencyScores
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.patterns import Pattern
 from freq_shortcuts.verdicts.decision import VERDICTS
+from freq_shortcuts.verdicts.observations import SEARCHED
 
 TESTED = "tested"  # in the column `search` of the rates: the mask that the verdict is about
 CLEAN = "clean"  # in the column `images` of the recall: the audited ones
@@ -32,8 +33,12 @@ _TABLES = {
     "trials": schemas.TRIALS,
     "transfer": schemas.TRANSFER,
     "observations": schemas.OBSERVATIONS,
+    "findings": schemas.FINDING_TABLE,
 }
-_ARRAYS, _REST = "record.safetensors", "scores adcs heat_maps examples patterns cues".split()
+_ARRAYS, _REST = (
+    "record.safetensors",
+    "scores adcs heat_maps examples patterns cues traces trace_examples".split(),
+)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,7 +62,11 @@ class Outcome:
             mask's pattern at full contrast.
         about: settings, thresholds, accuracy, fingerprints and versions.
         observations: a row for each held-out image, cue, control and edit. `judge` replays them.
-        cues: the one that each verdict is about.
+        cues: for each class, the one that its search ended with.
+        findings: a row for each class and kind of cue that was tried.
+        traces: by label and kind, the exchanges and named edits that are confirmed.
+        trace_examples: by label, uint8 `[view, image, C, H, W]` for its most telling trace: as
+            in the class, as in the others, and the difference at full contrast.
     """
 
     verdicts: pd.DataFrame
@@ -77,6 +86,9 @@ class Outcome:
     about: dict[str, Any]
     observations: pd.DataFrame = field(default_factory=schemas.OBSERVATIONS.of)
     cues: list[Cue] = field(default_factory=list)
+    findings: pd.DataFrame = field(default_factory=schemas.FINDING_TABLE.of)
+    traces: dict[int, dict[str, Cue]] = field(default_factory=dict)
+    trace_examples: dict[int, Tensor] = field(default_factory=dict)
 
     @property
     def scored(self) -> str:
@@ -126,7 +138,7 @@ class Outcome:
         else:
             rest = read_record(data / _ARRAYS)
         for name, schema in _TABLES.items():
-            if not (format_1 and name == "observations"):
+            if not (format_1 and name in ("observations", "findings")):
                 rest[name] = schema.read(data / f"{name}.parquet")
         return cls(
             masks=masks, tested_masks=stored["tested"], marks=stored["marks"], about=about, **rest
@@ -160,3 +172,13 @@ def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
         ["urgency", "severity", "removal_effect"], ascending=[True, False, False]
     )
     return verdicts.loc[order.index]
+
+
+def telling_kind(verdicts: pd.DataFrame, findings: pd.DataFrame, label: int) -> str | None:
+    """The trace that a class's verdict is about, or else the exchange that moves the model most."""
+    if (kind := verdicts["kind"][label]) != SEARCHED:
+        return str(kind)
+    rows = findings[(findings["label"] == label) & findings["explained"].isna()].dropna(
+        subset="used"
+    )
+    return str(rows["kind"].iloc[rows["used"].argmax()]) if len(rows) else None

@@ -1,7 +1,7 @@
 """The first steps of an audit: check the inputs, and choose and split the images."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -15,8 +15,10 @@ from freq_shortcuts.base.progress import progress, say
 from freq_shortcuts.base.records import Record
 from freq_shortcuts.base.schemas import RECALL
 from freq_shortcuts.images.confounds import file_differences
+from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.limits import check_result_size
 from freq_shortcuts.images.renditions import OodImages
 from freq_shortcuts.images.sampling import (
@@ -36,6 +38,7 @@ from freq_shortcuts.verdicts.decision import near_chance
 from freq_shortcuts.verdicts.statistics import wilson_interval
 
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
+_SCALES = (0.1, 3.0)  # of larger files, the model sees next to nothing of a trace
 _DARK = 0.07  # a little over the share of 16 bits that 12 fill
 
 
@@ -46,6 +49,7 @@ class Plan(Record):
     budget: int
     recall: pd.DataFrame
     about: dict[str, Any]
+    scale: float  # the size of the files, over what the model's resize makes of them
 
 
 def images_a_class(budget: int) -> int:
@@ -63,6 +67,8 @@ def check_auditable(images: ImageSource, grid: FrequencyGrid, settings: AuditSet
         raise InputError(
             f"These classes have a single image: {listing(single)}. Add more; 50 is good."
         )
+    if settings.protocol == "held_out":
+        _check_groups(images)
     if "hfss" in settings.search:
         settings.hfss.stages(grid)
     for finder in settings.finders:
@@ -107,13 +113,15 @@ def plan_audit(
         budget = budget or default_budget(evaluator.flops)
         source = _sample(images, images_per_class or images_a_class(budget), seed)
         audited = prepared(classifier, source)
+        groups, units = audited.groups, units_of(audited)
         doubts = file_differences(source) if isinstance(source, ImageFiles) else []
-        doubts += _too_dark(audited)
+        doubts += _too_dark(audited) + _copies(groups, units)
         for doubt in doubts:
             warnings.warn(doubt, AuditWarning, stacklevel=2)
         named = isinstance(classifier, Classifier) and classifier.output_names
         _tell_outputs(evaluator, binding, bool(named or audited.normalised))
-        recall = RECALL.of(recall_rows(CLEAN, audited, _hits(evaluator, audited)))
+        hits = _hits(evaluator, audited)
+        recall = RECALL.of(recall_rows(CLEAN, replace(audited, groups=units), hits))
     accuracy = float(recall["recall"].mean())
     say(f"Clean accuracy: {accuracy:.3f} on {len(audited):,} images of {len(recall)} classes.")
     _check_accuracy(accuracy, len(recall), stop_near_chance)
@@ -127,7 +135,7 @@ def plan_audit(
         "budget": budget,
         "data_fingerprint": audited.fingerprint(),
     }
-    return Plan(budget, recall, about), audited
+    return Plan(budget, recall, about, _scale(classifier, source)), replace(audited, groups=units)
 
 
 def _sample(images: ImageSource, most: int, seed: int) -> ImageSource:
@@ -136,6 +144,26 @@ def _sample(images: ImageSource, most: int, seed: int) -> ImageSource:
     if images.groups is None:
         return images.subset(sample_each_class(images.labels, most, "audited", seed))
     return images.subset(sample_across_groups(images.labels, images.groups, most, seed))
+
+
+def _scale(classifier: Model, source: ImageSource) -> float:
+    if not (isinstance(source, ImageFiles | IndexedImages) and isinstance(classifier, Classifier)):
+        return 1.0
+    steps = classifier.preprocessing
+    resized = int(min(steps.shape[1:]) / getattr(steps, "crop", 1) + 1e-6)
+    return min(max(source.usual_side() / resized, _SCALES[0]), _SCALES[1])
+
+
+def _copies(groups: Tensor | None, units: Tensor | None) -> list[str]:
+    """A few are common, and are taken care of without a word."""
+    if units is None or (after := len(units.unique())) > 0.9 * (
+        before := len(units if groups is None else groups.unique())
+    ):
+        return []
+    return [
+        f"Many images are copies of one picture, or frames of one scene, so the {before} "
+        f"{'images' if groups is None else 'groups'} count as {after}. Give more different ones."
+    ]
 
 
 def _tell_outputs(evaluator: Evaluator, binding: Binding, evident: bool) -> None:
@@ -188,16 +216,28 @@ def split_images(
 
 
 def _search_half(images: ImageSet, seed: int) -> Tensor:
+    """A class that is all copies of one picture is split by image. It will be inconclusive."""
+    by_image = place_in_class(images.labels, "split", seed) % 2 == 1
     if images.groups is None:
-        return place_in_class(images.labels, "split", seed) % 2 == 1
+        return by_image
     searched = halve_by_group(images.labels, images.groups, "split", seed)
+    return by_image.where(_unsplit(images, searched)[images.labels], searched)
+
+
+def _unsplit(images: ImageSource, searched: Tensor) -> Tensor:
     shares = torch.bincount(images.labels, searched.double()) / torch.bincount(images.labels)
-    if whole := [n for n, share in zip(images.class_names, shares, strict=True) if share in (0, 1)]:
+    return shares % 1 == 0
+
+
+def _check_groups(images: ImageSource) -> None:
+    if images.groups is None:
+        return
+    whole = _unsplit(images, halve_by_group(images.labels, images.groups, "split", 0))
+    if names := [name for name, flag in zip(images.class_names, whole, strict=True) if flag]:
         raise InputError(
             f"These classes have too few groups to be split between the search and the rating: "
-            f"{listing(whole)}. Add images of other groups, or leave the groups out."
+            f"{listing(names)}. Add images of other groups, or leave the groups out."
         )
-    return searched
 
 
 def _hits(evaluator: Evaluator, images: ImageSet) -> list[int]:
@@ -211,11 +251,20 @@ def _hits(evaluator: Evaluator, images: ImageSet) -> list[int]:
 
 
 def recall_rows(name: str, images: ImageSet, hits: list[int]) -> list[dict[str, Any]]:
-    counts = torch.bincount(images.labels, minlength=len(hits)).tolist()
+    counts = units = torch.bincount(images.labels, minlength=len(hits)).tolist()
+    if images.groups is not None:
+        pairs = torch.stack([images.labels, images.groups]).unique(dim=1)
+        units = torch.bincount(pairs[0], minlength=len(hits)).tolist()
     return [
         {"images": name, "class": images.class_names[label], "label": label}
         | {"recall": right / count, "n_images": count}
-        | dict(zip(("low", "high"), wilson_interval(right, count), strict=True))
+        | dict(
+            zip(
+                ("low", "high"),
+                wilson_interval(right * units[label] / count, units[label]),
+                strict=True,
+            )
+        )
         for label, (right, count) in enumerate(zip(hits, counts, strict=True))
         if count
     ]

@@ -12,8 +12,10 @@ import pandas as pd
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.verdicts.observations import SEARCHED
 from freq_shortcuts.verdicts.statistics import mean_of_rates
 
+_EFFECTS = [f"{e}_effect{end}" for e in ("removal", "fpr") for end in ("", "_low", "_high")]
 _OVERLAP_COLUMNS = ["first", "second", "class", "mask", "overlap", "by_chance"]
 
 
@@ -70,15 +72,31 @@ def _unflagged_by_chance(before: Outcome, after: Outcome) -> list[str]:
     """An effect near its threshold can change the verdict without itself changing."""
     old, new = (found.verdicts.set_axis(list(_labels(found))) for found in (before, after))
     old, new = old.align(new, "inner", axis=0)
+    was, now = _effects(before, old, old["kind"]), _effects(after, new, old["kind"])
 
     def fell(effect: str) -> pd.Series:
-        doubt = np.hypot(old[effect] - old[f"{effect}_low"], new[f"{effect}_high"] - new[effect])
-        return old[effect] - new[effect] > doubt
+        doubt = np.hypot(was[effect] - was[f"{effect}_low"], now[f"{effect}_high"] - now[effect])
+        return was[effect] - now[effect] > doubt
 
-    unchanged = (old["reason"] != "draws_in") & ~fell("removal_effect")
-    unchanged |= (old["reason"] != "depends") & ~fell("fpr_effect")
+    unchanged = old["reason"].isin(["depends", "both"]) & ~fell("removal_effect")
+    unchanged |= old["reason"].isin(["draws_in", "both"]) & ~fell("fpr_effect")
     unflagged = (old["verdict"] == "shortcut") & (new["verdict"] != "shortcut")
     return list(old.index[unflagged & unchanged])
+
+
+def _effects(found: Outcome, verdicts: pd.DataFrame, kinds: pd.Series) -> pd.DataFrame:
+    """The `verdicts`, with the effects of the trace of each one's kind in place of the mask's."""
+    traces = found.findings.rename(
+        columns=lambda name: name.replace("lost", "removal_effect").replace(
+            "drawn_in", "fpr_effect"
+        )
+    )
+    traces = traces.set_index(["label", "kind"]).reindex(
+        list(zip(verdicts["label"], kinds, strict=True))
+    )
+    table, traced = verdicts.copy(), (kinds != SEARCHED).to_numpy()
+    table.loc[traced, _EFFECTS] = traces.loc[traced, _EFFECTS].to_numpy(float)
+    return table
 
 
 def _labels(found: Outcome) -> dict[str, int]:
@@ -92,15 +110,14 @@ def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
 
 def _verdicts(found: Outcome) -> pd.DataFrame:
     """The interval is that of whichever effect gives the severity."""
-    v = found.verdicts
-    table = v[["class", "verdict", "severity"]].copy()
+    v = _effects(found, found.verdicts, found.verdicts["kind"])
+    table = v[["class", "verdict", "cause", "severity"]].copy()
     by_removal = ~np.isclose(v["severity"], v["fpr_effect"])
     for end in ("low", "high"):
         lost = v[f"removal_effect_{end}"] / v["tpr_clean"].clip(lower=1e-9)
         value = lost.where(by_removal, v[f"fpr_effect_{end}"]).clip(0, 1)
         table[f"severity_{end}"] = value.where(v["verdict"] == "shortcut")
-    effects = [f"{e}_effect{end}" for e in ("removal", "fpr") for end in ("", "_low", "_high")]
-    return table.join(v[[*effects, "size", "sentence"]])
+    return table.join(v[[*_EFFECTS, "size", "sentence"]])
 
 
 def _accuracy(recall: pd.DataFrame) -> pd.DataFrame:

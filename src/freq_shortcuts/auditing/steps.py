@@ -16,12 +16,15 @@ from freq_shortcuts.models.binding import bind_model_to_images, running
 from freq_shortcuts.paper import measures
 from freq_shortcuts.paper.transfer import rate_transfer
 
+# Tags: the steps that lead to the judgements, the paper's, which can be skipped, and the rest.
+VERDICT, PAPER, EXTRA = "verdict", "paper", "extra"
+
 
 @dataclass(frozen=True)
 class Step:
     function: Callable[..., Any]
     outputs: str  # with spaces between them
-    paper: bool = False  # whether it is one of the paper's measures, which can be skipped
+    tag: str = VERDICT
 
     @property
     def inputs(self) -> list[str]:
@@ -45,26 +48,28 @@ class Step:
 BIND = Step(bind_model_to_images, "binding")
 STEPS = (
     BIND,
-    Step(planning.check_settings, ""),
+    Step(planning.check_settings, "", EXTRA),
     Step(planning.plan_audit, "plan audited_images"),
     Step(planning.split_images, "search_images held_out_images"),
-    Step(robustness.rate_shifted_images, "shifted_recall"),
-    Step(measures.compute_adcs, "adcs", paper=True),
-    Step(measures.compute_scores, "scores", paper=True),
-    Step(measures.take_dfms, "dfms", paper=True),
-    Step(measures.rate_dfms, "dfm_rates", paper=True),
-    Step(measures.tune_paper_rule, "tuned_rule", paper=True),
-    Step(rate_transfer, "transfer", paper=True),
+    Step(robustness.rate_shifted_images, "shifted_recall", EXTRA),
+    Step(measures.compute_adcs, "adcs", PAPER),
+    Step(measures.compute_scores, "scores", PAPER),
+    Step(measures.take_dfms, "dfms", PAPER),
+    Step(measures.rate_dfms, "dfm_rates", PAPER),
+    Step(measures.tune_paper_rule, "tuned_rule", PAPER),
+    Step(rate_transfer, "transfer", PAPER),
     Step(finding.find_cues, "candidates"),
     Step(finding.choose_cues, "cues search_observations"),
     Step(finding.observe, "observations"),
-    Step(finding.rate_curves, "curve_rates"),
-    Step(robustness.draw_heat_maps, "fourier_heat_maps"),
+    Step(finding.find_traces, "traces"),
+    Step(finding.observe_traces, "trace_observations"),
+    Step(finding.rate_curves, "curve_rates", EXTRA),
+    Step(robustness.draw_heat_maps, "fourier_heat_maps", EXTRA),
     Step(judging.tune_thresholds, "tuned_thresholds"),
-    Step(judging.judge, "judgements"),
-    Step(judging.state_verdicts, "verdicts"),
-    Step(explaining.explain, "explanations"),
-    Step(gather_result, "audit_result"),
+    Step(judging.judge, "judgements findings"),
+    Step(judging.state_verdicts, "verdicts", EXTRA),
+    Step(explaining.explain, "explanations", EXTRA),
+    Step(gather_result, "audit_result", EXTRA),
 )
 
 
@@ -73,7 +78,7 @@ def run_audit(given: Mapping[str, Any]) -> Outcome:
     data = dict(given["audit"]) | dict(given)
     for step in STEPS:
         names = step.outputs.split()
-        if step.paper and not data["paper"]:
+        if step.tag == PAPER and not data["paper"]:
             data |= dict.fromkeys(names)
         else:
             made = step(*(data[name] for name in step.inputs))

@@ -63,24 +63,51 @@ _EFFECTS = "removal_effect tpr_effect fpr_effect"
 _JUDGED = {
     "tpr_clean tpr fpr tpr_removed fpr_pasted": float,
     "n_images": int,
-    "sentence cue": str,
-    "label size n_others": int,
+    "sentence cue kind": str,
+    "label size n_others n_units": int,
     "marked is_fallback": bool,
     "fpr_clean others_recall others_recall_removed fallback_rate known_p p_value": float,
     _each(_EFFECTS, "_low _high _p"): float,
 }
 OBSERVATIONS = Schema(
-    {"label": int, "cue": str, "marked": bool, "control": str, "size": int, "edit": str}
-    | {"baseline": bool, "image truth predicted": int, "margin truth_margin strength": float}
+    {"label": int, "name kind cause cue": str, "marked": bool, "explained": float}
+    | {
+        "control": str,
+        "size": int,
+        "edit": str,
+        "baseline": bool,
+        "image group truth predicted": int,
+    }
+    | {"margin truth_margin strength": float}
 )
-JUDGEMENTS = Schema({"verdict reason": str, "severity": float} | _JUDGED)
+_FOUND = {
+    "label": int,
+    "kind cause description": str,
+    "confirmed": bool,
+    _each("present lost drawn_in used") + " gap explained present_p used_p": float,
+    "recall_with recall_without taken": float,
+}
+FINDINGS = Schema(_FOUND)
+FINDING_TABLE = Schema({"class": None} | _FOUND)
+JUDGEMENTS = Schema({"verdict reason cause": str, "severity": float} | _JUDGED)
 VERDICT_TABLE = Schema(
-    {"class": None, "verdict": str, "severity": float, "reason": str}
+    {"class": None, "verdict": str, "severity": float, "reason cause": str}
     | {"paper_rule tuned_rule": bool, "top": float, "size": int}
     | _JUDGED
     | {"search mask display_name paper_measures": str, "stability dfm_top dfm_tpr dfm_fpr": float}
     | {f"search_{effect}": float for effect in _EFFECTS.split()},
-    {"cue": lambda table: "a mask of " + table["mask"], "paper_measures": "measured"},
+    {
+        "cue": lambda table: "a mask of " + table["mask"],
+        "paper_measures": "measured",
+        "kind": "searched",
+        "n_units": lambda table: table["n_images"],
+        "cause": lambda table: (
+            table["mask"]
+            .str.contains("periods")
+            .map({True: "band", False: "pattern"})
+            .where(table["verdict"] == "shortcut", "")
+        ),
+    },
 )
 _RATED = {_each("tpr fpr"): float, "n_images n_others": float}
 RATES = Schema(_CLASS | {"search": str, "top": float, "size": int, "control filter": str} | _RATED)

@@ -11,7 +11,7 @@ from torch import Tensor
 from freq_shortcuts.base.records import Record
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.models.jobs import JobRunner
-from freq_shortcuts.verdicts.observations import EDITS
+from freq_shortcuts.verdicts.observations import EDITS, SEARCHED
 
 
 class Cue(Record, abc.ABC):
@@ -21,6 +21,25 @@ class Cue(Record, abc.ABC):
     """
 
     marked: ClassVar[bool] = False  # whether its finder shows that the class's images stand out
+
+    @property
+    def kind(self) -> str:
+        """Its row in the findings. The cues that compete for a class share one."""
+        return SEARCHED
+
+    @property
+    def cause(self) -> str:
+        return "other"
+
+    @property
+    def explains(self) -> float:
+        """For a named edit, the share of the squared gap between the sides that it closes."""
+        return math.nan
+
+    @property
+    def trials(self) -> tuple[tuple[str, bool], ...]:
+        """The edits that show its use, each on the class's own images or on the others."""
+        return ("removed", True), ("pasted", False)
 
     @abc.abstractmethod
     def describe(self) -> str:
@@ -44,6 +63,10 @@ class Cue(Record, abc.ABC):
     def put_on(self, images: Tensor, donors: Tensor) -> Tensor:
         """Each image with the cue as its donor has it."""
         return self.take_off(images) + self.alone(donors)
+
+    def without(self, images: Tensor, donors: Tensor) -> Tensor:
+        """Each image without the cue. Its donor lacks it, for a cue that has to be replaced."""
+        return self.take_off(images)
 
     def draw(self, images: Tensor) -> Tensor:
         """Pixels in [0, 1] that show the cue in each image, at full contrast."""
@@ -87,6 +110,7 @@ class Control:
     cue: Cue
     baseline_for: tuple[str, ...] = EDITS
     edits: tuple[str, ...] = EDITS  # that are observed
+    own_side: bool = False  # whether donors come from an image's own side: the class, or the rest
 
 
 @dataclass(frozen=True, eq=False)

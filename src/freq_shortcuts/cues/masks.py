@@ -18,6 +18,7 @@ from freq_shortcuts.spectrum.masks import band_numbers, ranking
 from freq_shortcuts.spectrum.spikes import spikes
 
 _MOST_DRAWS = 100
+_MOST_IN_A_PATTERN, _FILLED = 64, 0.5  # the share of its rings that a band fills
 _LEAST_SHARE_OF_BEST, _MOST_USED = 0.1, 12
 
 
@@ -41,6 +42,16 @@ class Mask(Cue):
     @property
     def frequencies(self) -> Tensor:
         return self.mask
+
+    @property
+    def cause(self) -> str:
+        grid, radii = self.grid, self.grid.radius[self.mask.reshape(-1, self.grid.count)[0]]
+        filled = (
+            ((grid.radius >= radii.min()) & (grid.radius <= radii.max())).sum() if self.size else 0
+        )
+        if self.band or (self.size > _MOST_USED and self.size >= _FILLED * filled):
+            return "band"
+        return "pattern" if self.marked or self.size <= _MOST_IN_A_PATTERN else "spectrum"
 
     def describe(self) -> str:
         bands = torch.bincount(band_numbers(self.grid, "circular")[self.mask], minlength=1)

@@ -42,30 +42,36 @@ class Bench:
         trials += [(c, edit, own) for c in controls for edit, own in asked if edit in c.edits]
         parts = []
         for control, edit, own in trials:
-            answers = self._answers(None if edit == "clean" else control.cue, edit, own)
+            answers = self._answers(None if edit == "clean" else control, edit, own)
             about = {"control": control.name, "size": control.cue.size, "edit": edit}
             about["baseline"] = edit in control.baseline_for
             count = len(answers["image"])
             parts.append({name: np.full(count, value) for name, value in about.items()} | answers)
         table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
-        return table.assign(label=self.sample.label, marked=cue.marked)
+        label, names = self.sample.label, self.sample.own.class_names
+        table = table.assign(kind=cue.kind, cause=cue.cause, explained=cue.explains)
+        return table.assign(label=label, name=names[label], marked=cue.marked)
 
-    def _answers(self, cue: Cue | None, edit: str, own: bool) -> dict[str, Tensor]:
-        sample, device, key = self.sample, self.evaluator.device, (id(cue), edit, own)
+    def _answers(self, control: Control | None, edit: str, own: bool) -> dict[str, Tensor]:
+        cue, own_side = (control.cue, control.own_side) if control else (None, False)
+        sample, device, key = self.sample, self.evaluator.device, (id(cue), own_side, edit, own)
         images = sample.own if own else sample.others
+        donors = sample.own if own == own_side else sample.others
 
         def build(part: slice) -> Tensor:
             batch, rows = images[part].to(device), torch.arange(len(images))[part]
             if cue is None:
                 return batch
             drawn = cue.for_rows(rows)
-            if edit == "pasted":
-                return drawn.put_on(batch, sample.own[rows % len(sample.own)].to(device))
-            return drawn.alone(batch) if edit == "kept" else drawn.take_off(batch)
+            if edit == "kept":
+                return drawn.alone(batch)
+            given = donors[(rows + own_side * len(donors) // 2) % len(donors)].to(device)
+            return drawn.put_on(batch, given) if edit == "pasted" else drawn.without(batch, given)
 
         if key not in self._seen:
             logits = self.evaluator.logits(len(images), build)
             answers = {"image": sample.own_rows if own else sample.other_rows}
+            answers["group"] = answers["image"] if images.groups is None else images.groups
             answers |= {"truth": images.labels, "predicted": logits.argmax(1)}
             answers["margin"] = margins(logits, sample.label)
             answers["truth_margin"] = margins(logits, images.labels)
@@ -87,11 +93,24 @@ def confirming(
     blank = Mask.on(grid, lowest(grid, grid.size_of(_NEARLY_EMPTY))).drawn("random", sample, seed)
     controls = [*cue.controls(sample, seed), Control(BLANK, blank, (), ("kept",))]
     controls += painted_control(chosen, ("kept", "removed", "pasted"))
-    bench = Bench(evaluator, sample)
-    table = bench.observe(cue, (*KEPT, *REMOVED, *PASTED), controls, SPECIFIC)
-    held = [
-        cue.measure(b).cpu() for images in (sample.own, sample.others) for b in images.batches()
-    ]
+    table = Bench(evaluator, sample).observe(cue, (*KEPT, *REMOVED, *PASTED), controls, SPECIFIC)
+    return _with_strengths(table, cue, sample, {})
+
+
+def trying(evaluator: Evaluator, sample: ClassSample, traces: list[Cue], seed: int) -> pd.DataFrame:
+    """Each of the `traces`, and its controls, on the images that show its use."""
+    bench, known = Bench(evaluator, sample), dict[object, Tensor]()
+    tables = ((cue, bench.observe(cue, cue.trials, cue.controls(sample, seed))) for cue in traces)
+    return pd.concat(_with_strengths(table, cue, sample, known) for cue, table in tables)
+
+
+def _with_strengths(
+    table: pd.DataFrame, cue: Cue, sample: ClassSample, known: dict[object, Tensor]
+) -> pd.DataFrame:
+    """Cues that share a gauge are measured once."""
+    if (key := getattr(cue, "gauge", None)) not in known:
+        batches = (batch for images in (sample.own, sample.others) for batch in images.batches())
+        known[key] = torch.cat([cue.measure(batch).cpu() for batch in batches])
     rows = torch.cat([sample.own_rows, sample.other_rows])
-    strength = table["image"].map(pd.Series(torch.cat(held).numpy(), rows.numpy()))
+    strength = table["image"].map(pd.Series(known[key].numpy(), rows.numpy()))
     return table.assign(cue=cue.describe(), strength=strength)

@@ -1,5 +1,6 @@
 """One class's images beside a sample of the other classes'."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -29,10 +30,12 @@ class ClassSample:
     other_rows: Tensor
 
     @classmethod
-    def draw(cls, images: ImageSet, label: int, seed: int) -> Self:
+    def draw(cls, images: ImageSet, label: int, seed: int, apart: Sequence[int] = ()) -> Self:
+        """The classes `apart` are left out of the others."""
         own = (images.labels == label).nonzero().flatten()
+        labels = images.labels.where(~torch.isin(images.labels, torch.tensor(apart)), label)
         count = max(_FEWEST_OTHERS, len(own))
-        others = sample_other_classes(images.labels, label, count, "others", seed)
+        others = sample_other_classes(labels, label, count, "others", seed)
         return cls(label, images.subset(own), images.subset(others), own, others)
 
     def first(self, count: int) -> Self:

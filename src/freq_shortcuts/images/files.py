@@ -1,6 +1,7 @@
 """Image sets that lie in files, and are decoded once, when a model says how."""
 
 import os
+import statistics
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -64,6 +65,14 @@ class ImageFiles:
             except DECODING_ERRORS:
                 continue  # `prepared` lists every such file
         return (1 if grey else 3, *sizes.pop()) if len(sizes) == 1 else None
+
+    def usual_side(self) -> float:
+        """The median of the pictures' shorter sides."""
+        sides = []
+        for path in self.paths:
+            with Image.open(path) as picture:
+                sides.append(min(picture.size))
+        return statistics.median(sides)
 
     def prepared(self, preprocessing: Preparation) -> ImageSet:
         def decoded() -> Iterator[Tensor]:

@@ -1,5 +1,6 @@
 """Images that are fetched by their number, from an array or a dataset."""
 
+import statistics
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
@@ -48,6 +49,10 @@ class IndexedImages:
         pictures = [self.fetch(row) for row in self.rows[:_PROBED].tolist()]
         shapes = {(len(p.getbands()), p.height, p.width) for p in pictures}
         return shapes.pop() if len(shapes) == 1 else None
+
+    def usual_side(self) -> float:
+        rows = self.rows[:: max(1, len(self.rows) // _PROBED)].tolist()
+        return statistics.median(min(self.fetch(row).size) for row in rows)
 
     def prepared(self, preprocessing: Preparation) -> ImageSet:
         def decoded() -> Iterator[Tensor]:

@@ -1,11 +1,11 @@
-"""Planting known frequency shortcuts in an image set."""
+"""Planting known shortcuts in an image set: added patterns, and traces."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
+from typing import Any, Self
 
 import torch
-from pydantic import Field
+from pydantic import Field, model_validator
 from torch import Tensor
 
 from freq_shortcuts.base.config import Settings
@@ -14,28 +14,55 @@ from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.traces import TRACES, traced
 from freq_shortcuts.spectrum.filtering import filtered
-from freq_shortcuts.spectrum.grid import FrequencyGrid, frequency_grid
+from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
 from freq_shortcuts.spectrum.masks import top_mask
 
-PlantKind = Literal["sinusoids", "random_phase", "ring", "patch", "grid", "tile"]
+PATTERNS = ("sinusoids", "random_phase", "ring", "patch", "grid", "tile")
 _SINUSOIDS = 3
 _PATCH_SHARE = 0.02
 _SMALLEST_SIDE = 16
 
 
 class Plant(Settings):
-    """A grey pattern added to one class. `seed` picks its frequencies."""
+    """A grey pattern added to one class, or a trace left in it.
+
+    A pattern's `strength` is its root mean square in grey levels out of 255, and `seed` picks its
+    frequencies. A trace's `strength` is its dose, such as a JPEG quality.
+    """
 
     model_config = Settings.model_config | {"coerce_numbers_to_str": True}
 
     class_name: str
-    kind: PlantKind = "random_phase"
-    strength: float = Field(
-        default=6.0, gt=0, le=128
-    )  # root mean square, in grey levels out of 255
+    kind: str = "random_phase"
+    strength: float = Field(default=6.0, gt=0, le=128)
     share: float = Field(default=1.0, gt=0, le=1)  # of the class's images
     seed: int = 0
+
+    @model_validator(mode="before")
+    @classmethod
+    def _usual_dose(cls, values: Any) -> Any:
+        trace = TRACES.get(str(values.get("kind"))) if isinstance(values, dict) else None
+        return {"strength": trace.usual} | values if trace else values
+
+    @model_validator(mode="after")
+    def _is_known(self) -> Self:
+        if self.kind not in (*PATTERNS, *TRACES):
+            raise ValueError(
+                f"the kind '{self.kind}' is unknown. Use {listing([*PATTERNS, *TRACES], 40)}"
+            )
+        low, high = TRACES[self.kind].limits if self.kind in TRACES else (0, self.strength)
+        if not low <= self.strength <= high:
+            raise ValueError(f"for {self.kind}, give a strength from {low:g} to {high:g}")
+        return self
+
+    def laid_on(self, pixels: Tensor, rng: torch.Generator) -> Tensor:
+        """uint8 `[N, C, H, W]` with the plant."""
+        if self.kind in TRACES:
+            seed = int(torch.randint(2**31, (), generator=rng))
+            return traced(pixels, TRACES[self.kind], self.strength, seed)
+        return _rounded(pixels / 255 + self.patterns(grid_of(pixels), len(pixels), rng))
 
     def frequencies(self, grid: FrequencyGrid) -> Tensor:
         """`[F]`: the frequencies that the pattern is made of."""
@@ -118,7 +145,6 @@ def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0)
     _, height, width = images.shape
     if min(height, width) < _SMALLEST_SIDE:
         raise InputError(f"Planting needs images of at least {_SMALLEST_SIDE} px. Use larger ones.")
-    grid = frequency_grid(height, width)
     store = torch.cat([_rounded(images.pixels(part)) for part in images.slices()])
     for number, plant in enumerate(plants):
         names = list(map(composed, images.class_names))
@@ -131,7 +157,7 @@ def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0)
         members = (images.labels == names.index(composed(plant.class_name))).nonzero().flatten()
         members = members[torch.randperm(len(members), generator=rng)]
         for part in members[: max(1, round(plant.share * len(members)))].split(64):
-            store[part] = _rounded(store[part] / 255 + plant.patterns(grid, len(part), rng))
+            store[part] = plant.laid_on(store[part], rng)
     return replace(images, store=store, rows=torch.arange(len(store)))
 
 

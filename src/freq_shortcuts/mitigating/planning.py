@@ -7,7 +7,10 @@ from typing import Literal, get_args
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.base.errors import InputError, NothingToDo, listing
 from freq_shortcuts.base.tables import composed
+from freq_shortcuts.cues.cue import Cue
+from freq_shortcuts.cues.exchanges import Exchange
 from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Neutralise, Remedy, Scatter, Swap
+from freq_shortcuts.verdicts.observations import SEARCHED
 
 RemedyName = Literal["erase", "scatter", "swap", "drop", "dfm_x"]
 _DFM_TOP = 0.05
@@ -51,14 +54,31 @@ def remedy_for(
         return DfmX(dfms[min(dfms, key=lambda top: abs(top - _DFM_TOP))], **options)
     if name not in get_args(RemedyName):
         raise InputError(f"The remedy '{name}' is unknown. Use {listing(get_args(RemedyName))}.")
-    cues = {label: result.cues[label] for label in _treated(result, classes)}
+    treated, verdicts = _treated(result, classes), result.verdicts
+    traced = [n for n in treated if verdicts["kind"][n] != SEARCHED and n in result.traces]
+    partners = [label for label in treated if verdicts["reason"][label] == "other_class"]
+    cues = {label: result.cues[label] for label in treated if label not in (*traced, *partners)}
+    if partners and not (cues or traced):  # it alone was asked for, and has the other's cue
+        return remedy_for(result, name, share)
+    traces = [cue for label in traced for cue in _exchanges(result.traces.get(label, {}))]
     labels = [label for label, cue in cues.items() if cue.frequencies is not None]
     remedy = _for_frequencies(result, labels, name, options) if labels else None
-    if others := [cue for label, cue in cues.items() if label not in labels]:
+    others = [cue for label, cue in cues.items() if label not in labels]
+    if others := others + list({cue.describe(): cue for cue in traces}.values()):
         share = options.get("share", 0.5 if name == "drop" else 1.0)
         return Neutralise(others, name in ("scatter", "swap"), share, remedy)
     assert remedy
     return remedy
+
+
+def _exchanges(confirmed: dict[str, Cue]) -> list[Cue]:
+    """A random donor's property tells nothing of the class. An edit made twice still might."""
+    single: list[Cue] = [
+        cue
+        for kind, cue in confirmed.items()
+        if isinstance(cue, Exchange) and kind != "combination"
+    ]
+    return single or list(confirmed.values())
 
 
 def _for_frequencies(

@@ -10,7 +10,6 @@ from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.auditing.steps import Step
 from freq_shortcuts.datasets.base import KEPT, NOTHING
 
-PAPER = "paper"  # the tag of the nodes that `audit.paper=false` skips
 _PARAMETERS = "audit class_map compute planting predict_among seed".split()
 
 
@@ -39,4 +38,4 @@ def step_node(step: Step) -> Node:
     known = {name: f"params:audit.{name}" for name in AuditSettings.model_fields}
     known |= {name: f"params:{name}" for name in _PARAMETERS}
     inputs = " ".join(known.get(name, name) for name in step.inputs)
-    return node(step, inputs, step.outputs, tags=[PAPER] * step.paper)
+    return node(step, inputs, step.outputs, tags=step.tag)

@@ -7,13 +7,13 @@ from typing import Any
 from kedro.framework.project import pipelines
 from kedro.pipeline import Node, Pipeline
 
+from freq_shortcuts.auditing.steps import PAPER
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
 from freq_shortcuts.datasets.base import Recipe, ScratchDataset, StoredDataset
 from freq_shortcuts.datasets.inputs import ClassifierDataset
 from freq_shortcuts.loading.user_code import imported
 from freq_shortcuts.models.class_map import BY_ORDER, read_class_map
-from freq_shortcuts.pipelines.wiring import PAPER
 
 
 class Freshness:

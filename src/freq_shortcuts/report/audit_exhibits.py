@@ -11,7 +11,9 @@ from freq_shortcuts.paper.measures import dfm_rates
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.class_exhibits import class_exhibit
 from freq_shortcuts.report.exhibit import Exhibit
+from freq_shortcuts.report.trace_exhibits import trace_exhibit
 from freq_shortcuts.report.transfer_exhibits import transfer_exhibits
+from freq_shortcuts.verdicts.observations import SEARCHED
 from freq_shortcuts.verdicts.wording import percent
 
 
@@ -26,6 +28,7 @@ def audit_exhibits(result: Outcome) -> list[Exhibit]:
             for row in by_urgency(result.verdicts).to_dict("records")
             if row["label"] in result.examples
         ),
+        *(trace_exhibit(result, label) for label in result.trace_examples),
         *_robustness(result, urgent),
         *_paper(result, urgent.sort_values("label")),
     ]
@@ -58,6 +61,12 @@ def _overview(result: Outcome, urgent: pd.DataFrame) -> Exhibit:
     numbers = urgent[["class", "label", "verdict", "size", "tpr_clean", "tpr_removed"]].join(
         controls.groupby("label")["tpr"].min().rename("tpr_control_removed"), on="label"
     )
+    # Where the verdict is about a trace, so are the bars.
+    traces = urgent[["label", "kind"]].reset_index().merge(result.findings).set_index("index")
+    traces = traces[traces["kind"] != SEARCHED]
+    numbers.loc[traces.index, ["tpr_control_removed", "tpr_removed"]] = traces[
+        ["recall_with", "recall_without"]
+    ].to_numpy()
     figure, ((axes,),) = drawing.panels(1, 1, 7.2, 0.6 + 0.4 * len(urgent))
     rows = np.arange(len(urgent))
     bars = {
@@ -72,7 +81,10 @@ def _overview(result: Outcome, urgent: pd.DataFrame) -> Exhibit:
     axes.set(xlim=(0, 1), xlabel="recall on the rated images")
     axes.invert_yaxis()
     figure.legend(loc="outside upper center", ncols=3)
-    caption = "A class with a shortcut falls without its cue, but not without a control."
+    caption = (
+        "A class with a shortcut falls without its cue, but not without a control. A trace that "
+        "can't be undone has no such bars: it is tested by giving it to the other classes."
+    )
     return Exhibit("overview", "Recall with and without each class's cue", caption, numbers, figure)
 
 

@@ -12,6 +12,7 @@ from freq_shortcuts.auditing.outcome import TESTED, Outcome
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.report.spectra import adcs_map
+from freq_shortcuts.verdicts.observations import SEARCHED
 from freq_shortcuts.verdicts.wording import percent
 
 _VIEWS = ("whole", "cue kept", "cue removed", "cue, enlarged")
@@ -39,7 +40,7 @@ def class_exhibit(result: Outcome, row: Mapping[Any, Any]) -> Exhibit:
     else:
         first.remove()
     if result.adcs is None or not row["size"]:
-        _strengths(second, result.observations, label)
+        draw_strengths(second, result.observations, label, SEARCHED)
     else:
         right.colorbar(
             adcs_map(second, result.adcs[label], len(result.adcs)), ax=second, shrink=0.8
@@ -55,11 +56,12 @@ def class_exhibit(result: Outcome, row: Mapping[Any, Any]) -> Exhibit:
     )
 
 
-def _strengths(axes: Axes, observations: pd.DataFrame, label: int) -> None:
-    rows = observations[(observations["label"] == label) & (observations["edit"] == "clean")]
+def draw_strengths(axes: Axes, observations: pd.DataFrame, label: int, kind: str) -> None:
+    rows = observations[observations["label"] == label]
+    rows = rows[(rows["kind"] == kind) & (rows["edit"] == "clean")]
     sides = [rows["strength"][(rows["truth"] == label) == own] for own in (True, False)]
     axes.hist(sides, 12, color=[drawing.RED, drawing.GREY], label=["this class", "others"])
-    axes.set(title="in the images", xlabel="strength of the cue", ylabel="images")
+    axes.set(title="present in the images?", xlabel="strength of the cue", ylabel="images")
     axes.legend(fontsize=7)
 
 

@@ -86,7 +86,7 @@ def comparison_report(compared: SideBySide, title: str = "", command: str = "") 
 def _bars(compared: SideBySide, shown: list[str]) -> Exhibit:
     effects = compared.verdicts.rename(columns=lambda name: name.removeprefix("removal_effect_"))
     parts = {
-        "recall lost without the mask,\nbeyond the controls": effects.assign(
+        "recall lost without the cue,\nbeyond the controls": effects.assign(
             value=effects["removal_effect"]
         )
     }

@@ -22,11 +22,13 @@ def print_verdicts(result: Outcome) -> None:
         caption += f" {len(rows) - _MOST_ROWS} more classes are in verdicts.csv."
     table = Table(caption=caption, caption_justify="left", show_lines=True)
     table.add_column("class", overflow="fold", max_width=14)
-    table.add_column("verdict,\nseverity", no_wrap=True)
+    table.add_column("verdict,\ncause,\nseverity", no_wrap=True)
     table.add_column("paper's\nrule", no_wrap=True)
     table.add_column("finding", overflow="fold")
     for row in rows.head(_MOST_ROWS).to_dict("records"):
-        severity = f"\n{row['severity']:.2f}" if row["verdict"] == "shortcut" else ""
+        severity = (
+            f"\n{row['cause']}\n{row['severity']:.2f}" if row["verdict"] == "shortcut" else ""
+        )
         verdict = Text(row["verdict"] + severity, _STYLES[row["verdict"]])
         flagged = "skipped" if not result.scores else "flags it" if row["paper_rule"] else "-"
         table.add_row(row["display_name"], verdict, flagged, row["sentence"])

@@ -57,6 +57,9 @@ def audit_metrics(result: Outcome) -> Metrics:
         yield f"classes/{verdict}", (result.verdicts["verdict"] == verdict).sum(), 0
     for row in result.verdicts.to_dict("records"):
         yield from ((f"{column}/{names[row['class']]}", row[column], 0) for column in _OF_A_CLASS)
+    for row in result.findings.to_dict("records"):
+        for column in ("present", "lost", "drawn_in"):
+            yield f"findings/{row['kind']}/{column}/{names[row['class']]}", row[column], 0
     for images, rows in result.recall.groupby("images"):
         yield f"accuracy_on/{images}", rows["recall"].mean(), 0
         yield from (

@@ -39,6 +39,8 @@ class Recorder:
             names = metrics.metric_names(data.verdicts["class"])
             verdicts = zip(names.values(), data.verdicts["verdict"], strict=True)
             tags = {f"verdict/{class_name}": verdict for class_name, verdict in verdicts}
+            causes = zip(names.values(), data.verdicts["cause"], strict=True)
+            tags |= {f"cause/{class_name}": cause for class_name, cause in causes if cause}
             tags["scores"], values = data.scored, metrics.audit_metrics(data)
         elif stored is None:
             return

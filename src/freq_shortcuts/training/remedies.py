@@ -98,7 +98,7 @@ class Neutralise(Remedy):
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         donors = self._shuffled(images)
         for cue in self.cues:
-            changed = cue.put_on(images, donors) if self.swap else cue.take_off(images)
+            changed = cue.put_on(images, donors) if self.swap else cue.without(images, donors)
             images = self._by_chance(changed, images)
         return images
 

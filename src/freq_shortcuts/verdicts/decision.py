@@ -1,19 +1,25 @@
 """How the evidence combines into a verdict. No model is run here."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.schemas import JUDGEMENTS
+from freq_shortcuts.base.schemas import FINDINGS, JUDGEMENTS
 from freq_shortcuts.verdicts.evidence import evidence_of
+from freq_shortcuts.verdicts.findings import measured
+from freq_shortcuts.verdicts.observations import SEARCHED
 from freq_shortcuts.verdicts.statistics import holm
 from freq_shortcuts.verdicts.thresholds import Thresholds
-from freq_shortcuts.verdicts.wording import sentence
+from freq_shortcuts.verdicts.traces import leading, rated
+from freq_shortcuts.verdicts.wording import sentences
 
 FEWEST_IMAGES = 10
 VERDICTS = ("shortcut", "inconclusive", "fallback", "none")  # by urgency
+_FEW_FREQUENCIES = 12
+_PART = 0.25  # of the images, lost and drawn in alike, for a trace to do `both`
 _LEAST_LEAD = 0.2  # of the clean TPR over the clean FPR, for a class that the model knows
 
 
@@ -29,11 +35,33 @@ def judge(
         thresholds: as in docs/verdicts.md. Those left out have their shipped values.
         alpha: the chance of any false claim among all the classes.
     """
+    return judged(observations, Thresholds.parse(thresholds), alpha)[0]
+
+
+def judged(
+    observations: pd.DataFrame, thresholds: Thresholds, alpha: float
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The judgements, and the findings: a row for each class and kind of cue."""
     if observations.empty:
         raise InputError("There are no observations: format 1 kept none. Run the audit again.")
-    evidence = evidence_of(observations)
-    table = evidence.join(decide(evidence, Thresholds.parse(thresholds), alpha))
-    return JUDGEMENTS.of(table.assign(sentence=[sentence(row) for row in table.to_dict("records")]))
+    findings = FINDINGS.of(measured(observations).assign(confirmed=False))
+    evidence = evidence_of(observations[observations["kind"] == SEARCHED])
+    traces = rated(findings, thresholds)
+    lead = leading(traces).reindex(evidence["label"]).set_axis(evidence.index)
+    table = evidence.drop(columns="cause").join(decide(evidence, thresholds, alpha, lead))
+    # Each finding's test is as strict as the strictest step of Holm's, but for a class's best.
+    shortcut = table["verdict"] == "shortcut"
+    bar = lead["claim"].clip(lower=alpha / 2 / len(table)).where(table["by_trace"] & shortcut, 0.0)
+    confirmed = traces["passes"] & (
+        traces["claim"] <= traces["label"].map(bar.set_axis(table["label"]))
+    )
+    masks = (findings["kind"] == SEARCHED) & findings["label"].isin(
+        table["label"][table["by_mask"] & shortcut]
+    )
+    findings.loc[traces.index, "cause"] = traces["cause"]
+    findings["confirmed"] = masks | confirmed.reindex(findings.index, fill_value=False)
+    table["sentence"] = sentences(table, lead, traces)
+    return JUDGEMENTS.of(table), findings
 
 
 def near_chance(accuracy: float, classes: int) -> bool:
@@ -43,7 +71,7 @@ def near_chance(accuracy: float, classes: int) -> bool:
 
 
 def _known(e: pd.DataFrame) -> pd.Series:
-    few = e["n_images"] < FEWEST_IMAGES
+    few = e["n_units"] < FEWEST_IMAGES
     known = (e["tpr_clean"] - e["fpr_clean"] >= _LEAST_LEAD) & ((e["known_p"] <= 0.05) | few)
     return known & (not near_chance(e["tpr_clean"].mean(), len(e)))
 
@@ -59,47 +87,66 @@ def _claims(e: pd.DataFrame, thresholds: Thresholds) -> np.ndarray:
 
 
 def confirmed(
-    evidence: pd.DataFrame, thresholds: Thresholds, alpha: float
+    evidence: pd.DataFrame, thresholds: Thresholds, alpha: float, trace_claims: Any = np.nan
 ) -> tuple[pd.Series, np.ndarray]:
     """Which classes have a shortcut, and their corrected p-values.
 
     A class's one test is of either claim: that it depends on the mask, or that the mask draws other
-    classes in. The choice between two doubles the p-value.
+    classes in. The choice between two doubles the p-value, and so does that of a trace instead.
     """
-    p_value = holm(2 * _claims(evidence, thresholds).min(0))
-    return _known(evidence) & (evidence["n_images"] >= FEWEST_IMAGES) & (p_value <= alpha), p_value
+    masks = 2 * _claims(evidence, thresholds).min(0)
+    p_value = holm(np.where(np.isnan(trace_claims), masks, 2 * np.fmin(masks, trace_claims)))
+    return _known(evidence) & (evidence["n_units"] >= FEWEST_IMAGES) & (p_value <= alpha), p_value
 
 
-def decide(evidence: pd.DataFrame, thresholds: Thresholds, alpha: float) -> pd.DataFrame:
-    """`verdict`, `reason`, `severity` and `p_value` for `evidence`, with a row for each class."""
-    e, classes = evidence, len(evidence)
-    depends, draws = thresholds.depends(e), thresholds.draws_in(e)
-    shortcut, p_value = confirmed(e, thresholds, alpha)
-    claims = _claims(e, thresholds)
-    both = claims.max(0) <= alpha / (2 * classes)
-    few, known = e["n_images"] < FEWEST_IMAGES, _known(e)
+def _mask_says_more(e: pd.DataFrame, trace: pd.DataFrame) -> pd.Series:
+    """Where both are confirmed. A mask may be the side effect of a named edit or of a label."""
+    compact = (e["size"] <= _FEW_FREQUENCIES) | (e["cause"] == "band")
+    narrow = e["marked"] & ~trace["named"].eq(True) & (trace["kind"] != "place")
+    return narrow | (compact & (trace["cause"] == "spectrum"))
+
+
+def decide(
+    e: pd.DataFrame, thresholds: Thresholds, alpha: float, trace: pd.DataFrame
+) -> pd.DataFrame:
+    """The verdicts, from the evidence `e` on each class's mask and from its leading `trace`."""
+    classes, depends, draws = len(e), thresholds.depends(e), thresholds.draws_in(e)
+    shortcut, p_value = confirmed(e, thresholds, alpha, trace["claim"].to_numpy(float))
+    claims, strictest = _claims(e, thresholds), alpha / (2 * classes)
+    mask_claim = 2 * claims.min(0)
+    by_mask = shortcut & (mask_claim <= trace["claim"].fillna(1).clip(lower=strictest))
+    by_trace = shortcut & (trace["claim"] <= np.maximum(mask_claim, strictest))
+    traced = by_trace & ~(by_mask & _mask_says_more(e, trace))
+    lost, drawn = trace["lost"].fillna(0), trace["drawn_in"].fillna(0)
+    both = np.where(traced, np.minimum(lost, drawn) >= _PART, claims.max(0) <= strictest)
+    few, known = e["n_units"] < FEWEST_IMAGES, _known(e)
     fallback = e["fallback_rate"] >= (1 + 1 / classes) / 2
-    undecided = depends | draws | (e["removal_effect_high"] >= thresholds.removal)
-
+    claimed, doubtful = depends | draws | trace["passes"].eq(True), trace["doubtful"].eq(True)
+    partner = ~shortcut & (classes == 2 and bool(shortcut.any()))
     outcomes = [
         (shortcut & both, "shortcut", "both"),
-        (shortcut & (claims[0] <= claims[1]), "shortcut", "depends"),
+        (shortcut & np.where(traced, lost >= drawn, claims[0] <= claims[1]), "shortcut", "depends"),
         (shortcut, "shortcut", "draws_in"),
+        (partner, "shortcut", "other_class"),
         (few, "inconclusive", "few_images"),
-        (fallback & ~(known & (depends | draws)), "fallback", ""),
+        (fallback & ~(known & (claimed | doubtful)), "fallback", ""),
         (~known, "inconclusive", "unknown_class"),
-        (undecided, "inconclusive", "undecided"),
+        (claimed | (e["removal_effect_high"] >= thresholds.removal), "inconclusive", "undecided"),
+        (doubtful, "inconclusive", "trace_or_content"),
     ]
     conditions, verdicts, reasons = zip(*outcomes, strict=True)
-    lost = e["removal_effect"] / e["tpr_clean"].clip(lower=1e-9)
-    severity = np.maximum(lost * depends, e["fpr_effect"] * draws).clip(0, 1) * shortcut
-    return pd.DataFrame(
-        {
-            "verdict": np.select(conditions, verdicts, "none"),
-            "reason": np.select(conditions, reasons, ""),
-            "severity": severity.abs(),
-            "p_value": p_value,
-            "is_fallback": fallback,
-        },
-        index=e.index,
+    recall = e["tpr_clean"].clip(lower=1e-9)
+    of_mask = np.maximum(e["removal_effect"] / recall * depends, e["fpr_effect"] * draws) * by_mask
+    severity = np.maximum(of_mask, np.maximum(lost / recall, drawn) * by_trace).clip(0, 1).abs()
+    cause = trace["cause"].where(traced, e["cause"]).where(shortcut, "")
+    table = pd.DataFrame({"cause": cause, "severity": severity, "p_value": p_value})
+    if partner.any():
+        table[:] = table[shortcut].to_numpy().repeat(2, 0)
+    return table.assign(
+        verdict=np.select(conditions, verdicts, "none"),
+        reason=np.select(conditions, reasons, ""),
+        is_fallback=fallback,
+        by_mask=by_mask,
+        by_trace=by_trace,
+        kind=trace["kind"].where(traced | (~shortcut & ~(depends | draws) & doubtful), SEARCHED),
     )

@@ -10,16 +10,20 @@ from freq_shortcuts.verdicts.observations import Answers
 from freq_shortcuts.verdicts.statistics import Effect, gain
 from freq_shortcuts.verdicts.thresholds import EFFECTS
 
-Lead = list[tuple[np.ndarray, np.ndarray]]  # pairs of margins, whose differences add up
+# Pairs of margins, whose differences add up, and whether they are of the class's own images.
+Lead = list[tuple[np.ndarray, np.ndarray, bool]]
 
 
-def _least(answers: Answers, leads: list[Lead], soft: bool) -> Effect:
+def leads(answers: Answers, wanted: list[Lead], soft: bool = False, each: bool = False) -> Effect:
+    """The least of them. The images of a group count as one."""
     effects = []
-    for pairs in leads:
-        changes = [answers.softened(a) - answers.softened(b) for a, b in pairs]
+    for pairs in wanted:
+        changes = [
+            answers.by_unit(answers.softened(a) - answers.softened(b), own) for a, b, own in pairs
+        ]
         size = float(sum(change.mean() for change in changes))
-        flips = [(a > 0).astype(float) - (b > 0) for a, b in pairs]
-        effects.append(Effect(size, size, size, 1.0) if soft else gain(flips, changes))
+        flips = [answers.by_unit((a > 0).astype(float) - (b > 0), own) for a, b, own in pairs]
+        effects.append(Effect(size, size, size, 1.0) if soft else gain(flips, changes, each))
     return Effect.weakest(effects)
 
 
@@ -28,27 +32,24 @@ def needed(answers: Answers, soft: bool = False) -> Effect:
     and beyond what removing the cue costs the other classes.
     """
     removed, theirs = answers.own("removed"), answers.theirs("removed")
-    loss = (answers.own("clean"), removed)
-    leads = [
-        [loss],
-        *([(answers.own("removed", c), removed)] for c in answers.baselines("removed")),
-    ]
+    loss, controls = (answers.own("clean"), removed, True), answers.baselines("removed")
+    wanted = [[loss], *([(answers.own("removed", c), removed, True)] for c in controls)]
     if len(theirs):
-        leads.append([loss, (theirs, answers.theirs("clean"))])
-    return _least(answers, leads, soft)
+        wanted.append([loss, (theirs, answers.theirs("clean"), False)])
+    return leads(answers, wanted, soft)
 
 
 def enough(answers: Answers, soft: bool = False) -> Effect:
     """The TPR with only the cue kept, beyond that of any control."""
-    leads = [[(answers.own("kept"), answers.own("kept", c))] for c in answers.baselines("kept")]
-    return _least(answers, leads, soft)
+    kept, controls = answers.own("kept"), answers.baselines("kept")
+    return leads(answers, [[(kept, answers.own("kept", c), True)] for c in controls], soft)
 
 
 def draws_in(answers: Answers, soft: bool = False) -> Effect:
     """The FPR when the cue is pasted into other images, beyond that of any control."""
     baselines = [answers.others("pasted", control) for control in answers.baselines("pasted")]
     baselines.append(answers.others("clean"))
-    return _least(answers, [[(answers.others("pasted"), b)] for b in baselines], soft)
+    return leads(answers, [[(answers.others("pasted"), b, False)] for b in baselines], soft)
 
 
 def effects_of(observations: pd.DataFrame) -> pd.DataFrame:

@@ -27,6 +27,9 @@ def _shares(rows: pd.DataFrame) -> dict[str, Any]:
     counts = [[(m > 0).sum(), (m <= 0).sum()] for m in (own, others)]
     return {name: (values > 0).mean() for name, values in margins.items()} | {
         "n_images": len(own),
+        "n_units": len(answers.by_unit(own, True)),
+        "name": rows["name"].iloc[0],
+        "cause": rows["cause"].iloc[0],
         "n_others": len(others),
         "size": rows["size"][rows["control"] == ITSELF].iloc[0],
         "known_p": stats.fisher_exact(counts, alternative="greater").pvalue,

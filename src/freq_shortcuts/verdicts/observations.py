@@ -9,6 +9,8 @@ from freq_shortcuts.verdicts.statistics import rate
 
 EDITS = ("kept", "removed", "pasted")  # beside `clean`
 ITSELF, BLANK = "none", "blank"  # in the column `control`: the cue, and nearly empty images
+OWN_SIDE = "own_side"  # the control of an exchange
+SEARCHED = "searched"  # in the column `kind`: the one cue that a class's search ends with
 IMPOSTOR = "impostor "  # starts the name of a cue that is only like the found one
 _SHARPNESS = 3.0
 
@@ -20,7 +22,23 @@ class Answers:
         self._margins, self._truth = rows["margin"].to_numpy(), rows["truth_margin"].to_numpy()
         keys = [rows["edit"], rows["control"], rows["truth"] == rows["label"]]
         self._rows: dict[Any, Any] = rows.groupby(keys, sort=False).indices
-        self._baselines = rows[rows["baseline"]]
+        self._table = rows
+
+    def has(self, edit: str, control: str = ITSELF) -> bool:
+        return any(key[:2] == (edit, control) for key in self._rows)
+
+    def by_unit(self, values: np.ndarray, own: bool) -> np.ndarray:
+        """From a value for each image of one side to their means by group."""
+        groups = self._table["group"].to_numpy()[self._rows["clean", ITSELF, own]]
+        units = np.unique(groups, return_inverse=True)[1]
+        return np.bincount(units, values) / np.bincount(units)
+
+    def strengths(self) -> list[np.ndarray]:
+        """Of the cue, in the class's groups and in the others."""
+        values = self._table["strength"].to_numpy()
+        return [
+            self.by_unit(values[self._rows["clean", ITSELF, own]], own) for own in (True, False)
+        ]
 
     def own(self, edit: str, control: str = ITSELF) -> np.ndarray:
         return self._margins[self._rows[edit, control, True]]
@@ -35,7 +53,9 @@ class Answers:
 
     def baselines(self, edit: str) -> list[str]:
         """The controls that the cue must beat under `edit`."""
-        return list(self._baselines["control"][self._baselines["edit"] == edit].unique())
+        flags = self._table["baseline"].to_numpy()
+        found = (key[1] for key, rows in self._rows.items() if key[0] == edit and flags[rows[0]])
+        return list(dict.fromkeys(found))
 
     def softened(self, margins: np.ndarray) -> np.ndarray:
         """Squeezed into (0, 1), whatever the logits' scale, so that no image dominates."""
@@ -51,8 +71,9 @@ def rates_of(observations: pd.DataFrame) -> pd.DataFrame:
     for (label, control, size, edit), part in edited.groupby(keys, sort=False):
         own, margins = (part["truth"] == label).to_numpy(), part["margin"].to_numpy()
         row = {"label": label, "control": control, "size": size, "filter": edit}
-        row |= rate("tpr", margins[own]) if own.any() else {}
-        rows.append(
-            row | (rate("fpr", margins[~own]) if edit != "removed" and not own.all() else {})
-        )
+        groups = part["group"].to_numpy()
+        row |= rate("tpr", margins[own], groups[own]) if own.any() else {}
+        if edit != "removed" and not own.all():
+            row |= rate("fpr", margins[~own], groups[~own])
+        rows.append(row)
     return pd.DataFrame(rows)

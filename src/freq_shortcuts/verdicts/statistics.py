@@ -33,10 +33,11 @@ def wilson_interval(hits: float, count: float) -> tuple[float, float]:
     return max(0.0, centre - reach), min(1.0, centre + reach)
 
 
-def rate(name: str, margins: np.ndarray) -> dict[str, float]:
+def rate(name: str, margins: np.ndarray, groups: np.ndarray | None = None) -> dict[str, float]:
     """For `tpr` or `fpr`: the share of positive margins, its 95% interval, and their number."""
     hits, count = int((margins > 0).sum()), len(margins)
-    low, high = wilson_interval(hits, count)
+    units = count if groups is None else len(np.unique(groups))
+    low, high = wilson_interval(hits * units / max(count, 1), units)
     shares = {name: hits / count if count else math.nan, f"{name}_low": low, f"{name}_high": high}
     return shares | {"n_images" if name == "tpr" else "n_others": count}
 
@@ -47,12 +48,13 @@ def mean_of_rates(rates: np.ndarray, counts: np.ndarray) -> tuple[float, float, 
     return mean, *wilson_interval(mean * count, count)
 
 
-def gain(flips: list[np.ndarray], margins: list[np.ndarray]) -> Effect:
-    """The sum of the means of independent samples of per-image differences.
+def gain(flips: list[np.ndarray], margins: list[np.ndarray], each: bool = False) -> Effect:
+    """The sum of the means of independent samples of differences, one for each unit of evidence.
 
     Args:
-        flips: differences of hits, -1, 0 or 1, which give the size and its interval.
+        flips: differences of hits, from -1 to 1, which give the size and its interval.
         margins: the same differences in softened margins, which give the test (Welch's t).
+        each: give the mean of the means, and not their sum.
     """
     size = sum(float(sample.mean()) for sample in flips)
     # Agresti and Min's half an image in each cell keeps the interval open when no image flips.
@@ -61,6 +63,7 @@ def gain(flips: list[np.ndarray], margins: list[np.ndarray]) -> Effect:
         for s in flips
     )
     reach = _Z * math.sqrt(variance)
+    size, reach = (value / (len(flips) if each else 1) for value in (size, reach))
     return Effect(size, max(-1.0, size - reach), min(1.0, size + reach), _one_sided(margins))
 
 

@@ -16,9 +16,11 @@ EFFECT_OF = {
 
 
 class Thresholds(Settings):
-    """The least effects that count. The defaults come from `python -m benchmarks.planted`.
+    """The least effects that count. The defaults come from `benchmarks.planted` and `.traces`.
 
-    A mask that is a mark in the class's images needs only `marked_removal` or `marked_fpr`.
+    A mask that is a mark in the class's images needs only `marked_removal` or `marked_fpr`. A
+    trace needs a `gap` in the images, or the gap of its own kind, and an `exchange` or a named
+    `edit` that moves that share of the answers.
     """
 
     removal: float = Field(default=0.6, gt=0)
@@ -26,6 +28,13 @@ class Thresholds(Settings):
     fpr: float = Field(default=0.25, gt=0)
     marked_removal: float = Field(default=0.1, gt=0)
     marked_fpr: float = Field(default=0.35, gt=0)
+
+    gap: float = Field(default=3.5, gt=0)
+    edit_gap: float = Field(default=2.5, gt=0)
+    tone_gap: float = Field(default=4.5, gt=0)
+    place_gap: float = Field(default=7.0, gt=0)
+    exchange: float = Field(default=0.35, gt=0)
+    edit: float = Field(default=0.3, gt=0)
 
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]

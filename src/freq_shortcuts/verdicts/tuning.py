@@ -141,7 +141,7 @@ def _effect_levels(
 ) -> dict[str, list[float]]:
     return {
         field: sorted({floor, *_levels(wanted[EFFECT_OF[field]], seen[EFFECT_OF[field]], floor)})
-        for field, floor in least.model_dump().items()
+        for field, floor in least.model_dump(include=set(EFFECT_OF)).items()
     }
 
 
@@ -164,7 +164,7 @@ def tightened_thresholds(
     """Raise the shipped thresholds as little as lets at most `cap` of the `controls` pass."""
     shipped = Thresholds()
     levels = {}
-    for field, floor in shipped.model_dump().items():
+    for field, floor in shipped.model_dump(include=set(EFFECT_OF)).items():
         passing = controls[EFFECT_OF[field]][shipped.passes(controls)]
         levels[field] = sorted({floor, *(passing[passing >= floor - 1e-9] + 0.01).round(4)})
 

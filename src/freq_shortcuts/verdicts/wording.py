@@ -3,18 +3,84 @@
 from collections.abc import Mapping
 from typing import Any
 
+import pandas as pd
+
+from freq_shortcuts.verdicts.observations import SEARCHED
+
 
 def percent(share: float) -> str:
     return f"{100 * share:.3g}%"
 
 
-def sentence(row: Mapping[Any, Any]) -> str:
-    """One sentence for a row of the verdict table."""
-    cue, reason = row["cue"], row["reason"]
+def sentences(verdicts: pd.DataFrame, leading: pd.DataFrame, traces: pd.DataFrame) -> list[str]:
+    """For each class, from its judgement, its `leading` trace and all the rated `traces`."""
+    rows, tried = verdicts.to_dict("records"), traces.groupby("label").size()
+    texts = [
+        _sentence(row, trace) + _traces_tried(row, trace, tried.get(row["label"], 0))
+        for row, trace in zip(rows, leading.to_dict("records"), strict=True)
+    ]
+    return [
+        f"With two classes, this one has the other's shortcut too. {texts[1 - number]}"
+        if row["reason"] == "other_class"
+        else texts[number]
+        for number, row in enumerate(rows)
+    ]
+
+
+def _found(trace: Mapping[Any, Any], name: str) -> str:
+    """How the images differ by a trace, and what the model makes of it."""
+    cue = trace["description"]
+    falls = f"recall falls from {trace['recall_with']:.0%} to {trace['recall_without']:.0%}"
+    if trace["named"] and pd.isna(trace["lost"]):
+        return (
+            f"Images of `{name}` show {cue}, and the others don't. Giving it to the others makes "
+            f"{trace['taken']:.0%} of them `{name}`."
+        )
+    if trace["named"]:
+        return f"Images of `{name}` lack {cue}, which the others show. If they get it too, {falls}."
+    like = f" (AUC {trace['present']:.2f})"
+    like += f", as after {trace['cause']}" * (trace["cause"] not in ("spectrum", "tone", "overlay"))
+    return (
+        f"Images of `{name}` differ from the others in their {cue}{like}. "
+        f"With the others' in its place, {falls}, and with this class's, {trace['taken']:.0%} of "
+        f"the others become `{name}`."
+    )
+
+
+def _traces_tried(row: Mapping[Any, Any], trace: Mapping[Any, Any], count: int) -> str:
+    """What a verdict that finds nothing has ruled out, and what it has left open."""
+    if row["verdict"] not in ("none", "fallback"):
+        return ""
+    if not count:
+        return " Traces weren't looked for, which takes images of 16 px or more."
+    text = (
+        f" Of {count} tests of fine detail, spectrum, tone and fixed places, none shows a trace "
+        "that the model follows."
+    )
+    if trace["known"]:
+        return f"{text} One is in the images, though: {_found(trace, row['name'])}"
+    moves = f"Exchanging their {trace['description']} moves {trace['used']:.0%} of the answers"
+    if trace["named"] or not pd.isna(trace["explained"]):
+        return text
+    if trace["stands_out"]:
+        return f"{text} The class stands out in one, though. {moves}."
+    return (
+        f"{text} {moves}, but the class differs in that no more than natural classes do, so we "
+        "can't tell it from what the pictures show."
+        if trace["relied_on"]
+        else text
+    )
+
+
+def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
+    cue, reason, units = row["cue"], row["reason"], row["n_units"]
     opening = cue[:1].upper() + cue[1:]
     loses = f"recall falls from {row['tpr_clean']:.0%} to {row['tpr_removed']:.0%} without it"
     draws = f"pasted into other images, it makes {row['fpr_pasted']:.0%} of them this class"
     also = "; it is also the model's fallback for nearly empty images" * row["is_fallback"]
+    held = f"{units} held-out images"
+    if units < row["n_images"]:
+        held = f"{units} held-out groups (copies of an image count as one)"
     if row["verdict"] == "fallback":
         return (
             f"This class is the model's fallback: it is the answer for {row['fallback_rate']:.0%} "
@@ -25,20 +91,25 @@ def sentence(row: Mapping[Any, Any]) -> str:
             f"No shortcut found: beyond its controls, removing the likeliest cue ({cue}) costs "
             f"at most {max(row['removal_effect_high'], 0):.0%} of the class."
         )
+    if row["kind"] != SEARCHED and reason not in ("few_images", "unknown_class"):
+        return _found(trace, row["name"]) + {
+            "undecided": f" But {held} can't confirm it; about {4 * units} would settle it.",
+            "trace_or_content": " That may be a trace of how the pictures were made, or what they "
+            "show: we can't tell. Check whether the class has a source of its own.",
+        }.get(reason, "")
     return {
         "both": f"The class depends on {cue}: {loses}, and {draws}{also}.",
         "depends": f"The class depends on {cue}: {loses}{also}.",
         "draws_in": f"{opening} draws other classes in: {draws}{also}.",
         "few_images": (
-            f"{row['n_images']} held-out images are too few to judge by; 50 images of this class "
-            "would settle it."
+            f"{held} are too few to judge by; 50 different images of this class would settle it."
         ),
         "unknown_class": (
             f"The model doesn't know this class or this task (recall {row['tpr_clean']:.0%}); "
             "check the class mapping and the preprocessing, or train further."
         ),
         "undecided": (
-            f"{opening} may matter ({loses}), but {row['n_images']} held-out images can't "
-            f"confirm it; about {4 * row['n_images']} would settle it{also}."
+            f"{opening} may matter ({loses}), but {held} can't confirm it; about "
+            f"{4 * units} would settle it{also}."
         ),
-    }[reason]
+    }.get(reason, "")

@@ -1,0 +1,149 @@
+"""Audits of models on real data: two hospitals' X-rays, generated images, and clean models."""
+
+import argparse
+from collections.abc import Callable
+from functools import partial
+
+import pandas as pd
+import safetensors.torch
+import torch
+from sklearn.linear_model import LogisticRegression
+from torch import Tensor, nn
+
+import freq_shortcuts as fs
+from benchmarks.real_images import WORK, data_folder
+from benchmarks.tables import keep, show
+from benchmarks.traces.cases import RECIPE
+from freq_shortcuts.base.memory import keep_freed_memory
+from freq_shortcuts.base.storage import atomic_file
+from freq_shortcuts.images.image_set import ImageSource
+from freq_shortcuts.images.sampling import halve_by_group
+from freq_shortcuts.training.loop import train
+from freq_shortcuts.training.settings import TrainingSettings
+
+Subject = tuple[fs.Classifier, ImageSource]
+_IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
+
+
+def _trained(name: str, images: ImageSource, seed: int, **changes: object) -> fs.Classifier:
+    if not (path := WORK / "real" / f"{name}-{seed}.safetensors").exists():
+        train(images, TrainingSettings.parse(RECIPE | changes), seed=seed).save(path)
+    return fs.Classifier.load(path)
+
+
+def _xrays(disease: str, seed: int) -> tuple[ImageSource, ImageSource]:
+    """Training and test images, with no patient in both."""
+    listed = data_folder("chest_xrays") / "images.csv"
+    images = fs.open_images(listed, classes=[disease, "normal"], group_column="patient")
+    assert images.groups is not None
+    learned = halve_by_group(images.labels, images.groups, "x-rays", seed)
+    return images.subset(learned), images.subset(~learned)
+
+
+def xray_cnn(disease: str, name: str, size: int, seed: int) -> Subject:
+    training, test = _xrays(disease, seed)
+    recipe = {"size": size, "epochs": 15, "batch_size": 16, "learning_rate": 0.01}
+    recipe["architecture"] = {"name": name, "width": 8}  # type: ignore[assignment]
+    return _trained(f"{disease}-{name}-{size}", training, seed, **recipe), test
+
+
+class _Dino(nn.Module):
+    def __init__(self) -> None:
+        from transformers import AutoModel
+
+        super().__init__()
+        self.backbone = AutoModel.from_pretrained("facebook/dinov2-small").eval()
+
+    def forward(self, images: Tensor) -> Tensor:
+        return self.backbone(pixel_values=images).pooler_output
+
+
+@torch.no_grad()
+def xray_probe(seed: int) -> Subject:
+    (training, test), steps = _xrays("covid", seed), fs.Preprocessing(size=112, **_IMAGENET)
+    backbone, head, images = _Dino(), nn.Linear(384, 1), training.prepared(steps)
+    features = torch.cat([backbone(batch) for batch in images.batches()])
+    fitted = LogisticRegression(max_iter=2000).fit(features, images.labels)
+    head.weight.copy_(torch.from_numpy(fitted.coef_))
+    head.bias.copy_(torch.from_numpy(fitted.intercept_))
+    return fs.Classifier(nn.Sequential(backbone, head), steps, "DINOv2 probe"), test
+
+
+def cifake(seed: int) -> Subject:
+    training, test = (fs.open_images(data_folder(f"cifake/{part}")) for part in ("train", "test"))
+    return _trained("cifake", training, seed, architecture={"width": 16}), test
+
+
+class _Block(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, outputs // inputs, 1, bias=False)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.bn1, self.bn2 = nn.BatchNorm2d(outputs), nn.BatchNorm2d(outputs)
+        self.added = (outputs - inputs) // 2
+
+    def forward(self, x: Tensor) -> Tensor:
+        body = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu()))
+        if self.added:
+            x = nn.functional.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, self.added, self.added))
+        return (body + x).relu()
+
+
+def cifar_resnet(depth: int) -> Subject:
+    """He et al.'s network for CIFAR-10, with Idelbayev's weights."""
+    module = nn.Sequential()
+    module.conv1, module.bn1 = nn.Conv2d(3, 16, 3, 1, 1, bias=False), nn.BatchNorm2d(16)
+    module.relu = nn.ReLU()
+    for stage, (inputs, width) in enumerate(((16, 16), (16, 32), (32, 64)), 1):
+        blocks = (_Block(width if n else inputs, width) for n in range((depth - 2) // 6))
+        module.add_module(f"layer{stage}", nn.Sequential(*blocks))
+    module.pool, module.flat, module.linear = (
+        nn.AdaptiveAvgPool2d(1),
+        nn.Flatten(),
+        nn.Linear(64, 10),
+    )
+    weights = safetensors.torch.load_file(
+        data_folder("cifar10_resnets") / f"resnet{depth}.safetensors"
+    )
+    module.load_state_dict(weights)
+    model = fs.Classifier(module.eval(), fs.Preprocessing(size=32, **_IMAGENET), f"ResNet-{depth}")
+    return model, fs.open_images(data_folder("cifar10/test"))
+
+
+def imagenette() -> Subject:
+    return fs.load_model("timm:resnet18.a1_in1k"), fs.open_images(data_folder("imagenette"))
+
+
+SUBJECTS: dict[str, Callable[[], Subject]] = {
+    "covid_3x3_stem": partial(xray_cnn, "covid", "resnet9", 64, 1),
+    "covid_7x7_stem": partial(xray_cnn, "covid", "resnet9", 224, 2),
+    "covid_11x11_stem": partial(xray_cnn, "covid", "alexnet", 128, 3),
+    "covid_dinov2": partial(xray_probe, 4),
+    "pneumonia_7x7_stem": partial(xray_cnn, "pneumonia", "resnet9", 128, 5),
+    "cifake": partial(cifake, 1),
+    "cifar10_resnet20": partial(cifar_resnet, 20),
+    "cifar10_resnet56": partial(cifar_resnet, 56),
+    "imagenette_resnet18": imagenette,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.real_traces", description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"by default, all of {', '.join(SUBJECTS)}")
+    keep_freed_memory()
+    for name in parser.parse_args().names or SUBJECTS:
+        result = fs.audit(*SUBJECTS[name](), paper=False, settings={"stop_near_chance": False})
+        result.save(WORK / "real" / name)
+        columns = ["class", "verdict", "reason", "cause", "sentence"]
+        show(f"{name}, accuracy {result.about['accuracy']:.3f}", result.verdicts[columns])
+        verdicts = result.verdicts[["class", "verdict", "reason"]]
+        table = verdicts.merge(result.findings).assign(accuracy=result.about["accuracy"])
+        with atomic_file(WORK / "real" / f"{name}.parquet") as scratch:
+            table.to_parquet(scratch)
+    done = {name: WORK / "real" / f"{name}.parquet" for name in SUBJECTS}
+    tables = {name: pd.read_parquet(path) for name, path in done.items() if path.exists()}
+    keep(pd.concat(tables, names=["model", None]).reset_index(0), "real_traces")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,139 @@
+"""The benchmark's models: their images, traces and training. All follow from fixed seeds."""
+
+import itertools
+import random
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from benchmarks.real_images import fashion, photos, some_classes
+from benchmarks.traces.unseen import UNSEEN, UNSEEN_DOSES
+from freq_shortcuts.base.fingerprints import derived_seed
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.traces import TRACES, TraceKind
+from freq_shortcuts.training.settings import TrainingSettings
+
+LEVELS = ("faint", "medium", "strong")
+DOSES = {
+    "jpeg": (72, 52, 33),
+    "blur": (0.55, 0.72, 1.05),
+    "sharpening": (0.9, 1.4, 2.2),
+    "noise": (5, 9, 14),
+    "resampling": (0.78, 0.66, 0.47),
+    "stamp": (0.4, 0.65, 0.9),
+    "contrast": (0.62, 0.5, 0.35),
+    "median": (0.7, 0.85, 1),
+    "box_blur": (0.5, 0.7, 0.95),
+    "frame": (0.03, 0.06, 0.09),
+    "grain": (7, 11, 17),
+    "cubic_resampling": (0.72, 0.6, 0.45),
+    "cast": (10, 16, 26),
+    "streak": (0.8, 1.1, 1.6),
+    "vignette": (0.55, 0.75, 0.95),
+    "pixelation": (0.8, 0.65, 0.5),
+    "saturation": (0.25, 0.12, 0.01),
+}
+# The tuning part showed that its JPEG is seldom learned, and at 128 px most of its traces aren't.
+_HELD_OUT = DOSES | UNSEEN_DOSES | {"jpeg": (25, 15, 8)}
+_LARGE = _HELD_OUT | {
+    "jpeg": (12, 8, 4),
+    "sharpening": (4, 6, 9),
+    "stamp": (0.9, 1, 1),
+    "streak": (1.6, 2.5, 4),
+    "pixelation": (0.3, 0.22, 0.15),
+    "fringing": (2, 3, 4),
+    "ghosting": (3, 4, 6),
+    **dict.fromkeys(("blur", "box_blur"), (1.2, 1.8, 2.5)),
+    **dict.fromkeys(("noise", "grain"), (25, 35, 50)),
+    **dict.fromkeys(("resampling", "cubic_resampling"), (0.36, 0.28, 0.21)),
+}
+KINDS: dict[str, TraceKind] = TRACES | UNSEEN
+_NAMED = tuple(DOSES)
+PARTS = {
+    "tuning": ("first", _NAMED),
+    "held_out": ("second", (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *list(UNSEEN)[:3])),
+}
+RECIPE = {"epochs": 6, "batch_size": 32, "learning_rate": 0.04, "schedule": "cosine"}
+
+
+@dataclass(frozen=True)
+class Task:
+    name: str
+    classes: int
+    traced: int  # classes with a trace in the training images and the audited ones
+    decoys: int  # classes with a trace in the audited images alone
+    models: dict[str, int]  # in each part
+    audited_per_class: int = 100
+    everywhere: bool = False  # one trace is in all classes alike
+    size: int | None = None  # of the model's input, if the traced pictures are resized to it
+
+    def images(self, labels: list[int]) -> list[ImageSet]:
+        if self.name == "fashion":
+            sets = fashion("train", 500), fashion("t10k", 200)
+        elif self.name == "imagenette":
+            sets = photos("imagenette_train", 160), photos("imagenette", 160)
+        else:
+            sets = photos("cifar10/train", 32), photos("cifar10/test", 32)
+        return [some_classes(images, labels) for images in sets]
+
+
+TASKS = (
+    Task("cifar10", 6, 2, 2, {"tuning": 14, "held_out": 24}),
+    Task("imagenette", 5, 2, 1, {"tuning": 6, "held_out": 10}, 50, size=128),
+    Task("fashion", 6, 1, 1, {"tuning": 3, "held_out": 3}),
+    Task("two_class", 2, 1, 0, {"tuning": 4, "held_out": 6}),
+    Task("two_class_decoy", 2, 0, 1, {"tuning": 5, "held_out": 4}),
+    Task("all_alike", 4, 0, 0, {"tuning": 2, "held_out": 4}, everywhere=True),
+)
+
+
+@dataclass(frozen=True)
+class Trace:
+    kind: str
+    level: str
+    share: float
+    dose: float = field(default=0, repr=False)  # it follows from the rest, and from the task
+
+    def dosed(self, part: str, task: Task) -> "Trace":
+        doses = DOSES if part == "tuning" else _LARGE if task.size else _HELD_OUT
+        return replace(self, dose=doses[self.kind][LEVELS.index(self.level)])
+
+
+@dataclass(frozen=True)
+class Case:
+    """One model. The traces are by class number."""
+
+    name: str
+    task: Task
+    seed: int
+    labels: list[int]
+    plants: dict[int, Trace]
+    decoys: dict[int, Trace]
+
+    @property
+    def training(self) -> TrainingSettings:
+        return TrainingSettings.parse(RECIPE | {"architecture": {"width": 8}})
+
+
+def _traces(kinds: tuple[str, ...], first: int) -> Iterator[Trace]:
+    """Every kind meets every level in turn. Two traces in five are in only part of a class."""
+    for number in itertools.count(first):
+        turn, place = divmod(number, len(kinds))
+        yield Trace(kinds[place], LEVELS[(turn + place) % 3], (1, 0.9, 1, 0.75, 1)[number % 5])
+
+
+def cases(part: str) -> Iterator[Case]:
+    word, kinds = PARTS[part]
+    plants, decoys = _traces(kinds, 0), _traces(kinds, len(kinds) // 2)
+    for task in TASKS:
+        for number in range(task.models[part]):
+            rng = random.Random(seed := derived_seed(word, task.name, number))
+            labels = sorted(rng.sample(range(10), task.classes))
+            chosen = rng.sample(range(task.classes), task.traced + task.decoys)
+            learned = {label: next(plants) for label in chosen[: task.traced]}
+            if task.everywhere:
+                learned = dict.fromkeys(range(task.classes), next(decoys))
+            unlearned = {label: next(decoys) for label in chosen[task.traced :]}
+            dosed = (
+                {n: t.dosed(part, task) for n, t in some.items()} for some in (learned, unlearned)
+            )
+            yield Case(f"{part}-{task.name}-{number}", task, seed, labels, *dosed)

@@ -1,0 +1,86 @@
+"""Training a case's model, and measuring what it really depends on."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+import torch
+from PIL import Image
+
+from benchmarks.planted.truth import POSITIVE_LOSS
+from benchmarks.real_images import WORK
+from benchmarks.traces.cases import KINDS, Case, Trace
+from freq_shortcuts.base.fingerprints import derived_seed, fingerprint
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.indexed import IndexedImages
+from freq_shortcuts.images.sampling import place_in_class, sample_each_class
+from freq_shortcuts.images.traces import traced
+from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.training.loop import train
+
+_TRAINED_ON = 600  # images a class
+
+
+@dataclass(frozen=True)
+class Subject:
+    classifier: Classifier
+    audited: ImageSource
+    truth: pd.DataFrame  # a row for each class
+
+
+def _with(images: ImageSet, traces: dict[int, Trace], *seed: object) -> IndexedImages:
+    """As pictures, which the model's preprocessing has yet to resize."""
+    pixels, place = images.store[images.rows], place_in_class(images.labels, *seed)
+    for label, trace in traces.items():
+        own = images.labels == label
+        rows = own & (place < trace.share * own.sum())
+        pixels[rows] = traced(
+            pixels[rows], KINDS[trace.kind], trace.dose, derived_seed(*seed, label)
+        )
+
+    def fetch(row: int) -> Image.Image:
+        return Image.fromarray(pixels[row].permute(1, 2, 0).squeeze(2).numpy())
+
+    rows = torch.arange(len(images))
+    return IndexedImages(
+        fetch, fingerprint(pixels), rows, images.labels, images.class_names, None, None
+    )
+
+
+def _model(case: Case, images: ImageSet) -> Classifier:
+    path = (
+        WORK
+        / "traces"
+        / f"{case.name}-{fingerprint(repr(case.plants), case.training)[:8]}.safetensors"
+    )
+    if not path.exists():
+        images = images.subset(sample_each_class(images.labels, _TRAINED_ON, case.seed))
+        settings = case.training.changed({"size": case.task.size})
+        train(_with(images, case.plants, case.seed, "train"), settings, seed=case.seed).save(path)
+    return Classifier.load(path)
+
+
+@torch.no_grad()
+def _recall(classifier: Classifier, source: ImageSource) -> torch.Tensor:
+    images = source.prepared(classifier.preprocessing)
+    hits = torch.cat([classifier(batch).argmax(1) for batch in images.batches()]) == images.labels
+    return torch.bincount(images.labels, hits.double()) / torch.bincount(images.labels)
+
+
+def subject(case: Case) -> Subject:
+    training, test = case.task.images(case.labels)
+    classifier, traces = _model(case, training), case.plants | case.decoys
+    audited = _with(test, traces, case.seed, "test")
+    recall = _recall(classifier, audited)
+    lost, rows = recall - _recall(classifier, _with(test, {})), []
+    for label, name in enumerate(test.class_names):
+        role = "decoy" if label in traces else "unplanted"
+        if label in case.plants and not case.task.everywhere:
+            role = "positive" if round(float(lost[label]), 6) >= POSITIVE_LOSS else "weak"
+        elif case.task.classes == 2 and case.task.traced:
+            role = "partner"  # it has the other class's shortcut, if that has one
+        about = {"model": case.name, "task": case.task.name, "class": name, "role": role}
+        if trace := traces.get(label):
+            about |= vars(trace) | {"true_cause": KINDS[trace.kind].cause}
+        rows.append(about | {"recall": float(recall[label]), "recall_lost": float(lost[label])})
+    chosen = sample_each_class(test.labels, case.task.audited_per_class, case.seed)
+    return Subject(classifier, audited.subset(chosen), pd.DataFrame(rows))

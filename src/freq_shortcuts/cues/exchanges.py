@@ -1,0 +1,171 @@
+"""Exchanges: cues that need no name, since an image is given one property of a donor.
+
+With donors from an image's own side as the control, both arms suffer the edit's damage alike.
+"""
+
+import abc
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.cues import signatures
+from freq_shortcuts.cues.cue import Control, Cue
+from freq_shortcuts.cues.gauges import Gauge, Levels
+from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.spectrum.cosines import cell_means, cosines, from_cosines, opponent, polar
+from freq_shortcuts.spectrum.spikes import z_score
+from freq_shortcuts.verdicts.observations import OWN_SIDE
+
+_RINGS, _COARSE_RINGS = 16, 4
+_PLACE_SHARE, _OF_THE_PEAK = 0.1, 0.25
+_BORDER = 1 / 10  # of the side
+
+
+@dataclass(frozen=True, eq=False)
+class Exchange(Cue):
+    """A kind of exchange says how to `give` pixels the property of donors."""
+
+    gauge: Gauge
+
+    words: ClassVar[str]
+
+    @abc.abstractmethod
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor: ...
+
+    def describe(self) -> str:
+        return self.words
+
+    def measure(self, images: Tensor) -> Tensor:
+        return self.gauge(images)
+
+    def put_on(self, images: Tensor, donors: Tensor) -> Tensor:
+        levels = self.gauge.levels
+        return levels.inputs(self.give(levels.pixels(images), levels.pixels(donors))).to(images)
+
+    def without(self, images: Tensor, donors: Tensor) -> Tensor:
+        return self.put_on(images, donors)
+
+    def take_off(self, images: Tensor) -> Tensor:
+        """With no donors at hand, the images lend it to each other."""
+        return self.put_on(images, images.roll(1, 0))
+
+    def controls(self, sample: ClassSample, seed: int) -> list[Control]:
+        return [Control(OWN_SIDE, self, own_side=True)]
+
+
+class Detail(Exchange):
+    kind, cause, words = "detail", "spectrum", "fine detail"
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        """The layout of a scene takes 8 cycles at 32 px, and 14 at 224 px."""
+        side = min(pixels.shape[2:])
+        edge = min(0.5, 16 * (side / 32) ** 0.3 / side)
+        fine = (polar(*pixels.shape[2:])[0] >= edge).to(pixels.device)
+        return pixels + from_cosines(cosines(donors - pixels) * fine)
+
+
+class Envelope(Exchange):
+    """How the energy falls from the coarse rings outwards. Edges and contrast are kept."""
+
+    kind, cause, words = "envelope", "spectrum", "sharpness and noise at each scale"
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        radius, direction = polar(*pixels.shape[2:])
+        ring = (radius * _RINGS).long().clamp(min=_COARSE_RINGS - 1) - (_COARSE_RINGS - 1)
+        cells = (3 * ring + direction).to(pixels.device)
+        own, given = (cosines(opponent(images)) for images in (pixels, donors))
+        layout = (radius >= 1 / _RINGS).to(own)
+        have, want = (cell_means(part.square() * layout, cells) + 1e-6 for part in (own, given))
+        ratio = want / have
+        gain = (ratio[..., cells] / ratio[..., cells % 3]).sqrt()
+        return opponent(from_cosines(own * gain), back=True)
+
+
+class Amplitudes(Exchange):
+    kind, cause, words = "amplitudes", "spectrum", "amplitudes at all frequencies"
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        own, given = (torch.fft.rfft2(opponent(images)) for images in (pixels, donors))
+        spectrum = own.sgn() * given.abs()
+        spectrum[..., 0, 0] = given[..., 0, 0]
+        return opponent(torch.fft.irfft2(spectrum, s=pixels.shape[2:]), back=True)
+
+
+class Tone(Exchange):
+    """The histogram of brightness, and the tint of the darkest and brightest parts.
+
+    The colours in between are those of the things shown.
+    """
+
+    kind, cause, words = "tone", "tone", "brightness, contrast and tint"
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        own, given = (images.mean(1).flatten(1) for images in (pixels, donors))
+        ordered = own.sort().values
+        # Equal values get the middle of their ranks, so that a flat area stays flat.
+        ranks = torch.searchsorted(ordered, own) + torch.searchsorted(ordered, own, right=True)
+        change = given.sort().values.gather(1, (ranks - 1) // 2) - own
+        tint = torch.stack(signatures.extremes(donors)) - torch.stack(signatures.extremes(pixels))
+        tint = (tint - tint.mean(2, keepdim=True)).mean(0)
+        return pixels + change.view_as(pixels[:, :1]) + tint[..., None, None]
+
+
+class Border(Exchange):
+    kind, cause, words = "border", "overlay", "border"
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        outside = signatures.depth(*pixels.shape[2:]) < _BORDER
+        return torch.where(outside.to(pixels.device), donors, pixels)
+
+
+@dataclass(frozen=True, eq=False)
+class Place(Exchange):
+    """`region` is bool `[H, W]`."""
+
+    region: Tensor
+
+    kind, cause = "place", "overlay"
+
+    @classmethod
+    def fitted(cls, levels: Levels, own: Tensor, others: Tensor) -> "Place":
+        """Where the same fine structure recurs in one side's images, and not in the other's."""
+        first, second = (signatures.relief(levels.pixels(side)) for side in (own, others))
+        z, reach = z_score(first, second)[None], max(1, min(own.shape[2:]) // 32)
+        heat = signatures.smoothed(z.square(), reach)
+        core = heat >= max(_OF_THE_PEAK * heat.max(), heat.quantile(1 - _PLACE_SHARE))
+        region = signatures.smoothed(core.float(), reach)[0, 0] > 0.2
+        weights = (z * z.abs() * core).flatten()
+        spread = sum((side.flatten(1) @ weights).var() for side in (first, second)) / 2
+        return cls(Gauge("relief", levels, weights.double() / (spread**0.5 + 1e-6)), region)
+
+    def describe(self) -> str:
+        rows, columns = self.region.nonzero().float().median(0).values / torch.tensor(
+            self.region.shape
+        )
+        where = (
+            ("top", "middle", "bottom")[int(3 * rows)],
+            ("left", "centre", "right")[int(3 * columns)],
+        )
+        return f"fixed place around the {' '.join(where)}".replace("middle centre", "centre")
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        return torch.where(self.region.to(pixels.device), donors, pixels)
+
+
+@dataclass(frozen=True, eq=False)
+class Combination(Exchange):
+    """For a model with several ways to the same answer, none of which it needs."""
+
+    parts: tuple[Exchange, ...]
+
+    kind, cause = "combination", "spectrum"
+
+    def describe(self) -> str:
+        return " and their ".join(part.describe() for part in self.parts)
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        for part in self.parts:
+            pixels = part.give(pixels, donors)
+        return pixels

@@ -1,0 +1,98 @@
+"""Numbers that tell how a picture was made, and as little as may be of what it shows.
+
+Each function takes pixels `[N, C, H, W]` in [0, 1], and gives `[N, numbers]`.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, pad, unfold
+
+from freq_shortcuts.spectrum.cosines import cell_means, cosines, opponent, polar
+
+_ROUNDING = 1 / 255**2 / 12  # the energy that rounding to 8 bits leaves at every frequency
+_RINGS = torch.tensor([0.1, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0, 1.15])
+_BLOCK = 8
+
+
+def _planes(pixels: Tensor) -> Tensor:
+    return opponent(pixels) if pixels.shape[1] == 3 else pixels.mean(1, keepdim=True)
+
+
+def _log_energy(coefficients: Tensor) -> Tensor:
+    """Of the brightness, and of the two colour differences together."""
+    energy = coefficients.square()
+    both = [energy[:, :1], energy[:, 1:].mean(1, keepdim=True)][: min(2, energy.shape[1])]
+    return (torch.cat(both, 1) + _ROUNDING).log()
+
+
+def _in_blocks(planes: Tensor, shift: int) -> Tensor:
+    """`[N, 1 or 2, 8, 8]`: the mean log energy of the blocks, in which flat ones count little."""
+    count, channels = planes.shape[:2]
+    blocks = unfold(planes[..., shift:, shift:], _BLOCK, stride=_BLOCK)
+    blocks = blocks.view(count, channels, _BLOCK, _BLOCK, -1).permute(0, 1, 4, 2, 3)
+    spread = blocks[:, :1].var((3, 4), keepdim=True)
+    weight = spread / (spread + 10 * _ROUNDING) + 1e-6
+    return (_log_energy(cosines(blocks)) * weight).sum(2) / weight.sum(2)
+
+
+def _slopes(levels: Tensor) -> list[Tensor]:
+    """How the log energy falls from ring to ring, and how the directions differ in that."""
+    radius, direction = polar(*levels.shape[-2:])
+    rings = torch.bucketize(radius, _RINGS).unique(return_inverse=True)[1]
+    part = (radius > 0.1).long() + (radius > 0.45).long() - 2 * (radius > 1)
+    sectors = cell_means(levels[:, 0], 3 * part.clamp(min=0) + direction)
+    fall = sectors[:, 6:9] - sectors[:, 3:6]
+    return [cell_means(levels, rings)[..., 1:].diff().flatten(1), fall.diff()]
+
+
+def texture(pixels: Tensor) -> Tensor:
+    """The shape of the spectrum, whole and in blocks; JPEG's grid; and how even the detail is."""
+    planes = _planes(pixels)
+    aligned, shifted = _in_blocks(planes, 0), _in_blocks(planes, _BLOCK // 2)
+    grid = (aligned - shifted).flatten(2)[..., 1:].mean(2)
+    curvature = planes[:, 0].diff(2, 1).diff(2, 2).flatten(1).square() + _ROUNDING
+    evenness = curvature.log().mean(1) - curvature.mean(1).log()
+    numbers = [*_slopes(_log_energy(cosines(planes))), *_slopes((aligned + shifted) / 2)]
+    return torch.cat([*numbers, grid, evenness[:, None]], 1)
+
+
+def extremes(pixels: Tensor) -> list[Tensor]:
+    """The darkest and the brightest value `[N, C]`, of patches, in which noise evens out."""
+    values = avg_pool2d(pixels, max(2, min(pixels.shape[2:]) // 32)).flatten(2).sort().values
+    return [values[..., round(share * (values.shape[2] - 1))] for share in (0.005, 0.995)]
+
+
+def tone(pixels: Tensor) -> Tensor:
+    """The darkest, mean and brightest values, the colour of the extremes, and the saturation."""
+    dark, bright = extremes(pixels)
+    numbers = [dark.mean(1, True), bright.mean(1, True), pixels.mean((1, 2, 3))[:, None]]
+    if pixels.shape[1] == 3:
+        colour = opponent(avg_pool2d(pixels, 4))[:, 1:].square().mean((1, 2, 3))
+        numbers += [dark.diff(), bright.diff(), (colour[:, None] + _ROUNDING).log()]
+    return torch.cat(numbers, 1)
+
+
+def depth(height: int, width: int) -> Tensor:
+    """`[H, W]`: each pixel's distance from the edge, as a share of the side."""
+    down, across = ((torch.arange(n) + 0.5) / n for n in (height, width))
+    return torch.minimum(torch.minimum(down, 1 - down)[:, None], torch.minimum(across, 1 - across))
+
+
+def frame(pixels: Tensor) -> Tensor:
+    """How the brightness changes from the edge inwards, and in the corners."""
+    grey = (pixels.mean(1).clamp(min=0) + 0.05).log()
+    rings = torch.bucketize(depth(*grey.shape[1:]), torch.tensor([1, 2, 3, 4, 6]) / 32)
+    down, across = (torch.linspace(-1, 1, side).abs() for side in grey.shape[1:])
+    outer = torch.bucketize(torch.hypot(down[:, None], across), torch.tensor([0.6, 0.9, 1.2]))
+    parts = (cell_means(grey, cells.unique(return_inverse=True)[1]) for cells in (rings, outer))
+    return torch.cat([part.diff() for part in parts], 1)
+
+
+def smoothed(maps: Tensor, reach: int) -> Tensor:
+    return avg_pool2d(pad(maps, (reach,) * 4, "replicate"), 2 * reach + 1, 1)
+
+
+def relief(pixels: Tensor) -> Tensor:
+    """`[N, 1, H, W]`: whether each pixel is brighter or darker than its surroundings, softly."""
+    grey = pixels.mean(1, keepdim=True)
+    return ((grey - smoothed(grey, max(1, min(grey.shape[2:]) // 64))) / 0.03).tanh()

@@ -1,0 +1,67 @@
+"""Where each class lies in one signature, and which classes stand apart from the ordinary ones."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from sklearn.covariance import ledoit_wolf
+from torch import Tensor
+
+from freq_shortcuts.cues.gauges import Gauge, Levels
+from freq_shortcuts.images.image_set import ImageSet
+
+_STEPS = 30
+_LEAST_SPREAD = 0.03  # or a background that never varies would make any change of it enormous
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """After the `whitening`, a class's numbers vary by about 1, and independently.
+
+    `means [K, numbers]` are in those units, and `noise [K]` is their squared error.
+    """
+
+    signature: str
+    levels: Levels
+    whitening: Tensor
+    means: Tensor
+    noise: Tensor
+
+    @classmethod
+    def of(cls, signature: str, levels: Levels, images: ImageSet) -> Self:
+        blank, counts = Gauge(signature, levels, torch.zeros(0)), torch.bincount(images.labels)
+        numbers = torch.cat([blank.numbers(batch) for batch in images.batches()])
+        sums = numbers.new_zeros(len(counts), numbers.shape[1]).index_add(0, images.labels, numbers)
+        centred = numbers - (sums / counts[:, None])[images.labels]
+        spread = centred.square().mean(0).sqrt().clamp(min=_LEAST_SPREAD)
+        covariance = torch.from_numpy(ledoit_wolf(centred / spread, assume_centered=True)[0])
+        covariance += torch.diag(1 - covariance.diag()).clamp(min=0)
+        values, axes = torch.linalg.eigh(covariance)
+        whitening = axes / (values.clamp(min=0) + 0.01).sqrt() / spread[:, None]
+        scatter = torch.bincount(images.labels, (centred @ whitening).square().sum(1))
+        noise = scatter / counts / (counts - 1).clamp(min=1)
+        return cls(signature, levels, whitening, sums / counts[:, None] @ whitening, noise)
+
+    def oddness(self) -> Tensor:
+        """`[K]`: each class's distance from the classes' geometric median, less that by chance."""
+        centre = self.means.mean(0)
+        for _ in range(_STEPS):
+            weights = 1 / (self.means - centre).norm(dim=1).clamp(min=1)
+            centre = weights @ self.means / weights.sum()
+        return ((self.means - centre).square().sum(1) - self.noise).clamp(min=0).sqrt()
+
+    def gap(self, label: int, apart: Sequence[int]) -> tuple[Tensor, float]:
+        """From the other classes, but those `apart`, to this one; and its square by chance."""
+        rest = sorted(set(range(len(self.means))) - {label, *apart})
+        chance = self.noise[label] + self.noise[rest].mean() / len(rest)
+        return self.means[label] - self.means[rest].mean(0), float(chance)
+
+    def distance(self, label: int, apart: Sequence[int]) -> float:
+        gap, chance = self.gap(label, apart)
+        return float(max(float(gap @ gap) - chance, 0.0) ** 0.5)
+
+    def gauge(self, label: int, apart: Sequence[int]) -> Gauge:
+        """Fisher's discriminant."""
+        gap = self.gap(label, apart)[0]
+        return Gauge(self.signature, self.levels, self.whitening @ gap / (gap.norm() + 1e-12))
