@@ -66,7 +66,8 @@ def xray_probe(seed: int) -> Subject:
     fitted = LogisticRegression(max_iter=2000).fit(features, images.labels)
     head.weight.copy_(torch.from_numpy(fitted.coef_))
     head.bias.copy_(torch.from_numpy(fitted.intercept_))
-    return fs.Classifier(nn.Sequential(backbone, head), steps, "DINOv2 probe"), test
+    names = tuple((name,) for name in images.class_names)
+    return fs.Classifier(nn.Sequential(backbone, head), steps, "DINOv2 probe", names), test
 
 
 def cifake(seed: int) -> Subject:

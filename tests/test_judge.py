@@ -114,13 +114,26 @@ def test_thresholds_and_alpha_are_obeyed():
         assert judged(alpha=alpha, marked=True, removed=0.9)["verdict"] == verdict
 
 
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ((INNOCENT, None, 5), "alpha is 5"),
+        ((INNOCENT, 0.4), "Name them"),
+        ((INNOCENT[["label"]],), "no observations"),
+    ],
+)
+def test_bad_arguments_are_refused(arguments, words):
+    with pytest.raises(fs.InputError, match=words):
+        fs.judge(*arguments)
+
+
 def test_a_model_near_chance_has_no_shortcut():
     poor = observed(1, clean=0.1, removed=0.1)
     assert fs.judge(pd.concat([observed(0, removed=0), poor]))["reason"][0] == "unknown_class"
 
 
 def test_a_replay_gives_the_audits_own_verdicts(known_result):
-    replayed = fs.judge(known_result.observations, known_result.about["thresholds"])
+    replayed = fs.judge(known_result, known_result.about["thresholds"])
     pd.testing.assert_frame_equal(replayed, known_result.verdicts[replayed.columns])
 
 
@@ -216,6 +229,14 @@ def test_lacking_a_trace_takes_a_closer_fit_than_having_one():
     assert (lacking(0.9), lacking(0.89)) == ("shortcut", "none")
 
 
+def test_a_traces_severity_is_a_share_of_the_recall_under_its_control():
+    row = with_traces(trace(lost=0.8), clean=0.5, removed=0.5).iloc[0]
+    assert (
+        row["severity"] == pytest.approx(0.8)
+        and "20% of them are recognised, against 100%" in row["sentence"]
+    )
+
+
 def test_none_gives_a_reliance_that_it_cannot_tell_from_content():
     sentence = with_traces(trace(gap=1, lost=0.6, drawn=0.4))["sentence"][0]
-    assert "moves 50% of the answers" in sentence and "can't tell" in sentence
+    assert "50% of the answers follow" in sentence and "can't tell" in sentence

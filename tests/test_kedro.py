@@ -57,7 +57,7 @@ def test_a_replay_refuses_what_is_stale(project, own, tmp_path):
         flags = ("--pipeline", "shortcut_analysis", "--from-nodes", "judge")
         return project.invoke(*flags, "--params", f"{TINY},{own},{changes}")
 
-    assert "has not stored it" in replay().output
+    assert "no run with these inputs has stored it" in replay().output
     project.run("shortcut_analysis", own)
     assert "seed has changed" in replay("seed=1").output
     assert "model's name or file has changed" in replay("preprocessing.std=0.3").output

@@ -156,7 +156,7 @@ def test_the_sentence_gives_the_dose_and_the_effect(blur):
         "Images of `cat` show a blur of about σ 0.8 px, and the others don't. Giving it to the "
         "others makes 100% of them `cat`."
     )
-    assert "none shows a trace" in blur.verdicts["sentence"][1]
+    assert "No trace is confirmed" in blur.verdicts["sentence"][1]
     assert blur.verdicts["is_fallback"][0]  # which doesn't hide it
 
 

@@ -89,7 +89,7 @@ _FOUND = {
 }
 FINDINGS = Schema(_FOUND)
 FINDING_TABLE = Schema({"class": None} | _FOUND)
-JUDGEMENTS = Schema({"verdict reason cause": str, "severity": float} | _JUDGED)
+JUDGEMENTS = Schema({"class verdict reason cause": str, "severity": float} | _JUDGED)
 VERDICT_TABLE = Schema(
     {"class": None, "verdict": str, "severity": float, "reason cause": str}
     | {"paper_rule tuned_rule": bool, "top": float, "size": int}

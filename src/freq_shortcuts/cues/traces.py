@@ -38,7 +38,7 @@ def traces_of(images: ImageSet, scale: float, seed: int) -> list[Traces]:
     """For each class: every exchange, and the named edits that fit best.
 
     A class with a trace of its own would make every other class seem to lack it. So the oddest
-    classes, up to half of them, are nobody's yardstick.
+    classes, up to about two thirds of them, are nobody's yardstick.
     """
     counts = torch.bincount(images.labels)
     if min(images.shape[1:]) < _SMALLEST_SIDE or counts.max() < _FEWEST_IMAGES:

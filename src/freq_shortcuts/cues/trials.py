@@ -47,10 +47,13 @@ class Bench:
             about["baseline"] = edit in control.baseline_for
             count = len(answers["image"])
             parts.append({name: np.full(count, value) for name, value in about.items()} | answers)
-        table = pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
-        label, names = self.sample.label, self.sample.own.class_names
-        table = table.assign(kind=cue.kind, cause=cue.cause, explained=cue.explains)
-        return table.assign(label=label, name=names[label], marked=cue.marked)
+        columns: dict[str, Any] = {n: np.concatenate([part[n] for part in parts]) for n in parts[0]}
+        columns |= {
+            "label": self.sample.label,
+            "name": self.sample.own.class_names[self.sample.label],
+        }
+        columns |= {"kind": cue.kind, "cause": cue.cause, "explained": cue.explains}
+        return pd.DataFrame(columns | {"marked": cue.marked})
 
     def _answers(self, control: Control | None, edit: str, own: bool) -> dict[str, Tensor]:
         cue, own_side = (control.cue, control.own_side) if control else (None, False)

@@ -84,7 +84,7 @@ class StoredDataset(AbstractDataset[Any, Any]):
         try:
             stamp = read_json(self._stamp, "recipe")
         except InputError:
-            return "this release has not stored it"
+            return "no run with these inputs has stored it"
         changed = [key for key in recipe if stamp["recipe"].get(key, "") != recipe[key]]
         if changed or stamp["content"] != self.content:
             return f"{changed[0] if changed else self.filepath} has changed"

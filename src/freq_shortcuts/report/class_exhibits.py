@@ -49,7 +49,10 @@ def class_exhibit(result: Outcome, row: Mapping[Any, Any]) -> Exhibit:
     for axes, name, question in ((kept, "kept", "Enough?"), (removed, "removed", "Needed?")):
         _curves(axes, rates[rates["filter"] == name], row["tpr_clean"])
         axes.set(title=question, ylabel=f"TPR, cue {name}")
-    removed.set_xlabel("mask size, as a share of the frequencies")
+    removed.set_xlabel(
+        "mask size, as a share of the frequencies"
+        + "\n(a cue that is no mask stands at 100%)" * (not row["size"])
+    )
     right.legend(*kept.get_legend_handles_labels(), loc="outside right center", fontsize=7)
     return Exhibit(
         f"class_{label}", str(row["display_name"]), row["sentence"], rates, figure, label

@@ -54,7 +54,7 @@ class Report:
             result=result,
             images=images,
             by_name={exhibit.name: exhibit for exhibit in self.exhibits},
-            illustrated={e.label for e in self.exhibits if e.label is not None},
+            illustrated={e.label for e in self.exhibits if e.name == f"class_{e.label}"},
             general=[e for e in self.exhibits if e.label is None],
             verdicts=by_urgency(result.verdicts).to_dict("records") if result else [],
             frequencies=result.frequencies.to_dict("records") if result else [],

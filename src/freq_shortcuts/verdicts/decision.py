@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.schemas import FINDINGS, JUDGEMENTS
+from freq_shortcuts.base.schemas import FINDINGS, JUDGEMENTS, OBSERVATIONS
 from freq_shortcuts.verdicts.evidence import evidence_of
 from freq_shortcuts.verdicts.findings import measured
 from freq_shortcuts.verdicts.observations import SEARCHED
@@ -24,18 +24,25 @@ _LEAST_LEAD = 0.2  # of the clean TPR over the clean FPR, for a class that the m
 
 
 def judge(
-    observations: pd.DataFrame,
+    observations: Any,
     thresholds: Thresholds | Mapping[str, float] | None = None,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
     """A row for each class: its verdict, and the figures behind it. No model is run.
 
     Args:
-        observations: those of an audit, `result.observations`.
+        observations: an audit's result, or its table `observations`.
         thresholds: as in docs/verdicts.md. Those left out have their shipped values.
         alpha: the chance of any false claim among all the classes.
     """
-    return judged(observations, Thresholds.parse(thresholds), alpha)[0]
+    table = getattr(observations, "observations", observations)
+    if not set(OBSERVATIONS.columns) <= set(getattr(table, "columns", ())):
+        raise InputError("These are no observations. Pass a result, or result.observations.")
+    if not 0 < alpha < 1:
+        raise InputError(f"alpha is {alpha}. Give a chance between 0 and 1, such as 0.05.")
+    if not isinstance(thresholds, Thresholds | Mapping | None):
+        raise InputError(f"thresholds is {thresholds!r}. Name them, as in {{'removal': 0.4}}.")
+    return judged(table, Thresholds.parse(thresholds), alpha)[0]
 
 
 def judged(
@@ -61,7 +68,7 @@ def judged(
     findings.loc[traces.index, "cause"] = traces["cause"]
     findings["confirmed"] = masks | confirmed.reindex(findings.index, fill_value=False)
     table["sentence"] = sentences(table, lead, traces)
-    return JUDGEMENTS.of(table), findings
+    return JUDGEMENTS.of(table.rename(columns={"name": "class"})), findings
 
 
 def near_chance(accuracy: float, classes: int) -> bool:
@@ -137,7 +144,14 @@ def decide(
     conditions, verdicts, reasons = zip(*outcomes, strict=True)
     recall = e["tpr_clean"].clip(lower=1e-9)
     of_mask = np.maximum(e["removal_effect"] / recall * depends, e["fpr_effect"] * draws) * by_mask
-    severity = np.maximum(of_mask, np.maximum(lost / recall, drawn) * by_trace).clip(0, 1).abs()
+    severity = (
+        np.maximum(
+            of_mask,
+            np.maximum(lost / trace["recall_with"].fillna(1).clip(lower=1e-9), drawn) * by_trace,
+        )
+        .clip(0, 1)
+        .abs()
+    )
     cause = trace["cause"].where(traced, e["cause"]).where(shortcut, "")
     table = pd.DataFrame({"cause": cause, "severity": severity, "p_value": p_value})
     if partner.any():

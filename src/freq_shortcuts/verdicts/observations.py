@@ -1,5 +1,6 @@
 """Reading the observations: a row for each image, cue, control and edit."""
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,21 @@ class Answers:
 
     def __init__(self, rows: pd.DataFrame) -> None:
         self._margins, self._truth = rows["margin"].to_numpy(), rows["truth_margin"].to_numpy()
-        keys = [rows["edit"], rows["control"], rows["truth"] == rows["label"]]
-        self._rows: dict[Any, Any] = rows.groupby(keys, sort=False).indices
-        self._table = rows
+        self._groups, self._flags = rows["group"].to_numpy(), rows["baseline"].to_numpy()
+        self._table, found = rows, defaultdict(list)
+        own = (rows["truth"].to_numpy() == rows["label"].to_numpy()).tolist()
+        for row, key in enumerate(
+            zip(rows["edit"].tolist(), rows["control"].tolist(), own, strict=True)
+        ):
+            found[key].append(row)
+        self._rows: dict[Any, Any] = {key: np.array(places) for key, places in found.items()}
 
     def has(self, edit: str, control: str = ITSELF) -> bool:
         return any(key[:2] == (edit, control) for key in self._rows)
 
     def by_unit(self, values: np.ndarray, own: bool) -> np.ndarray:
         """From a value for each image of one side to their means by group."""
-        groups = self._table["group"].to_numpy()[self._rows["clean", ITSELF, own]]
+        groups = self._groups[self._rows["clean", ITSELF, own]]
         units = np.unique(groups, return_inverse=True)[1]
         return np.bincount(units, values) / np.bincount(units)
 
@@ -53,8 +59,7 @@ class Answers:
 
     def baselines(self, edit: str) -> list[str]:
         """The controls that the cue must beat under `edit`."""
-        flags = self._table["baseline"].to_numpy()
-        found = (key[1] for key, rows in self._rows.items() if key[0] == edit and flags[rows[0]])
+        found = (key[1] for key, at in self._rows.items() if key[0] == edit and self._flags[at[0]])
         return list(dict.fromkeys(found))
 
     def softened(self, margins: np.ndarray) -> np.ndarray:

@@ -42,8 +42,9 @@ def _found(trace: Mapping[Any, Any], name: str) -> str:
     like += f", as after {trace['cause']}" * (trace["cause"] not in ("spectrum", "tone", "overlay"))
     return (
         f"Images of `{name}` differ from the others in their {cue}{like}. "
-        f"With the others' in its place, {falls}, and with this class's, {trace['taken']:.0%} of "
-        f"the others become `{name}`."
+        f"When this comes from other classes' images, {trace['recall_without']:.0%} of them are "
+        f"recognised, against {trace['recall_with']:.0%} when it comes from the class's own. "
+        f"Taking it from `{name}` makes {trace['taken']:.0%} of the other images `{name}`."
     )
 
 
@@ -53,23 +54,20 @@ def _traces_tried(row: Mapping[Any, Any], trace: Mapping[Any, Any], count: int) 
         return ""
     if not count:
         return " Traces weren't looked for, which takes images of 16 px or more."
-    text = (
-        f" Of {count} tests of fine detail, spectrum, tone and fixed places, none shows a trace "
-        "that the model follows."
-    )
+    text = f" No trace is confirmed, in {count} tests of detail, spectrum, tone and fixed places."
     if trace["known"]:
         return f"{text} One is in the images, though: {_found(trace, row['name'])}"
-    moves = f"Exchanging their {trace['description']} moves {trace['used']:.0%} of the answers"
-    if trace["named"] or not pd.isna(trace["explained"]):
+    if not pd.isna(trace["explained"]):
         return text
+    moves = f"{max(trace['used'], 0):.0%} of the answers follow the images' {trace['description']}"
     if trace["stands_out"]:
-        return f"{text} The class stands out in one, though. {moves}."
-    return (
-        f"{text} {moves}, but the class differs in that no more than natural classes do, so we "
-        "can't tell it from what the pictures show."
-        if trace["relied_on"]
-        else text
-    )
+        return f"{text} The class does stand out, but only {moves}."
+    if trace["relied_on"]:
+        return (
+            f"{text} About {moves}. The class differs in this no more than natural classes do, so "
+            "we can't tell it from what the pictures show."
+        )
+    return text
 
 
 def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
@@ -89,14 +87,18 @@ def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
     if row["verdict"] == "none":
         return (
             f"No shortcut found: beyond its controls, removing the likeliest cue ({cue}) costs "
-            f"at most {max(row['removal_effect_high'], 0):.0%} of the class."
+            f"at most {max(row['removal_effect_high'], 0):.0%} of the class (95% bound)."
         )
     if row["kind"] != SEARCHED and reason not in ("few_images", "unknown_class"):
         return _found(trace, row["name"]) + {
             "undecided": f" But {held} can't confirm it; about {4 * units} would settle it.",
             "trace_or_content": " That may be a trace of how the pictures were made, or what they "
             "show: we can't tell. Check whether the class has a source of its own.",
-        }.get(reason, "")
+        }.get(
+            reason,
+            " The class is also the fallback for nearly empty images."
+            * (row["is_fallback"] and not trace["named"]),
+        )
     return {
         "both": f"The class depends on {cue}: {loses}, and {draws}{also}.",
         "depends": f"The class depends on {cue}: {loses}{also}.",
