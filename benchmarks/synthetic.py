@@ -25,7 +25,9 @@ def measure(band: int) -> pd.DataFrame:
     dfms = result.masks["dfm"][0.05]
     special = (grid_of(dfms).from_map(dfms) & special_pattern()).sum(1)
     table = result.verdicts.assign(dataset=f"syn_b{band}", special_in_dfm=special.tolist())
-    return table[["dataset", "class", "verdict", "paper_rule", "special_in_dfm", "sentence"]]
+    return table[
+        ["dataset", "class", "verdict", "cause", "paper_rule", "special_in_dfm", "sentence"]
+    ]
 
 
 if __name__ == "__main__":
