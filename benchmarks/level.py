@@ -28,7 +28,9 @@ def model(images: torch.Tensor) -> torch.Tensor:
 
 def audit(number: int) -> dict[str, object]:
     labels = torch.arange(2).repeat_interleave(_PER_CLASS)
-    noise = torch.randn(len(labels), 3, _SIDE, _SIDE, generator=generator("level", number))
+    noise = torch.randn(
+        len(labels), 3, _SIDE, _SIDE, generator=generator("level", "second", number)
+    )
     radius = torch.hypot(torch.fft.fftfreq(_SIDE)[:, None], torch.fft.rfftfreq(_SIDE)) + 0.05
     fields = torch.fft.irfft2(torch.fft.rfft2(noise) / radius)
     slope = torch.linspace(0.1, -0.1, _SIDE) * (1 - 2 * labels.view(-1, 1, 1, 1))

@@ -8,7 +8,7 @@ import freq_shortcuts as fs
 from freq_shortcuts.base.schemas import OBSERVATIONS
 
 
-def observed(label, n=100, marked=False, **shares):
+def observed(label, n=100, marked=False, present=True, **shares):
     """Of `n` images on each side, the first `share` are taken for the class under each edit."""
     shares = {
         "clean": 1, "clean_drawn": 0, "removed": 1, "control_removed": 1, "theirs_removed": 1,
@@ -38,7 +38,7 @@ def observed(label, n=100, marked=False, **shares):
         }
         about |= {
             "group": np.arange(n),
-            "strength": float(own),
+            "strength": float(own and present),
             "marked": marked,
             "size": 2,
             "edit": edit,
@@ -77,6 +77,9 @@ def judged(thresholds=None, alpha=0.05, **options):
         ({"kept": 1, "pasted": 1, "control_kept": 0.71}, "none", ""),
         ({"kept": 1, "pasted": 1, "control_pasted": 0.76}, "none", ""),
         ({"kept": 1, "pasted": 0.5, "clean_drawn": 0.26}, "none", ""),
+        # The class's images must hold more of it, which a mark's do.
+        ({"removed": 0, "present": False}, "inconclusive", "trace_or_content"),
+        ({"removed": 0, "present": False, "marked": True}, "shortcut", "depends"),
         # A mark needs 0.1 by removal, or 0.35 by drawing in.
         ({"marked": True, "removed": 0.9}, "shortcut", "depends"),
         ({"marked": True, "removed": 0.91}, "none", ""),

@@ -47,6 +47,7 @@ def resumed(
 def default_audit(case: Case, found: Subject) -> pd.DataFrame:
     """The verdict table of `fs.audit` with its defaults, and how right its frequency lists are."""
     result = fs.audit(found.classifier, found.audited, budget=case.task.budget, paper=False)
+    result.store(WORK / "planted" / case.name)
     grid = frequency_grid(*found.audited.shape[1:])
     table = result.verdicts.drop(columns=["sentence", "mask", "cue", "kind", "display_name"])
     for label, plant in zip(case.plants, plants_in(found.audited, case.plants), strict=True):

@@ -1,5 +1,6 @@
 """The columns of every stored table. docs/outputs.md says what they mean."""
 
+import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -19,7 +20,9 @@ class Schema:
     """
 
     types: Mapping[str, Any]
-    added: Mapping[str, str | Callable[[pd.DataFrame], pd.Series]] = field(default_factory=dict)
+    added: Mapping[str, str | float | Callable[[pd.DataFrame], pd.Series]] = field(
+        default_factory=dict
+    )
 
     @property
     def columns(self) -> dict[str, Any]:
@@ -66,7 +69,7 @@ _JUDGED = {
     "sentence cue kind": str,
     "label size n_others n_units": int,
     "marked is_fallback": bool,
-    "fpr_clean others_recall others_recall_removed fallback_rate known_p p_value": float,
+    "fpr_clean others_recall others_recall_removed fallback_rate known_p present_p p_value": float,
     _each(_EFFECTS, "_low _high _p"): float,
 }
 OBSERVATIONS = Schema(
@@ -100,6 +103,7 @@ VERDICT_TABLE = Schema(
         "cue": lambda table: "a mask of " + table["mask"],
         "paper_measures": "measured",
         "kind": "searched",
+        "present_p": math.nan,
         "n_units": lambda table: table["n_images"],
         "cause": lambda table: (
             table["mask"]

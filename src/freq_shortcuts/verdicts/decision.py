@@ -53,6 +53,8 @@ def judged(
         raise InputError("There are no observations: format 1 kept none. Run the audit again.")
     findings = FINDINGS.of(measured(observations).assign(confirmed=False))
     evidence = evidence_of(observations[observations["kind"] == SEARCHED])
+    searched = findings[findings["kind"] == SEARCHED].set_index("label")
+    evidence = evidence.join(searched["present_p"], on="label")
     traces = rated(findings, thresholds)
     lead = leading(traces).reindex(evidence["label"]).set_axis(evidence.index)
     table = evidence.drop(columns="cause").join(decide(evidence, thresholds, alpha, lead))
@@ -84,12 +86,15 @@ def _known(e: pd.DataFrame) -> pd.Series:
 
 
 def _claims(e: pd.DataFrame, thresholds: Thresholds) -> np.ndarray:
-    """`[2, K]`: the p-values of `depends` and `draws_in`, or 1 where the effect is too small."""
-    enough = np.where(e["marked"], 0.0, e["tpr_effect_p"])
+    """`[2, K]`: the p-values of `depends` and `draws_in`, or 1 where the effect is too small.
+
+    A cue that is no mark must also be shown to be stronger in the class's images. Of two classes
+    that one frequency tells apart by its phase, one always falls without it.
+    """
+    enough, present = (np.where(e["marked"], 0.0, e[p]) for p in ("tpr_effect_p", "present_p"))
+    tests = [e["removal_effect_p"].to_numpy(), np.maximum(enough, e["fpr_effect_p"])]
     return np.where(
-        [thresholds.depends(e), thresholds.draws_in(e)],
-        [e["removal_effect_p"].to_numpy(), np.maximum(enough, e["fpr_effect_p"])],
-        1.0,
+        [thresholds.depends(e), thresholds.draws_in(e)], np.maximum(tests, present), 1.0
     )
 
 
@@ -138,6 +143,11 @@ def decide(
         (few, "inconclusive", "few_images"),
         (fallback & ~(known & (claimed | doubtful)), "fallback", ""),
         (~known, "inconclusive", "unknown_class"),
+        (
+            (depends | draws) & ~e["marked"] & (e["present_p"] > alpha),
+            "inconclusive",
+            "trace_or_content",
+        ),
         (claimed | (e["removal_effect_high"] >= thresholds.removal), "inconclusive", "undecided"),
         (doubtful, "inconclusive", "trace_or_content"),
     ]

@@ -110,6 +110,10 @@ def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
             f"The model doesn't know this class or this task (recall {row['tpr_clean']:.0%}); "
             "check the class mapping and the preprocessing, or train further."
         ),
+        "trace_or_content": (
+            f"{opening} matters ({loses}; {draws}), but the class's images hold no more of it than "
+            f"others do, so it may be what the pictures show{also}."
+        ),
         "undecided": (
             f"{opening} may matter ({loses}), but {held} can't confirm it; about "
             f"{4 * units} would settle it{also}."
