@@ -1,4 +1,6 @@
+import math
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,20 @@ def no_figures(monkeypatch):
     monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: Path(path).write_bytes(b"figure"))
 
 
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """MLflow takes seconds to make its tables."""
+    from mlflow import MlflowClient
+
+    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    MlflowClient(f"sqlite:///{path}").search_experiments()
+    return path
+
+
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path / "project")
+def project(tmp_path, empty_store, monkeypatch):
+    """These tests are of the pipelines, so no time goes to fitting named edits."""
+    monkeypatch.setattr("freq_shortcuts.cues.traces._GAP_WORTH_A_NAME", math.inf)
+    made = Project(tmp_path / "project")
+    shutil.copy(empty_store, made.root)
+    return made
