@@ -80,7 +80,7 @@ def rules() -> None:
 def report() -> None:
     table = resumed(cases("held_out"), default_audit)
     keep(table, "planted_held_out")
-    table = table.assign(flagged=table["verdict"] == "shortcut")
+    table = table.assign(flagged=table["verdict"] == "shortcut").drop(columns="paper_rule")
     positives = table[table["role"] == "positive"]
     negatives = table[table["role"].isin(NEGATIVE_ROLES)]
     show("Recall", shares(split(positives, "task", "kind", "level", "share")))
