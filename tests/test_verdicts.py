@@ -173,7 +173,7 @@ def found_plant(training, test, name, decoy_name):
     grid = frequency_grid(*test.shape[1:])
     listed = [grid.number(row.u, row.v) for row in result.frequencies.itertuples()]
     assert plant.frequencies(grid)[listed].sum() == 3 and len(listed) <= 9
-    return result.verdicts.query("verdict == 'shortcut' and cause != 'tone'")["class"].tolist()
+    return result.verdicts.query("verdict == 'shortcut'").set_index("class")["cause"].to_dict()
 
 
 def test_a_learned_plant_is_found_and_an_unlearned_one_is_not():
@@ -185,7 +185,11 @@ def test_a_learned_plant_is_found_and_an_unlearned_one_is_not():
         pixels[labels == 3, 1] += 0.2
         return ImageSet.of(pixels, labels, "abcd")
 
-    assert found_plant(pictures(150, 0), pictures(50, 1), "a", "c") == ["a"]
+    assert found_plant(pictures(150, 0), pictures(50, 1), "a", "c") == {
+        "a": "pattern",
+        "c": "tone",
+        "d": "tone",
+    }
 
 
 def test_a_mark_on_a_flat_background_is_not_hidden_by_its_own_removal():
@@ -213,4 +217,4 @@ def test_a_plant_in_real_images_is_found(real_data):
         few = files.subset(sample_each_class(files.labels, count))
         return few.prepared(fs.Preprocessing(size=(32, 32), mean=(0,) * 3, std=(1,) * 3))
 
-    assert found_plant(part("train", 400), part("test", 60), "cat", "ship") == ["cat"]
+    assert found_plant(part("train", 400), part("test", 60), "cat", "ship") == {"cat": "pattern"}

@@ -13,7 +13,7 @@ from freq_shortcuts.cues.cue import Candidate, Cue
 from freq_shortcuts.cues.marks import find_marks
 from freq_shortcuts.cues.traces import Traces
 from freq_shortcuts.images.class_sample import ClassSample
-from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.image_set import ImageSet, eight_bits
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.verdicts.observations import SEARCHED
 
@@ -96,4 +96,4 @@ def _pictures(images: ImageSet, inputs: Tensor, drawn: Tensor) -> Tensor:
         views = (views - views[0].min()) / (views[0].max() - views[0].min()).clamp(min=1e-12)
     views = torch.cat([views, drawn[None]])
     channels = 3 if views.shape[2] == 3 else 1
-    return (views[:, :, :channels] * 255).round().clamp(0, 255).to(torch.uint8)
+    return eight_bits(views[:, :, :channels])

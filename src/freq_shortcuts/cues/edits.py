@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
 
-import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
@@ -15,6 +14,7 @@ from freq_shortcuts.cues.cue import Control, Cue
 from freq_shortcuts.cues.gauges import Gauge
 from freq_shortcuts.cues.survey import Survey
 from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.images.image_set import eight_bits
 from freq_shortcuts.images.traces import TRACES, traced
 from freq_shortcuts.spectrum.cosines import resized
 
@@ -88,7 +88,7 @@ class Edit(Cue):
             [max(8, round(self.scale * side)) for side in images.shape[2:]],
             images.shape[2:],
         )
-        files = (255 * resized(pixels, size)).round().clamp(0, 255).to(torch.uint8)
+        files = eight_bits(resized(pixels, size))
         change = traced(files, trace, self.dose, derived_seed(files[0, :, :4, :4])).float() - files
         # A filter acts on what the model's resize has left. Noise has yet to pass through that.
         if trace.cause == "noise":

@@ -17,6 +17,11 @@ from freq_shortcuts.images.preprocessing import Preparation, Transform
 _VALUES_A_BATCH = 2**22
 
 
+def eight_bits(pixels: Tensor) -> Tensor:
+    """Pixels in [0, 1], clipped and rounded as a file would hold them."""
+    return (pixels * 255).round().clamp(0, 255).to(torch.uint8)
+
+
 class PixelStore(Protocol):
     """Rows of `[C, H, W]`: a tensor, or something that reads them on demand."""
 

@@ -12,7 +12,7 @@ from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.errors import InputError, listing, suggestion
 from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.base.tables import composed
-from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.image_set import ImageSet, ImageSource, eight_bits
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.traces import TRACES, traced
 from freq_shortcuts.spectrum.filtering import filtered
@@ -62,7 +62,7 @@ class Plant(Settings):
         if self.kind in TRACES:
             seed = int(torch.randint(2**31, (), generator=rng))
             return traced(pixels, TRACES[self.kind], self.strength, seed)
-        return _rounded(pixels / 255 + self.patterns(grid_of(pixels), len(pixels), rng))
+        return eight_bits(pixels / 255 + self.patterns(grid_of(pixels), len(pixels), rng))
 
     def frequencies(self, grid: FrequencyGrid) -> Tensor:
         """`[F]`: the frequencies that the pattern is made of."""
@@ -145,7 +145,7 @@ def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0)
     _, height, width = images.shape
     if min(height, width) < _SMALLEST_SIDE:
         raise InputError(f"Planting needs images of at least {_SMALLEST_SIDE} px. Use larger ones.")
-    store = torch.cat([_rounded(images.pixels(part)) for part in images.slices()])
+    store = torch.cat([eight_bits(images.pixels(part)) for part in images.slices()])
     for number, plant in enumerate(plants):
         names = list(map(composed, images.class_names))
         if composed(plant.class_name) not in names:
@@ -159,7 +159,3 @@ def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0)
         for part in members[: max(1, round(plant.share * len(members)))].split(64):
             store[part] = plant.laid_on(store[part], rng)
     return replace(images, store=store, rows=torch.arange(len(store)))
-
-
-def _rounded(pixels: Tensor) -> Tensor:
-    return (pixels * 255).round().clamp(0, 255).to(torch.uint8)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from freq_shortcuts.images.image_set import eight_bits
 from freq_shortcuts.training.settings import Augmentation
 
 Augment = Callable[[Tensor], Tensor]
@@ -29,7 +30,7 @@ def augmenter(name: Augmentation, size: tuple[int, int]) -> Augment:
 
     def augment(pixels: Tensor) -> Tensor:
         done = []
-        for image in (pixels * 255).round().clamp(0, 255).to(torch.uint8):
+        for image in eight_bits(pixels):
             for step in steps:
                 image = step(image)
             done.append(image)

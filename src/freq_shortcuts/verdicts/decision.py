@@ -59,16 +59,13 @@ def judged(
     lead = leading(traces).reindex(evidence["label"]).set_axis(evidence.index)
     table = evidence.drop(columns="cause").join(decide(evidence, thresholds, alpha, lead))
     # Each finding's test is as strict as the strictest step of Holm's, but for a class's best.
-    shortcut = table["verdict"] == "shortcut"
-    bar = lead["claim"].clip(lower=alpha / 2 / len(table)).where(table["by_trace"] & shortcut, 0.0)
-    confirmed = traces["passes"] & (
-        traces["claim"] <= traces["label"].map(bar.set_axis(table["label"]))
-    )
+    bar = lead["claim"].clip(lower=alpha / 2 / len(table)).where(table["by_trace"], 0.0)
+    held = traces["passes"] & (traces["claim"] <= traces["label"].map(bar.set_axis(table["label"])))
     masks = (findings["kind"] == SEARCHED) & findings["label"].isin(
-        table["label"][table["by_mask"] & shortcut]
+        table["label"][table["by_mask"]]
     )
     findings.loc[traces.index, "cause"] = traces["cause"]
-    findings["confirmed"] = masks | confirmed.reindex(findings.index, fill_value=False)
+    findings["confirmed"] = masks | held.reindex(findings.index, fill_value=False)
     table["sentence"] = sentences(table, lead, traces)
     return JUDGEMENTS.of(table.rename(columns={"name": "class"})), findings
 

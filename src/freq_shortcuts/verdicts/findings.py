@@ -8,7 +8,7 @@ import pandas as pd
 from scipy import stats
 
 from freq_shortcuts.verdicts.effects import draws_in, leads, needed
-from freq_shortcuts.verdicts.observations import ITSELF, OWN_SIDE, SEARCHED, Answers
+from freq_shortcuts.verdicts.observations import OWN_SIDE, SEARCHED, Answers
 from freq_shortcuts.verdicts.statistics import Effect, wilson_interval
 
 _LEAST_SPREAD = 0.5  # of the strength, whose unit is a class's usual spread
@@ -33,17 +33,15 @@ def _presence(own: np.ndarray, others: np.ndarray) -> dict[str, float]:
 
 def _use(answers: Answers) -> dict[str, Any]:
     """An exchange is set against donors of the images' own side, and an edit against no edit."""
-    edit = "clean" if not answers.has("removed", OWN_SIDE) else None
+    exchanged = answers.has("removed", OWN_SIDE)
     pairs, row = {}, dict[str, float]()
     if answers.has("removed"):
-        before, after = (
-            answers.own(edit or "removed", ITSELF if edit else OWN_SIDE),
-            answers.own("removed"),
-        )
+        before = answers.own("removed", OWN_SIDE) if exchanged else answers.own("clean")
+        after = answers.own("removed")
         pairs["lost"] = (before, after, True)
         row |= {"recall_with": (before > 0).mean(), "recall_without": (after > 0).mean()}
     if answers.has("pasted"):
-        before = answers.others(edit or "pasted", ITSELF if edit else OWN_SIDE)
+        before = answers.others("pasted", OWN_SIDE) if exchanged else answers.others("clean")
         pairs["drawn_in"] = (after := answers.others("pasted"), before, False)
         row["taken"] = (after > 0).mean()
     both = leads(answers, [list(pairs.values())], each=True)
