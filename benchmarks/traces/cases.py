@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from benchmarks.real_images import fashion, photos, some_classes
-from benchmarks.traces.unseen import UNSEEN, UNSEEN_DOSES
+from benchmarks.traces.unnamed import UNNAMED
+from benchmarks.traces.unseen import UNSEEN
 from freq_shortcuts.base.fingerprints import derived_seed
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.traces import TRACES, TraceKind
@@ -32,9 +33,10 @@ DOSES = {
     "pixelation": (0.8, 0.65, 0.5),
     "saturation": (0.25, 0.12, 0.01),
 }
-# The tuning part showed that its JPEG is seldom learned, and at 128 px most of its traces aren't.
-_HELD_OUT = DOSES | UNSEEN_DOSES | {"jpeg": (25, 15, 8)}
-_LARGE = _HELD_OUT | {
+_OTHER = UNNAMED | UNSEEN
+# The first series showed that its JPEG is seldom learned, and at 128 px most of its traces aren't.
+_SMALL = DOSES | {name: doses for name, (_, doses) in _OTHER.items()} | {"jpeg": (25, 15, 8)}
+_LARGE = _SMALL | {
     "jpeg": (12, 8, 4),
     "sharpening": (4, 6, 9),
     "stamp": (0.9, 1, 1),
@@ -46,11 +48,12 @@ _LARGE = _HELD_OUT | {
     **dict.fromkeys(("noise", "grain"), (25, 35, 50)),
     **dict.fromkeys(("resampling", "cubic_resampling"), (0.36, 0.28, 0.21)),
 }
-KINDS: dict[str, TraceKind] = TRACES | UNSEEN
+KINDS = TRACES | {name: TraceKind(edit, "", d[1], (0, 99)) for name, (edit, d) in _OTHER.items()}
 _NAMED = tuple(DOSES)
+# Each series is a word that its seeds follow from, and the kinds that take turns in it.
 PARTS = {
-    "tuning": ("first", _NAMED),
-    "held_out": ("second", (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *list(UNSEEN)[:3])),
+    "tuning": {"first": _NAMED, "second": (*_NAMED[:8], *UNNAMED, *_NAMED[8:], *list(UNNAMED)[:3])},
+    "held_out": {"third": (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *UNSEEN)},
 }
 RECIPE = {"epochs": 6, "batch_size": 32, "learning_rate": 0.04, "schedule": "cosine"}
 
@@ -61,7 +64,7 @@ class Task:
     classes: int
     traced: int  # classes with a trace in the training images and the audited ones
     decoys: int  # classes with a trace in the audited images alone
-    models: dict[str, int]  # in each part
+    models: dict[str, int]  # in each series
     audited_per_class: int = 100
     everywhere: bool = False  # one trace is in all classes alike
     size: int | None = None  # of the model's input, if the traced pictures are resized to it
@@ -77,12 +80,12 @@ class Task:
 
 
 TASKS = (
-    Task("cifar10", 6, 2, 2, {"tuning": 14, "held_out": 24}),
-    Task("imagenette", 5, 2, 1, {"tuning": 6, "held_out": 10}, 50, size=128),
-    Task("fashion", 6, 1, 1, {"tuning": 3, "held_out": 3}),
-    Task("two_class", 2, 1, 0, {"tuning": 4, "held_out": 6}),
-    Task("two_class_decoy", 2, 0, 1, {"tuning": 5, "held_out": 4}),
-    Task("all_alike", 4, 0, 0, {"tuning": 2, "held_out": 4}, everywhere=True),
+    Task("cifar10", 6, 2, 2, {"first": 14, "second": 24, "third": 26}),
+    Task("imagenette", 5, 2, 1, {"first": 6, "second": 10, "third": 10}, 50, size=128),
+    Task("fashion", 6, 1, 1, {"first": 3, "second": 3, "third": 3}),
+    Task("two_class", 2, 1, 0, {"first": 4, "second": 6, "third": 6}),
+    Task("two_class_decoy", 2, 0, 1, {"first": 5, "second": 4, "third": 4}),
+    Task("all_alike", 4, 0, 0, {"first": 2, "second": 4, "third": 4}, everywhere=True),
 )
 
 
@@ -93,8 +96,8 @@ class Trace:
     share: float
     dose: float = field(default=0, repr=False)  # it follows from the rest, and from the task
 
-    def dosed(self, part: str, task: Task) -> "Trace":
-        doses = DOSES if part == "tuning" else _LARGE if task.size else _HELD_OUT
+    def dosed(self, series: str, task: Task) -> "Trace":
+        doses = DOSES if series == "first" else _LARGE if task.size else _SMALL
         return replace(self, dose=doses[self.kind][LEVELS.index(self.level)])
 
 
@@ -122,10 +125,14 @@ def _traces(kinds: tuple[str, ...], first: int) -> Iterator[Trace]:
 
 
 def cases(part: str) -> Iterator[Case]:
-    word, kinds = PARTS[part]
+    for word, kinds in PARTS[part].items():
+        yield from _series(word, kinds)
+
+
+def _series(word: str, kinds: tuple[str, ...]) -> Iterator[Case]:
     plants, decoys = _traces(kinds, 0), _traces(kinds, len(kinds) // 2)
     for task in TASKS:
-        for number in range(task.models[part]):
+        for number in range(task.models[word]):
             rng = random.Random(seed := derived_seed(word, task.name, number))
             labels = sorted(rng.sample(range(10), task.classes))
             chosen = rng.sample(range(task.classes), task.traced + task.decoys)
@@ -134,6 +141,6 @@ def cases(part: str) -> Iterator[Case]:
                 learned = dict.fromkeys(range(task.classes), next(decoys))
             unlearned = {label: next(decoys) for label in chosen[task.traced :]}
             dosed = (
-                {n: t.dosed(part, task) for n, t in some.items()} for some in (learned, unlearned)
+                {n: t.dosed(word, task) for n, t in some.items()} for some in (learned, unlearned)
             )
-            yield Case(f"{part}-{task.name}-{number}", task, seed, labels, *dosed)
+            yield Case(f"{word}-{task.name}-{number}", task, seed, labels, *dosed)

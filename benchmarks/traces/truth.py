@@ -27,12 +27,18 @@ class Subject:
     truth: pd.DataFrame  # a row for each class
 
 
-def _with(images: ImageSet, traces: dict[int, Trace], *seed: object) -> IndexedImages:
-    """As pictures, which the model's preprocessing has yet to resize."""
-    pixels, place = images.store[images.rows], place_in_class(images.labels, *seed)
+def carriers(labels: torch.Tensor, label: int, trace: Trace, *seed: object) -> torch.Tensor:
+    own = labels == label
+    return own & (place_in_class(labels, *seed) < trace.share * own.sum())
+
+
+def with_traces(
+    images: ImageSet, traces: dict[int, Trace], *seed: object, by: torch.Tensor | None = None
+) -> IndexedImages:
+    """As pictures, which the model has yet to resize. Traces go by the labels, or else `by`."""
+    pixels = images.store[images.rows]
     for label, trace in traces.items():
-        own = images.labels == label
-        rows = own & (place < trace.share * own.sum())
+        rows = carriers(images.labels if by is None else by, label, trace, *seed)
         pixels[rows] = traced(
             pixels[rows], KINDS[trace.kind], trace.dose, derived_seed(*seed, label)
         )
@@ -55,23 +61,33 @@ def _model(case: Case, images: ImageSet) -> Classifier:
     if not path.exists():
         images = images.subset(sample_each_class(images.labels, _TRAINED_ON, case.seed))
         settings = case.training.changed({"size": case.task.size})
-        train(_with(images, case.plants, case.seed, "train"), settings, seed=case.seed).save(path)
+        train(with_traces(images, case.plants, case.seed, "train"), settings, seed=case.seed).save(
+            path
+        )
     return Classifier.load(path)
 
 
 @torch.no_grad()
-def _recall(classifier: Classifier, source: ImageSource) -> torch.Tensor:
+def recall_of(classifier: Classifier, source: ImageSource) -> torch.Tensor:
     images = source.prepared(classifier.preprocessing)
     hits = torch.cat([classifier(batch).argmax(1) for batch in images.batches()]) == images.labels
     return torch.bincount(images.labels, hits.double()) / torch.bincount(images.labels)
 
 
+def evenly(classifier: Classifier, test: ImageSet, traces: dict[int, Trace], seed: int) -> float:
+    """The balanced accuracy where each class's traces go to the same share of every class."""
+    places, classes = place_in_class(test.labels, seed, "evenly"), len(test.class_names)
+    turns = ((places + turn) % classes for turn in range(2))
+    spread = (with_traces(test, traces, seed, "evenly", by=by) for by in turns)
+    return float(torch.stack([recall_of(classifier, images) for images in spread]).mean())
+
+
 def subject(case: Case) -> Subject:
     training, test = case.task.images(case.labels)
     classifier, traces = _model(case, training), case.plants | case.decoys
-    audited = _with(test, traces, case.seed, "test")
-    recall = _recall(classifier, audited)
-    lost, rows = recall - _recall(classifier, _with(test, {})), []
+    audited = with_traces(test, traces, case.seed, "test")
+    recall = recall_of(classifier, audited)
+    lost, rows = recall - recall_of(classifier, with_traces(test, {})), []
     for label, name in enumerate(test.class_names):
         role = "decoy" if label in traces else "unplanted"
         if label in case.plants and not case.task.everywhere:
@@ -83,4 +99,5 @@ def subject(case: Case) -> Subject:
             about |= vars(trace) | {"true_cause": KINDS[trace.kind].cause}
         rows.append(about | {"recall": float(recall[label]), "recall_lost": float(lost[label])})
     chosen = sample_each_class(test.labels, case.task.audited_per_class, case.seed)
-    return Subject(classifier, audited.subset(chosen), pd.DataFrame(rows))
+    truth = pd.DataFrame(rows).assign(even_accuracy=evenly(classifier, test, traces, case.seed))
+    return Subject(classifier, audited.subset(chosen), truth)

@@ -90,6 +90,12 @@ stylised_images:
   purpose: train
   metadata: *raw
 
+image_splits:
+  type: freq_shortcuts.datasets.inputs.SplitsDataset
+  source: ${study:split_images}
+  options: ${study:image_options}
+  metadata: *raw
+
 shifted_images:
   type: freq_shortcuts.datasets.inputs.ImagesDataset
   source: ${study:shifted_images}
@@ -106,6 +112,17 @@ labelled_cases:
   type: freq_shortcuts.datasets.inputs.CasesDataset
   source: ${study:cases}
   metadata: *raw
+
+# An inspection, whose report is that of the study <study>.inspection
+
+inspection:
+  <<: *record
+  filepath: data/07_model_output/${study:name}/inspection.safetensors
+  metadata: *model_output
+
+inspection_report:
+  <<: *report
+  filepath: data/08_reporting/${study:name}.inspection
 
 # The model
 
@@ -178,6 +195,11 @@ held_out_images:
   filepath: data/05_model_input/${study:name}/held_out_images.parquet
   metadata: *model_input
 
+search_scores:
+  <<: *record
+  filepath: data/04_feature/${study:name}/search_scores.safetensors
+  metadata: *feature
+
 candidates:
   <<: *record
   filepath: data/04_feature/${study:name}/candidates.safetensors
@@ -248,6 +270,26 @@ fourier_heat_maps:
   filepath: data/07_model_output/${study:name}/fourier_heat_maps.safetensors
   metadata: *model_output
 
+reliance:
+  <<: *record
+  filepath: data/07_model_output/${study:name}/reliance.safetensors
+  metadata: *model_output
+
+expected_accuracy:
+  <<: *record
+  filepath: data/07_model_output/${study:name}/expected_accuracy.safetensors
+  metadata: *model_output
+
+image_lists:
+  <<: *record
+  filepath: data/07_model_output/${study:name}/image_lists.safetensors
+  metadata: *model_output
+
+verdict_result:
+  <<: *record
+  filepath: data/07_model_output/${study:name}/verdict_result.safetensors
+  metadata: *model_output
+
 audit_result:
   type: freq_shortcuts.datasets.results.AuditDataset
   filepath: data/07_model_output/${study:name}/audit
@@ -291,6 +333,14 @@ command:
   type: freq_shortcuts.datasets.base.ScratchDataset
 
 report: *report
+
+preview:  # the report before the paper's measures are in it
+  type: freq_shortcuts.datasets.results.PreviewDataset
+  filepath: data/08_reporting/${study:name}
+  copy_to: ${study:out}
+
+previewed:
+  type: freq_shortcuts.datasets.base.ScratchDataset
 
 # A mitigation. Its second audit is the study <study>.after. It has no layers, which can't loop.
 

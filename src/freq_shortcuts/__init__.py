@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 
 __all__ = ["AuditWarning", "InputError", "__version__"]
 __all__ += """
-    adcs apply_mask audit compare dominant_frequency_maps frequency_scores judge load load_model
-    open_images remedy_for AuditResult AuditSettings Candidate Classifier Comparison Control Cue
-    DfmX Drop Erase FrequencyScores Preprocessing Scatter Swap
+    adcs apply_mask audit compare dominant_frequency_maps frequency_scores inspect judge load
+    load_model open_images refit remedy_for AuditResult AuditSettings Candidate Classifier
+    Comparison Control Cue DfmX Drop Erase FrequencyScores Inspection Preprocessing Scatter Swap
 """.split()
 
 

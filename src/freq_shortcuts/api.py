@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
@@ -28,9 +29,11 @@ from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.renditions import open_ood_images
 from freq_shortcuts.images.torch_data import dataset_images
+from freq_shortcuts.inspecting.inspection import inspect_images
 from freq_shortcuts.loading.options import ModelOptions
 from freq_shortcuts.loading.specs import with_preprocessing
 from freq_shortcuts.mitigating.planning import remedy_for
+from freq_shortcuts.mitigating.refitting import refitted
 from freq_shortcuts.models.binding import Among, bind_model_to_images, prepared, running
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
@@ -43,10 +46,10 @@ from freq_shortcuts.paper.scores import (
     dominant_frequency_maps,
     score_frequencies,
 )
-from freq_shortcuts.results import AuditResult, Comparison
+from freq_shortcuts.results import AuditResult, Comparison, Inspection
 from freq_shortcuts.spectrum.filtering import apply_mask
 from freq_shortcuts.tracking.model_store import open_model
-from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Scatter, Swap
+from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Remedy, Scatter, Swap
 from freq_shortcuts.verdicts.decision import judge
 from freq_shortcuts.verdicts.tuning import read_cases
 
@@ -178,9 +181,63 @@ def audit(
         | {"labelled_cases": read_cases(Path(cases).expanduser()) if cases else None}
     )
     fields = vars(outcome).copy()
-    for name in ("verdicts", "rates", "recall", "frequencies", "findings") * unnamed:
+    for name in ("verdicts", "rates", "recall", "frequencies", "findings", "images") * unnamed:
         fields[name] = fields[name].assign(**{"class": fields[name]["label"]})
+    if unnamed:
+        answers = pd.to_numeric(outcome.images["predicted"], errors="coerce").fillna(-1).astype(int)
+        fields["images"] = fields["images"].assign(
+            predicted=answers, cue_class=outcome.images["cue_label"]
+        )
     return AuditResult(**fields)
+
+
+@without_autocast()
+def inspect(
+    images: Images,
+    labels: Tensor | Sequence[int] | None = None,
+    *,
+    class_names: Sequence[str] | None = None,
+    groups: Sequence[object] | Tensor | None = None,
+    train_images: Images | None = None,
+    seed: int = 0,
+) -> Inspection:
+    """Whether the classes can be told apart by how their pictures were made. It needs no model.
+
+    The arguments are those of `audit`. Every split of a folder or a list is inspected, and so are
+    any `train_images`.
+    """
+    if isinstance(images, str | os.PathLike) and all(
+        given is None for given in (labels, groups, class_names, train_images)
+    ):
+        splits = sources.every_split(images, ImageOptions())
+    elif train_images is None:
+        splits = {"": _source(images, labels, class_names, groups)}
+    else:
+        splits = {"train": _source(train_images, None)}
+        splits["test"] = _source(images, labels, class_names, groups)
+    return Inspection(**vars(inspect_images(splits, seed)))
+
+
+@without_autocast()
+def refit(
+    model: Model | Location,
+    images: Images,
+    labels: Tensor | Sequence[int] | None = None,
+    *,
+    remedy: Remedy,
+    class_map: ClassMap | None = None,
+    preprocessing: Mapping[str, Any] | None = None,
+    seed: int = 0,
+    device: str = "auto",
+) -> Model:
+    """A copy of `model` whose last layer is fitted anew, on training `images` with a `remedy`.
+
+    The other arguments are those of `audit`.
+    """
+    source, compute = _source(images, labels), ComputeSettings(device=device, accelerate=False)
+    model = _model(model, source, labels is not None, preprocessing)
+    binding = bind_model_to_images(model, source, class_map, "mapped", compute)
+    return refitted(model, binding, source, remedy, compute, seed)
 
 
 def load(folder: Location) -> AuditResult:

@@ -13,18 +13,18 @@ from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
 from freq_shortcuts.project.typed_params import parse_params
 
-FOUND, INCONCLUSIVE = 3, 4
+FOUND, INCONCLUSIVE, INACCURATE = 3, 4, 5
 _SECTIONS = {
     "preprocessing": "size resize squash interpolation mean std channels transform".split(),
     "audit": "method budget images_per_class search check_frequencies".split(),
     "compute": "device batch_size cluster".split(),
-    "mitigation": ["remedy"],
+    "mitigation": ["remedy", "mode"],
     "mitigation.fine_tuning": ["epochs", "learning_rate"],
 }
 _LISTS = ("size", "mean", "std", "search", "classes")
 
 # Each is a flag, what it takes (None for a switch), and its help.
-_INPUTS = [
+_MODEL = [
     ("--weights", "FILE", "Your weights for MODEL: safetensors, a state dict or a checkpoint."),
     ("--weights-key", "KEY", "Which set to take from a checkpoint with several, such as ema."),
     ("--allow-pickle", None, "Load a file that needs unpickling. It can run any code."),
@@ -48,21 +48,26 @@ _INPUTS = [
         "'{cat: 281, dog: 207}', or order. Default: by name or WordNet id, else in sorted order.",
     ),
     ("--predict-among", "mapped|all", "Predict among your classes (the default), or all outputs."),
+]
+_IMAGES = [
     ("--classes", "A,B", "Only these classes."),
     ("--split", "NAME", "Where the images have splits. Default: test, else val."),
     ("--group-column", "NAME", "Of a list, such as patient: no group is both searched and rated."),
     ("--path-column", "NAME", "Of a list, if it isn't called path, file or the like."),
     ("--label-column", "NAME", "Of a list, if it isn't called label, class or the like."),
     ("--image-root", "FOLDER", "Where a list's paths start, or a torchvision dataset lies."),
+    ("--download", None, "Let torchvision download its dataset."),
+    ("--skip-unreadable", None, "Leave out unreadable files, and list them in the report."),
+    ("--no-pictures", None, "Leave the images and their files' names out of the report."),
+    ("--seed", "N", "Default: 0."),
+    ("--study", "NAME", "The name of the run in MLflow. By default it is derived from the inputs."),
+]
+_EFFORT = [
     (
         "--shifted-images",
         "IMAGES",
         "A further test set of the same classes, to report accuracy on.",
     ),
-    ("--download", None, "Let torchvision download its dataset."),
-    ("--skip-unreadable", None, "Leave out unreadable files, and list them in the report."),
-]
-_EFFORT = [
     ("--method", "NAME", "Of the paper's scores: auto, exact, screened, gradient or bisected."),
     ("--budget", "N", "Model evaluations a class for those scores. Default: by the model's cost."),
     ("--images-per-class", "N", "At most this many. Verdicts need 20, and 50 is good."),
@@ -72,8 +77,6 @@ _EFFORT = [
     ("--device", "NAME", "auto, cpu, cuda, cuda:1 or mps."),
     ("--batch-size", "N", "By default it follows from the image size."),
     ("--cluster", "N|ADDRESS", "A number of local Dask workers, or a scheduler's address."),
-    ("--seed", "N", "Default: 0."),
-    ("--study", "NAME", "The name of the run in MLflow. By default it is derived from the inputs."),
 ]
 
 
@@ -100,7 +103,9 @@ def _parameters(flags: dict[str, Any], settings: tuple[str, ...]) -> dict[str, A
             value = parse_params([f"class_map={value}"])[name]
         elif name == "channels" and value.isdecimal():
             value = int(value)
-        values |= {"audit.paper": False} if name == "no_paper" else {section + name: value}
+        values |= (
+            {f"audit.{name[3:]}": False} if name.startswith("no_") else {section + name: value}
+        )
     return parse_params([values, *settings])
 
 
@@ -162,10 +167,23 @@ def main() -> None:
     help=f"Exit with {FOUND} if a class has a shortcut, else with {INCONCLUSIVE} if one is "
     "inconclusive. An error exits with 1, and a mistaken flag with 2.",
 )
-@_flags(_INPUTS + _EFFORT)
+@click.option(
+    "--min-accuracy",
+    type=click.FloatRange(0, 1),
+    metavar="SHARE",
+    help=f"Exit with {INACCURATE} if the expected accuracy, or that on the shifted images, is "
+    "below this, such as 0.8.",
+)
+@_flags(_MODEL + _IMAGES + _EFFORT)
 @_settings
 @_workspace
-def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
+def audit(
+    fail_on: str | None,
+    min_accuracy: float | None,
+    settings: tuple[str, ...],
+    workspace: Path,
+    **flags: Any,
+) -> None:
     """Test each class of a model for a frequency shortcut, and write a report.
 
     \b
@@ -192,9 +210,54 @@ def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **fla
     """
     with plain_failures():
         catalog = _run("shortcut_analysis", _parameters(flags, settings), workspace)
-        verdicts = set(catalog.load("audit_result").verdicts["verdict"])
-    if fail_on:
-        sys.exit(FOUND if "shortcut" in verdicts else INCONCLUSIVE * ("inconclusive" in verdicts))
+        result = catalog.load("audit_result")
+    status = _status(result.verdicts, fail_on) if fail_on else 0
+    found = {
+        "expected accuracy": result.expected_accuracy,
+        "accuracy on the shifted images": result.shifted_accuracy,
+    }
+    for name, accuracy in found.items():
+        if accuracy and accuracy.value < (min_accuracy or 0):
+            click.echo(f"The {name}, {accuracy.value:.3f}, is below {min_accuracy}.", err=True)
+            status = FOUND if status == FOUND else INACCURATE
+    sys.exit(status)
+
+
+def _status(verdicts: Any, failing: str) -> int:
+    given = set(verdicts["verdict"])
+    return FOUND if failing in given else INCONCLUSIVE * ("inconclusive" in given)
+
+
+@main.command()
+@click.option(
+    "--images", required=True, metavar="IMAGES", help="As for audit. Every split is read."
+)
+@click.option("--train-images", metavar="IMAGES", help="If they lie apart from the test images.")
+@click.option("--out", metavar="FOLDER", help="For report.html, verdicts.csv and the rest.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["confounded"]),
+    help=f"Exit with {FOUND} if a class is confounded, else with {INCONCLUSIVE} if one is "
+    "inconclusive.",
+)
+@_flags(
+    [flag for flag in _IMAGES if flag[0] != "--split"] + [("--split", "NAME", "Only this split.")]
+)
+@_settings
+@_workspace
+def inspect(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
+    """Tell, with no model, whether the classes differ in how their pictures were made.
+
+    \b
+      freq-shortcuts inspect --images photos --out report
+      freq-shortcuts inspect --images scans.csv --group-column patient --out report
+
+    A list's other columns, such as site or date, are set against the classes and their traces.
+    """
+    with plain_failures():
+        catalog = _run("inspection", _parameters(flags, settings), workspace)
+        verdicts = catalog.load("inspection").verdicts
+    sys.exit(_status(verdicts, fail_on) if fail_on else 0)
 
 
 @main.command()
@@ -207,9 +270,12 @@ def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **fla
     metavar="NAME",
     help="erase, scatter, swap, drop or dfm_x. By default, scatter to fine-tune, erase to retrain.",
 )
+@click.option(
+    "--mode", metavar="NAME", help="fine_tune (the default), or refit: only the last layer."
+)
 @click.option("--epochs", metavar="N", help="Of fine-tuning. Default: 5.")
 @click.option("--learning-rate", metavar="RATE", help="Of SGD. Default: 0.01.")
-@_flags(_INPUTS + _EFFORT)
+@_flags(_MODEL + _IMAGES + _EFFORT)
 @_settings
 @_workspace
 def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:

@@ -14,7 +14,7 @@ from kedro.pipeline import Node, Pipeline
 
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import say
+from freq_shortcuts.base.progress import expect, say
 from freq_shortcuts.datasets.base import KEPT
 from freq_shortcuts.project.checks import check_inputs, check_request
 from freq_shortcuts.project.freshness import Freshness
@@ -62,6 +62,7 @@ class StudyHooks:
             )
             run = _Run(study, Freshness(pipeline, catalog))
             check_inputs(pipeline, catalog, parameters, run.freshness)
+            expect(run.freshness.cost())
             cache = parameters.compute.cache or str(root / "data" / "04_feature" / study / "jobs")
             catalog.save("params:compute", parameters.compute.changed({"cache": cache}))
             catalog.save("command", command := command_line())

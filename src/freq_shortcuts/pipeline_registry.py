@@ -7,6 +7,7 @@ from freq_shortcuts.pipelines import (
     data_synthesis,
     filtering,
     grid_report,
+    inspection,
     mitigation,
     shortcut_analysis,
     training,
@@ -24,6 +25,7 @@ def register_pipelines() -> dict[str, Pipeline]:
     return {
         "__default__": filtered + audit,
         "data_synthesis": images,
+        "inspection": images + inspection.create_pipeline(),
         "training": model,
         "filtering": filtered,
         "shortcut_analysis": audit,

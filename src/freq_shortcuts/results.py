@@ -6,18 +6,35 @@ from pathlib import Path
 
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.inspecting.inspection import Inspected
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class AuditResult(Outcome):
     """What `audit` returns. Its attributes are those of `Outcome`."""
 
-    def save(self, folder: str | os.PathLike[str]) -> Path:
-        """Write the tables, masks, figures and HTML page, and return the page's path."""
+    def save(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
+        """Write the tables, masks, figures and HTML page, and return the page's path.
+
+        Without `pictures`, no file holds any of the images, or the name of one.
+        """
         from freq_shortcuts.report.audit_exhibits import audit_exhibits
         from freq_shortcuts.report.page import Report
 
-        return Report(self, audit_exhibits(self)).save(Path(folder).expanduser())
+        shown = self if pictures else self.without_pictures()
+        return Report(shown, audit_exhibits(shown)).save(Path(folder).expanduser())
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inspection(Inspected):
+    """What `inspect` returns. Its attributes are those of `Inspected`."""
+
+    def save(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
+        """Write the tables and the HTML page, and return the page's path."""
+        from freq_shortcuts.report.inspection_page import InspectionReport
+
+        shown = self if pictures else self.without_pictures()
+        return InspectionReport(shown).save(Path(folder).expanduser())
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -24,13 +24,17 @@ def explain(
     verdicts: pd.DataFrame,
     findings: pd.DataFrame,
     cues: list[Candidate],
-    traces: list[Traces],
+    traces: list[list[Traces]],
     audited_images: ImageSet,
     held_out_images: ImageSet,
     illustrated: int,
+    paper: bool,
     seed: int,
 ) -> dict[str, Any]:
-    """These fields of the result come from all the audited images, which show more than half."""
+    """These fields of the result come from all the audited images, which show more than half.
+
+    Without the paper's measures, a class with no finding has nothing to show in a figure.
+    """
     grid, patterns, rows = frequency_grid(*audited_images.shape[1:]), {}, []
     marks = torch.zeros(len(cues), grid.count, dtype=torch.bool)
     confirmed = set(findings[findings["confirmed"]].set_index(["label", "kind"]).index)
@@ -47,19 +51,20 @@ def explain(
             if (grid.from_map(found.mask) & cue.frequencies).any():  # or the model doesn't use it
                 patterns[label] = found
     shown = by_urgency(verdicts)["label"][:illustrated].tolist()
-    leading = {label: telling_kind(verdicts, findings, label) for label in shown}
+    urgent = [n for n in shown if verdicts["verdict"][n] in ("shortcut", "inconclusive")]
+    leading = {label: telling_kind(verdicts, findings, label) for label in urgent}
+    shown = shown if paper else urgent
     return {
         "traces": {
             label: kinds
             for label, tried in enumerate(traces)
-            if (kinds := {c.kind: c for c in tried.cues if (label, c.kind) in confirmed})
+            if (kinds := {c.kind: c for t in tried for c in t.cues if (label, c.kind) in confirmed})
         },
         "trace_examples": {
-            label: _trace_examples(
-                ClassSample.draw(held_out_images, label, seed, traces[label].apart), cue
-            )
+            label: _trace_examples(ClassSample.draw(held_out_images, label, seed, tried.apart), cue)
             for label, kind in leading.items()
-            for cue in traces[label].cues
+            for tried in traces[label]
+            for cue in tried.cues
             if cue.kind == kind
         },
         "frequencies": FREQUENCIES.of(rows),
@@ -91,9 +96,5 @@ def _trace_examples(sample: ClassSample, cue: Cue) -> Tensor:
 
 
 def _pictures(images: ImageSet, inputs: Tensor, drawn: Tensor) -> Tensor:
-    views = images.denormalise(inputs)
-    if images.normalised:  # the normalisation is unknown
-        views = (views - views[0].min()) / (views[0].max() - views[0].min()).clamp(min=1e-12)
-    views = torch.cat([views, drawn[None]])
-    channels = 3 if views.shape[2] == 3 else 1
-    return eight_bits(views[:, :, :channels])
+    views = images.shown(inputs, inputs[0])
+    return torch.cat([views, eight_bits(drawn[None, :, : views.shape[2]])])

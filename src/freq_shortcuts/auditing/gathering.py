@@ -1,6 +1,7 @@
-"""The last step of an audit, which puts its parts into one result."""
+"""The last steps of an audit, which put its parts into one result."""
 
 from collections import defaultdict
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
@@ -11,78 +12,117 @@ from freq_shortcuts.auditing.finding import Candidates
 from freq_shortcuts.auditing.outcome import TESTED, Outcome
 from freq_shortcuts.auditing.planning import Plan
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.base.schemas import FINDING_TABLE, RATES, RECALL, TRANSFER
+from freq_shortcuts.base.schemas import FINDING_TABLE, RATES, RECALL, TRANSFER, VERDICT_TABLE
 from freq_shortcuts.base.version import versions
 from freq_shortcuts.cues.cue import Candidate, Cue
 from freq_shortcuts.models.binding import Binding, leave_cluster
+from freq_shortcuts.paper.measures import paper_columns
 from freq_shortcuts.paper.scores import FrequencyScores
-from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
+from freq_shortcuts.verdicts.columns import column_sentences
 from freq_shortcuts.verdicts.observations import rates_of
+from freq_shortcuts.verdicts.thresholds import Rule
+
+
+def _maps(grid: FrequencyGrid, cues: list[Cue]) -> Tensor:
+    none = torch.zeros(grid.count, dtype=torch.bool)
+    return grid.to_map(
+        torch.stack([none if c.frequencies is None else c.frequencies for c in cues])
+    )
+
+
+def _reported(grid: FrequencyGrid, candidates: Candidates) -> dict[str, dict[float, Tensor]]:
+    found: dict[str, dict[float, list[Cue]]] = defaultdict(lambda: defaultdict(list))
+    for candidate in (candidate for each in candidates for candidate in each):
+        if candidate.reported:
+            found[candidate.search][candidate.reported].append(candidate.cue)
+    return {name: {top: _maps(grid, c) for top, c in tops.items()} for name, tops in found.items()}
 
 
 def gather_result(
     verdicts: pd.DataFrame,
     explanations: dict[str, Any],
+    image_lists: dict[str, Any],
+    expected_accuracy: dict[str, float],
     observations: pd.DataFrame,
     trace_observations: pd.DataFrame,
     findings: pd.DataFrame,
     cues: list[Candidate],
     candidates: Candidates,
-    curve_rates: pd.DataFrame,
     tuned_thresholds: dict[str, Any],
     binding: Binding,
     plan: Plan,
     shifted_recall: pd.DataFrame,
     fourier_heat_maps: Tensor | None,
-    adcs: Tensor | None,
-    scores: FrequencyScores | None,
-    dfms: Candidates | None,
-    dfm_rates: pd.DataFrame | None,
-    tuned_rule: dict[str, Any] | None,
-    transfer: pd.DataFrame | None,
     audit: AuditSettings,
     seed: int,
 ) -> Outcome:
-    leave_cluster(binding)
-    grid = grid_of(binding.sample)
-
-    def maps(found: list[Cue]) -> Tensor:
-        none = torch.zeros(grid.count, dtype=torch.bool)
-        return grid.to_map(
-            torch.stack([none if c.frequencies is None else c.frequencies for c in found])
-        )
-
-    reported: dict[str, dict[float, list[Cue]]] = defaultdict(lambda: defaultdict(list))
-    for found in (c for each in (*(dfms or ()), *candidates) for c in each):
-        if found.reported:
-            reported[found.search][found.reported].append(found.cue)
-    tested = rates_of(observations).join(verdicts[["class", "top"]], on="label")
-    rates = pd.concat([dfm_rates, curve_rates, tested.assign(search=TESTED)])
-    # Fixed thresholds leave the tuning unused, and its trials are then left out.
-    trials = [tuned_thresholds["trials"].head(0 if audit.thresholds else None)]
+    """Without the paper's measures."""
+    grid, tested = grid_of(binding.sample), [chosen.cue for chosen in cues]
+    rates = rates_of(observations).join(verdicts[["class", "top"]], on="label")
+    remarks = verdicts["label"].map(column_sentences(image_lists["columns"]))
     about = {
         "seed": seed,
-        "thresholds": audit.thresholds.model_dump()
-        if audit.thresholds
-        else tuned_thresholds["best"],
-        "tuned_rule": tuned_rule["best"] if tuned_rule else {},
+        "expected_accuracy": expected_accuracy,
+        "thresholds": dict(audit.thresholds or tuned_thresholds["best"]),
+        "tuned_rule": {},
         "settings": audit.model_dump(mode="json"),
         "versions": versions(),
     }
-    return Outcome(
-        verdicts=verdicts,
-        rates=RATES.of(rates.sort_values("label", kind="stable")),
+    outcome = Outcome(
+        verdicts=verdicts.assign(
+            sentence=(verdicts["sentence"] + " " + remarks.fillna("").astype(str)).str.strip()
+        ),
+        rates=RATES.of(rates.assign(search=TESTED)),
         recall=RECALL.of(pd.concat([plan.recall, shifted_recall])),
-        trials=pd.concat([tuned_rule and tuned_rule["trials"], *trials], ignore_index=True),
-        transfer=TRANSFER.of(transfer),
-        masks={name: {top: maps(c) for top, c in tops.items()} for name, tops in reported.items()},
-        tested_masks=maps([chosen.cue for chosen in cues]),
-        scores=scores,
-        adcs=adcs,
+        # Fixed thresholds leave the tuning unused, and its trials are then left out.
+        trials=tuned_thresholds["trials"].head(0 if audit.thresholds else None),
+        transfer=TRANSFER.of(),
+        masks=_reported(grid, candidates),
+        tested_masks=_maps(grid, tested),
+        scores=None,
+        adcs=None,
         heat_maps=fourier_heat_maps,
         about=binding.about | plan.about | about,
         observations=pd.concat([observations, trace_observations], ignore_index=True),
         findings=FINDING_TABLE.of(findings.join(verdicts["class"], on="label")),
-        cues=[chosen.cue for chosen in cues],
+        cues=tested,
         **explanations,
+        **image_lists,
+    )
+    return outcome if audit.pictures else outcome.without_pictures()
+
+
+def add_the_papers_measures(
+    verdict_result: Outcome,
+    binding: Binding,
+    adcs: Tensor | None,
+    scores: FrequencyScores | None,
+    dfms: Candidates | None,
+    dfm_rates: pd.DataFrame | None,
+    curve_rates: pd.DataFrame | None,
+    tuned_rule: dict[str, Any] | None,
+    transfer: pd.DataFrame | None,
+    paper_rule: Rule,
+) -> Outcome:
+    leave_cluster(binding)
+    result = verdict_result
+    if dfms is None or dfm_rates is None or tuned_rule is None:
+        return result
+    columns = paper_columns(dfm_rates, paper_rule, Rule.parse(tuned_rule["best"]))
+    verdicts = result.verdicts.assign(paper_measures="measured", **columns)
+    rates = pd.concat([dfm_rates, result.rates, curve_rates], ignore_index=True)
+    tested = rates["search"] == TESTED
+    rates = rates.assign(top=rates["top"].mask(tested, rates["label"].map(verdicts["top"])))
+    rates = rates[~(tested & rates.duplicated(["search", "label", "control", "filter"]))]
+    return replace(
+        result,
+        verdicts=VERDICT_TABLE.of(verdicts),
+        rates=RATES.of(rates.sort_values("label", kind="stable")),
+        trials=pd.concat([tuned_rule["trials"], result.trials], ignore_index=True),
+        transfer=TRANSFER.of(transfer),
+        masks=_reported(grid_of(binding.sample), dfms) | result.masks,
+        scores=scores,
+        adcs=adcs,
+        about=result.about | {"tuned_rule": tuned_rule["best"]},
     )

@@ -7,12 +7,11 @@ import pandas as pd
 from freq_shortcuts.base.schemas import VERDICT_TABLE
 from freq_shortcuts.cues.cue import Candidate
 from freq_shortcuts.models.binding import Binding
-from freq_shortcuts.paper.measures import paper_columns
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.verdicts import decision
 from freq_shortcuts.verdicts.effects import effects_of
 from freq_shortcuts.verdicts.observations import IMPOSTOR
-from freq_shortcuts.verdicts.thresholds import EFFECTS, Rule, Thresholds
+from freq_shortcuts.verdicts.thresholds import EFFECTS, Thresholds
 from freq_shortcuts.verdicts.tuning import (
     TuningSettings,
     thresholds_from_labels,
@@ -52,11 +51,8 @@ def state_verdicts(
     binding: Binding,
     cues: list[Candidate],
     search_observations: pd.DataFrame,
-    dfm_rates: pd.DataFrame | None,
-    tuned_rule: dict[str, Any] | None,
-    paper_rule: Rule,
 ) -> pd.DataFrame:
-    """With each class's name, where its cue came from, and the paper's rule beside ours."""
+    """With each class's name, and where its cue came from."""
     found = search_observations[~search_observations["cue"].str.startswith(IMPOSTOR)]
     table = judgements.join(effects_of(found)[list(EFFECTS)].add_prefix("search_")).assign(
         **{"class": binding.class_names},
@@ -65,8 +61,6 @@ def state_verdicts(
         stability=[chosen.stability for chosen in cues],
         mask=judgements["cue"].str.removeprefix("a mask of "),
         top=judgements["size"] / grid_of(binding.sample).count,
-        paper_measures="skipped" if dfm_rates is None else "measured",
+        paper_measures="skipped",
     )
-    if dfm_rates is not None and tuned_rule:
-        table = table.join(paper_columns(dfm_rates, paper_rule, Rule.parse(tuned_rule["best"])))
     return VERDICT_TABLE.of(table)

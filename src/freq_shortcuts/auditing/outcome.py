@@ -1,7 +1,7 @@
 """Everything that an audit found, and how it is stored."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -11,9 +11,10 @@ from torch import Tensor
 from freq_shortcuts.base import schemas
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.folders import result_files, result_folder
-from freq_shortcuts.base.records import read_record, write_record
+from freq_shortcuts.base.records import Record, read_record, write_record
 from freq_shortcuts.base.storage import read_json, read_tensors, write_json, write_tensors
 from freq_shortcuts.base.tables import write_csv
+from freq_shortcuts.cues.carriers import Gallery, anonymous
 from freq_shortcuts.cues.cue import Cue
 from freq_shortcuts.cues.marks import Mark
 from freq_shortcuts.cues.masks import Mask
@@ -21,7 +22,9 @@ from freq_shortcuts.paper.scores import FrequencyScores
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.patterns import Pattern
 from freq_shortcuts.verdicts.decision import VERDICTS
+from freq_shortcuts.verdicts.expectation import Estimate
 from freq_shortcuts.verdicts.observations import SEARCHED
+from freq_shortcuts.verdicts.statistics import mean_of_rates
 
 TESTED = "tested"  # in the column `search` of the rates: the mask that the verdict is about
 CLEAN = "clean"  # in the column `images` of the recall: the audited ones
@@ -34,15 +37,18 @@ _TABLES = {
     "transfer": schemas.TRANSFER,
     "observations": schemas.OBSERVATIONS,
     "findings": schemas.FINDING_TABLE,
+    "images": schemas.IMAGES,
+    "columns": schemas.COLUMNS,
 }
+_SINCE_FORMAT_2 = ("observations", "findings", "images", "columns")
 _ARRAYS, _REST = (
     "record.safetensors",
-    "scores adcs heat_maps examples patterns cues traces trace_examples".split(),
+    "scores adcs heat_maps examples patterns cues traces trace_examples galleries".split(),
 )
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Outcome:
+class Outcome(Record):
     """docs/outputs.md describes the tables' columns.
 
     Attributes:
@@ -67,6 +73,9 @@ class Outcome:
         traces: by label and kind, the exchanges and named edits that are confirmed.
         trace_examples: by label, uint8 `[view, image, C, H, W]` for its most telling trace: as
             in the class, as in the others, and the difference at full contrast.
+        images: a row for each audited image and each cue that a `shortcut` verdict is about.
+        columns: a row for each class and each other column of the user's list.
+        galleries: by label, some images' numbers in `images`, and their thumbnails.
     """
 
     verdicts: pd.DataFrame
@@ -89,6 +98,33 @@ class Outcome:
     findings: pd.DataFrame = field(default_factory=schemas.FINDING_TABLE.of)
     traces: dict[int, dict[str, Cue]] = field(default_factory=dict)
     trace_examples: dict[int, Tensor] = field(default_factory=dict)
+    images: pd.DataFrame = field(default_factory=schemas.IMAGES.of)
+    columns: pd.DataFrame = field(default_factory=schemas.COLUMNS.of)
+    galleries: dict[int, Gallery] = field(default_factory=dict)
+
+    @property
+    def expected_accuracy(self) -> Estimate | None:
+        """The balanced accuracy where the cues no longer go with the classes. Format 1 has none."""
+        found = self.about.get("expected_accuracy")
+        return Estimate(**found) if found else None
+
+    @property
+    def shifted_accuracy(self) -> Estimate | None:
+        """The balanced accuracy on the user's shifted images, if there were any."""
+        rows = self.recall[self.recall["images"] == "shifted"]
+        rates, counts = (rows[name].to_numpy(float) for name in ("recall", "n_images"))
+        return Estimate(*mean_of_rates(rates, counts)) if len(rows) else None
+
+    def without_pictures(self) -> Self:
+        """With none of the user's images, and numbers in place of their files' names."""
+        return replace(
+            self,
+            examples={label: views[:, :0] for label, views in self.examples.items()},
+            trace_examples={label: views[:, :0] for label, views in self.trace_examples.items()},
+            galleries={},
+            images=schemas.IMAGES.of(self.images.assign(file=self.images["image"])),
+            about=anonymous(self.about),
+        )
 
     @property
     def scored(self) -> str:
@@ -138,7 +174,7 @@ class Outcome:
         else:
             rest = read_record(data / _ARRAYS)
         for name, schema in _TABLES.items():
-            if not (format_1 and name in ("observations", "findings")):
+            if not (format_1 and name in _SINCE_FORMAT_2):
                 rest[name] = schema.read(data / f"{name}.parquet")
         return cls(
             masks=masks, tested_masks=stored["tested"], marks=stored["marks"], about=about, **rest

@@ -14,19 +14,14 @@ from freq_shortcuts.base.errors import AuditWarning, InputError, listing
 from freq_shortcuts.base.progress import progress, say
 from freq_shortcuts.base.records import Record
 from freq_shortcuts.base.schemas import RECALL
-from freq_shortcuts.images.confounds import file_differences
+from freq_shortcuts.images.confounds import file_warnings
 from freq_shortcuts.images.copies import units_of
-from freq_shortcuts.images.files import ImageFiles
+from freq_shortcuts.images.files import ImageFiles, file_names, other_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.limits import check_result_size
 from freq_shortcuts.images.renditions import OodImages
-from freq_shortcuts.images.sampling import (
-    halve_by_group,
-    place_in_class,
-    sample_across_groups,
-    sample_each_class,
-)
+from freq_shortcuts.images.sampling import halve_by_group, sample_of, search_half, unsplit
 from freq_shortcuts.loading.user_code import imported
 from freq_shortcuts.models.binding import Binding, prepared, running
 from freq_shortcuts.models.classifier import Classifier, Model
@@ -49,7 +44,10 @@ class Plan(Record):
     budget: int
     recall: pd.DataFrame
     about: dict[str, Any]
+    scoring_flops: float  # about what the paper's scores will cost
     scale: float  # the size of the files, over what the model's resize makes of them
+    files: list[str]  # for each audited image, its path, or else its number among those given
+    columns: pd.DataFrame  # the other columns of the user's list
 
 
 def images_a_class(budget: int) -> int:
@@ -111,17 +109,20 @@ def plan_audit(
     with running(classifier, binding, compute, local=True) as runner:
         evaluator = runner.evaluator
         budget = budget or default_budget(evaluator.flops)
-        source = _sample(images, images_per_class or images_a_class(budget), seed)
+        rows = _sample(images, images_per_class or images_a_class(budget), seed)
+        source = images.subset(rows)
         audited = prepared(classifier, source)
         groups, units = audited.groups, units_of(audited)
-        doubts = file_differences(source) if isinstance(source, ImageFiles) else []
+        doubts = file_warnings(source) if isinstance(source, ImageFiles) else []
         doubts += _too_dark(audited) + _copies(groups, units)
         for doubt in doubts:
             warnings.warn(doubt, AuditWarning, stacklevel=2)
         named = isinstance(classifier, Classifier) and classifier.output_names
         _tell_outputs(evaluator, binding, bool(named or audited.normalised))
-        hits = _hits(evaluator, audited)
-        recall = RECALL.of(recall_rows(CLEAN, replace(audited, groups=units), hits))
+        logits = _logits(evaluator, audited)
+        right = torch.bincount(audited.labels, (margins(logits, audited.labels) > 0).double())
+        answered = replace(audited, groups=units, logits=logits)
+        recall = RECALL.of(recall_rows(CLEAN, answered, right.long().tolist()))
     accuracy = float(recall["recall"].mean())
     say(f"Clean accuracy: {accuracy:.3f} on {len(audited):,} images of {len(recall)} classes.")
     _check_accuracy(accuracy, len(recall), stop_near_chance)
@@ -135,15 +136,16 @@ def plan_audit(
         "budget": budget,
         "data_fingerprint": audited.fingerprint(),
     }
-    return Plan(budget, recall, about, _scale(classifier, source)), replace(audited, groups=units)
+    sweep = len(audited) / 2 * evaluator.grid.count
+    scoring = float(min(sweep, budget * len(recall)) * evaluator.flops)
+    listed = file_names(images, rows), other_columns(source)
+    return Plan(budget, recall, about, scoring, _scale(classifier, source), *listed), answered
 
 
-def _sample(images: ImageSource, most: int, seed: int) -> ImageSource:
+def _sample(images: ImageSource, most: int, seed: int) -> Tensor:
     if torch.bincount(images.labels).max() > most:
         say(f"Using {most} images a class; images_per_class changes that.")
-    if images.groups is None:
-        return images.subset(sample_each_class(images.labels, most, "audited", seed))
-    return images.subset(sample_across_groups(images.labels, images.groups, most, seed))
+    return sample_of(images.labels, images.groups, most, seed)
 
 
 def _scale(classifier: Model, source: ImageSource) -> float:
@@ -211,28 +213,14 @@ def split_images(
     """Cues are found on the first part, and tested on the second."""
     if protocol == "same":
         return audited_images, audited_images
-    searched = _search_half(audited_images, seed)
+    searched = search_half(audited_images.labels, audited_images.groups, seed)
     return audited_images.subset(searched), audited_images.subset(~searched)
-
-
-def _search_half(images: ImageSet, seed: int) -> Tensor:
-    """A class that is all copies of one picture is split by image. It will be inconclusive."""
-    by_image = place_in_class(images.labels, "split", seed) % 2 == 1
-    if images.groups is None:
-        return by_image
-    searched = halve_by_group(images.labels, images.groups, "split", seed)
-    return by_image.where(_unsplit(images, searched)[images.labels], searched)
-
-
-def _unsplit(images: ImageSource, searched: Tensor) -> Tensor:
-    shares = torch.bincount(images.labels, searched.double()) / torch.bincount(images.labels)
-    return shares % 1 == 0
 
 
 def _check_groups(images: ImageSource) -> None:
     if images.groups is None:
         return
-    whole = _unsplit(images, halve_by_group(images.labels, images.groups, "split", 0))
+    whole = unsplit(images.labels, halve_by_group(images.labels, images.groups, "split", 0))
     if names := [name for name, flag in zip(images.class_names, whole, strict=True) if flag]:
         raise InputError(
             f"These classes have too few groups to be split between the search and the rating: "
@@ -240,14 +228,13 @@ def _check_groups(images: ImageSource) -> None:
         )
 
 
-def _hits(evaluator: Evaluator, images: ImageSet) -> list[int]:
-    hits = []
+def _logits(evaluator: Evaluator, images: ImageSet) -> Tensor:
+    parts = []
     with progress("Checking the accuracy", len(images)) as advance:
-        for part in images.slices():
-            logits = evaluator.clean(images[part])
-            hits.append(margins(logits, images.labels[part]) > 0)
-            advance(len(logits))
-    return torch.bincount(images.labels, torch.cat(hits).double()).long().tolist()
+        for batch in images.batches():
+            parts.append(evaluator.clean(batch).float())
+            advance(len(batch))
+    return torch.cat(parts)
 
 
 def recall_rows(name: str, images: ImageSet, hits: list[int]) -> list[dict[str, Any]]:

@@ -40,6 +40,8 @@ class AuditSettings(Settings):
     learned: LearnedSettings = LearnedSettings()
     hfss: HfssSettings = HfssSettings()
     paper: bool = True
+    pictures: bool = True  # whether a result holds any of the images, and their files' names
+    exhaustive: bool = False  # observe every cue in full, so that any thresholds can be replayed
     finders: tuple[str, ...] = ()  # the user's own, as MODULE:FUNCTION
 
     _one_or_many = field_validator("tops", "search", "finders", mode="before")(one_or_many)

@@ -1,19 +1,64 @@
-"""Progress and messages, on standard error."""
+"""Progress and messages, on standard error. A run has one display, with the time that is left."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
 
 Advance = Callable[[int], None]
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-_SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_LOOKS = 7.0, 0.25
+
+
+@dataclass
+class _Task:
+    """`reused` is the part of `done` that an earlier run had stored, and so took no time."""
+
+    title: str
+    total: float
+    done: float = 0.0
+    reused: float = 0.0
+    seconds: float = 0.0
+    start: float = field(default_factory=time.monotonic)
+
+    def left(self, seconds: float) -> float | None:
+        worked = self.done - self.reused
+        return seconds * max(self.total - self.done, 0) / worked if worked > 0 else None
+
+
+@dataclass
+class _Run:
+    whole: _Task = field(default_factory=lambda: _Task("", 0))
+    step: _Task | None = None  # its total is its share of the whole
+    tasks: list[_Task] = field(default_factory=list)
+    reusing: bool = False
+    spoken: float = field(default_factory=time.monotonic)
+    shown: bool = False
+
+    def line(self) -> str:
+        now, step, task = time.monotonic(), self.step, next(iter(self.tasks[-1:]), None)
+        text = f"{task.title}: {task.done / max(task.total, 1):.0%}" if task else "Working"
+        if not (step and self.whole.total):
+            left = task and task.left(now - task.start)
+            return f"{text}, about {duration(left)} left in this step" if left else text
+        part = step.total / max(task.total, 1) if task else 0.0
+        done, reused = (part * task.done, part * task.reused) if task else (0.0, 0.0)
+        whole = _Task("", self.whole.total, self.whole.done + done, self.whole.reused + reused)
+        left = whole.left(self.whole.seconds + now - step.start)
+        text += f". In all: {min(whole.done / whole.total, 1):.0%}"
+        return f"{text}, about {duration(left)} left" if left else text
+
+
+_RUN = _Run()
 
 
 def say(message: str) -> None:
-    """Tell the user something. Set `console.quiet` to silence this and the progress bars."""
+    """Tell the user something. Set `console.quiet` to silence this and the progress display."""
+    _RUN.spoken = time.monotonic()
     console.print(message)
 
 
@@ -25,27 +70,69 @@ def duration(seconds: float) -> str:
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Advance]:
-    """A bar on a terminal, and in a log a line every half minute. Both show the time left.
-
-    With no `title`, nothing is shown.
-    """
-    if title and console.is_terminal and not console.quiet:
-        columns = (TextColumn(title, markup=False), BarColumn(), TaskProgressColumn())
-        with Progress(*columns, TimeRemainingColumn(), console=console, transient=True) as bar:
-            task = bar.add_task(title, total=total)
-            yield lambda count: bar.advance(task, count)
+def display() -> Iterator[None]:
+    """A line that keeps changing on a terminal, and in a log a line every few seconds."""
+    if _RUN.shown:
+        yield
         return
-    start = shown = time.monotonic()
-    done = 0
+    _RUN.shown, _RUN.spoken, ended = True, time.monotonic(), threading.Event()
+    with ExitStack() as stack:
+        live = console.is_terminal and not console.quiet
+        status = stack.enter_context(console.status(Text(_RUN.line()))) if live else None
+
+        def watch() -> None:
+            while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+                if status:
+                    status.update(Text(_RUN.line()))
+                elif time.monotonic() - _RUN.spoken >= _SECONDS_BETWEEN_LINES:
+                    say(_RUN.line())
+
+        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        try:
+            yield
+        finally:
+            ended.set()
+            watcher.join()
+            _RUN.shown = False
+
+
+def expect(cost: float) -> None:
+    """A run starts whose steps will have this `cost` in all."""
+    _RUN.whole = _Task("", cost)
+
+
+@contextmanager
+def step_of_the_run(cost: float) -> Iterator[None]:
+    _RUN.step = step = _Task("", cost)
+    try:
+        yield
+    finally:
+        _RUN.step, whole = None, _RUN.whole
+        whole.done, whole.reused = whole.done + cost, whole.reused + step.reused
+        whole.seconds += time.monotonic() - step.start
+
+
+def reusing(stored: bool) -> None:
+    """Whether the latest piece of work was `stored` by an earlier run."""
+    _RUN.reusing = stored
+
+
+@contextmanager
+def progress(title: str, total: int) -> Iterator[Advance]:
+    """With no `title`, nothing is shown."""
+    task = _Task(title, total)
 
     def advance(count: int) -> None:
-        nonlocal done, shown
-        done += count
-        now = time.monotonic()
-        if title and now - shown >= _SECONDS_BETWEEN_LINES and 0 < done < total:
-            left = (now - start) * (total - done) / done
-            say(f"{title}: {done / total:.0%}, about {duration(left)} left")
-            shown = now
+        task.done, task.reused = task.done + count, task.reused + count * _RUN.reusing
 
-    yield advance
+    if not title:
+        yield advance
+        return
+    _RUN.reusing, _RUN.tasks = False, [*_RUN.tasks, task]
+    try:
+        with display():
+            yield advance
+    finally:
+        _RUN.tasks = [other for other in _RUN.tasks if other is not task]
+        if _RUN.step:
+            _RUN.step.reused = _RUN.step.total * task.reused / max(total, 1)

@@ -68,12 +68,14 @@ _JUDGED = {
     "n_images": int,
     "sentence cue kind": str,
     "label size n_others n_units": int,
-    "marked is_fallback": bool,
+    "marked is_fallback complete": bool,
+    "bulk": float,
     "fpr_clean others_recall others_recall_removed fallback_rate known_p present_p p_value": float,
     _each(_EFFECTS, "_low _high _p"): float,
 }
 OBSERVATIONS = Schema(
-    {"label": int, "name kind cause cue": str, "marked": bool, "explained": float}
+    {"label": int, "name kind cause cue": str, "marked lacking complete": bool}
+    | {"explained bulk": float}
     | {
         "control": str,
         "size": int,
@@ -86,12 +88,20 @@ OBSERVATIONS = Schema(
 _FOUND = {
     "label": int,
     "kind cause description": str,
-    "confirmed": bool,
+    "confirmed lacking complete": bool,
     _each("present lost drawn_in used") + " gap explained present_p used_p": float,
-    "recall_with recall_without taken": float,
+    "recall_with recall_without taken others_with others_without": float,
 }
 FINDINGS = Schema(_FOUND)
 FINDING_TABLE = Schema({"class": None} | _FOUND)
+IMAGES = Schema(
+    {"file": str, "class predicted": None, "cause": str, "strength": float, "relies": bool}
+    | {"cue_class": None, "label cue_label image": int}
+)
+COLUMNS = Schema(
+    _CLASS
+    | {"column": str, "with_label with_cue": float, "value": str, "in_class in_others": float}
+)
 JUDGEMENTS = Schema({"class verdict reason cause": str, "severity": float} | _JUDGED)
 VERDICT_TABLE = Schema(
     {"class": None, "verdict": str, "severity": float, "reason cause": str}
@@ -104,6 +114,8 @@ VERDICT_TABLE = Schema(
         "paper_measures": "measured",
         "kind": "searched",
         "present_p": math.nan,
+        "bulk": math.nan,
+        "complete": True,
         "n_units": lambda table: table["n_images"],
         "cause": lambda table: (
             table["mask"]

@@ -22,7 +22,7 @@ from freq_shortcuts.spectrum.masks import band_numbers
 from freq_shortcuts.spectrum.spikes import spikes
 
 BLENDS = 3
-_MOST_BISECTED = 10_000  # evaluations
+_OF_THE_BUDGET, _FEWEST_BISECTED, _MOST_BISECTED = 8, 400, 10_000  # in evaluations
 _REPORTED_SIZES = 4
 
 
@@ -32,7 +32,7 @@ def support(evaluator: Evaluator, own: Tensor, others: Tensor, label: int, seed:
     for step in range(BLENDS):
         share = (step + torch.rand(len(own), 1, 1, 1, generator=rng)) / BLENDS
         partners = others[torch.randint(len(others), (len(own),), generator=rng)]
-        gradient = evaluator.gradients(share * own + (1 - share) * partners, label)[1]
+        gradient = evaluator.gradients(share * own + (1 - share) * partners, label, True)[1]
         total = total + inner_products(gradient, own).float()
     return total / BLENDS
 
@@ -64,7 +64,8 @@ def contrast_search(sample: ClassSample, means: Means) -> list[Candidate]:
     if runner.evaluator.has_gradients:
         each = runner.run(support, *arguments)
     else:
-        each = runner.run(bisected_support, *arguments, min(means.budget, _MOST_BISECTED))
+        budget = min(max(means.budget // _OF_THE_BUDGET, _FEWEST_BISECTED), _MOST_BISECTED)
+        each = runner.run(bisected_support, *arguments, budget)
     weights = resampling_weights(len(each), seed, sample.label).float()
     mean = weights @ each
     spread = (weights @ each.square() - mean.square()).clamp(min=0).sqrt()

@@ -21,6 +21,7 @@ class Cue(Record, abc.ABC):
     """
 
     marked: ClassVar[bool] = False  # whether its finder shows that the class's images stand out
+    replaced: ClassVar[bool] = False  # whether it is removed by putting on that of a donor
 
     @property
     def kind(self) -> str:
@@ -35,6 +36,11 @@ class Cue(Record, abc.ABC):
     def explains(self) -> float:
         """For a named edit, the share of the squared gap between the sides that it closes."""
         return math.nan
+
+    @property
+    def lacking(self) -> bool:
+        """Whether it is something that the other classes have, and this one doesn't."""
+        return False
 
     @property
     def trials(self) -> tuple[tuple[str, bool], ...]:
@@ -65,8 +71,8 @@ class Cue(Record, abc.ABC):
         return self.take_off(images) + self.alone(donors)
 
     def without(self, images: Tensor, donors: Tensor) -> Tensor:
-        """Each image without the cue. Its donor lacks it, for a cue that has to be replaced."""
-        return self.take_off(images)
+        """Each image without the cue. Its donor lacks it, for a cue that has to be `replaced`."""
+        return self.put_on(images, donors) if self.replaced else self.take_off(images)
 
     def draw(self, images: Tensor) -> Tensor:
         """Pixels in [0, 1] that show the cue in each image, at full contrast."""

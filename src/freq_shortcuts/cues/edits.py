@@ -1,10 +1,6 @@
-"""Named edits: the trace, and its dose, that makes one side's images like the other's."""
+"""Named edits: a trace and its dose, which make one side's images like the other's."""
 
-import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from functools import cache
-from itertools import product
+from dataclasses import dataclass
 
 from torch import Tensor
 from torch.nn.functional import interpolate
@@ -12,21 +8,39 @@ from torch.nn.functional import interpolate
 from freq_shortcuts.base.fingerprints import derived_seed
 from freq_shortcuts.cues.cue import Control, Cue
 from freq_shortcuts.cues.gauges import Gauge
-from freq_shortcuts.cues.survey import Survey
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import eight_bits
 from freq_shortcuts.images.traces import TRACES, traced
 from freq_shortcuts.spectrum.cosines import resized
 
 _BLURS = ("a blur of about σ {:g} px", (0.4, 0.5, 0.6, 0.8, 1.0, 1.4, 2.0, 3.0))
-_NOISES = ("noise of about {:g} grey levels", (2, 3, 4.5, 6, 8, 12, 16, 24))
-_SCALES = (0.9, 0.85, 0.8, 0.75, 0.7, 0.65, 0.55, 0.5, 0.6, 0.47, 0.44, 0.4, 0.35, 0.3, 0.25)
+_NOISES = ("noise of about {:g} grey levels", (2, 3, 4.5, 6, 8, 12, 16, 24, 34, 48))
+_CASTS = (-30, -20, -14, -10, -7, 7, 10, 14, 20, 30)
+_SCALES = (
+    0.9,
+    0.85,
+    0.8,
+    0.75,
+    0.7,
+    0.65,
+    0.55,
+    0.5,
+    0.6,
+    0.47,
+    0.44,
+    0.4,
+    0.35,
+    0.3,
+    0.25,
+    0.2,
+    0.15,
+)
 # For each trace, its words and the doses that are tried.
 NAMED: dict[str, tuple[str, tuple[float, ...]]] = {
-    "jpeg": ("JPEG compression at about quality {:g}", (90, 80, 70, 60, 50, 40, 30, 20, 10)),
+    "jpeg": ("JPEG compression at about quality {:g}", (90, 80, 70, 60, 50, 40, 30, 20, 14, 9, 5)),
     "blur": _BLURS,
     "box_blur": _BLURS,
-    "sharpening": ("sharpening by an amount of about {:g}", (0.5, 0.75, 1, 1.5, 2, 3, 5)),
+    "sharpening": ("sharpening by an amount of about {:g}", (0.5, 0.75, 1, 1.5, 2, 3, 4.5, 6, 9)),
     "noise": _NOISES,
     "grain": _NOISES,
     "resampling": ("resampling from about {:.0%} of the size (bilinear)", _SCALES),
@@ -35,11 +49,9 @@ NAMED: dict[str, tuple[str, tuple[float, ...]]] = {
     "gamma": ("a gamma of about {:g}", (0.4, 0.55, 0.7, 1.4, 1.8, 2.5)),
     "contrast": ("a contrast of about {:.0%}", (0.3, 0.45, 0.6, 0.75, 1.4, 2)),
     "saturation": ("a colour saturation of about {:.0%}", (0, 0.1, 0.25, 0.5, 2)),
+    "cast": ("a cast of about {:+g} grey levels from green to magenta", _CASTS),
+    "warmth": ("a cast of about {:+g} grey levels from blue to orange", _CASTS),
 }
-_PIXELS_TRIED, _FEWEST_TRIED, _MOST_TRIED = 2**17, 8, 24
-_FINALISTS = 4
-_LEAST_SHARE = 0.5  # of a side's images, for the trace to be that side's
-_LACKING_PRICE = 0.1  # that all other classes have a trace is less likely than that one has it
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +82,10 @@ class Edit(Cue):
     @property
     def cause(self) -> str:
         return TRACES[self.trace].cause
+
+    @property
+    def lacking(self) -> bool:
+        return not self.has
 
     @property
     def trials(self) -> tuple[tuple[str, bool], ...]:
@@ -104,39 +120,3 @@ class Edit(Cue):
 
     def controls(self, sample: ClassSample, seed: int) -> list[Control]:
         return []
-
-
-def best_edit(survey: Survey, sample: ClassSample, apart: Sequence[int], scale: float) -> Edit:
-    """The edit that best closes the gap between the class and the rest. No model is involved.
-
-    A trace may be in only part of a side, so a fraction of an edit's effect may do. With more than
-    two classes, lacking a trace needs a better fit than having one.
-    """
-    gauge, (gap, chance) = survey.gauge(sample.label, apart), survey.gap(sample.label, apart)
-    count = min(max(_PIXELS_TRIED // math.prod(sample.own.shape[1:]), _FEWEST_TRIED), _MOST_TRIED)
-    sides = {True: sample.others.inputs(slice(count)), False: sample.own.inputs(slice(count))}
-    before = {has: gauge.numbers(images).mean(0) for has, images in sides.items()}
-    price = _LACKING_PRICE * (len(sample.own.class_names) > 2)
-
-    @cache
-    def rated(trace: str, step: int, has: bool) -> tuple[float, Edit]:
-        edit = Edit(gauge, trace, NAMED[trace][1][step], has, scale)
-        shift = (gauge.numbers(edit.applied(sides[has])).mean(0) - before[has]) @ survey.whitening
-        shift = shift if has else -shift
-        share = (gap @ shift / (shift @ shift + 1e-12)).clamp(_LEAST_SHARE, 1.05)
-        closed = float(gap @ gap - (gap - share * shift).square().sum())
-        explained = min(1.0, closed / max(float(gap @ gap) - chance, 1.0))
-        # Of two that fit alike, the one that more of the images would have.
-        return explained + 0.05 * float(share) - price * (not has), replace(
-            edit, explained=explained
-        )
-
-    # Every third dose picks the finalists. Those include a half, which resamples like no other.
-    def best(trace: str, has: bool, stride: int) -> tuple[float, Edit]:
-        steps = range(stride // 2, len(NAMED[trace][1]), stride)
-        return max((rated(trace, step, has) for step in steps), key=lambda found: found[0])
-
-    fitting = [t for t in NAMED if (gauge.signature == "tone") == (TRACES[t].cause == "tone")]
-    fitting = [t for t in fitting if t != "saturation" or sample.own.shape[0] == 3]
-    rough = sorted(product(fitting, (True, False)), key=lambda kind: -best(kind[0], kind[1], 3)[0])
-    return max((best(*kind, 1) for kind in rough[:_FINALISTS]), key=lambda found: found[0])[1]

@@ -19,7 +19,9 @@ from freq_shortcuts.spectrum.spikes import z_score
 from freq_shortcuts.verdicts.observations import OWN_SIDE
 
 _RINGS, _COARSE_RINGS = 16, 4
+_LAGS = 4  # px at 32 px: the reach of the filters that `Notches` can undo
 _PLACE_SHARE, _OF_THE_PEAK = 0.1, 0.25
+_MOST_SATURATED = 8  # times, beyond which only the rounding would be raised
 _BORDER = 1 / 10  # of the side
 
 
@@ -30,6 +32,7 @@ class Exchange(Cue):
     gauge: Gauge
 
     words: ClassVar[str]
+    replaced = True
 
     @abc.abstractmethod
     def give(self, pixels: Tensor, donors: Tensor) -> Tensor: ...
@@ -43,9 +46,6 @@ class Exchange(Cue):
     def put_on(self, images: Tensor, donors: Tensor) -> Tensor:
         levels = self.gauge.levels
         return levels.inputs(self.give(levels.pixels(images), levels.pixels(donors))).to(images)
-
-    def without(self, images: Tensor, donors: Tensor) -> Tensor:
-        return self.put_on(images, donors)
 
     def take_off(self, images: Tensor) -> Tensor:
         """With no donors at hand, the images lend it to each other."""
@@ -83,6 +83,32 @@ class Envelope(Exchange):
         return opponent(from_cosines(own * gain), back=True)
 
 
+class Notches(Exchange):
+    """The envelope in finer cells, which also tell the two diagonals apart. A shake leaves such."""
+
+    kind, cause, words = "notches", "spectrum", "peaks and dips in the spectrum"
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        size, planes = pixels.shape[2:], opponent(pixels)
+        gain = (self._levels(opponent(donors)) - self._levels(planes)) / 2
+        down, across = torch.fft.fftfreq(size[0])[:, None], torch.fft.rfftfreq(size[1])
+        radius = 2 * torch.hypot(down, across).to(pixels.device)
+        coarse = (radius < 1 / _COARSE_RINGS) & (radius >= 1 / _RINGS)
+        gain = (gain - gain[..., coarse].mean(2)[..., None, None]) * (radius >= 1 / 8)
+        changed = torch.fft.irfft2(torch.fft.rfft2(planes) * gain.exp(), s=size)
+        return opponent(changed, back=True)
+
+    @staticmethod
+    def _levels(planes: Tensor) -> Tensor:
+        """The log energy at each frequency, smoothed by cutting the cepstrum short."""
+        size = planes.shape[2:]
+        energy = torch.fft.rfft2(planes, norm="ortho").abs().square() + 1e-6
+        down, across = (torch.fft.fftfreq(side, 1 / side) for side in size)
+        lags = torch.hypot(down[:, None], across) / (_LAGS * (min(size) / 32) ** 0.5)
+        cepstrum = torch.fft.irfft2(energy.log(), s=size) * (-lags.square() / 2).exp().to(planes)
+        return torch.fft.rfft2(cepstrum).real
+
+
 class Amplitudes(Exchange):
     kind, cause, words = "amplitudes", "spectrum", "amplitudes at all frequencies"
 
@@ -94,12 +120,12 @@ class Amplitudes(Exchange):
 
 
 class Tone(Exchange):
-    """The histogram of brightness, and the tint of the darkest and brightest parts.
+    """The histogram of brightness, the saturation, and the tint of the extremes.
 
-    The colours in between are those of the things shown.
+    The hues in between are those of the things shown.
     """
 
-    kind, cause, words = "tone", "tone", "brightness, contrast and tint"
+    kind, cause, words = "tone", "tone", "brightness, contrast, saturation and tint"
 
     def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
         own, given = (images.mean(1).flatten(1) for images in (pixels, donors))
@@ -107,6 +133,10 @@ class Tone(Exchange):
         # Equal values get the middle of their ranks, so that a flat area stays flat.
         ranks = torch.searchsorted(ordered, own) + torch.searchsorted(ordered, own, right=True)
         change = given.sort().values.gather(1, (ranks - 1) // 2) - own
+        if pixels.shape[1] == 3:
+            gain = ((signatures.saturation(donors) - signatures.saturation(pixels)) / 2).exp()
+            grey = pixels.mean(1, keepdim=True)
+            pixels = grey + (pixels - grey) * gain.clamp(max=_MOST_SATURATED)[..., None, None]
         tint = torch.stack(signatures.extremes(donors)) - torch.stack(signatures.extremes(pixels))
         tint = (tint - tint.mean(2, keepdim=True)).mean(0)
         return pixels + change.view_as(pixels[:, :1]) + tint[..., None, None]

@@ -1,7 +1,7 @@
 """A gauge: one number that says how far an image was made like those of one class."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
 import torch
@@ -62,3 +62,19 @@ class Gauge(Record):
 
     def __call__(self, images: Tensor) -> Tensor:
         return self.numbers(images) @ self.weights
+
+
+@dataclass(frozen=True, eq=False)
+class Readings:
+    """Gauges, read on `images`. The numbers of a signature are found once, if they are few."""
+
+    images: ImageSet
+    _numbers: dict[str, Tensor] = field(default_factory=dict)
+
+    def __call__(self, gauge: Gauge, rows: Tensor) -> Tensor:
+        if gauge.signature == "relief":
+            return torch.cat([gauge(batch) for batch in self.images.subset(rows).batches()])
+        if gauge.signature not in self._numbers:
+            parts = [gauge.numbers(batch) for batch in self.images.batches()]
+            self._numbers[gauge.signature] = torch.cat(parts)
+        return self._numbers[gauge.signature][rows] @ gauge.weights

@@ -3,6 +3,9 @@
 Each function takes pixels `[N, C, H, W]` in [0, 1], and gives `[N, numbers]`.
 """
 
+from collections.abc import Iterator
+from functools import reduce
+
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, pad, unfold
@@ -52,8 +55,35 @@ def texture(pixels: Tensor) -> Tensor:
     grid = (aligned - shifted).flatten(2)[..., 1:].mean(2)
     curvature = planes[:, 0].diff(2, 1).diff(2, 2).flatten(1).square() + _ROUNDING
     evenness = curvature.log().mean(1) - curvature.mean(1).log()
-    numbers = [*_slopes(_log_energy(cosines(planes))), *_slopes((aligned + shifted) / 2)]
-    return torch.cat([*numbers, grid, evenness[:, None]], 1)
+    levels = _log_energy(cosines(planes))
+    numbers = [*_slopes(levels), *_slopes((aligned + shifted) / 2), *_lines(levels[:, 0])]
+    return torch.cat([*numbers, grid, evenness[:, None], _evenness(planes), *_fringes(planes)], 1)
+
+
+def _lines(levels: Tensor) -> Iterator[Tensor]:
+    """How far whole rows, and whole columns, stand out. A sensor's lines make them."""
+    for side in (levels, levels.mT):
+        fine = side[:, side.shape[1] // 4 :]
+        yield (fine[..., 0] - fine[..., 1:4].mean(2)).mean(1, keepdim=True)
+
+
+def _evenness(planes: Tensor) -> Tensor:
+    """The mean log of the steps between pixels, less the log of their mean. Noise raises it."""
+    levels = (_log_energy(planes.diff(1, dim)).flatten(2) for dim in (2, 3))
+    return torch.stack([level.mean(2) - level.exp().mean(2).log() for level in levels]).mean(0)
+
+
+def _fringes(planes: Tensor) -> list[Tensor]:
+    """How the colour follows the slope of the brightness, as where channels are out of line."""
+    if planes.shape[1] != 3:
+        return []
+    fine = planes - smoothed(planes, 1)
+    grey, colour = fine[:, :1], fine[:, 1:, 1:-1, 1:-1].flatten(2)
+    slopes = ((grey.roll(-1, d) - grey.roll(1, d))[..., 1:-1, 1:-1].flatten(2) for d in (2, 3))
+    power = colour.square().mean(2) + _ROUNDING
+    return [
+        (colour * s).mean(2) / (power * (s.square().mean(2) + _ROUNDING)).sqrt() for s in slopes
+    ]
 
 
 def extremes(pixels: Tensor) -> list[Tensor]:
@@ -62,13 +92,22 @@ def extremes(pixels: Tensor) -> list[Tensor]:
     return [values[..., round(share * (values.shape[2] - 1))] for share in (0.005, 0.995)]
 
 
+def saturation(pixels: Tensor) -> Tensor:
+    """`[N, 1]`: the log energy of the colour differences."""
+    return (
+        opponent(avg_pool2d(pixels, 4))[:, 1:].square().mean((1, 2, 3))[:, None] + _ROUNDING
+    ).log()
+
+
 def tone(pixels: Tensor) -> Tensor:
     """The darkest, mean and brightest values, the colour of the extremes, and the saturation."""
-    dark, bright = extremes(pixels)
-    numbers = [dark.mean(1, True), bright.mean(1, True), pixels.mean((1, 2, 3))[:, None]]
+    (dark, bright), values = extremes(pixels), pixels.flatten(2)
+    count = max(1, values.shape[2] // 500)
+    least, most = (values.topk(count, largest=top).values[..., -1] for top in (False, True))
+    ends = [(room.mean(1, True).clamp(min=0) + 0.04).log() for room in (least, 1 - most)]
+    numbers = [dark.mean(1, True), bright.mean(1, True), values.mean((1, 2))[:, None], *ends]
     if pixels.shape[1] == 3:
-        colour = opponent(avg_pool2d(pixels, 4))[:, 1:].square().mean((1, 2, 3))
-        numbers += [dark.diff(), bright.diff(), (colour[:, None] + _ROUNDING).log()]
+        numbers += [dark.diff(), bright.diff(), least.diff(), most.diff(), saturation(pixels)]
     return torch.cat(numbers, 1)
 
 
@@ -85,11 +124,16 @@ def frame(pixels: Tensor) -> Tensor:
     down, across = (torch.linspace(-1, 1, side).abs() for side in grey.shape[1:])
     outer = torch.bucketize(torch.hypot(down[:, None], across), torch.tensor([0.6, 0.9, 1.2]))
     parts = (cell_means(grey, cells.unique(return_inverse=True)[1]) for cells in (rings, outer))
-    return torch.cat([part.diff() for part in parts], 1)
+    peaks = torch.stack([grey[:, outer == zone].amax(1) for zone in outer.unique()], 1)
+    return torch.cat([part.diff() for part in (*parts, peaks)], 1)
 
 
 def smoothed(maps: Tensor, reach: int) -> Tensor:
-    return avg_pool2d(pad(maps, (reach,) * 4, "replicate"), 2 * reach + 1, 1)
+    """The mean over a square of `2 * reach + 1`, one direction after the other."""
+    padded, side = pad(maps, (reach,) * 4, "replicate"), 2 * reach + 1
+    height, width = maps.shape[-2:]
+    rows = reduce(torch.add, (padded.narrow(-2, step, height) for step in range(side)))
+    return reduce(torch.add, (rows.narrow(-1, step, width) for step in range(side))) / side**2
 
 
 def relief(pixels: Tensor) -> Tensor:

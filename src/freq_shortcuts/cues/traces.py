@@ -6,70 +6,85 @@ import torch
 
 from freq_shortcuts.base.progress import progress
 from freq_shortcuts.base.records import Record
-from freq_shortcuts.cues.cue import Cue
-from freq_shortcuts.cues.edits import best_edit
+from freq_shortcuts.cues.edits import Edit
 from freq_shortcuts.cues.exchanges import (
     Amplitudes,
     Border,
     Combination,
     Detail,
     Envelope,
+    Exchange,
+    Notches,
     Place,
     Tone,
 )
 from freq_shortcuts.cues.gauges import Levels
-from freq_shortcuts.cues.survey import Survey
+from freq_shortcuts.cues.naming import Namer
+from freq_shortcuts.cues.survey import Survey, standing_apart
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
 
-_SMALLEST_SIDE, _FEWEST_IMAGES = 16, 3
-_GAP_WORTH_A_NAME, _ODD, _COMBINED = 2.0, 2.3, 3.0
+SMALLEST_SIDE, _FEWEST_IMAGES = 16, 3
+_GAP_WORTH_A_NAME = 1.7
+_COMBINED = {"texture": 2.8, "tone": 2.8, "frame": 1.8}
 
 
 @dataclass(frozen=True, eq=False)
 class Traces(Record):
-    """The cues to try on a class, against the other classes but those that stand `apart`."""
+    """Cues to try on a class, against the other classes but those that stand `apart`."""
 
-    cues: list[Cue]
+    cues: list[Exchange | Edit]
     apart: list[int]
 
 
-def traces_of(images: ImageSet, scale: float, seed: int) -> list[Traces]:
+def traces_of(images: ImageSet, scale: float, seed: int) -> list[list[Traces]]:
     """For each class: every exchange, and the named edits that fit best.
 
-    A class with a trace of its own would make every other class seem to lack it. So the oddest
-    classes, up to about two thirds of them, are nobody's yardstick.
+    Tone is set against other classes than the rest is, since a class may be odd in one alone.
     """
     counts = torch.bincount(images.labels)
-    if min(images.shape[1:]) < _SMALLEST_SIDE or counts.max() < _FEWEST_IMAGES:
-        return [Traces([], []) for _ in counts]
+    if min(images.shape[1:]) < SMALLEST_SIDE or counts.max() < _FEWEST_IMAGES:
+        return [[] for _ in counts]
     levels, found = Levels.of(images), []
-    surveys = [Survey.of(signature, levels, images) for signature in ("texture", "tone", "frame")]
-    oddness = torch.stack([survey.oddness() for survey in surveys]).amax(0)
-    odd = [label for label in oddness.argsort(descending=True).tolist() if oddness[label] >= _ODD]
+    texture, tone, frame = (Survey.of(name, levels, images) for name in _COMBINED)
+    namers = [Namer(survey, images, scale) for survey in (texture, tone)]
+    aparts = zip(standing_apart(texture, frame), standing_apart(tone), strict=True)
     with progress("Looking for traces", len(counts)) as advance:
-        for label, count in enumerate(counts):
-            apart = sorted([other for other in odd if other != label][: (2 * len(counts) - 3) // 3])
-            sample = ClassSample.draw(images, label, seed, apart)
-            enough = min(count, len(sample.others)) >= _FEWEST_IMAGES
-            found.append(Traces(_cues(surveys, sample, apart, scale) if enough else [], apart))
+        for label, (apart, tone_apart) in enumerate(aparts):
+            sample, toned = (ClassSample.draw(images, label, seed, a) for a in (apart, tone_apart))
+            sides = [(texture, sample, apart), (tone, toned, tone_apart), (frame, sample, apart)]
+            enough = min(len(sample.own), len(sample.others), len(toned.others)) >= _FEWEST_IMAGES
+            found.append(_traces(sides, namers) if enough else [])
             advance(1)
     return found
 
 
-def _cues(surveys: list[Survey], sample: ClassSample, apart: list[int], scale: float) -> list[Cue]:
+def _traces(
+    sides: list[tuple[Survey, ClassSample, list[int]]], namers: list[Namer]
+) -> list[Traces]:
     """Amplitudes hold both texture and tone, so they get the gauge of the one that differs less.
 
     Otherwise a trace in one would be blamed for the model's use of natural differences in the
     other. A combination, which takes only the exchanges with a wide gap, is treated likewise.
     """
-    texture, tone, frame = (survey.gauge(sample.label, apart) for survey in surveys)
-    gaps = {survey.signature: survey.distance(sample.label, apart) for survey in surveys}
-    single = [Envelope(texture), Tone(tone), Detail(texture), Border(frame)]
+    sample, label = sides[0][1], sides[0][1].label
+    texture, tone, frame = (survey.gauge(label, apart) for survey, _, apart in sides)
+    gaps = {survey.signature: survey.distance(label, apart) for survey, _, apart in sides}
+    envelope, toning, detail, border = Envelope(texture), Tone(tone), Detail(texture), Border(frame)
     weaker = min(texture, tone, key=lambda gauge: gaps[gauge.signature])
-    cues: list[Cue] = [*single, Amplitudes(weaker), Place.fitted(tone.levels, *sample.tensors())]
-    if len(parts := tuple(c for c in single if gaps[c.gauge.signature] >= _COMBINED)) > 1:
-        weakest = min((part.gauge for part in parts), key=lambda gauge: gaps[gauge.signature])
-        cues.append(Combination(weakest, parts))
-    wide = (survey for survey in surveys[:2] if gaps[survey.signature] >= _GAP_WORTH_A_NAME)
-    return [*cues, *(best_edit(survey, sample, apart, scale) for survey in wide)]
+    place = Place.fitted(tone.levels, *sample.tensors())
+    found = [
+        Traces(
+            [envelope, Notches(texture), detail, border, Amplitudes(weaker), place], sides[0][2]
+        ),
+        Traces([toning], sides[1][2]),
+    ]
+    wide = {name for name, gap in gaps.items() if gap >= _COMBINED[name]}
+    parts = tuple(c for c in (envelope, toning, detail, border) if c.gauge.signature in wide)
+    if len(parts) > 1:
+        gauges = (part.gauge for part in parts if part is not border)
+        found[0].cues.append(Combination(min(gauges, key=lambda g: gaps[g.signature]), parts))
+    for traces, namer in zip(found, namers, strict=True):
+        if gaps[namer.survey.signature] >= _GAP_WORTH_A_NAME:
+            traces.cues.append(namer.best_edit(label, traces.apart))
+    return found

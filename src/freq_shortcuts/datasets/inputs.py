@@ -19,7 +19,7 @@ from freq_shortcuts.datasets.previews import (
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.renditions import OodImages, open_ood_images
-from freq_shortcuts.images.sources import open_images
+from freq_shortcuts.images.sources import every_split, open_images
 from freq_shortcuts.loading.options import ModelOptions
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.results import AuditResult
@@ -41,6 +41,16 @@ class ImagesDataset(StoredDataset):
 
     def preview(self) -> ImagePreview:
         return images_preview(self.load())
+
+
+class SplitsDataset(ImagesDataset):
+    """Every split of the user's `source`, by name."""
+
+    def read(self, location: str) -> Any:
+        return every_split(location, ImageOptions.parse(self._options))
+
+    def preview(self) -> ImagePreview:
+        return images_preview(next(iter(self.load().values())))
 
 
 class ClassifierDataset(StoredDataset):

@@ -135,6 +135,24 @@ class ReportDataset(_CopiedDataset):
         return ImagePreview(base64.b64encode(content).decode())
 
 
+class PreviewDataset(ReportDataset):
+    """A first report, which the whole one replaces. It loads as None unless this run wrote it."""
+
+    written = False
+
+    def read(self, location: Path) -> Any:
+        return super().read(location) if self.written else None
+
+    def write(self, data: Report | None) -> None:
+        if data:
+            super().write(data)
+        self.written = bool(data)
+
+    @property
+    def _stamp(self) -> Path:
+        return super()._stamp.with_suffix(".preview")
+
+
 class ModelFileDataset(_CopiedDataset):
     """A model of the user's own is written beside `filepath` as its weights, under their names."""
 

@@ -8,12 +8,12 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.sampling import sample_other_classes
 from freq_shortcuts.spectrum.filtering import energy
 
 _MOST_VALUES, _FEWEST_HELD, _MOST_HELD = 2**23, 25, 200
-_FEWEST_OTHERS = 25
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,11 +30,14 @@ class ClassSample:
     other_rows: Tensor
 
     @classmethod
-    def draw(cls, images: ImageSet, label: int, seed: int, apart: Sequence[int] = ()) -> Self:
-        """The classes `apart` are left out of the others."""
+    def draw(
+        cls, images: ImageSet, label: int, seed: int, apart: Sequence[int] = (), least: int = 25
+    ) -> Self:
+        """Both sides are shuffled. There are at `least` so many others, of no class `apart`."""
         own = (images.labels == label).nonzero().flatten()
+        own = own[torch.randperm(len(own), generator=generator("own", seed, label))]
         labels = images.labels.where(~torch.isin(images.labels, torch.tensor(apart)), label)
-        count = max(_FEWEST_OTHERS, len(own))
+        count = max(least, len(own))
         others = sample_other_classes(labels, label, count, "others", seed)
         return cls(label, images.subset(own), images.subset(others), own, others)
 

@@ -5,60 +5,80 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image
+from PIL import Image, JpegImagePlugin
 from scipy import stats
 
 from freq_shortcuts.base.errors import listing
+from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.images.decoding import DECODING_ERRORS
 from freq_shortcuts.images.files import ImageFiles
 
 _LEAST_LEAD = 0.25  # over 0.5, of the chance that a class's file outranks another's
 _CHANCE = 0.01
+_MOST_KINDS = 2  # for each class; a rarer value can't be a class's mark
+_DEPTHS = {"1": "1-bit", "L": "8-bit grey", "P": "palette", "RGB": "8-bit colour", "F": "float"}
+_DEPTHS |= dict.fromkeys(("I", "I;16", "I;16B"), "16-bit grey")
 _LEAST_SIZE_RATIO, _LEAST_QUALITY_GAP = 1.2, 3
 _MEAN_STEP_AT_50 = 57.625  # of the standard luminance table, which libjpeg scales
 
 
-def file_differences(files: ImageFiles) -> list[str]:
-    """A sentence for each of format, JPEG quality and size that tells some classes apart."""
-    table = pd.DataFrame(map(_traits, files.paths), columns=["format", "quality", "side"])
+def file_differences(files: ImageFiles) -> pd.DataFrame:
+    """For each `class` and `trait` of its files that tells it apart: a `cause` and a `text`."""
+    table = pd.DataFrame(
+        map(_traits, files.paths), columns="format quality side tables depth".split()
+    )
     table["class"] = [files.class_names[label] for label in files.labels.tolist()]
     table = table.dropna(subset="format")
-    formats = (
-        f"{name}: {own:.0%} {kind} against {rest:.0%}"
-        for kind in sorted(set(table["format"]))
-        for name, own, rest in _standing_out(table, table["format"] == kind, np.mean)
-        if own > rest
-    )
-    qualities = (
-        f"{name}: about {own:.0f} against {rest:.0f}"
+
+    def kinds(column: str) -> Iterator[tuple[str, str]]:
+        known, common = table.dropna(subset=column), table[column].value_counts()
+        for kind in sorted(common.index[: _MOST_KINDS * len(files.class_names)]):
+            for name, own, rest in _standing_out(known, known[column] == kind, np.mean):
+                if own > rest:
+                    yield name, f"{own:.0%} {kind} against {rest:.0%}"
+
+    qualities = [
+        (name, f"about {own:.0f} against {rest:.0f}")
         for name, own, rest in _standing_out(table, table["quality"], np.median)
         if abs(own - rest) >= _LEAST_QUALITY_GAP
-    )
+    ]
     sizes = (
-        f"{name}: {own:.0f} px against {rest:.0f}"
+        (name, f"{own:.0f} px against {rest:.0f}")
         for name, own, rest in _standing_out(table, table["side"], np.median)
         if max(own / rest, rest / own) >= _LEAST_SIZE_RATIO
     )
-    found = {"file format": formats, "JPEG quality": qualities, "original size": sizes}
+    found = {
+        ("file format", "format"): kinds("format"),
+        ("JPEG quality", "jpeg"): qualities,
+        ("JPEG tables", "jpeg"): () if qualities else kinds("tables"),
+        ("original size", "size"): sizes,
+        ("bit depth", "bit_depth"): kinds("depth"),
+    }
+    rows = [(name, *trait, text) for trait, cases in found.items() for name, text in cases]
+    return pd.DataFrame(rows, columns=["class", "trait", "cause", "text"], dtype=str)
+
+
+def file_warnings(files: ImageFiles) -> list[str]:
+    """A sentence for each trait."""
     return [
-        f"The classes differ in {trait} ({text}). That alone can plant a frequency shortcut, so "
-        "make all the classes' files in the same way."
-        for trait, cases in found.items()
-        if (text := listing(cases, 4))
+        f"The classes differ in {trait} ({listing(rows['class'] + ': ' + rows['text'], 4)}). That "
+        "alone can plant a frequency shortcut, so make all the classes' files in the same way."
+        for trait, rows in file_differences(files).groupby("trait", sort=False)
     ]
 
 
-def _traits(path: Path) -> tuple[str | None, float, float]:
+def _traits(path: Path) -> tuple[str | None, float, float, str | None, str | None]:
     try:
         with Image.open(path) as picture:
-            tables = getattr(picture, "quantization", None)
-            scale = (
-                100 * float(np.mean(tables[min(tables)])) / _MEAN_STEP_AT_50 if tables else np.nan
-            )
+            side, depth = min(picture.size), _DEPTHS.get(picture.mode, picture.mode)
+            if not (tables := getattr(picture, "quantization", None)):
+                return picture.format, np.nan, side, None, depth
+            scale = 100 * float(np.mean(tables[min(tables)])) / _MEAN_STEP_AT_50
+            name = fingerprint(tables, JpegImagePlugin.get_sampling(picture))[:4]
             quality = 100 - scale / 2 if scale <= 100 else 5000 / scale
-            return "JPEG" if tables else picture.format, quality, min(picture.size)
+            return "JPEG", quality, side, f"of the set {name}", depth
     except DECODING_ERRORS:
-        return None, np.nan, np.nan
+        return None, np.nan, np.nan, None, None
 
 
 def _standing_out(

@@ -2,18 +2,23 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 
+import numpy as np
 import torch
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, normalize
 
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.spectrum.cosines import cosines
 
 _SIDE = 32
 _SHIFTS = [step / 2 for step in range(-6, 7)]  # in pixels of the thumbnail
 _SAME_PHASES = 0.6  # different pictures stay below it, even of aligned things such as chests
+_SEARCHED = 16  # of a thumbnail's coefficients, which narrow down the pairs to compare
 _SAME_PIXELS = 0.05  # of a picture's standard deviation
 
 
@@ -40,14 +45,18 @@ def _alike(thumbnails: Tensor) -> Tensor:
     flat = thumbnails.flatten(1)
     apart = torch.cdist(flat, flat, compute_mode="donot_use_mm_for_euclid_dist")
     equal = apart / math.sqrt(flat.shape[1]) <= _SAME_PIXELS * flat.std(1, correction=0)
-    # What all the images share, such as a label, may raise either of these, but not both.
-    agreement = phase_agreement(thumbnails).minimum(
-        phase_agreement(thumbnails - thumbnails.mean(0))
-    )
-    return equal | (agreement >= _SAME_PHASES)
+    if min(thumbnails.shape[1:]) < 16 or len(thumbnails) < 3:  # chance alone would link them
+        return equal
+    rough = phase_agreement(centred := thumbnails - thumbnails.mean(0), _SHIFTS[::2])
+    rows = (rough.fill_diagonal_(0) >= _SAME_PHASES / 2).any(1).nonzero().flatten()
+    if len(rows):
+        # What all the images share, such as a label, may raise either of these, but not both.
+        agreement = phase_agreement(thumbnails[rows]).minimum(phase_agreement(centred[rows]))
+        equal[rows[:, None], rows] |= agreement >= _SAME_PHASES
+    return equal
 
 
-def phase_agreement(thumbnails: Tensor) -> Tensor:
+def phase_agreement(thumbnails: Tensor, shifts: Sequence[float] = _SHIFTS) -> Tensor:
     """`[N, N]`: the peak of each pair's phase correlation."""
     height, width = thumbnails.shape[1:]
     down, across = torch.meshgrid(
@@ -55,11 +64,28 @@ def phase_agreement(thumbnails: Tensor) -> Tensor:
     )
     used = (down != 0) & (across != 0) & (torch.hypot(down, across) <= 0.45)
     best = torch.zeros(len(thumbnails), len(thumbnails))
-    if min(height, width) < 16 or len(thumbnails) < 3:  # chance alone would link them
-        return best
-    phases = torch.fft.rfft2(thumbnails)[:, used].sgn()
+    phases, down, across = torch.fft.rfft2(thumbnails)[:, used].sgn(), down[used], across[used]
     flat = torch.view_as_real(phases).flatten(1)
-    for rows, columns in itertools.product(_SHIFTS, _SHIFTS):
-        turn = torch.exp(2j * math.pi * (rows * down[used] + columns * across[used]))
+    # The opposite shift gives the same pairs the other way round.
+    for rows, columns in itertools.product(shifts[len(shifts) // 2 :], shifts):
+        turn = torch.exp(2j * math.pi * (rows * down + columns * across))
         best = best.maximum(torch.view_as_real(phases * turn).flatten(1) @ flat.T)
-    return best / int(used.sum())
+    return best.maximum(best.T) / len(down)
+
+
+def equal_pairs(images: ImageSet) -> Tensor:
+    """`[pairs, 2]`: each image that repeats an earlier one, and the first of them.
+
+    It takes any number of images, and sees through resizing and compression but not a shift.
+    """
+    parts = (adaptive_avg_pool2d(batch.float().mean(1), _SIDE // 2) for batch in images.batches())
+    small = torch.cat([normalize(cosines(part).flatten(1)[:, 1:]) for part in parts])
+    distinct, kinds = np.unique(small.numpy(), return_inverse=True, axis=0)
+    coarse = distinct[:, distinct.var(0).argsort()[-_SEARCHED:]]
+    one, other = KDTree(coarse).query_pairs(_SAME_PIXELS, output_type="ndarray").T
+    close = np.linalg.norm(distinct[one] - distinct[other], axis=1) <= _SAME_PIXELS
+    graph = coo_array((close[close], (one[close], other[close])), shape=(len(distinct),) * 2)
+    families = connected_components(graph, directed=False)[1][kinds]
+    earliest = torch.from_numpy(np.unique(families, return_index=True)[1][families])
+    pairs = torch.stack([torch.arange(len(images)), earliest], 1)
+    return pairs[(pairs[:, 0] != earliest) & small.any(1)]

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 from PIL import Image
+from torch import Tensor
 
 from freq_shortcuts.base.folders import result_folder
 from freq_shortcuts.base.storage import atomic_file
@@ -39,22 +40,30 @@ def write_prepared(images: ImageSet, path: Path) -> None:
     about = {"shape": example.shape, "dtype": str(example.dtype).removeprefix("torch.")}
     about |= {name: getattr(images, name) for name in ("class_names", "mean", "std", "normalised")}
     metadata = {"freq_shortcuts": json.dumps(about | {"format_version": FORMAT_VERSION})}
-    schema = pa.schema({"label": pa.int64(), "group": pa.int64(), "pixels": pa.binary()}, metadata)
-    with atomic_file(path) as scratch, pq.ParquetWriter(scratch, schema) as writer:
+    types = {"label": pa.int64(), "group": pa.int64(), "logits": pa.binary(), "pixels": pa.binary()}
+    schema = pa.schema(types, metadata)
+    with (
+        atomic_file(path) as scratch,
+        pq.ParquetWriter(scratch, schema, use_dictionary=False) as writer,
+    ):
         for part in images.slices():
-            rows = images.store[images.rows[part]].cpu().flatten(1).contiguous().view(torch.uint8)
-            labels = images.labels[part].tolist()
-            groups = [None] * len(labels) if images.groups is None else images.groups[part].tolist()
-            writer.write(
-                pa.table([labels, groups, [r.tobytes() for r in rows.numpy()]], schema=schema)
-            )
+            some = images.subset(torch.arange(len(images))[part])
+            labels, nothing = some.labels.tolist(), [None] * len(some)
+            groups = nothing if some.groups is None else some.groups.tolist()
+            logits = nothing if some.logits is None else _as_bytes(some.logits.float())
+            pixels = _as_bytes(some.store[some.rows])
+            writer.write(pa.table([labels, groups, logits, pixels], schema=schema))
+
+
+def _as_bytes(values: Tensor) -> list[bytes]:
+    return [row.tobytes() for row in values.cpu().flatten(1).contiguous().view(torch.uint8).numpy()]
 
 
 def read_prepared(path: Path) -> ImageSet:
     with pq.ParquetFile(path) as file:
         about = json.loads(file.schema_arrow.metadata[b"freq_shortcuts"])
         check_format(path, about["format_version"])
-        labels, groups = file.read(["label", "group"]).to_pydict().values()
+        labels, groups, logits = file.read(["label", "group", "logits"]).to_pydict().values()
         parts = (file.read_row_group(n, ["pixels"]) for n in range(file.num_row_groups))
         rows = (bytearray(row) for part in parts for row in part["pixels"].to_pylist())
         dtype = getattr(torch, about["dtype"])
@@ -62,4 +71,7 @@ def read_prepared(path: Path) -> ImageSet:
     names, mean, std = (tuple(about[key]) for key in ("class_names", "mean", "std"))
     images = ImageSet(store, torch.arange(len(labels)), torch.tensor(labels), names, mean, std)
     grouped = None if groups[0] is None else torch.tensor(groups)
+    if logits[0] is not None:
+        flat = torch.frombuffer(bytearray(b"".join(logits)), dtype=torch.float32)
+        images = replace(images, logits=flat.view(len(labels), -1))
     return replace(images, groups=grouped, normalised=about["normalised"])

@@ -3,12 +3,13 @@
 import os
 import statistics
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self, TypeVar
 
+import pandas as pd
 import torch
 from PIL import Image
 from torch import Tensor
@@ -17,7 +18,7 @@ from freq_shortcuts.base.errors import AuditWarning, InputError
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.progress import progress
 from freq_shortcuts.images.decoding import DECODING_ERRORS, read_picture
-from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.labelling import ClassOrder, Labelling, label_images
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.stores import stored
@@ -28,7 +29,10 @@ _FILES_AT_ONCE = 64
 
 @dataclass(frozen=True, eq=False)
 class ImageFiles:
-    """`skipped` has the reason for each file that was left out, and `whole` all the other paths."""
+    """`skipped` has the reason for each file that was left out, and `whole` all the other paths.
+
+    `columns` are the other columns of a list, as text. `splits` are all that the source offers.
+    """
 
     paths: tuple[Path, ...]
     labels: Tensor
@@ -37,6 +41,8 @@ class ImageFiles:
     order: ClassOrder | None = None
     skipped: tuple[tuple[str, str], ...] = ()
     whole: tuple[Path, ...] = ()
+    columns: pd.DataFrame | None = None
+    splits: tuple[str, ...] = ()
 
     def subset(self, indices: Tensor) -> Self:
         chosen = torch.arange(len(self.paths))[indices].tolist()
@@ -46,6 +52,7 @@ class ImageFiles:
             labels=self.labels[chosen],
             groups=None if self.groups is None else self.groups[chosen],
             whole=self.whole or self.paths,
+            columns=None if self.columns is None else self.columns.iloc[chosen],
         )
 
     def fingerprint(self) -> str:
@@ -53,7 +60,8 @@ class ImageFiles:
             content = [file_fingerprint(path) for path in self.paths]
         except OSError:
             raise _unreadable_error(self.whole or self.paths) from None
-        return fingerprint(content, self.labels, self.class_names, self.groups, self.order)
+        listed = list(map(str, self.paths)), self.columns
+        return fingerprint(content, self.labels, self.class_names, self.groups, self.order, listed)
 
     def native_shape(self) -> tuple[int, int, int] | None:
         sizes, grey = set(), True
@@ -84,17 +92,35 @@ class ImageFiles:
         return ImageSet.like(self, stored(decoded()), preprocessing)
 
 
+def file_names(images: ImageSource, rows: Tensor) -> list[str]:
+    """The paths of these `rows`, or where the images have none, their numbers in the source."""
+    if isinstance(images, ImageFiles):
+        paths = (images.paths[row] for row in rows.tolist())
+        return [os.fsencode(path).decode(errors="backslashreplace") for path in paths]
+    return list(map(str, images.rows[rows].tolist()))  # type: ignore[attr-defined]
+
+
+def other_columns(images: ImageSource) -> pd.DataFrame:
+    columns = getattr(images, "columns", None)
+    rows = pd.RangeIndex(len(images.labels))
+    return pd.DataFrame(index=rows) if columns is None else columns.set_axis(rows)
+
+
 def labelled_files(
     source: object,
     paths: Sequence[Path],
     labelling: Labelling,
     skip_unreadable: bool,
+    splits: Iterable[str] = (),
+    columns: pd.DataFrame | None = None,
 ) -> ImageFiles:
     """The files that `labelling` picks among the `paths`."""
     chosen = tuple(paths[row] for row in labelling.rows)
     files = ImageFiles(
         chosen, labelling.labels, labelling.class_names, labelling.groups, labelling.order
     )
+    columns = None if columns is None else columns.iloc[labelling.rows]
+    files = replace(files, columns=columns, splits=tuple(sorted(splits)))
     faults = _unreadable(chosen) if skip_unreadable else {}
     if not faults:
         return files

@@ -73,6 +73,7 @@ def class_folders(root: Path, options: ImageOptions, purpose: Purpose) -> ImageF
     # A class may be called `train` too, but its folder holds images and not folders.
     nested = [name for name, folder in folders.items() if name.lower() in SPLIT_KINDS]
     has_splits = any(subfolders(folders[name]) for name in nested)
+    splits = []
     if has_splits or (options.split in folders and purpose == "test"):
         splits = [name for name, folder in folders.items() if subfolders(folder)]
         root = folders.get(options.chosen_split(root, splits, purpose) or "", root)
@@ -97,4 +98,4 @@ def class_folders(root: Path, options: ImageOptions, purpose: Purpose) -> ImageF
     names = [name for name, paths in found.items() for _ in paths]
     paths = [path for paths in found.values() for path in paths]
     labelling = label_images(root, names, known=list(folders))
-    return labelled_files(root, paths, labelling, options.skip_unreadable)
+    return labelled_files(root, paths, labelling, options.skip_unreadable, splits)

@@ -58,7 +58,8 @@ class ImageSource(Protocol):
 class ImageSet:
     """`store[rows]` holds uint8 pixels, or floats, that `mean` and `std` turn into inputs.
 
-    If they are `normalised`, they are inputs already, made in a way that we don't know.
+    If they are `normalised`, they are inputs already, made in a way that we don't know. An audit
+    keeps the model's `logits` with them, a row for each image.
     """
 
     store: PixelStore
@@ -70,6 +71,7 @@ class ImageSet:
     groups: Tensor | None = None
     order: ClassOrder | None = None
     normalised: bool = False
+    logits: Tensor | None = None
 
     @classmethod
     def like(cls, source: ImageSource, store: PixelStore, made_by: Preparation) -> Self:
@@ -144,6 +146,14 @@ class ImageSet:
         mean, std = (inputs.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
         return inputs * std + mean
 
+    def shown(self, inputs: Tensor, reference: Tensor | None = None) -> Tensor:
+        """uint8, grey or RGB. Where the normalisation is unknown, `reference` sets the range."""
+        pixels = self.denormalise(inputs)
+        if self.normalised:
+            low, high = (inputs if reference is None else reference).aminmax()
+            pixels = (inputs - low) / (high - low).clamp(min=1e-12)
+        return eight_bits(pixels[..., : 3 if pixels.shape[-3] == 3 else 1, :, :])
+
     def slices(self) -> Iterator[slice]:
         """Runs of images that are small enough to hold at once."""
         step = max(1, _VALUES_A_BATCH // torch.Size(self.shape).numel())
@@ -153,8 +163,8 @@ class ImageSet:
         return (self.inputs(part) for part in self.slices())
 
     def subset(self, indices: Tensor) -> Self:
-        groups = None if self.groups is None else self.groups[indices]
-        return replace(self, rows=self.rows[indices], labels=self.labels[indices], groups=groups)
+        columns = {name: getattr(self, name) for name in ("rows", "labels", "groups", "logits")}
+        return replace(self, **{k: v[indices] for k, v in columns.items() if v is not None})
 
     def of_class(self, label: int) -> Self:
         return self.subset(self.labels == label)

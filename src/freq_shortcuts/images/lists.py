@@ -41,12 +41,13 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
 
     root = Path(options.image_root).expanduser() if options.image_root else path.parent
     found: dict[Path, tuple[str, str]] = {}
-    groups = cells[group or what]
+    groups, lines = cells[group or what], dict[Path, int]()
     for line, text, name, member in zip(
         cells.index, cells[where], cells[what], groups, strict=True
     ):
         entry = (composed(name), member)
-        if found.setdefault(_located(text, root, bool(options.image_root)), entry) != entry:
+        lines.setdefault(file := _located(text, root, bool(options.image_root)), line)
+        if found.setdefault(file, entry) != entry:
             raise table.fault(line, where, "An earlier line gives it another label or group.")
     if len(found) < len(cells):
         say(f"Leaving out {len(cells) - len(found)} repeated lines of {path}.")
@@ -58,7 +59,10 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
     files = sorted(found)
     names, members = zip(*map(found.__getitem__, files), strict=True)
     labelling = label_images(path, names, options.class_names(), members if group else None)
-    return labelled_files(path, files, labelling, options.skip_unreadable)
+    rest = cells.loc[
+        [lines[file] for file in files], cells.columns.difference([where, what, group or what])
+    ]
+    return labelled_files(path, files, labelling, options.skip_unreadable, set(splits), rest)
 
 
 def _splits(table: TextTable, taken: tuple[str, str]) -> list[str]:

@@ -5,6 +5,8 @@ from torch import Tensor
 
 from freq_shortcuts.base.fingerprints import generator
 
+_POOL = 4096  # so that the cost of a draw doesn't grow with the number of classes
+
 
 def place_in_class(labels: Tensor, *seed: object) -> Tensor:
     """`[N]`: each image's place, from 0, in a seeded shuffle of its class."""
@@ -27,10 +29,8 @@ def sample_other_classes(labels: Tensor, label: int, count: int, *seed: object) 
     Any leading part of the result is spread evenly too.
     """
     shuffled = torch.randperm(len(labels), generator=generator(*seed, label))
-    shuffled = shuffled[labels[shuffled] != label]
-    return shuffled[torch.argsort(place_in_class(labels, *seed, label, 0)[shuffled], stable=True)][
-        :count
-    ]
+    shuffled = shuffled[labels[shuffled] != label][: max(_POOL, 8 * count)]
+    return shuffled[place_in_class(labels[shuffled], *seed, label).argsort(stable=True)][:count]
 
 
 def sample_across_groups(labels: Tensor, groups: Tensor, most: int, *seed: object) -> Tensor:
@@ -55,3 +55,24 @@ def halve_by_group(labels: Tensor, groups: Tensor, *seed: object) -> Tensor:
         chosen[members[group]] = take = bool(lead @ shares < -1e-9)
         lead += shares if take else -shares
     return chosen
+
+
+def sample_of(labels: Tensor, groups: Tensor | None, most: int, seed: int) -> Tensor:
+    """The images that are examined."""
+    if groups is None:
+        return sample_each_class(labels, most, "audited", seed)
+    return sample_across_groups(labels, groups, most, seed)
+
+
+def search_half(labels: Tensor, groups: Tensor | None, seed: int) -> Tensor:
+    """bool `[N]`. A class that is all one group is split by image, and will be inconclusive."""
+    by_image = place_in_class(labels, "split", seed) % 2 == 1
+    if groups is None:
+        return by_image
+    searched = halve_by_group(labels, groups, "split", seed)
+    return by_image.where(unsplit(labels, searched)[labels], searched)
+
+
+def unsplit(labels: Tensor, searched: Tensor) -> Tensor:
+    """bool `[K]`: the classes that lie wholly in one half."""
+    return torch.bincount(labels, searched.double()) / torch.bincount(labels) % 1 == 0

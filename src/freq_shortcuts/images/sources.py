@@ -15,6 +15,15 @@ from freq_shortcuts.images.torch_data import torchvision_images
 _KINDS = "a folder of class folders, a CSV or Parquet list, an .npz file, or torchvision:NAME"
 
 
+def every_split(location: str | os.PathLike[str], options: ImageOptions) -> dict[str, ImageSource]:
+    """By name, each split of a folder or a list, unless `options` pick one."""
+    first = open_images(location, options)
+    names = () if options.split else getattr(first, "splits", ())
+    return {name: open_images(location, options.changed({"split": name})) for name in names} or {
+        "": first
+    }
+
+
 def open_images(
     location: str | os.PathLike[str], options: ImageOptions | None = None, purpose: Purpose = "test"
 ) -> ImageSource:

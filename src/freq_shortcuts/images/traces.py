@@ -81,8 +81,8 @@ def _saturation(picture: Picture, factor: float, _: Rng) -> Picture:
     return ImageEnhance.Color(picture).enhance(factor)
 
 
-def _cast(picture: Picture, levels: float, _: Rng) -> Picture:
-    return _of(_values(picture) + levels * np.array([1] if picture.mode == "L" else [1, -0.5, 1]))
+def _cast(picture: Picture, levels: float, _: Rng, hue: tuple[float, ...]) -> Picture:
+    return _of(_values(picture) + levels * np.array([1] if picture.mode == "L" else hue))
 
 
 def _stamp(picture: Picture, opacity: float, _: Rng) -> Picture:
@@ -132,7 +132,8 @@ TRACES = {
     "gamma": TraceKind(_gamma, "tone", 0.5, (0.1, 10)),
     "contrast": TraceKind(_contrast, "tone", 0.6, (0.1, 10)),
     "saturation": TraceKind(_saturation, "tone", 0.2, (0, 10)),
-    "cast": TraceKind(_cast, "tone", 12, (0, 128)),
+    "cast": TraceKind(partial(_cast, hue=(1, -0.5, 1)), "tone", 12, (0, 128)),
+    "warmth": TraceKind(partial(_cast, hue=(1, 0, -1)), "tone", 12, (0, 128)),
     "stamp": TraceKind(_stamp, "overlay", 0.5, (0, 1)),
     "frame": TraceKind(_frame, "overlay", 0.04, (0, 0.25)),
     "vignette": TraceKind(_vignette, "overlay", 0.6, (0, 1)),

@@ -4,16 +4,24 @@ import os
 from collections.abc import Sequence
 from typing import Literal, get_args
 
+import pandas as pd
+
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.base.errors import InputError, NothingToDo, listing
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.cues.cue import Cue
-from freq_shortcuts.cues.exchanges import Exchange
+from freq_shortcuts.cues.edits import Edit
+from freq_shortcuts.cues.exchanges import Border, Combination, Detail, Envelope, Exchange, Tone
 from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Neutralise, Remedy, Scatter, Swap
 from freq_shortcuts.verdicts.observations import SEARCHED
 
 RemedyName = Literal["erase", "scatter", "swap", "drop", "dfm_x"]
 _DFM_TOP = 0.05
+_EXCHANGES: dict[str, tuple[type[Exchange], ...]] = {
+    "texture": (Envelope, Detail),
+    "tone": (Tone,),
+    "frame": (Border,),
+}
 
 
 def _treated(result: Outcome, classes: Sequence[str] | None) -> list[int]:
@@ -55,12 +63,16 @@ def remedy_for(
     if name not in get_args(RemedyName):
         raise InputError(f"The remedy '{name}' is unknown. Use {listing(get_args(RemedyName))}.")
     treated, verdicts = _treated(result, classes), result.verdicts
-    traced = [n for n in treated if verdicts["kind"][n] != SEARCHED and n in result.traces]
+    traced = [label for label in treated if label in result.traces]
     partners = [label for label in treated if verdicts["reason"][label] == "other_class"]
-    cues = {label: result.cues[label] for label in treated if label not in (*traced, *partners)}
+    masked = result.findings.query(f"confirmed and kind == '{SEARCHED}'")["label"]
+    by_mask = [
+        n for n in treated if n not in (*traced, *partners) or _has_pattern(result, masked, n)
+    ]
+    cues = {label: result.cues[label] for label in by_mask}
     if partners and not (cues or traced):  # it alone was asked for, and has the other's cue
         return remedy_for(result, name, share)
-    traces = [cue for label in traced for cue in _exchanges(result.traces.get(label, {}))]
+    traces = [cue for label in traced for cue in _exchanges(list(result.traces[label].values()))]
     labels = [label for label, cue in cues.items() if cue.frequencies is not None]
     remedy = _for_frequencies(result, labels, name, options) if labels else None
     others = [cue for label, cue in cues.items() if label not in labels]
@@ -71,14 +83,26 @@ def remedy_for(
     return remedy
 
 
-def _exchanges(confirmed: dict[str, Cue]) -> list[Cue]:
-    """A random donor's property tells nothing of the class. An edit made twice still might."""
-    single: list[Cue] = [
-        cue
-        for kind, cue in confirmed.items()
-        if isinstance(cue, Exchange) and kind != "combination"
-    ]
-    return single or list(confirmed.values())
+def _has_pattern(result: Outcome, masked: pd.Series, label: int) -> bool:
+    """Beside a trace, any other mask is only its side effect."""
+    return label in set(masked) and result.verdicts["cause"][label] == "pattern"
+
+
+def _exchanges(confirmed: list[Cue]) -> list[Cue]:
+    """A random donor's property tells nothing of the class, whether the trace has a name or not.
+
+    Each finding calls for all the exchanges of its signature, or the model would turn to the rest.
+    """
+    found: list[Cue] = []
+    for cue in confirmed:
+        assert isinstance(cue, Exchange | Edit)
+        signatures = ("texture", "tone") if cue.kind == "amplitudes" else (cue.gauge.signature,)
+        if isinstance(cue, Combination):
+            found += _exchanges(list(cue.parts))
+        else:
+            kinds = (kind for signature in signatures for kind in _EXCHANGES.get(signature, ()))
+            found += [kind(cue.gauge) for kind in kinds] or [cue]
+    return found
 
 
 def _for_frequencies(

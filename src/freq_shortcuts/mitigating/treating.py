@@ -16,6 +16,7 @@ from freq_shortcuts.base.progress import say
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.loading.programs import Program
 from freq_shortcuts.mitigating.planning import RemedyName
+from freq_shortcuts.mitigating.refitting import refitted
 from freq_shortcuts.models.binding import Binding, running
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
@@ -33,7 +34,7 @@ class MitigationSettings(Settings):
     remedy: Literal["auto", RemedyName] = "auto"
     share: float | None = Field(default=None, gt=0, le=1)
     classes: tuple[str, ...] | None = None
-    mode: Literal["auto", "retrain", "fine_tune"] = "auto"
+    mode: Literal["auto", "retrain", "fine_tune", "refit"] = "auto"
     fine_tuning: TrainingSettings = _FINE_TUNING
 
     _one_or_many = field_validator("classes", mode="before")(one_or_many)
@@ -49,7 +50,7 @@ class MitigationSettings(Settings):
     def remedy_name(self) -> RemedyName:
         if self.remedy != "auto":
             return self.remedy
-        return "scatter" if self.mode == "fine_tune" else "erase"
+        return "scatter" if self.mode in ("fine_tune", "refit") else "erase"
 
 
 def check_trainable(classifier: Classifier) -> None:
@@ -89,7 +90,12 @@ def train_with_remedy(
     compute: ComputeSettings,
     seed: int,
 ) -> Classifier:
-    """A new model from the start, or a copy with every weight fine-tuned and the same outputs."""
+    """A new model from the start, or a copy that is fine-tuned, or has a new last layer."""
+    if settings.mode == "refit":
+        say(f"Fitting the last layer anew, with {remedy}.")
+        fitted = refitted(classifier, binding, train_images, remedy, compute, seed)
+        assert isinstance(fitted, Classifier)
+        return fitted
     how: dict[str, Any] = {"seed": seed, "device": compute.device, "checkpoint": checkpoint}
     if settings.mode != "fine_tune":
         say(f"Training again from the start, with {remedy}.")

@@ -2,6 +2,8 @@
 
 import copy
 import warnings
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import torch
@@ -11,12 +13,15 @@ from torch.utils.flop_counter import FlopCounterMode
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.models.classifier import Classifier, Model
-from freq_shortcuts.models.devices import fast_layout, full_precision, pick_device
+from freq_shortcuts.models.devices import fast_layout, full_precision, has_bfloat16, pick_device
 from freq_shortcuts.models.outputs import Single, output_matrix, two_logits
 from freq_shortcuts.models.winograd import suits_winograd, use_winograd
 
 # FLOPs for each pixel. Below the floor, moving memory costs more than the arithmetic does.
 _FLOOR_FLOPS, _RESNET18_FLOPS = 15_000, 72_000
+_ROUGH_FLOPS = 3e8  # of a smaller model, the time goes to the edits
+_ROUGH_TOLERANCE = 0.05  # of the largest logit
+Speedup = Callable[["RunnableModel"], "RunnableModel"]
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,7 @@ class RunnableModel:
         placed = inputs.to(self.device, self.dtype).contiguous(memory_format=self.layout)
         with full_precision():
             matrix = output_matrix(self.model(placed), len(inputs))
+        matrix = matrix.to(torch.promote_types(matrix.dtype, torch.float32))
         return two_logits(matrix, self.single) if self.single else matrix
 
 
@@ -109,14 +115,14 @@ def _check(model: RunnableModel, sample: Tensor) -> None:
 
 
 @torch.no_grad()
-def accelerated(plain: RunnableModel, sample: Tensor) -> RunnableModel:
-    """With every speed-up that leaves the answers on `sample` the same."""
+def accelerated(
+    plain: RunnableModel, sample: Tensor, flops: int
+) -> tuple[RunnableModel, RunnableModel | None]:
+    """With every speed-up that leaves the answers on `sample` the same, and a rough twin."""
     module = plain.model
     if not isinstance(module, nn.Module):
-        return plain
+        return plain, None
     kinds = {type(layer) for layer in module.modules()}
-    if nn.Conv2d not in kinds:
-        return plain
     from torch.fx.experimental.optimization import fuse
 
     def folded(best: RunnableModel) -> RunnableModel:
@@ -132,22 +138,36 @@ def accelerated(plain: RunnableModel, sample: Tensor) -> RunnableModel:
     def tiled(best: RunnableModel) -> RunnableModel:
         return replace(best, model=use_winograd(copy.deepcopy(best.model)))  # type: ignore[arg-type]
 
-    steps = {"folding batch norm": folded} if nn.BatchNorm2d in kinds else {}
-    steps["the channels-last layout"] = reordered
-    if any(map(suits_winograd, module.modules())):
-        steps["Winograd convolutions"] = tiled
+    def attempted(best: RunnableModel, name: str, step: Speedup) -> RunnableModel:
+        with suppress(Exception):
+            if _agree(expected, (candidate := step(best))(sample.clone()), 1e-4):
+                return candidate
+        say(f"This model doesn't allow {name}, so it runs without, a little slower.")
+        return best
+
     best, expected = plain, plain(sample.clone())
-    for name, step in steps.items():
-        try:
-            candidate = step(best)
-            works = _agree(expected, candidate(sample.clone()), 1e-4)
-        except Exception:
-            works = False
-        if works:
-            best = candidate
-        else:
-            say(f"This model doesn't allow {name}, so it runs without, a little slower.")
-    return best
+    if {nn.Conv2d, nn.BatchNorm2d} <= kinds:
+        best = attempted(best, "folding batch norm", folded)
+    if nn.Conv2d in kinds:
+        best = attempted(best, "the channels-last layout", reordered)
+    rough = _in_bfloat16(best, sample, expected) if flops >= _ROUGH_FLOPS else None
+    if any(map(suits_winograd, module.modules())):
+        best = attempted(best, "Winograd convolutions", tiled)
+    return best, rough
+
+
+def _in_bfloat16(model: RunnableModel, sample: Tensor, expected: Tensor) -> RunnableModel | None:
+    """If the device has the instructions, and the answers and their gradients stay close."""
+    if not has_bfloat16(model.device) or model.dtype != torch.float32:
+        return None
+    with suppress(Exception), torch.inference_mode(False), torch.enable_grad():
+        halved = copy.deepcopy(model.model).bfloat16()  # type: ignore[attr-defined]
+        rough = replace(model, model=halved, dtype=torch.bfloat16)
+        answers = rough(leaf := sample.clone().requires_grad_())
+        torch.autograd.grad(answers.sum(), leaf)
+        if _agree(expected, answers, _ROUGH_TOLERANCE):
+            return rough
+    return None
 
 
 @torch.no_grad()

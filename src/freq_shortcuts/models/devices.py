@@ -23,6 +23,14 @@ def pick_device(name: str = "auto") -> torch.device:
         ) from None
 
 
+def has_bfloat16(device: torch.device) -> bool:
+    """Whether it has instructions for the type. Without them it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    able = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(able.get("avx512_bf16") or able.get("amx_bf16"))
+
+
 def fast_layout(module: nn.Module) -> torch.memory_format:
     """Channels-last, unless the module has a strided 1 x 1 convolution of under 16 channels.
 

@@ -95,8 +95,9 @@ class Evaluator:
         rest = sorted(set(range(first.shape[1])) - set(self.outputs)) if among_all else []
         self.columns = torch.tensor(self.outputs + rest)
         self.flops = flops_per_image(self.runnable, sample)
+        self.rough = None
         if settings.accelerate:
-            self.runnable = accelerated(self.runnable, sample)
+            self.runnable, self.rough = accelerated(self.runnable, sample, self.flops)
         pixels = _PIXELS_A_BATCH.get(self.device.type, _PIXELS_A_BATCH["cpu"])
         fitting = max(1, pixels // (self.grid.height * self.grid.width))
         self.batch_size = settings.batch_size or min(fitting, 128 if pixels < 2**20 else 8192)
@@ -104,14 +105,14 @@ class Evaluator:
     @cached_property
     def fingerprint(self) -> str | None:
         """Of the model and the class mapping. None for a function, whose weights are hidden."""
-        model = self._original
+        model, where = self._original, (self.device.type, bool(self.rough))
         if isinstance(model, Classifier) and model.code_is_known:
-            return fingerprint(model.fingerprint(), self.columns, self.device.type)
+            return fingerprint(model.fingerprint(), self.columns, where)
         if not isinstance(model, Classifier | nn.Module):
             return None
         # The answers show a change in code or attributes that the weights and the source don't.
         own = model.fingerprint() if isinstance(model, Classifier) else module_fingerprint(model)
-        return fingerprint(own, self._first, self.columns, self.device.type)
+        return fingerprint(own, self._first, self.columns, where)
 
     @cached_property
     def has_gradients(self) -> bool:
@@ -125,41 +126,45 @@ class Evaluator:
         """Logits `[N, outputs]`, float64 on the CPU, like those of the methods below."""
         return self.edited(images, torch.clone)
 
-    def edited(self, images: Images, edit: Callable[[Tensor], Tensor]) -> Tensor:
-        return self.logits(len(images), lambda part: edit(images[part].to(self.device)))
+    def edited(
+        self, images: Images, edit: Callable[[Tensor], Tensor], rough: bool = False
+    ) -> Tensor:
+        return self.logits(len(images), lambda part: edit(images[part].to(self.device)), rough)
 
     @torch.no_grad()
-    def logits(self, count: int, build: Callable[[slice], Tensor]) -> Tensor:
-        """For `count` inputs, which `build` makes batch by batch."""
-        parts = self._batched(count, lambda part: self._forward(build(part)))
+    def logits(self, count: int, build: Callable[[slice], Tensor], rough: bool = False) -> Tensor:
+        """For `count` inputs, which `build` makes batch by batch. `rough` allows bfloat16."""
+        parts = self._batched(count, lambda part: self._forward(build(part), rough))
         self.evaluations += count
         return torch.cat(parts or [torch.empty(0, len(self.columns))]).cpu().double()
 
-    def gradients(self, inputs: Tensor, label: int) -> tuple[Tensor, Tensor]:
+    def gradients(self, inputs: Tensor, label: int, rough: bool = False) -> tuple[Tensor, Tensor]:
         """The log-odds `[N]` of class `label`, and their gradients `[N, C, H, W]`."""
 
         def step(part: slice) -> tuple[Tensor, Tensor]:
-            logits, gradient = self._pull_back(inputs[part], lambda z: log_odds(z, label).sum())
+            logits, gradient = self._pull_back(inputs[part], partial(log_odds, label=label), rough)
             return log_odds(logits.cpu().double(), label), gradient.to(inputs)
 
         odds, gradients = zip(*self._batched(len(inputs), step), strict=True)
         self.evaluations += GRADIENT_COST * len(inputs)
         return torch.cat(odds), torch.cat(gradients)
 
-    def _forward(self, inputs: Tensor) -> Tensor:
-        output = self.runnable(inputs)
+    def _forward(self, inputs: Tensor, rough: bool = False) -> Tensor:
+        output = (rough and self.rough or self.runnable)(inputs)
         if self.probabilities:
             output = output.clamp(min=torch.finfo(output.dtype).tiny).log()
         # An empty image can make a model divide by zero. That counts as a tie: no answer.
         return output[:, self.columns.to(output.device)].nan_to_num(0.0, 0.0, 0.0)
 
     def _pull_back(
-        self, inputs: Tensor, objective: Callable[[Tensor], Tensor]
+        self, inputs: Tensor, objective: Callable[[Tensor], Tensor], rough: bool = False
     ) -> tuple[Tensor, Tensor]:
         with torch.inference_mode(False), torch.enable_grad():
             leaf = inputs.detach().clone().requires_grad_()
-            logits = self._forward(leaf.clone())
-            return logits.detach(), torch.autograd.grad(objective(logits), leaf)[0].nan_to_num()
+            logits = self._forward(leaf.clone(), rough)
+            return logits.detach(), torch.autograd.grad(objective(logits).sum(), leaf)[
+                0
+            ].nan_to_num()
 
     def _batched(self, count: int, step: Callable[[slice], T]) -> list[T]:
         """Run `step` batch by batch, halving the batch for good when memory runs out."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
-from freq_shortcuts.base.progress import progress, say
+from freq_shortcuts.base.progress import progress, reusing, say
 from freq_shortcuts.base.records import read_record, write_record
 from freq_shortcuts.models.evaluator import Evaluator
 
@@ -53,6 +53,7 @@ class JobRunner:
         path, done = self._path(job, arguments), None
         with suppress(InputError):
             done = path and read_record(path)
+        reusing(bool(done))
         if not done:
             if self._cluster:
                 done = self._cluster.run(counted, job, arguments)

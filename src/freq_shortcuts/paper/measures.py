@@ -42,16 +42,33 @@ def compute_adcs(audited_images: ImageSet) -> Tensor:
     return class_adcs(audited_images.of_class(label).batches() for label in labels)
 
 
+def score_for_the_search(
+    runner: JobRunner,
+    search_images: ImageSet,
+    plan: Budgeted,
+    search: tuple[str, ...],
+    method: Method,
+    tops: tuple[float, ...],
+    check_frequencies: int | None,
+    seed: int,
+) -> FrequencyScores | None:
+    """The scores wait until the verdicts are out, unless the search `dfm` needs them."""
+    if "dfm" not in search:
+        return None
+    return compute_scores(runner, search_images, None, plan, method, tops, check_frequencies, seed)
+
+
 def compute_scores(
     runner: JobRunner,
     search_images: ImageSet,
+    search_scores: FrequencyScores | None,
     plan: Budgeted,
     method: Method,
     tops: tuple[float, ...],
     check_frequencies: int | None,
     seed: int,
 ) -> FrequencyScores:
-    return score_frequencies(
+    return search_scores or score_frequencies(
         runner, search_images, method, plan.budget, tops, seed, check_frequencies or 0
     )
 
@@ -72,7 +89,7 @@ def rate_dfms(runner: JobRunner, held_out_images: ImageSet, dfms: Dfms, seed: in
 
 
 def kept_rates(evaluator: Evaluator, sample: ClassSample, dfms: list[Candidate]) -> pd.DataFrame:
-    tables = (Bench(evaluator, sample).observe(dfm.cue, KEPT, alone=()) for dfm in dfms)
+    tables = (Bench(evaluator, sample, rough=True).observe(dfm.cue, KEPT, alone=()) for dfm in dfms)
     return pd.concat(map(rates_of, tables)).assign(
         top=pd.array([dfm.reported for dfm in dfms], float)
     )
@@ -80,7 +97,7 @@ def kept_rates(evaluator: Evaluator, sample: ClassSample, dfms: list[Candidate])
 
 def answers(evaluator: Evaluator, images: ImageSet, masks: Tensor) -> Tensor:
     edits = (partial(filtered, keep=mask) for mask in masks)
-    return torch.stack([evaluator.edited(images, edit).argmax(1) for edit in edits])
+    return torch.stack([evaluator.edited(images, edit, rough=True).argmax(1) for edit in edits])
 
 
 def tune_paper_rule(

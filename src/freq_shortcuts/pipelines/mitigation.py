@@ -27,7 +27,9 @@ def create_pipeline() -> Pipeline:
     """The second audit and the comparison have the namespace `after`."""
     audit = shortcut_analysis.create_pipeline()
     pairing = node(pair_audits, "first_result audit_result report", "compared_studies")
-    steps = Pipeline([audit, pairing, comparison.create_pipeline()])
+    steps = Pipeline(
+        [shortcut_analysis.create_pipeline(preview=False), pairing, comparison.create_pipeline()]
+    )
     inputs = {name: name for name in _SHARED}
     inputs |= {"classifier": "mitigated_classifier", "first_result": "audit_result"}
     parameters = {name for name in steps.inputs() if name.startswith("params:")}

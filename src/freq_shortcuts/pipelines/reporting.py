@@ -30,6 +30,8 @@ def compose_report(
     command: str,
 ) -> Report:
     exhibits = [*audit_exhibits(result), *training_exhibits(curves)]
+    if not result.about.get("pictures", True):  # the command and the study name files too
+        return Report(result, exhibits)
     if sets is not None and rates is not None and deltas is not None:
         exhibits += filtering_exhibits(sets, rates, deltas)
     return Report(result, exhibits, study, command)

@@ -1,6 +1,6 @@
 """Nodes that leave a fresh result as it is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any
 
@@ -34,8 +34,18 @@ def node(
     return Node(unless_kept, inputs.split(), names or None, name=name or shown.__name__, **options)
 
 
-def step_node(step: Step) -> Node:
+def dataset_names(arguments: Iterable[str]) -> str:
+    """Of the arguments of steps."""
     known = {name: f"params:audit.{name}" for name in AuditSettings.model_fields}
     known |= {name: f"params:{name}" for name in _PARAMETERS}
-    inputs = " ".join(known.get(name, name) for name in step.inputs)
-    return node(step, inputs, step.outputs, tags=step.tag)
+    return " ".join(known.get(name, name) for name in arguments)
+
+
+def step_node(step: Step, after: str = "") -> Node:
+    """It also waits for the dataset `after`, if one is named."""
+
+    def waiting(*values: Any) -> Any:
+        return step(*values[:-1])
+
+    function = wraps(step.function)(waiting) if after else step
+    return node(function, f"{dataset_names(step.inputs)} {after}", step.outputs, tags=step.tag)

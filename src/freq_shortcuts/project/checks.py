@@ -13,16 +13,24 @@ from freq_shortcuts.base.errors import AuditWarning, InputError, listing
 from freq_shortcuts.base.folders import check_free
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.image_set import ImageSource
+from freq_shortcuts.images.preprocessing import Transform
 from freq_shortcuts.images.synthetic import synthetic_images
+from freq_shortcuts.mitigating.refitting import check_refittable
 from freq_shortcuts.mitigating.treating import check_trainable
 from freq_shortcuts.models.class_map import class_outputs
 from freq_shortcuts.models.devices import pick_device
 from freq_shortcuts.project.freshness import Freshness
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.spectrum.grid import frequency_grid
-from freq_shortcuts.training.data import check_same_classes, check_stylised, training_preprocessing
+from freq_shortcuts.training.data import (
+    check_augmentable,
+    check_same_classes,
+    check_stylised,
+    training_preprocessing,
+)
 
-_REPORT_FILES = "report.html verdicts.csv rates.csv trials.csv about.json masks.safetensors".split()
+_REPORT_FILES = "report.html about.json masks.safetensors".split()
+_REPORT_FILES += [f"{name}.csv" for name in "verdicts findings rates trials images columns".split()]
 _SLICES = "tags node_names from_nodes to_nodes from_inputs to_outputs namespaces".split()
 
 
@@ -111,9 +119,14 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
     if parameters.model:
         if settings.mode == "retrain":
             raise InputError(
-                "A model of your own can only be fine-tuned. Leave out mitigation.mode."
+                "A model of your own can only be fine-tuned or refitted. Leave out "
+                "mitigation.mode, or set it to refit."
             )
-        check_trainable(catalog.load("classifier"))
+        check_trainable(classifier := catalog.load("classifier"))
+        if settings.mode == "refit":
+            check_refittable(classifier.module)
+        elif isinstance(classifier.preprocessing, Transform):
+            check_augmentable(settings.fine_tuning)
 
 
 def training_images(catalog: DataCatalog, parameters: Parameters) -> ImageSource:

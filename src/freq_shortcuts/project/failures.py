@@ -11,6 +11,7 @@ import click
 
 from freq_shortcuts.base.errors import AuditWarning, InputError, NothingToDo
 from freq_shortcuts.base.memory import keep_freed_memory
+from freq_shortcuts.base.progress import display
 
 _INTERRUPTED = 130
 _REMEDIES = {
@@ -42,7 +43,7 @@ def plain_failures() -> Iterator[None]:
     keep_freed_memory()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        with warnings.catch_warnings():
+        with warnings.catch_warnings(), display():
             warnings.showwarning = _show_warning
             for kind in (DeprecationWarning, FutureWarning):  # which only we can act on
                 warnings.simplefilter("ignore", kind)

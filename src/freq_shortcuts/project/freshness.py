@@ -7,7 +7,7 @@ from typing import Any
 from kedro.framework.project import pipelines
 from kedro.pipeline import Node, Pipeline
 
-from freq_shortcuts.auditing.steps import PAPER
+from freq_shortcuts.auditing.steps import PAPER, STEPS
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
 from freq_shortcuts.datasets.base import Recipe, ScratchDataset, StoredDataset
@@ -42,11 +42,18 @@ class Freshness:
         return any(name in self.stored and self.stored[name].supplied for name in node.outputs)
 
     def is_finished(self) -> bool:
-        return not any(self.stored[name].stale for name in self._pipeline.all_outputs())
+        made = self._pipeline.all_outputs() & self.stored.keys() - {"preview"}
+        return not any(self.stored[name].stale for name in made)
+
+    def cost(self) -> float:
+        """Of the audit's steps that will run."""
+        costs = {step.outputs.partition(" ")[0]: step.cost for step in STEPS}
+        made = self._pipeline.all_outputs() & self.stored.keys()
+        return sum(costs.get(n.removeprefix("after."), 0) for n in made if self.stored[n].stale)
 
     def spares(self, node: Node) -> bool:
         """Whether `node`, whose inputs are ready, need not run. If it must, it gets its recipe."""
-        if self.is_supplied(node):
+        if self.is_supplied(node) or ("preview" in node.outputs and not self._fault("scores")):
             return True
         recipe, outputs = self._recipe(node), [self.stored.get(name) for name in node.outputs]
         for dataset in filter(None, outputs):
@@ -65,7 +72,7 @@ class Freshness:
 
     def _fault(self, name: str) -> str | None:
         node, dataset = self._producers.get(name), self.stored.get(name)
-        if node is None or self.is_supplied(node):
+        if node is None or self.is_supplied(node) or name == "previewed":  # it only sets the order
             return None
         if name not in self._faults:
             needed = (i for i in node.inputs if i not in self.stored or not self.stored[i].optional)

@@ -138,6 +138,9 @@ class Parameters(ImageOptions, ModelOptions):
             "own_model": self.model is not None,
             "images_as_given": as_given(self.images),
             "train_images_as_given": as_given(self.train_images),
+            "split_images": self.images
+            if as_given(self.images) and not self.train_images
+            else None,
             "image_options": self._changed(ImageOptions),
             "class_options": {"classes": self.model_dump(mode="json")["classes"]},
             "shifted_options": self.model_dump(mode="json", include=_FOR_SHIFTED_IMAGES),

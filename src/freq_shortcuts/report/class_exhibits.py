@@ -5,7 +5,6 @@ from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
 from freq_shortcuts.auditing.outcome import TESTED, Outcome
@@ -16,23 +15,13 @@ from freq_shortcuts.verdicts.observations import SEARCHED
 from freq_shortcuts.verdicts.wording import percent
 
 _VIEWS = ("whole", "cue kept", "cue removed", "cue, enlarged")
-_PATTERN_SIDE = 48
 _CONTROL_MARKERS = {"random": "x", "ring": "o", "energy": "^", "low_pass": "s", "other_class": "D"}
 
 
 def class_exhibit(result: Outcome, row: Mapping[Any, Any]) -> Exhibit:
     label = row["label"]
     rates = result.rates[result.rates["label"] == label]
-    figure = Figure(figsize=(11, 4.6), layout="constrained")
-    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, 1.25))[0]
-    examples = result.examples[label]
-    grid = left.subplots(examples.shape[1], len(_VIEWS), squeeze=False)
-    for column, (title, images) in enumerate(zip(_VIEWS, examples, strict=True)):
-        side = _PATTERN_SIDE if title == _VIEWS[-1] else None
-        for axes, pixels in zip(grid[:, column], images, strict=True):
-            drawing.picture(axes, pixels[:, :side, :side])
-        grid[0, column].set_title(title)
-
+    figure, right = drawing.beside_examples(result.examples[label], _VIEWS, 4.6, 1.25)
     (first, kept), (second, removed) = right.subplots(2, 2, width_ratios=(1, 1.25))
     if row["size"]:
         drawing.mask_map(first, result.tested_masks[label])

@@ -3,14 +3,14 @@
 import textwrap
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
+from matplotlib.figure import Figure, SubFigure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
@@ -27,6 +27,7 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = (
 GREY = "#999999"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY, "#000000")
 MOST_CLASSES = 20  # in one figure
+_ENLARGED_SIDE = 48
 _TURN = threading.RLock()  # matplotlib's settings are global
 _STYLE: Any = {
     "font.size": 8,
@@ -109,6 +110,24 @@ def picture(axes: Axes, pixels: Tensor) -> None:
     axes.imshow(array, cmap="gray", vmin=0, vmax=255, interpolation="nearest")
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
+
+
+def beside_examples(
+    examples: Tensor, titles: Sequence[str], height: float, ratio: float
+) -> tuple[Figure, SubFigure]:
+    """A figure with any `examples [view, image, C, H, W]` on its left, and the rest of it."""
+    if not examples.shape[1]:
+        figure = Figure(figsize=(11 * ratio / (1 + ratio), height), layout="constrained")
+        return figure, figure.subfigures(squeeze=False)[0, 0]
+    figure = Figure(figsize=(11, height), layout="constrained")
+    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, ratio))[0]
+    grid = left.subplots(examples.shape[1], len(titles), squeeze=False)
+    for column, (title, images) in enumerate(zip(titles, examples, strict=True)):
+        side = _ENLARGED_SIDE if title.endswith("enlarged") else None
+        for axes, pixels in zip(grid[:, column], images, strict=True):
+            picture(axes, pixels[:, :side, :side])
+        grid[0, column].set_title(title)
+    return figure, right
 
 
 def legend_of(

@@ -1,16 +1,21 @@
 """One self-contained HTML page, with its figures and tables as files beside it."""
 
 import json
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import jinja2
 import pandas as pd
+from markupsafe import Markup, escape
 
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.base.folders import result_folder
 from freq_shortcuts.base.tables import write_csv
+from freq_shortcuts.report import pictures
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
+from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.verdicts.wording import percent
 
 PAGE = "report.html"
@@ -36,27 +41,40 @@ class Report:
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
             images = {exhibit.name: exhibit.write(scratch) for exhibit in self.exhibits}
-            (scratch / PAGE).write_text(self._html(images), encoding="utf-8", errors="replace")
+            general = [exhibit for exhibit in self.exhibits if exhibit.label is None]
+            template, more = (
+                ("audit.html", self._audit(self.result)) if self.result else ("exhibits.html", {})
+            )
+            write_page(scratch, template, report=self, images=images, general=general, **more)
         return folder / PAGE
 
-    def _html(self, images: dict[str, str | None]) -> str:
-        templates = jinja2.Environment(
-            loader=jinja2.PackageLoader("freq_shortcuts.report"),
-            autoescape=True,
-            undefined=jinja2.StrictUndefined,
-            trim_blocks=True,
-            lstrip_blocks=True,
-        )
-        templates.filters.update(cell=cell_text, percent=percent)
-        result = self.result
-        return templates.get_template(PAGE).render(
-            report=self,
-            result=result,
-            images=images,
-            by_name={exhibit.name: exhibit for exhibit in self.exhibits},
-            illustrated={e.label for e in self.exhibits if e.name == f"class_{e.label}"},
-            general=[e for e in self.exhibits if e.label is None],
-            verdicts=by_urgency(result.verdicts).to_dict("records") if result else [],
-            frequencies=result.frequencies.to_dict("records") if result else [],
-            about=json.dumps(result.about, indent=2, ensure_ascii=False) if result else "",
-        )
+    def _audit(self, result: Outcome) -> dict[str, Any]:
+        return {
+            "result": result,
+            "summary": audit_summary(result),
+            "picture": pictures.leading_picture(result),
+            "galleries": pictures.galleries(result.images, result.galleries),
+            "by_name": {exhibit.name: exhibit for exhibit in self.exhibits},
+            "illustrated": {e.label for e in self.exhibits if e.name == f"class_{e.label}"},
+            "verdicts": by_urgency(result.verdicts).to_dict("records"),
+            "frequencies": result.frequencies.to_dict("records"),
+            "about": json.dumps(result.about, indent=2, ensure_ascii=False),
+        }
+
+
+def _names(text: str) -> Markup:
+    """Sentences put names in backticks."""
+    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
+
+
+def write_page(folder: Path, template: str, **values: Any) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("freq_shortcuts.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(cell=cell_text, percent=percent, names=_names)
+    page = templates.get_template(template).render(values)
+    (folder / PAGE).write_text(page, encoding="utf-8", errors="replace")

@@ -6,6 +6,7 @@ from rich.table import Table
 from rich.text import Text
 
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.report.summary import Summary, audit_summary
 
 _MOST_ROWS = 30
 _STYLES = {"shortcut": "bold red", "inconclusive": "yellow", "fallback": "cyan", "none": ""}
@@ -17,7 +18,9 @@ def print_verdicts(result: Outcome) -> None:
     if result.scores:
         caption += f"Scores: {result.scored}. The paper's rule is shown for comparison only."
     else:
-        caption += "The paper's measures were skipped."
+        caption += "The paper's measures " + (
+            "will follow." if result.about["settings"]["paper"] else "were skipped."
+        )
     if len(rows) > _MOST_ROWS:
         caption += f" {len(rows) - _MOST_ROWS} more classes are in verdicts.csv."
     table = Table(caption=caption, caption_justify="left", show_lines=True)
@@ -30,9 +33,18 @@ def print_verdicts(result: Outcome) -> None:
             f"\n{row['cause']}\n{row['severity']:.2f}" if row["verdict"] == "shortcut" else ""
         )
         verdict = Text(row["verdict"] + severity, _STYLES[row["verdict"]])
-        flagged = "skipped" if not result.scores else "flags it" if row["paper_rule"] else "-"
+        flagged = "" if not result.scores else "flags it" if row["paper_rule"] else "-"
         table.add_row(row["display_name"], verdict, flagged, row["sentence"])
     Console(markup=False, emoji=False, highlight=False).print(table)
+    print_summary(audit_summary(result))
+
+
+def print_summary(summary: Summary) -> None:
+    lines = [f"{summary.title}. {summary.lead}"]
+    for name, found in summary.accuracies.items():
+        lines.append(f"  {name}: {found if found.high > found.low else format(found.value, '.0%')}")
+    lines += [f"{number}. {step}" for number, step in enumerate(summary.steps, 1)]
+    Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print("\n".join(lines))
 
 
 def print_table(rows: pd.DataFrame) -> None:

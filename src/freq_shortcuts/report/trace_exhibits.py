@@ -1,7 +1,6 @@
 """The figure that shows a class's most telling trace."""
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from freq_shortcuts.auditing.outcome import Outcome, telling_kind
 from freq_shortcuts.report import drawing
@@ -12,18 +11,9 @@ _VIEWS = ("as in this class", "as in the others", "the difference")
 
 
 def trace_exhibit(result: Outcome, label: int) -> Exhibit:
-    kind, examples = (
-        telling_kind(result.verdicts, result.findings, label),
-        result.trace_examples[label],
-    )
+    kind = telling_kind(result.verdicts, result.findings, label)
     findings = result.findings[result.findings["label"] == label]
-    figure = Figure(figsize=(11, 3.8), layout="constrained")
-    left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, 1.7))[0]
-    grid = left.subplots(examples.shape[1], len(_VIEWS), squeeze=False)
-    for column, (title, images) in enumerate(zip(_VIEWS, examples, strict=True)):
-        for axes, pixels in zip(grid[:, column], images, strict=True):
-            drawing.picture(axes, pixels)
-        grid[0, column].set_title(title)
+    figure, right = drawing.beside_examples(result.trace_examples[label], _VIEWS, 3.8, 1.7)
     present, used = right.subplots(1, 2)
     draw_strengths(present, result.observations, label, str(kind))
     rows = np.arange(len(findings))

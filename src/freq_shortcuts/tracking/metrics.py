@@ -8,6 +8,8 @@ import pandas as pd
 
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.inspecting import inspection
+from freq_shortcuts.inspecting.inspection import Inspected
 from freq_shortcuts.paper.measures import dfm_rates
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.verdicts.decision import VERDICTS
@@ -49,6 +51,12 @@ def filtering_metrics(rates: pd.DataFrame) -> Metrics:
 def audit_metrics(result: Outcome) -> Metrics:
     names = metric_names(result.verdicts["class"])
     yield "accuracy", result.about["accuracy"], 0
+    if expected := result.expected_accuracy:
+        yield from (
+            ("expected_accuracy", expected.value, 0),
+            ("expected_accuracy_low", expected.low, 0),
+        )
+        yield "expected_accuracy_high", expected.high, 0
     yield "evaluations", result.scores.evaluations if result.scores else 0, 0
     if result.scores and result.scores.agreement is not None:
         overlaps = zip(names.values(), result.scores.agreement[:, 0].tolist(), strict=True)
@@ -76,6 +84,18 @@ def audit_metrics(result: Outcome) -> Metrics:
     for row in result.trials.drop(columns="objective").to_dict("records"):
         study, trial = row.pop("study"), row.pop("trial")
         yield from ((f"optuna/{study}/{key}", v, trial) for key, v in row.items())
+
+
+def inspection_metrics(found: Inspected) -> Metrics:
+    names, counts = metric_names(found.verdicts["class"]), found.verdicts["verdict"].value_counts()
+    yield from (
+        (f"classes/{verdict}", counts.get(verdict, 0), 0) for verdict in inspection.VERDICTS
+    )
+    yield "copies", len(found.copies), 0
+    for row in found.findings.to_dict("records"):
+        yield from (
+            (f"{row['kind']}/{c}/{names[row['class']]}", row[c], 0) for c in ("present", "gap")
+        )
 
 
 def comparison_metrics(compared: SideBySide) -> Metrics:

@@ -9,8 +9,16 @@ from freq_shortcuts.tracking.model_store import log_model
 from freq_shortcuts.tracking.runs import TrackedRun
 
 _IMAGES = "images train_images stylised_images shifted_images ood_images".split()
-_RESULTS = ("classifier", "filtered_rates", "relative_confusion", "comparison", "audit_result")
+_RESULTS = (
+    "classifier",
+    "filtered_rates",
+    "relative_confusion",
+    "comparison",
+    "audit_result",
+    "inspection",
+)
 _REPORT_FOLDERS = {"after.report": ("after",), "after.comparison_report": ("comparison",)}
+_REPORT_FOLDERS["inspection_report"] = ("inspection",)
 
 
 class Recorder:
@@ -35,13 +43,16 @@ class Recorder:
         values: Iterable[tuple[str, float, int]] = ()
         if name == "comparison":
             values = metrics.comparison_metrics(data)
-        elif name == "audit_result":
+        elif name in ("audit_result", "inspection"):
             names = metrics.metric_names(data.verdicts["class"])
             verdicts = zip(names.values(), data.verdicts["verdict"], strict=True)
             tags = {f"verdict/{class_name}": verdict for class_name, verdict in verdicts}
             causes = zip(names.values(), data.verdicts["cause"], strict=True)
             tags |= {f"cause/{class_name}": cause for class_name, cause in causes if cause}
-            tags["scores"], values = data.scored, metrics.audit_metrics(data)
+            if name == "inspection":
+                prefix, values = "inspection/", metrics.inspection_metrics(data)
+            else:
+                tags["scores"], values = data.scored, metrics.audit_metrics(data)
         elif stored is None:
             return
         elif name in _IMAGES:

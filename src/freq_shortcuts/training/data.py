@@ -44,6 +44,12 @@ def check_same_classes(images: ImageSource, others: ImageSource, role: str) -> N
         )
 
 
+def check_augmentable(settings: TrainingSettings) -> None:
+    """For images that the user's own transform makes."""
+    if settings.augmentation != "none":
+        raise InputError("An augmentation can't follow your own transform. Set it to none.")
+
+
 def check_stylised(images: ImageSource | None, stylised: ImageSource | None) -> ImageSource:
     if images is None or stylised is None:
         raise InputError(

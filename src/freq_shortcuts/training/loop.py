@@ -22,6 +22,7 @@ from freq_shortcuts.training.augmentations import augmenter
 from freq_shortcuts.training.checkpoints import TrainingState
 from freq_shortcuts.training.data import (
     TrainingData,
+    check_augmentable,
     check_same_classes,
     training_data,
     training_preprocessing,
@@ -86,8 +87,8 @@ def fine_tune(
 ) -> Records:
     """Train `module` further, in place. `start` is a fingerprint of it as it is."""
     data = training_data(images, None, preprocessing, settings, seed)
-    if data.validation.normalised and settings.augmentation != "none":
-        raise InputError("An augmentation can't follow your own transform. Set it to none.")
+    if data.validation.normalised:
+        check_augmentable(settings)
     probe, place = dynamics.Probe(data.validation, settings.dynamics, seed), pick_device(device)
     with torch.random.fork_rng([place] if place.type == "cuda" else []):
         return _Run(module, data, probe, settings, place, remedy).fit(seed, checkpoint, start)

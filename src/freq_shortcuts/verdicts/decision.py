@@ -20,6 +20,9 @@ FEWEST_IMAGES = 10
 VERDICTS = ("shortcut", "inconclusive", "fallback", "none")  # by urgency
 _FEW_FREQUENCIES = 12
 _PART = 0.25  # of the images, lost and drawn in alike, for a trace to do `both`
+_DRAWS_LESS = (
+    -0.15
+)  # a mask that draws in so much less than its controls do is part of the pictures
 _LEAST_LEAD = 0.2  # of the clean TPR over the clean FPR, for a class that the model knows
 
 
@@ -55,7 +58,7 @@ def judged(
     evidence = evidence_of(observations[observations["kind"] == SEARCHED])
     searched = findings[findings["kind"] == SEARCHED].set_index("label")
     evidence = evidence.join(searched["present_p"], on="label")
-    traces = rated(findings, thresholds)
+    traces = rated(findings, thresholds, len(evidence))
     lead = leading(traces).reindex(evidence["label"]).set_axis(evidence.index)
     table = evidence.drop(columns="cause").join(decide(evidence, thresholds, alpha, lead))
     # Each finding's test is as strict as the strictest step of Holm's, but for a class's best.
@@ -82,17 +85,26 @@ def _known(e: pd.DataFrame) -> pd.Series:
     return known & (not near_chance(e["tpr_clean"].mean(), len(e)))
 
 
+def _like_content(e: pd.DataFrame, alpha: float, thresholds: Thresholds) -> pd.Series:
+    """Masks that matter as any part of a picture does. A mark, or a faint mask, is no such part.
+
+    Of two classes that one frequency tells apart by its phase, one always falls without it.
+    """
+    plain = ~e["marked"] & ~thresholds.faint_and_telling(e)
+    return plain & ((e["present_p"] > alpha) | (e["fpr_effect"] <= _DRAWS_LESS))
+
+
 def _claims(e: pd.DataFrame, thresholds: Thresholds) -> np.ndarray:
     """`[2, K]`: the p-values of `depends` and `draws_in`, or 1 where the effect is too small.
 
-    A cue that is no mark must also be shown to be stronger in the class's images. Of two classes
-    that one frequency tells apart by its phase, one always falls without it.
+    Any cue that could be `_like_content` must also be shown to be stronger in the class's images.
     """
-    enough, present = (np.where(e["marked"], 0.0, e[p]) for p in ("tpr_effect_p", "present_p"))
+    enough = np.where(e["marked"], 0.0, e["tpr_effect_p"])
+    present = np.where(e["marked"] | thresholds.faint_and_telling(e), 0.0, e["present_p"])
     tests = [e["removal_effect_p"].to_numpy(), np.maximum(enough, e["fpr_effect_p"])]
-    return np.where(
-        [thresholds.depends(e), thresholds.draws_in(e)], np.maximum(tests, present), 1.0
-    )
+    valid = e["complete"] & ~_like_content(e, 1, thresholds)
+    large = [thresholds.depends(e) & valid, thresholds.draws_in(e) & valid]
+    return np.where(large, np.maximum(tests, present), 1.0)
 
 
 def confirmed(
@@ -119,7 +131,7 @@ def decide(
     e: pd.DataFrame, thresholds: Thresholds, alpha: float, trace: pd.DataFrame
 ) -> pd.DataFrame:
     """The verdicts, from the evidence `e` on each class's mask and from its leading `trace`."""
-    classes, depends, draws = len(e), thresholds.depends(e), thresholds.draws_in(e)
+    classes = len(e)
     shortcut, p_value = confirmed(e, thresholds, alpha, trace["claim"].to_numpy(float))
     claims, strictest = _claims(e, thresholds), alpha / (2 * classes)
     mask_claim = 2 * claims.min(0)
@@ -128,46 +140,57 @@ def decide(
     traced = by_trace & ~(by_mask & _mask_says_more(e, trace))
     lost, drawn = trace["lost"].fillna(0), trace["drawn_in"].fillna(0)
     both = np.where(traced, np.minimum(lost, drawn) >= _PART, claims.max(0) <= strictest)
-    few, known = e["n_units"] < FEWEST_IMAGES, _known(e)
-    fallback = e["fallback_rate"] >= (1 + 1 / classes) / 2
-    claimed, doubtful = depends | draws | trace["passes"].eq(True), trace["doubtful"].eq(True)
     partner = ~shortcut & (classes == 2 and bool(shortcut.any()))
     outcomes = [
         (shortcut & both, "shortcut", "both"),
         (shortcut & np.where(traced, lost >= drawn, claims[0] <= claims[1]), "shortcut", "depends"),
         (shortcut, "shortcut", "draws_in"),
         (partner, "shortcut", "other_class"),
-        (few, "inconclusive", "few_images"),
-        (fallback & ~(known & (claimed | doubtful)), "fallback", ""),
-        (~known, "inconclusive", "unknown_class"),
-        (
-            (depends | draws) & ~e["marked"] & (e["present_p"] > alpha),
-            "inconclusive",
-            "trace_or_content",
-        ),
-        (claimed | (e["removal_effect_high"] >= thresholds.removal), "inconclusive", "undecided"),
-        (doubtful, "inconclusive", "trace_or_content"),
+        *_unconfirmed(e, thresholds, alpha, trace),
     ]
     conditions, verdicts, reasons = zip(*outcomes, strict=True)
-    recall = e["tpr_clean"].clip(lower=1e-9)
-    of_mask = np.maximum(e["removal_effect"] / recall * depends, e["fpr_effect"] * draws) * by_mask
-    severity = (
-        np.maximum(
-            of_mask,
-            np.maximum(lost / trace["recall_with"].fillna(1).clip(lower=1e-9), drawn) * by_trace,
-        )
-        .clip(0, 1)
-        .abs()
-    )
+    of_trace = np.maximum(lost / trace["recall_with"].fillna(1).clip(lower=1e-9), drawn)
+    severity = np.maximum(_mask_severity(e, thresholds) * by_mask, of_trace * by_trace)
     cause = trace["cause"].where(traced, e["cause"]).where(shortcut, "")
-    table = pd.DataFrame({"cause": cause, "severity": severity, "p_value": p_value})
+    table = pd.DataFrame(
+        {"cause": cause, "severity": severity.clip(0, 1).abs(), "p_value": p_value}
+    )
     if partner.any():
         table[:] = table[shortcut].to_numpy().repeat(2, 0)
+    about_trace = traced | (~shortcut & ~thresholds.passes(e) & trace["doubtful"].eq(True))
     return table.assign(
         verdict=np.select(conditions, verdicts, "none"),
         reason=np.select(conditions, reasons, ""),
-        is_fallback=fallback,
+        is_fallback=_is_fallback(e),
         by_mask=by_mask,
         by_trace=by_trace,
-        kind=trace["kind"].where(traced | (~shortcut & ~(depends | draws) & doubtful), SEARCHED),
+        kind=trace["kind"].where(about_trace, SEARCHED),
     )
+
+
+def _is_fallback(e: pd.DataFrame) -> pd.Series:
+    return e["fallback_rate"] >= (1 + 1 / len(e)) / 2
+
+
+def _mask_severity(e: pd.DataFrame, thresholds: Thresholds) -> pd.Series:
+    lost = e["removal_effect"] / e["tpr_clean"].clip(lower=1e-9) * thresholds.depends(e)
+    return lost.clip(lower=e["fpr_effect"] * thresholds.draws_in(e))
+
+
+def _unconfirmed(
+    e: pd.DataFrame, thresholds: Thresholds, alpha: float, trace: pd.DataFrame
+) -> list[tuple[pd.Series, str, str]]:
+    """For a class with no shortcut, the first of these conditions gives a verdict and a reason."""
+    known, masked = _known(e), thresholds.passes(e) & e["complete"]
+    claimed, doubtful = masked | trace["passes"].eq(True), trace["doubtful"].eq(True)
+    within_reach = thresholds.within_reach(e["removal_effect_high"], e["fpr_effect_high"])
+    unsettled = (~e["complete"] & within_reach) | trace["unsettled"].eq(True)
+    return [
+        (e["n_units"] < FEWEST_IMAGES, "inconclusive", "few_images"),
+        (_is_fallback(e) & ~(known & (claimed | doubtful | unsettled)), "fallback", ""),
+        (~known, "inconclusive", "unknown_class"),
+        (masked & _like_content(e, alpha, thresholds), "inconclusive", "trace_or_content"),
+        (unsettled & ~claimed, "inconclusive", "stopped_early"),
+        (claimed | (e["removal_effect_high"] >= thresholds.removal), "inconclusive", "undecided"),
+        (doubtful, "inconclusive", "trace_or_content"),
+    ]

@@ -3,27 +3,32 @@
 `soft` gives sizes in softened margins, which are steadier to choose by, and no test.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 
 from freq_shortcuts.verdicts.observations import Answers
-from freq_shortcuts.verdicts.statistics import Effect, gain
+from freq_shortcuts.verdicts.statistics import UNMEASURED, Effect, gain
 from freq_shortcuts.verdicts.thresholds import EFFECTS
 
 # Pairs of margins, whose differences add up, and whether they are of the class's own images.
 Lead = list[tuple[np.ndarray, np.ndarray, bool]]
 
 
-def leads(answers: Answers, wanted: list[Lead], soft: bool = False, each: bool = False) -> Effect:
+def leads(
+    answers: Answers, wanted: list[Lead], soft: bool = False, weights: Sequence[float] = ()
+) -> Effect:
     """The least of them. The images of a group count as one."""
     effects = []
-    for pairs in wanted:
+    for lead in wanted:
+        pairs = [(a[: len(b)], b[: len(a)], own) for a, b, own in lead]  # both saw the first images
         changes = [
             answers.by_unit(answers.softened(a) - answers.softened(b), own) for a, b, own in pairs
         ]
         size = float(sum(change.mean() for change in changes))
         flips = [answers.by_unit((a > 0).astype(float) - (b > 0), own) for a, b, own in pairs]
-        effects.append(Effect(size, size, size, 1.0) if soft else gain(flips, changes, each))
+        effects.append(Effect(size, size, size, 1.0) if soft else gain(flips, changes, weights))
     return Effect.weakest(effects)
 
 
@@ -41,6 +46,8 @@ def needed(answers: Answers, soft: bool = False) -> Effect:
 
 def enough(answers: Answers, soft: bool = False) -> Effect:
     """The TPR with only the cue kept, beyond that of any control."""
+    if not answers.has("kept"):
+        return UNMEASURED
     kept, controls = answers.own("kept"), answers.baselines("kept")
     return leads(answers, [[(kept, answers.own("kept", c), True)] for c in controls], soft)
 

@@ -30,6 +30,8 @@ def _shares(rows: pd.DataFrame) -> dict[str, Any]:
         "n_units": len(answers.by_unit(own, True)),
         "name": rows["name"].iloc[0],
         "cause": rows["cause"].iloc[0],
+        "complete": answers.first("complete"),
+        "bulk": answers.first("bulk"),
         "n_others": len(others),
         "size": rows["size"][rows["control"] == ITSELF].iloc[0],
         "known_p": stats.fisher_exact(counts, alternative="greater").pvalue,

@@ -1,6 +1,7 @@
 """Reading the observations: a row for each image, cue, control and edit."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -30,12 +31,15 @@ class Answers:
             found[key].append(row)
         self._rows: dict[Any, Any] = {key: np.array(places) for key, places in found.items()}
 
+    def first(self, column: str) -> Any:
+        return self._table[column].iloc[0]
+
     def has(self, edit: str, control: str = ITSELF) -> bool:
         return any(key[:2] == (edit, control) for key in self._rows)
 
     def by_unit(self, values: np.ndarray, own: bool) -> np.ndarray:
-        """From a value for each image of one side to their means by group."""
-        groups = self._groups[self._rows["clean", ITSELF, own]]
+        """From a value for each of the first images of one side to their means by group."""
+        groups = self._groups[self._rows["clean", ITSELF, own][: len(values)]]
         units = np.unique(groups, return_inverse=True)[1]
         return np.bincount(units, values) / np.bincount(units)
 
@@ -53,9 +57,9 @@ class Answers:
         """The class's margins on the images of other classes."""
         return self._margins[self._rows[edit, control, False]]
 
-    def theirs(self, edit: str) -> np.ndarray:
+    def theirs(self, edit: str, control: str = ITSELF) -> np.ndarray:
         """Those images' margins for their own classes, if they were observed."""
-        return self._truth[self._rows.get((edit, ITSELF, False), [])]
+        return self._truth[self._rows.get((edit, control, False), [])]
 
     def baselines(self, edit: str) -> list[str]:
         """The controls that the cue must beat under `edit`."""
@@ -64,9 +68,12 @@ class Answers:
 
     def softened(self, margins: np.ndarray) -> np.ndarray:
         """Squeezed into (0, 1), whatever the logits' scale, so that no image dominates."""
+        return (1 + np.tanh(_SHARPNESS * margins / self._typical / 2)) / 2
+
+    @cached_property
+    def _typical(self) -> float:
         clean = np.abs(np.concatenate([self.own("clean"), self.theirs("clean")]))
-        typical = max(np.sort(clean)[(len(clean) - 1) // 2], 1e-12)
-        return (1 + np.tanh(_SHARPNESS * margins / typical / 2)) / 2
+        return max(np.sort(clean)[(len(clean) - 1) // 2], 1e-12)
 
 
 def rates_of(observations: pd.DataFrame) -> pd.DataFrame:

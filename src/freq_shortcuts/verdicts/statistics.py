@@ -1,12 +1,13 @@
 """Intervals for rates, one-sided tests on margins, and the correction across classes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import stats
+from scipy import special
 
-_Z = float(stats.norm.ppf(0.975))
+_Z = float(special.ndtri(0.975))
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Effect:
         """An effect that must hold against every baseline: an intersection-union test."""
         sizes, lows, highs = zip(*((e.size, e.low, e.high) for e in effects), strict=True)
         return Effect(min(sizes), min(lows), min(highs), max(e.p for e in effects))
+
+
+UNMEASURED = Effect(math.nan, math.nan, math.nan, 1.0)
 
 
 def wilson_interval(hits: float, count: float) -> tuple[float, float]:
@@ -48,22 +52,24 @@ def mean_of_rates(rates: np.ndarray, counts: np.ndarray) -> tuple[float, float, 
     return mean, *wilson_interval(mean * count, count)
 
 
-def gain(flips: list[np.ndarray], margins: list[np.ndarray], each: bool = False) -> Effect:
+def gain(
+    flips: list[np.ndarray], margins: list[np.ndarray], weights: Sequence[float] = ()
+) -> Effect:
     """The sum of the means of independent samples of differences, one for each unit of evidence.
 
     Args:
         flips: differences of hits, from -1 to 1, which give the size and its interval.
         margins: the same differences in softened margins, which give the test (Welch's t).
-        each: give the mean of the means, and not their sum.
+        weights: of the means, in the size. By default, 1 each.
     """
-    size = sum(float(sample.mean()) for sample in flips)
+    weighted = list(zip(flips, weights or [1.0] * len(flips), strict=True))
+    size = sum(weight * float(sample.mean()) for sample, weight in weighted)
     # Agresti and Min's half an image in each cell keeps the interval open when no image flips.
     variance = sum(
-        (float((s**2).sum()) + 1 - float(s.sum()) ** 2 / (len(s) + 2)) / (len(s) + 2) ** 2
-        for s in flips
+        (float((s**2).sum()) + 1 - float(s.sum()) ** 2 / (len(s) + 2)) * (w / (len(s) + 2)) ** 2
+        for s, w in weighted
     )
     reach = _Z * math.sqrt(variance)
-    size, reach = (value / (len(flips) if each else 1) for value in (size, reach))
     return Effect(size, max(-1.0, size - reach), min(1.0, size + reach), _one_sided(margins))
 
 
@@ -76,7 +82,7 @@ def _one_sided(samples: list[np.ndarray]) -> float:
     freedom = sum(parts) ** 2 / sum(
         p**2 / (len(s) - 1) for p, s in zip(parts, samples, strict=True)
     )
-    return float(stats.t.sf(mean / math.sqrt(sum(parts)), freedom))
+    return float(special.stdtr(freedom, -mean / math.sqrt(sum(parts))))
 
 
 def holm(p_values: np.ndarray) -> np.ndarray:

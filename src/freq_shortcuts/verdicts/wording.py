@@ -6,6 +6,7 @@ from typing import Any
 import pandas as pd
 
 from freq_shortcuts.verdicts.observations import SEARCHED
+from freq_shortcuts.verdicts.traces import SURE
 
 
 def percent(share: float) -> str:
@@ -31,12 +32,14 @@ def _found(trace: Mapping[Any, Any], name: str) -> str:
     """How the images differ by a trace, and what the model makes of it."""
     cue = trace["description"]
     falls = f"recall falls from {trace['recall_with']:.0%} to {trace['recall_without']:.0%}"
-    if trace["named"] and pd.isna(trace["lost"]):
+    if trace["explained"] < SURE:
+        cue = f"something like {cue}"
+    if pd.isna(trace["lost"]):
         return (
             f"Images of `{name}` show {cue}, and the others don't. Giving it to the others makes "
             f"{trace['taken']:.0%} of them `{name}`."
         )
-    if trace["named"]:
+    if trace["lacking"]:
         return f"Images of `{name}` lack {cue}, which the others show. If they get it too, {falls}."
     like = f" (AUC {trace['present']:.2f})"
     like += f", as after {trace['cause']}" * (trace["cause"] not in ("spectrum", "tone", "overlay"))
@@ -57,7 +60,7 @@ def _traces_tried(row: Mapping[Any, Any], trace: Mapping[Any, Any], count: int) 
     text = f" No trace is confirmed, in {count} tests of detail, spectrum, tone and fixed places."
     if trace["known"]:
         return f"{text} One is in the images, though: {_found(trace, row['name'])}"
-    if not pd.isna(trace["explained"]):
+    if pd.isna(trace["used"]) or not pd.isna(trace["explained"]):
         return text
     moves = f"{max(trace['used'], 0):.0%} of the answers follow the images' {trace['description']}"
     if trace["stands_out"]:
@@ -89,7 +92,7 @@ def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
             f"No shortcut found: beyond its controls, removing the likeliest cue ({cue}) costs "
             f"at most {max(row['removal_effect_high'], 0):.0%} of the class (95% bound)."
         )
-    if row["kind"] != SEARCHED and reason not in ("few_images", "unknown_class"):
+    if row["kind"] != SEARCHED and reason not in ("few_images", "unknown_class", "stopped_early"):
         return _found(trace, row["name"]) + {
             "undecided": f" But {held} can't confirm it; about {4 * units} would settle it.",
             "trace_or_content": " That may be a trace of how the pictures were made, or what they "
@@ -111,8 +114,12 @@ def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
             "check the class mapping and the preprocessing, or train further."
         ),
         "trace_or_content": (
-            f"{opening} matters ({loses}; {draws}), but the class's images hold no more of it than "
-            f"others do, so it may be what the pictures show{also}."
+            f"{opening} matters ({loses}; {draws}), but it doesn't set the class's images apart, "
+            f"so it may be what the pictures show{also}."
+        ),
+        "stopped_early": (
+            "The tests stopped too early for thresholds as low as these. Audit again with "
+            "audit.exhaustive=true."
         ),
         "undecided": (
             f"{opening} may matter ({loses}), but {held} can't confirm it; about "

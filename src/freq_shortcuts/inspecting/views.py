@@ -1,0 +1,111 @@
+"""The images of an inspection, in two views of one size each."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import pandas as pd
+import torch
+from PIL import Image
+from torch import Tensor
+from torchvision.transforms.functional import pil_to_tensor
+
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.images.files import ImageFiles, file_names, other_columns
+from freq_shortcuts.images.image_set import ImageSet, ImageSource, PixelStore
+from freq_shortcuts.images.indexed import IndexedImages
+
+_SIDE = 96
+
+
+@dataclass(frozen=True)
+class _Both:
+    """Prepares a picture as a window of it and a thumbnail, stacked as channels."""
+
+    side: int
+    channels: int
+    mean: tuple[float, ...] = (0.0,)
+    std: tuple[float, ...] = (1.0,)
+
+    def pixels(self, picture: Image.Image) -> Tensor:
+        picture, side = picture.convert("L" if self.channels == 1 else "RGB"), self.side
+        whole = window = picture.resize((side, side), Image.Resampling.BILINEAR)
+        if min(picture.size) >= side:  # the window starts on JPEG's grid
+            left, top = ((length - side) // 32 * 16 for length in picture.size)
+            window = picture.crop((left, top, left + side, top + side))
+        return torch.cat([pil_to_tensor(window), pil_to_tensor(whole)])
+
+
+@dataclass(frozen=True, eq=False)
+class _Joined:
+    """Some `channels` of several sets, one set after the other."""
+
+    sets: list[ImageSet]
+    channels: slice
+
+    def __getitem__(self, rows: Tensor, /) -> Tensor:
+        parts, places, start = [], [], 0
+        for images in self.sets:
+            places.append(here := ((rows >= start) & (rows < start + len(images))).nonzero()[:, 0])
+            parts.append(images.store[images.rows[rows[here] - start]][:, self.channels])
+            start += len(images)
+        return torch.cat(parts)[torch.cat(places).argsort()]
+
+
+@dataclass(frozen=True, eq=False)
+class Views:
+    """`fine` holds a window of each picture as it is stored, and `whole` all of it, made small.
+
+    `table` has each image's `file` and `split`, and `files` is there if all are files.
+    """
+
+    fine: ImageSet
+    whole: ImageSet
+    table: pd.DataFrame
+    columns: pd.DataFrame
+    files: ImageFiles | None
+
+    @classmethod
+    def of(cls, splits: Mapping[str, ImageSource]) -> Self:
+        sources = list(splits.values())
+        names = tuple(dict.fromkeys(name for source in sources for name in source.class_names))
+        labels = torch.cat(
+            [torch.tensor(list(map(names.index, s.class_names)))[s.labels] for s in sources]
+        )
+        groups = torch.cat(list(_groups(sources))).unique(return_inverse=True)[1]
+        grouped = any(source.groups is not None for source in sources)
+        stores, like = _stores(sources)
+        like = replace(like, rows=torch.arange(len(labels)), labels=labels, class_names=names)
+        fine, whole = (replace(like, store=s, groups=groups if grouped else None) for s in stores)
+        table = pd.concat(
+            pd.DataFrame({"file": file_names(s, torch.arange(len(s.labels))), "split": name})
+            for name, s in splits.items()
+        )
+        columns = pd.concat(map(other_columns, sources), ignore_index=True).fillna("")
+        paths = tuple(path for source in sources for path in getattr(source, "paths", ()))
+        files = ImageFiles(paths, labels, names) if len(paths) == len(labels) else None
+        return cls(fine, whole, table.reset_index(drop=True), columns, files)
+
+
+def _groups(sources: list[ImageSource]) -> Iterator[Tensor]:
+    """Each split numbers its own."""
+    start = 0
+    for source in sources:
+        own = torch.arange(len(source.labels)) if source.groups is None else source.groups
+        yield own + start
+        start += int(own.max()) + 1
+
+
+def _stores(sources: list[ImageSource]) -> tuple[tuple[PixelStore, PixelStore], ImageSet]:
+    """For the two views, and a set with the same normalisation."""
+    held = [source for source in sources if isinstance(source, ImageSet)]
+    if len(held) == len(sources) and len({(s.shape, s.normalised) for s in held}) == 1:
+        return (_Joined(held, slice(None)),) * 2, held[0]
+    pictures = [source for source in sources if isinstance(source, ImageFiles | IndexedImages)]
+    if held:
+        raise InputError("Give the training and the test images in the same form, and one size.")
+    shapes = [source.native_shape() for source in pictures]
+    channels = max(shape[0] if shape else 3 for shape in shapes)
+    both: Any = _Both(min(_SIDE, *(int(source.usual_side()) for source in pictures)), channels)
+    sets = [source.prepared(both) for source in pictures]
+    return (_Joined(sets, slice(channels)), _Joined(sets, slice(channels, None))), sets[0]

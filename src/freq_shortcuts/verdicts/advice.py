@@ -1,0 +1,68 @@
+"""What to do about the data, for each cause."""
+
+import pandas as pd
+
+from freq_shortcuts.base.errors import listing
+from freq_shortcuts.verdicts.columns import TOTAL, telling
+from freq_shortcuts.verdicts.traces import SURE
+
+_SAME_STEPS = "Make every class's images by the same steps"
+_FOR_THE_DATA = {
+    "jpeg": "Save every class's images again from the originals, with one JPEG setting. If the "
+    "originals are gone, compress the better images as much as the worst.",
+    "format": "Save every class's images in one file format, from originals that were never "
+    "compressed. Converting a JPEG to PNG keeps its trace.",
+    "size": "Collect every class's images at the same size. Resizing them later leaves a trace.",
+    "bit_depth": "Store every class's images with the same bit depth and the same channels.",
+    "resampling": f"{_SAME_STEPS}, from the same size and with the same method of resizing.",
+    "blur": f"{_SAME_STEPS}: the same optics, focus and smoothing.",
+    "sharpening": f"{_SAME_STEPS}, with the same sharpening or none.",
+    "noise": f"{_SAME_STEPS}: the same sensor, exposure and denoising.",
+    "tone": f"{_SAME_STEPS}: the same exposure, contrast, window and white balance.",
+    "overlay": "Crop or cover the label, border or shading in every class's images alike.",
+}
+_FIND_THE_SOURCE = (
+    "Find the device or processing step that made these images, and collect every class with it "
+    "and without it."
+)
+_SEPARATE = 0.98  # an AUC at which the two sides all but never overlap
+
+
+def data_advice(flagged: pd.DataFrame, columns: pd.DataFrame) -> list[str]:
+    """For the `flagged` rows of a table of verdicts."""
+    steps = [
+        f"Balance `{column}`. Each class needs images of each of its values, in like shares: "
+        f"{listing((f'`{name}`' for name in rows['class']), 3)} now "
+        f"{'comes' if len(rows) == 1 else 'come'} mostly from "
+        f"{listing((f'`{value}`' for value in rows['value'].unique()), 3)}."
+        for column, rows in _columns_of(flagged, columns).groupby("column", sort=False)
+    ]
+    for cause, rows in flagged[flagged["cause"] != ""].groupby("cause", sort=False):
+        names = listing((f"`{name}`" for name in rows["class"]), 3)
+        steps.append(f"For {names}: {_FOR_THE_DATA.get(str(cause), _FIND_THE_SOURCE)}")
+    return steps
+
+
+def _columns_of(flagged: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
+    found = telling(columns)
+    return found[found.index.isin(flagged["label"])]
+
+
+def new_data_needed(flagged: pd.DataFrame, findings: pd.DataFrame, columns: pd.DataFrame) -> str:
+    """A sentence if some class is wholly apart from the rest in a way that no edit undoes."""
+    tied = _columns_of(flagged, columns).query(f"with_label >= {TOTAL}")
+    if len(tied):
+        return (
+            f"New data is needed. `{tied['class'].iloc[0]}` shares next to no `"
+            f"{tied['column'].iloc[0]}` with the other images, so no edit, weighting or test on "
+            "these images can tell the two apart."
+        )
+    unnamed = flagged[flagged["cause"] == "spectrum"]
+    rows = findings[findings["label"].isin(unnamed["label"]) & findings["confirmed"]]
+    best = rows.groupby("label")[["present", "explained"]].max()
+    total = best.index[(best["present"] >= _SEPARATE) & ~(best["explained"] >= SURE)]
+    names = listing((f"`{name}`" for name in unnamed["class"][unnamed["label"].isin(total)]), 3)
+    return (
+        f"New data is needed. Nearly every image of {names} differs from all the others, and no "
+        "known edit undoes that. A remedy may help, but only images from elsewhere can show it."
+    ) * bool(names)
