@@ -15,7 +15,7 @@ from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.base.progress import console
 from freq_shortcuts.images.traces import TRACES, traced
 from freq_shortcuts.verdicts.decision import judged
-from freq_shortcuts.verdicts.thresholds import Thresholds
+from freq_shortcuts.verdicts.thresholds import EFFECT_OF, Thresholds
 
 AUDITS, _PER_CLASS, _SIDE = 200, 50, 16
 _DECOYS = ("jpeg", "blur", "noise", "sharpening", "median")
@@ -28,9 +28,7 @@ def model(images: torch.Tensor) -> torch.Tensor:
 
 def audit(number: int) -> dict[str, object]:
     labels = torch.arange(2).repeat_interleave(_PER_CLASS)
-    noise = torch.randn(
-        len(labels), 3, _SIDE, _SIDE, generator=generator("level", "second", number)
-    )
+    noise = torch.randn(len(labels), 3, _SIDE, _SIDE, generator=generator("level", "third", number))
     radius = torch.hypot(torch.fft.fftfreq(_SIDE)[:, None], torch.fft.rfftfreq(_SIDE)) + 0.05
     fields = torch.fft.irfft2(torch.fft.rfft2(noise) / radius)
     slope = torch.linspace(0.1, -0.1, _SIDE) * (1 - 2 * labels.view(-1, 1, 1, 1))
@@ -40,9 +38,9 @@ def audit(number: int) -> dict[str, object]:
         pixels[labels == 0] = traced(
             pixels[labels == 0], TRACES[decoy], TRACES[decoy].usual, number
         )
-    settings = {"illustrated": 0, "tuning": {"trials": 2}}
+    settings = {"illustrated": 0, "exhaustive": True, "tuning": {"trials": 2}}
     result = fs.audit(model, pixels / 255, labels, seed=number, paper=False, settings=settings)
-    tiny = dict.fromkeys(("gap", "edit_gap", "tone_gap", "place_gap", "exchange", "edit"), 1e-6)
+    tiny = dict.fromkeys(Thresholds.model_fields.keys() - EFFECT_OF, 1e-6)
     lax = judged(result.observations, Thresholds(**tiny), result.about["settings"]["alpha"])[1]
     return {
         "decoy": decoy,

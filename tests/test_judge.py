@@ -8,7 +8,7 @@ import freq_shortcuts as fs
 from freq_shortcuts.base.schemas import OBSERVATIONS
 
 
-def observed(label, n=100, marked=False, present=True, **shares):
+def observed(label, n=100, marked=False, present=True, complete=True, bulk=0.1, **shares):
     """Of `n` images on each side, the first `share` are taken for the class under each edit."""
     shares = {
         "clean": 1, "clean_drawn": 0, "removed": 1, "control_removed": 1, "theirs_removed": 1,
@@ -40,6 +40,9 @@ def observed(label, n=100, marked=False, present=True, **shares):
             "group": np.arange(n),
             "strength": float(own and present),
             "marked": marked,
+            "lacking": False,
+            "complete": complete,
+            "bulk": bulk,
             "size": 2,
             "edit": edit,
         }
@@ -80,6 +83,14 @@ def judged(thresholds=None, alpha=0.05, **options):
         # The class's images must hold more of it, which a mark's do.
         ({"removed": 0, "present": False}, "inconclusive", "trace_or_content"),
         ({"removed": 0, "present": False, "marked": True}, "shortcut", "depends"),
+        # Unless it is faint, and the class both needs it and gains by it.
+        ({"removed": 0.6, "pasted": 0.2, "present": False, "bulk": 0.01}, "shortcut", "depends"),
+        ({"removed": 0.6, "pasted": 0.2, "present": False}, "none", ""),
+        # A part of the pictures draws in less than its controls do.
+        ({"removed": 0, "control_pasted": 0.2}, "inconclusive", "trace_or_content"),
+        # A first look confirms nothing.
+        ({"removed": 0, "complete": False}, "inconclusive", "stopped_early"),
+        ({"removed": 0.9, "complete": False}, "none", ""),
         # A mark needs 0.1 by removal, or 0.35 by drawing in.
         ({"marked": True, "removed": 0.9}, "shortcut", "depends"),
         ({"marked": True, "removed": 0.91}, "none", ""),
@@ -140,7 +151,7 @@ def test_a_replay_gives_the_audits_own_verdicts(known_result):
     pd.testing.assert_frame_equal(replayed, known_result.verdicts[replayed.columns])
 
 
-def trace(kind="detail", gap=5.0, lost=0.0, drawn=0.0, explained=np.nan, n=100, groups=100):
+def trace(kind="detail", gap=6.0, lost=0.0, drawn=0.0, explained=np.nan, n=100, groups=100):
     """Rows of class 0 for one trace. A named edit is `explained`, and has no control."""
     steps = np.arange(n)
 
@@ -157,6 +168,7 @@ def trace(kind="detail", gap=5.0, lost=0.0, drawn=0.0, explained=np.nan, n=100, 
         arms += [("own_side", "pasted", False, 0)]
     cause = {"place": "overlay", "texture_edit": "jpeg"}.get(kind, "spectrum")
     about = {"label": 0, "name": "a", "kind": kind, "cause": cause, "cue": kind, "marked": False}
+    about |= {"lacking": False, "complete": True}
     about |= {"explained": explained, "size": 0, "baseline": False, "predicted": 0, "image": steps}
     spread = np.linspace(-1, 1, n) * 2.563 / 1.6  # so that the gap's unit is 1
     parts = (
@@ -181,32 +193,29 @@ EDIT = {"kind": "texture_edit", "explained": 0.9}
     [
         ({}, "none", "", ""),
         ({"lost": 1, "drawn": 1}, "shortcut", "both", "spectrum"),
-        # An exchange counts by the mean of its two effects.
-        ({"lost": 2 * LEAST.exchange}, "shortcut", "depends", "spectrum"),
-        ({"lost": 2 * LEAST.exchange - 0.01}, "none", "", ""),
+        # An exchange counts by a weighted mean of its two effects.
+        ({"lost": LEAST.exchange / 0.65 + 0.01}, "shortcut", "depends", "spectrum"),
+        ({"drawn": 1}, "inconclusive", "trace_or_content", ""),
+        ({"lost": 0.42}, "none", "", ""),
         # Reliance alone is no shortcut: the images must differ by more than natural classes do.
         ({"lost": 1, "gap": LEAST.gap + 0.01}, "shortcut", "depends", "spectrum"),
         ({"lost": 1, "gap": LEAST.gap - 0.01}, "inconclusive", "trace_or_content", ""),
-        ({"kind": "border", "lost": 1, "gap": 0.74 * LEAST.gap}, "none", "", ""),
-        (
-            {"kind": "envelope", "lost": 1, "gap": 0.46 * LEAST.gap},
-            "inconclusive",
-            "trace_or_content",
-            "",
-        ),
-        ({"lost": 1, "gap": 0.46 * LEAST.gap}, "inconclusive", "trace_or_content", ""),
-        ({"kind": "envelope", "lost": 1, "gap": 0.44 * LEAST.gap}, "none", "", ""),
+        ({"kind": "border", "lost": 1, "gap": 0.69 * LEAST.border_gap}, "none", "", ""),
+        ({"kind": "envelope", "lost": 1, "gap": 1.61}, "inconclusive", "trace_or_content", ""),
+        ({"lost": 1, "gap": 1.61}, "inconclusive", "trace_or_content", ""),
+        ({"kind": "envelope", "lost": 1, "gap": 1.59}, "none", "", ""),
         (
             {"kind": "place", "lost": 1, "gap": LEAST.place_gap + 0.01},
             "shortcut",
             "depends",
             "overlay",
         ),
-        ({"kind": "place", "lost": 1, "gap": 0.74 * LEAST.place_gap}, "none", "", ""),
-        # A named edit must close the gap, and move the answers.
+        ({"kind": "place", "lost": 1, "gap": 0.69 * LEAST.place_gap}, "none", "", ""),
+        # A named edit must move the answers. It gives its name only if it closes most of the gap.
         (EDIT | {"drawn": LEAST.edit}, "shortcut", "draws_in", "jpeg"),
-        (EDIT | {"drawn": LEAST.edit - 0.01}, "none", "", ""),
-        (EDIT | {"drawn": 1, "explained": 0.44}, "none", "", ""),
+        (EDIT | {"drawn": 0.27}, "none", "", ""),
+        (EDIT | {"drawn": 1, "explained": 0.54}, "shortcut", "draws_in", "spectrum"),
+        (EDIT | {"drawn": 1, "explained": 0.34}, "none", "", ""),
         # Three groups are too little evidence, however many images they hold.
         ({"lost": 0.9, "groups": 3}, "inconclusive", "undecided", ""),
     ],
@@ -227,7 +236,9 @@ def test_a_name_wins_over_an_exchange_and_over_a_mask_and_the_fallback_hides_non
 def test_lacking_a_trace_takes_a_closer_fit_than_having_one():
     def lacking(explained):
         rows = trace(lost=1).query("control == 'none' and edit != 'pasted'")
-        return with_traces(rows.assign(kind="texture_edit", explained=explained))["verdict"][0]
+        return with_traces(rows.assign(kind="texture_edit", explained=explained, lacking=True))[
+            "verdict"
+        ][0]
 
     assert (lacking(0.9), lacking(0.89)) == ("shortcut", "none")
 
@@ -242,4 +253,4 @@ def test_a_traces_severity_is_a_share_of_the_recall_under_its_control():
 
 def test_none_gives_a_reliance_that_it_cannot_tell_from_content():
     sentence = with_traces(trace(gap=1, lost=0.6, drawn=0.4))["sentence"][0]
-    assert "50% of the answers follow" in sentence and "can't tell" in sentence
+    assert "53% of the answers follow" in sentence and "can't tell" in sentence

@@ -166,10 +166,7 @@ def test_a_trace_is_stored_shown_replayed_and_remedied(blur, tmp_path):
     pd.testing.assert_frame_equal(loaded.findings, blur.findings)
     having, lacking, _ = loaded.trace_examples[0].float()
     assert (roughness(having) < roughness(lacking) - 1).all()
-    replayed = fs.judge(
-        loaded.observations,
-        {"exchange": 2, "edit": 2, "marked_removal": 2, "removal": 2, "fpr": 2, "marked_fpr": 2},
-    )
+    replayed = fs.judge(loaded.observations, dict.fromkeys(loaded.about["thresholds"], 2))
     assert "shortcut" not in set(replayed["verdict"])
     torch.manual_seed(0)
     model, images, labels = task(blurred, roughness)

@@ -159,8 +159,8 @@ def test_the_shipped_thresholds_are_those_of_the_study():
 def test_a_network_trained_on_synthetic_images_has_the_special_pattern():
     model = train(synthetic_images(1, 300), QUICK)
     result = fs.audit(model, synthetic_images(1, 50, "test"))
-    assert result.verdicts["verdict"][0] == "shortcut"
-    assert result.verdicts["verdict"].tolist()[1:] == ["none", "none", "shortcut"]  # C3 is one band
+    flagged = result.verdicts["verdict"] == "shortcut"
+    assert flagged.tolist() == [True, False, False, True]  # C3 is one band
     dfm = result.masks["dfm"][0.05][0]
     assert sum(bool(dfm[16 + u, 16 + v]) for u, v in SPECIAL_FREQUENCIES) >= 7
 

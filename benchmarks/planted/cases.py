@@ -27,7 +27,7 @@ _KINDS = ("sinusoids", "random_phase", "ring", "grid", "patch", UNSEEN_KIND)
 PARTS = {
     "tuning": Series("c", "third", _KINDS, (7, 5, 8, 5)),
     "rules": Series("d", "fourth", _KINDS, (7, 5, 8, 5)),
-    "held_out": Series("e", "fifth", _KINDS, (5, 3, 8, 1)),
+    "held_out": Series("f", "sixth", _KINDS, (5, 3, 8, 0)),
 }
 LEVELS = ("faint", "medium", "strong")
 # Grey levels. A fixed pattern is easier to learn than one that changes from image to image.

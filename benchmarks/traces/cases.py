@@ -44,6 +44,8 @@ _LARGE = _SMALL | {
     "pixelation": (0.3, 0.22, 0.15),
     "fringing": (2, 3, 4),
     "ghosting": (3, 4, 6),
+    "interlacing": (3, 4, 6),
+    "blotches": (16, 24, 36),
     **dict.fromkeys(("blur", "box_blur"), (1.2, 1.8, 2.5)),
     **dict.fromkeys(("noise", "grain"), (25, 35, 50)),
     **dict.fromkeys(("resampling", "cubic_resampling"), (0.36, 0.28, 0.21)),

@@ -17,7 +17,7 @@ from freq_shortcuts.images.traces import traced
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.training.loop import train
 
-_TRAINED_ON = 600  # images a class
+TRAINED_ON = 600  # images a class
 
 
 @dataclass(frozen=True)
@@ -52,14 +52,14 @@ def with_traces(
     )
 
 
-def _model(case: Case, images: ImageSet) -> Classifier:
+def model_of(case: Case, images: ImageSet) -> Classifier:
     path = (
         WORK
         / "traces"
         / f"{case.name}-{fingerprint(repr(case.plants), case.training)[:8]}.safetensors"
     )
     if not path.exists():
-        images = images.subset(sample_each_class(images.labels, _TRAINED_ON, case.seed))
+        images = images.subset(sample_each_class(images.labels, TRAINED_ON, case.seed))
         settings = case.training.changed({"size": case.task.size})
         train(with_traces(images, case.plants, case.seed, "train"), settings, seed=case.seed).save(
             path
@@ -84,7 +84,7 @@ def evenly(classifier: Classifier, test: ImageSet, traces: dict[int, Trace], see
 
 def subject(case: Case) -> Subject:
     training, test = case.task.images(case.labels)
-    classifier, traces = _model(case, training), case.plants | case.decoys
+    classifier, traces = model_of(case, training), case.plants | case.decoys
     audited = with_traces(test, traces, case.seed, "test")
     recall = recall_of(classifier, audited)
     lost, rows = recall - recall_of(classifier, with_traces(test, {})), []

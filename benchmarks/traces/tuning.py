@@ -16,15 +16,17 @@ from freq_shortcuts.verdicts.thresholds import Thresholds
 from freq_shortcuts.verdicts.traces import rated
 from freq_shortcuts.verdicts.tuning import optimise
 
-CAP, TRIALS = 0.03, 400
-# Two hospitals' X-rays differ by a gap of about 4, which a higher `gap` would let through.
+CAP, TRIALS = 0.03, 500
+_EFFECTS = [step / 20 for step in range(4, 13)]
+# The upper ends of the gaps are those of two hospitals' X-rays, which must not be let through.
 LEVELS = {
-    "gap": [2.5, 2.75, 3, 3.25, 3.5],
-    "edit_gap": [2, 2.25, 2.5, 2.75, 3, 3.5],
-    "tone_gap": [3, 3.5, 4, 4.5, 5, 6],
-    "place_gap": [3, 4, 5, 6, 7, 8],
-    "exchange": [step / 20 for step in range(4, 13)],
-    "edit": [step / 20 for step in range(4, 13)],
+    "gap": [3, 3.5, 4, 4.5, 5],
+    "edit_gap": [1.75, 2, 2.25, 2.5, 3],
+    "envelope_gap": [2.5, 3, 3.5, 4],
+    "border_gap": [1.75, 2, 2.25],
+    "tone_gap": [3, 3.25, 3.5],
+    "place_gap": [5, 6, 7, 8],
+    **dict.fromkeys(("exchange", "envelope", "mixture", "edit"), _EFFECTS),
 }
 
 
@@ -37,15 +39,15 @@ def findings(case: Case) -> pd.DataFrame:
         traces = find_traces(task.search, task.plan, 0)
         found.truth.to_parquet(path.with_suffix(".truth"))
         with atomic_file(path) as scratch:
-            observe_traces(task.runner, task.held_out, traces, 0).to_parquet(scratch)
+            observe_traces(task.runner, task.held_out, traces, True, 0).to_parquet(scratch)
     truth = pd.read_parquet(path.with_suffix(".truth")).rename(columns={"kind": "trace"})
     return measured(pd.read_parquet(path)).join(truth, on="label").assign(classes=len(truth))
 
 
 def rates(table: pd.DataFrame, thresholds: Thresholds) -> tuple[float, float]:
-    """Recall, and the share of false alarms, of the traces alone."""
+    """Recall, and the share of false alarms, of the traces alone, with all models rated as one."""
     keys = table.groupby(["model", "label"]).ngroup()
-    traces = rated(table.assign(label=keys), thresholds)
+    traces = rated(table.assign(label=keys), thresholds, keys.nunique())
     hit = 2 * traces["claim"] * traces["classes"] <= AuditSettings().alpha
     flagged = hit.groupby(
         traces["label"].astype(str).where(traces["classes"] > 2, traces["model"])
@@ -68,7 +70,7 @@ def tune() -> None:
             rates(table, Thresholds(**{key: getattr(thresholds, key) * factor for key in LEVELS}))
             for factor in (1.1, 0.9)
         )
-        return recall + 0.01 * (higher[0] - lower[1]) if false_alarms <= CAP else CAP - false_alarms
+        return recall + 0.05 * (higher[0] - lower[1]) if false_alarms <= CAP else CAP - false_alarms
 
     best = optimise(
         Thresholds, LEVELS, objective, "recall", TRIALS, 0, lambda t: -t.exchange - t.edit

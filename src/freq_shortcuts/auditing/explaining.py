@@ -33,14 +33,16 @@ def explain(
 ) -> dict[str, Any]:
     """These fields of the result come from all the audited images, which show more than half.
 
-    Without the paper's measures, a class with no finding has nothing to show in a figure.
+    Without the paper's measures, a class with no finding gets no figure, and no second
+    search for marks.
     """
     grid, patterns, rows = frequency_grid(*audited_images.shape[1:]), {}, []
     marks = torch.zeros(len(cues), grid.count, dtype=torch.bool)
     confirmed = set(findings[findings["confirmed"]].set_index(["label", "kind"]).index)
     for label, name in enumerate(audited_images.class_names):
         sample, cue = ClassSample.draw(audited_images, label, seed), cues[label].cue
-        for mark in find_marks(sample, seed):
+        worth_it = paper or cue.marked or verdicts["verdict"][label] in ("shortcut", "inconclusive")
+        for mark in find_marks(sample, seed) if worth_it else ():
             assert mark.cue.frequencies is not None
             marks[label] |= mark.cue.frequencies
         if (label, SEARCHED) not in confirmed:

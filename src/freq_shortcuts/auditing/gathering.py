@@ -60,7 +60,8 @@ def gather_result(
     """Without the paper's measures."""
     grid, tested = grid_of(binding.sample), [chosen.cue for chosen in cues]
     rates = rates_of(observations).join(verdicts[["class", "top"]], on="label")
-    remarks = verdicts["label"].map(column_sentences(image_lists["columns"]))
+    remarks = column_sentences(image_lists["columns"])
+    sentences = [f"{s} {remarks.get(n, '')}".strip() for n, s in enumerate(verdicts["sentence"])]
     about = {
         "seed": seed,
         "expected_accuracy": expected_accuracy,
@@ -70,9 +71,7 @@ def gather_result(
         "versions": versions(),
     }
     outcome = Outcome(
-        verdicts=verdicts.assign(
-            sentence=(verdicts["sentence"] + " " + remarks.fillna("").astype(str)).str.strip()
-        ),
+        verdicts=verdicts.assign(sentence=sentences),
         rates=RATES.of(rates.assign(search=TESTED)),
         recall=RECALL.of(pd.concat([plan.recall, shifted_recall])),
         # Fixed thresholds leave the tuning unused, and its trials are then left out.

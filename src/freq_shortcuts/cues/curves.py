@@ -1,7 +1,5 @@
 """The rates of a search's reported masks, which the report draws as curves."""
 
-from dataclasses import replace
-
 import pandas as pd
 
 from freq_shortcuts.base.schemas import RATES
@@ -13,13 +11,13 @@ from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.verdicts.observations import rates_of
 
-_FEWEST_FOR_CONTROLS, _FEW = 12, 8
+_FEWEST_FOR_CONTROLS, _FEW = 12, 6
 
 
 def curve_rates(
     evaluator: Evaluator, sample: ClassSample, reported: list[Candidate], seed: int
 ) -> pd.DataFrame:
-    """The closest control, which is only drawn, gets half the images."""
+    """What is only drawn gets half the images: the closest control, and the contrast search."""
     half = sample.first(max(_FEWEST_FOR_CONTROLS, len(sample.own) // 2))
     bench, short, tables = Bench(evaluator, sample), Bench(evaluator, half, rough=True), []
     for candidate in reported:
@@ -27,7 +25,7 @@ def curve_rates(
         asked = (*(KEPT[:1] if candidate.search == "contrast" else KEPT), *REMOVED)
         cue, closest = candidate.cue, candidate.cue.controls(half, seed)[0]
         painted = painted_control(candidate, ("kept", "removed"))
-        main = replace(bench, rough=candidate.search == "contrast")
+        main = short if candidate.search == "contrast" else bench
         rates = [rates_of(main.observe(cue, asked, painted, alone=()))]
         rates += [
             rates_of(short.observe(closest.cue, asked, alone=())).assign(control=closest.name)

@@ -19,6 +19,7 @@ _WINDOWS = {"texture": 96, "tone": 256}  # texture shows in a part of a picture 
 _FINALISTS, _ORDINARY_CLASSES = 3, 6
 _LEAST_SHARE = 0.5  # of a side's images, for the trace to be that side's
 _LACKING_PRICE = 0.1  # that all other classes have a trace is less likely than that one has it
+_CLOSE = 0.95  # of the squared gap
 _COLOURED = ("saturation", "cast", "warmth")
 Classes = tuple[int, ...]
 
@@ -69,9 +70,15 @@ class Namer:
             return sorted(self._traces(), key=lambda trace: -best(trace, has, 3, rest)[0])
 
         found = [best(trace, True, 1, rest) for trace in finalists(True)[:_FINALISTS]]
-        if max(worth for worth, _ in found) < 1 - price - 0.05:
-            found += [best(trace, False, 1, (label,)) for trace in finalists(False)[:1]]
-        return max(found, key=lambda each: each[0])[1]
+        worth, edit = max(found, key=lambda each: each[0])
+        noisy = edit.cause == "noise"  # enough of it makes up for any detail that the rest lacks
+        if noisy or worth < 1 - price - 0.05:
+            traces = [trace for trace in finalists(False) if trace != edit.trace]
+            rivals = (best(trace, False, 1, (label,)) for trace in traces[: 1 + noisy])
+            rival_worth, rival = max(rivals, key=lambda each: each[0])
+            if rival_worth + price * (noisy and rival.explains >= _CLOSE) > worth:
+                return rival
+        return edit
 
     def _traces(self) -> list[str]:
         toned, grey = self.survey.signature == "tone", self.images.shape[0] != 3

@@ -20,6 +20,7 @@ _SLIGHT = 0.12  # a cue that is worth less, or moves fewer answers, is far from 
 _DRAW_WEIGHT = 0.5
 _BULK_PRICE = 8.0
 _TOLERANCE = 0.03
+_NEARLY_ALL = 1.0  # a cue that is worth so much needs no help from being a mark
 _MARK_WEIGHT = 3.0  # a marked cue needs about a third of the effect that another needs
 
 
@@ -39,7 +40,8 @@ def choice(
 
     def worth(candidate: Candidate, answers: Answers, weight: float = 1.0) -> float:
         effect = needed(answers, soft=True).size + _DRAW_WEIGHT * draws_in(answers, soft=True).size
-        return weight * effect - _BULK_PRICE * candidate.cue.bulk(sample)
+        effect = min(weight * effect, max(effect, _NEARLY_ALL))
+        return effect - _BULK_PRICE * candidate.cue.bulk(sample)
 
     def promise(candidate: Candidate, most: int = few) -> float:
         rows = bench.observe(candidate.cue, (*REMOVED, *PASTED), most=most)

@@ -130,3 +130,13 @@ class Transform:
 
 
 Preparation = Preprocessing | Transform
+
+
+def probe_inputs(preparation: Preparation) -> Tensor:
+    """Two inputs within the range that the model meets, which some models insist on."""
+    pictures = (probe_picture(), probe_picture().transpose(Image.Transpose.ROTATE_180))
+    pixels = torch.stack([preparation.pixels(picture) for picture in pictures])
+    mean, std = (
+        torch.tensor(values).view(-1, 1, 1) for values in (preparation.mean, preparation.std)
+    )
+    return (pixels / (255 if pixels.dtype == torch.uint8 else 1) - mean) / std

@@ -16,3 +16,4 @@ class Loaded:
     carried: Preparation | dict[str, Any] = field(default_factory=dict)
     output_names: tuple[tuple[str, ...], ...] = ()
     from_library: bool = False
+    takes_pixels: bool = False  # as uint8, and normalises them itself

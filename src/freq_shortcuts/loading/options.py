@@ -56,7 +56,9 @@ class PreprocessingOptions(Settings):
         known = carried.model_dump() if isinstance(carried, Preprocessing) else carried
         values = known | given
         lengths = [len(values[key]) for key in ("mean", "std") if key in values]
-        channels = values.pop("channels", len(known["mean"]) if "mean" in known else None)
+        channels = values.pop(
+            "channels", len(carried.mean) if isinstance(carried, Preprocessing) else None
+        )
         if function := values.pop("transform", None):
             function = imported(function) if isinstance(function, str) else function
             return Transform.of(function, channels or 3)

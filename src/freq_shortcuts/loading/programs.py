@@ -3,10 +3,12 @@
 import json
 import logging
 import os
+import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,12 +16,14 @@ import torch
 from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import InputError, missing_extra
+from freq_shortcuts.base.progress import say
+from freq_shortcuts.images.image_set import eight_bits
 from freq_shortcuts.loading.loaded import Loaded
 from freq_shortcuts.loading.weights import needs_pickle
 from freq_shortcuts.models.outputs import output_tensor
 
 Shape = list[int | None]  # of the input, [N, C, H, W], with None where any size will do
-Reader = Callable[[Path], tuple[Callable[[Tensor], Any], Shape]]
+Reader = Callable[[Path, torch.device], tuple[Callable[[Tensor], Any], Shape]]
 _WEIGHTS_ONLY = "TORCH_FORCE_WEIGHTS_ONLY_LOAD"
 
 
@@ -28,13 +32,20 @@ class Program(nn.Module):
 
     def __init__(self, read: Reader, path: Path, files: dict[str, bytes] | None = None) -> None:
         super().__init__()
-        beside = (path, path.with_name(f"{path.name}.data"))  # ONNX may keep the weights apart
-        self._files = files or {file.name: file.read_bytes() for file in beside if file.is_file()}
-        self._read, self._name = read, path.name
-        self.run, self.shape = read(path)
+        self._read, self._name, self._device = read, path.name, torch.device("cpu")
+        self.run, self.shape = read(path, self._device)
+        self._files = files or _with_external_data(path)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _from_files, (self._read, self._name, self._files)
+
+    def to(self, device: Any = None, *more: Any, **options: Any) -> "Program":  # type: ignore[override]
+        """A program names devices inside, so it is read again for another."""
+        if isinstance(device, str | torch.device) and torch.device(device) != self._device:
+            self._device = torch.device(device)
+            with _written(self._files) as folder:
+                self.run = self._read(folder / self._name, self._device)[0]
+        return super().to(device, *more, **options)
 
     def train(self, mode: bool = True) -> "Program":
         """A program was saved in its mode."""
@@ -51,11 +62,29 @@ class Program(nn.Module):
         return torch.cat([output.reshape(batch, -1) for output in outputs])[: len(images)]
 
 
-def _from_files(read: Reader, name: str, files: dict[str, bytes]) -> Program:
+def _with_external_data(path: Path) -> dict[str, bytes]:
+    """By relative name. ONNX may keep its weights in other files, whose names it holds as text."""
+    files = {path.name: path.read_bytes()}
+    if path.suffix.lower() == ".onnx":
+        for found in re.finditer(rb"\x0a\x08location\x12(.)", files[path.name], re.DOTALL):
+            name = os.fsdecode(files[path.name][found.end() : found.end() + found[1][0]])
+            if name not in files:
+                files[name] = (path.parent / name).read_bytes()
+    return files
+
+
+@contextmanager
+def _written(files: dict[str, bytes]) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        for file, content in files.items():
-            (Path(folder) / file).write_bytes(content)
-        return Program(read, Path(folder) / name, files)
+        for name, content in files.items():
+            (file := Path(folder) / name).parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(content)
+        yield Path(folder)
+
+
+def _from_files(read: Reader, name: str, files: dict[str, bytes]) -> Program:
+    with _written(files) as folder:
+        return Program(read, folder / name, files)
 
 
 def program_reader(path: Path, allow_pickle: bool) -> Reader | None:
@@ -92,7 +121,8 @@ def load_program(path: Path, read: Reader) -> Loaded:
         ) from None
     _, channels, height, width = program.shape
     shown = {"channels": channels, "size": (height, width) if height and width else None}
-    return Loaded(program, {key: value for key, value in shown.items() if value})
+    carried = {key: value for key, value in shown.items() if value}
+    return Loaded(program, carried, takes_pixels=getattr(program.run, "takes_pixels", False))
 
 
 def _sizes(shape: Any) -> Shape:
@@ -101,15 +131,23 @@ def _sizes(shape: Any) -> Shape:
     return [size if isinstance(size, int) and size > 0 else None for size in shape]
 
 
-def _torchscript(path: Path) -> tuple[nn.Module, Shape]:
+def _torchscript(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:
     with warnings.catch_warnings(action="ignore"):  # torch has deprecated the format
-        return torch.jit.load(path, "cpu").eval(), [None] * 4
+        module = torch.jit.load(path, device).eval()
+    # A trace holds the device of each tensor that its forward pass makes.
+    for graph in (layer.graph for layer in module.modules() if hasattr(layer, "forward")):
+        for node in graph.findAllNodes("prim::Constant"):
+            if str(node.output().type()) == "Device" and node.hasAttribute("value"):
+                node.s_("value", str(device))
+    return module, [None] * 4
 
 
-def _exported(path: Path) -> tuple[nn.Module, Shape]:
+def _exported(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:
+    from torch.export.passes import move_to_device_pass
+
     logging.getLogger("torch.export").setLevel(logging.CRITICAL)
     with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-        program = torch.export.load(file)
+        program = move_to_device_pass(torch.export.load(file), device)
         (name,) = program.graph_signature.user_inputs
         (node,) = (node for node in program.graph.nodes if node.name == name)
         # The guards would refuse a batch of one image, which a dynamic batch computes well.
@@ -118,17 +156,28 @@ def _exported(path: Path) -> tuple[nn.Module, Shape]:
     return module, _sizes(node.meta["val"].shape)
 
 
-def _exported_weights_only(path: Path) -> tuple[nn.Module, Shape]:
+def _exported_weights_only(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:
     """`torch.export.load` has no argument for this."""
     before = os.environ.get(_WEIGHTS_ONLY, "0")
     os.environ[_WEIGHTS_ONLY] = "1"
     try:
-        return _exported(path)
+        return _exported(path, device)
     finally:
         os.environ[_WEIGHTS_ONLY] = before
 
 
-def _onnx(path: Path) -> tuple[Callable[[Tensor], Tensor], Shape]:
+def onnx_providers(device: torch.device, available: list[str]) -> list[Any]:
+    """ONNX Runtime has no provider for MPS, so there the model itself runs on the CPU."""
+    if device.type != "cuda":
+        return ["CPUExecutionProvider"]
+    if "CUDAExecutionProvider" not in available:
+        say("This onnxruntime lacks CUDA, so the model runs on the CPU. Install onnxruntime-gpu.")
+        return ["CPUExecutionProvider"]
+    options = {"device_id": device.index or 0, "use_tf32": 0, "cudnn_conv_algo_search": "DEFAULT"}
+    return [("CUDAExecutionProvider", options), "CPUExecutionProvider"]
+
+
+def _onnx(path: Path, device: torch.device) -> tuple[Callable[[Tensor], Tensor], Shape]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
         import onnxruntime
@@ -140,8 +189,8 @@ def _onnx(path: Path) -> tuple[Callable[[Tensor], Tensor], Shape]:
     options.add_session_config_entry(
         "session.intra_op.allow_spinning", "0"
     )  # torch needs the cores
-    wanted = ("CUDAExecutionProvider", "CPUExecutionProvider")
-    providers = [name for name in wanted if name in onnxruntime.get_available_providers()]
+    options.use_deterministic_compute = device.type == "cuda"
+    providers = onnx_providers(device, onnxruntime.get_available_providers())
     session = onnxruntime.InferenceSession(path, options, providers)
     (port,) = session.get_inputs()
     shape = _sizes(port.shape)
@@ -152,8 +201,13 @@ def _onnx(path: Path) -> tuple[Callable[[Tensor], Tensor], Shape]:
     dtype = {"tensor(float16)": torch.float16, "tensor(double)": torch.float64}.get(port.type)
 
     def run(images: Tensor) -> Tensor:
-        images = images.detach().cpu().to(dtype or torch.float32)
-        array = (images.permute(0, 2, 3, 1) if channels_last else images).contiguous().numpy()
-        return torch.from_numpy(session.run([chosen], {port.name: array})[0]).float()
+        given = images.detach().cpu()
+        given = (
+            eight_bits(given) if port.type == "tensor(uint8)" else given.to(dtype or torch.float32)
+        )
+        array = (given.permute(0, 2, 3, 1) if channels_last else given).contiguous().numpy()
+        answers = torch.from_numpy(session.run([chosen], {port.name: array})[0])
+        return answers.to(images.device, torch.float32)
 
+    run.takes_pixels = port.type == "tensor(uint8)"  # type: ignore[attr-defined]
     return run, [shape[n] for n in (0, 3, 1, 2)] if channels_last else shape

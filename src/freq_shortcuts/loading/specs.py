@@ -4,16 +4,17 @@ import os
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
 from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint, generator
+from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.storage import stored_kind
-from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.preprocessing import Preprocessing, probe_inputs
 from freq_shortcuts.loading import libraries
 from freq_shortcuts.loading.loaded import Loaded
 from freq_shortcuts.loading.options import ModelOptions, PreprocessingOptions
@@ -24,6 +25,7 @@ from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.classifier import Classifier, Model
 
 OWN_FILE = "classifier.safetensors"
+_UNNORMALISED: dict[str, Any] = {"mean": (0.0,), "std": (1.0,)}
 _LIBRARIES = {
     "timm": libraries.from_timm,
     "torchvision": libraries.from_torchvision,
@@ -52,11 +54,17 @@ def load_classifier(
             hint = f"The published weights use {carried.in_words()}."
         carried = carried if isinstance(carried, dict) else {}
     if isinstance(carried, dict):
-        carried = _first_channels(found.module) | carried
+        carried = (
+            _first_channels(found.module) | carried | (_UNNORMALISED if found.takes_pixels else {})
+        )
     preprocessing = options.preprocessing.applied(carried, hint)
+    if found.takes_pixels and (set(preprocessing.mean), set(preprocessing.std)) != ({0}, {1}):
+        raise InputError(
+            f"{name} takes uint8 pixels, and normalises them itself. Leave out mean and std."
+        )
     if isinstance(carried, dict) or options.preprocessing.given():
         say(f"Preprocessing: {preprocessing.in_words()}.")
-    probe = torch.randn(2, *preprocessing.shape, generator=generator("probe"))
+    probe = probe_inputs(preprocessing)
     model = runnable(found.module.eval(), probe, "cpu")
     answers = model(probe).detach()
     count = 1 if model.single else answers.shape[1]

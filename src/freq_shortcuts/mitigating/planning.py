@@ -4,8 +4,6 @@ import os
 from collections.abc import Sequence
 from typing import Literal, get_args
 
-import pandas as pd
-
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.base.errors import InputError, NothingToDo, listing
 from freq_shortcuts.base.tables import composed
@@ -63,13 +61,11 @@ def remedy_for(
     if name not in get_args(RemedyName):
         raise InputError(f"The remedy '{name}' is unknown. Use {listing(get_args(RemedyName))}.")
     treated, verdicts = _treated(result, classes), result.verdicts
-    traced = [label for label in treated if label in result.traces]
+    # Beside a trace, a band or a broad mask is only its side effect.
+    own_cue = (verdicts["kind"] == SEARCHED) & ~verdicts["cause"].isin(["band", "spectrum"])
+    traced = [label for label in treated if label in result.traces and not own_cue[label]]
     partners = [label for label in treated if verdicts["reason"][label] == "other_class"]
-    masked = result.findings.query(f"confirmed and kind == '{SEARCHED}'")["label"]
-    by_mask = [
-        n for n in treated if n not in (*traced, *partners) or _has_pattern(result, masked, n)
-    ]
-    cues = {label: result.cues[label] for label in by_mask}
+    cues = {label: result.cues[label] for label in treated if label not in (*traced, *partners)}
     if partners and not (cues or traced):  # it alone was asked for, and has the other's cue
         return remedy_for(result, name, share)
     traces = [cue for label in traced for cue in _exchanges(list(result.traces[label].values()))]
@@ -81,11 +77,6 @@ def remedy_for(
         return Neutralise(others, name in ("scatter", "swap"), share, remedy)
     assert remedy
     return remedy
-
-
-def _has_pattern(result: Outcome, masked: pd.Series, label: int) -> bool:
-    """Beside a trace, any other mask is only its side effect."""
-    return label in set(masked) and result.verdicts["cause"][label] == "pattern"
 
 
 def _exchanges(confirmed: list[Cue]) -> list[Cue]:

@@ -13,7 +13,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.models.classifier import Classifier, Model
-from freq_shortcuts.models.devices import fast_layout, full_precision, has_bfloat16, pick_device
+from freq_shortcuts.models.devices import exact_arithmetic, fast_layout, has_bfloat16, pick_device
 from freq_shortcuts.models.outputs import Single, output_matrix, two_logits
 from freq_shortcuts.models.winograd import suits_winograd, use_winograd
 
@@ -21,6 +21,7 @@ from freq_shortcuts.models.winograd import suits_winograd, use_winograd
 _FLOOR_FLOPS, _RESNET18_FLOPS = 15_000, 72_000
 _ROUGH_FLOPS = 3e8  # of a smaller model, the time goes to the edits
 _ROUGH_TOLERANCE = 0.05  # of the largest logit
+_NO_FLOAT64 = "The model is float64, which the device mps lacks. Call .float() on it, or use cpu."
 Speedup = Callable[["RunnableModel"], "RunnableModel"]
 
 
@@ -34,7 +35,7 @@ class RunnableModel:
 
     def __call__(self, inputs: Tensor) -> Tensor:
         placed = inputs.to(self.device, self.dtype).contiguous(memory_format=self.layout)
-        with full_precision():
+        with exact_arithmetic(self.device):
             matrix = output_matrix(self.model(placed), len(inputs))
         matrix = matrix.to(torch.promote_types(matrix.dtype, torch.float32))
         return two_logits(matrix, self.single) if self.single else matrix
@@ -54,7 +55,9 @@ def runnable(model: Model, sample: Tensor, device: str) -> RunnableModel:
         module = _private_copy(model)
         dtype = next((p.dtype for p in module.parameters() if p.is_floating_point()), sample.dtype)
         dtype = torch.promote_types(dtype, torch.float32)
-        if device == "auto" and dtype == torch.float64 and place.type == "mps":
+        if dtype == torch.float64 and place.type == "mps":
+            if device != "auto":
+                raise InputError(_NO_FLOAT64)
             place = torch.device("cpu")
         options = [RunnableModel(module.to(place, dtype), place, dtype)]
     else:

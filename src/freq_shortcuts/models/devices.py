@@ -1,7 +1,9 @@
 """Choosing where a model runs, and in what arithmetic."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 import torch
 from torch import nn
@@ -44,14 +46,29 @@ def fast_layout(module: nn.Module) -> torch.memory_format:
 
 
 @contextmanager
-def full_precision() -> Iterator[None]:
-    """Turn TF32 off: one frequency's effect can be smaller than its rounding."""
-    backends = (torch.backends.cudnn.conv, torch.backends.cuda.matmul)  # type: ignore[attr-defined]
-    before = [backend.fp32_precision for backend in backends]
-    for backend in backends:
-        backend.fp32_precision = "ieee"
+def exact_arithmetic(device: torch.device) -> Iterator[None]:
+    """On CUDA, kernels that give the same digits on every run, and no TF32.
+
+    One frequency's effect can be smaller than TF32's rounding. It is turned off by the older flags,
+    since `torch.backends.cudnn.flags` fails once the newer ones alone are set.
+    """
+    if device.type != "cuda":
+        yield
+        return
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    cudnn: Any = torch.backends.cudnn
+    matmul, parts = torch.backends.cuda.matmul, (cudnn.conv, cudnn.rnn, torch.backends.cuda.matmul)
+    precisions, choices = [p.fp32_precision for p in parts], (cudnn.benchmark, cudnn.deterministic)
+    strict = torch.are_deterministic_algorithms_enabled()
+    lenient = torch.is_deterministic_algorithms_warn_only_enabled()
+    cudnn.allow_tf32 = matmul.allow_tf32 = cudnn.benchmark = False
+    cudnn.deterministic = True
+    torch.use_deterministic_algorithms(True, warn_only=lenient or not strict)
     try:
         yield
     finally:
-        for backend, precision in zip(backends, before, strict=True):
-            backend.fp32_precision = precision
+        torch.use_deterministic_algorithms(strict, warn_only=lenient)
+        cudnn.benchmark, cudnn.deterministic = choices
+        cudnn.allow_tf32, matmul.allow_tf32 = precisions[0] == "tf32", precisions[2] == "tf32"
+        for part, precision in zip(parts, precisions, strict=True):
+            part.fp32_precision = precision

@@ -15,6 +15,7 @@ from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
 from freq_shortcuts.models.class_map import ClassMap, class_outputs
 from freq_shortcuts.models.classifier import Classifier, Model, module_fingerprint
+from freq_shortcuts.models.devices import exact_arithmetic
 from freq_shortcuts.models.outputs import are_probabilities, log_odds
 from freq_shortcuts.spectrum.grid import grid_of
 
@@ -171,7 +172,8 @@ class Evaluator:
         results, start = [], 0
         while start < count:
             try:
-                results.append(step(slice(start, start + self.batch_size)))
+                with exact_arithmetic(self.device):  # for the edits and the backward pass too
+                    results.append(step(slice(start, start + self.batch_size)))
                 start += self.batch_size
             except (RuntimeError, MemoryError) as error:
                 if self.batch_size == 1 or not _out_of_memory(error):

@@ -31,7 +31,7 @@ from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.data import training_preprocessing
 
 Work = tuple[float, float] | None  # FLOPs and seconds; None if the cell is finished
-_VERDICT_EVALUATIONS = 55  # for each audited image
+_VERDICT_EVALUATIONS = 40  # for each audited image
 _SAMPLES = 6
 
 

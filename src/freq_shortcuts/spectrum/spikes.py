@@ -50,8 +50,13 @@ def _whitened(images: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def z_score(first: Tensor, second: Tensor) -> Tensor:
-    variance = first.var(0) / len(first) + second.var(0) / len(second)
-    return (first.mean(0) - second.mean(0)) / (variance + 1e-4).sqrt()
+    means = first.mean(0), second.mean(0)
+    # Along the first dimension this is many times as fast as `var`.
+    errors = (
+        (s - m).square_().sum(0) / (len(s) - 1) / len(s)
+        for s, m in zip((first, second), means, strict=True)
+    )
+    return (means[0] - means[1]) / (next(errors) + next(errors) + 1e-4).sqrt()
 
 
 def _second_highest_neighbour(values: Tensor, grid: FrequencyGrid) -> Tensor:

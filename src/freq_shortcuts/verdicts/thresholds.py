@@ -41,16 +41,16 @@ class Thresholds(Settings):
     marked_removal: float = Field(default=0.1, gt=0)
     marked_fpr: float = Field(default=0.35, gt=0)
 
-    gap: float = Field(default=4.0, gt=0)
-    edit_gap: float = Field(default=2.0, gt=0)
+    gap: float = Field(default=5.0, gt=0)
+    edit_gap: float = Field(default=1.75, gt=0)
     envelope_gap: float = Field(default=3.0, gt=0)
-    border_gap: float = Field(default=2.25, gt=0)
+    border_gap: float = Field(default=2.0, gt=0)
     tone_gap: float = Field(default=3.5, gt=0)
     place_gap: float = Field(default=7.0, gt=0)
-    exchange: float = Field(default=0.35, gt=0)
-    envelope: float = Field(default=0.25, gt=0)
+    exchange: float = Field(default=0.4, gt=0)
+    envelope: float = Field(default=0.6, gt=0)
     mixture: float = Field(default=0.6, gt=0)
-    edit: float = Field(default=0.35, gt=0)
+    edit: float = Field(default=0.3, gt=0)
 
     def gap_for(self, kind: str) -> float:
         """The least gap of a trace of this kind."""
@@ -70,7 +70,11 @@ class Thresholds(Settings):
     def faint_and_telling(self, cases: pd.DataFrame) -> pd.Series:
         """Next to nothing of the pictures, which the class needs and which draws others in."""
         faint = cases.get("bulk", math.inf) <= _FAINT
-        return faint & self._does_both(cases["removal_effect"], cases["fpr_effect"])
+        return (
+            faint
+            & (max(self.removal, self.fpr) <= 1)
+            & self._does_both(cases["removal_effect"], cases["fpr_effect"])
+        )
 
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]

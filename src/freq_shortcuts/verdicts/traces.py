@@ -12,6 +12,7 @@ _LACKING = 0.9  # the same for one that the class lacks: noise makes up for any 
 NAMING = 0.55  # the same, for the trace to be called by the edit's name
 SURE = 0.75  # the same, for the gap to be no natural one
 _DOUBTFUL = 0.7  # of the least gap: natural classes come this near, and so do faint traces
+_NEARLY = 0.28  # of the answers: a clear trace that moves so many is not passed over
 _WARY = 1.6  # the gap itself, for the exchanges that we are most wary of
 _OVER_ORDINARY = 0.1  # by which detail must move a class more than it moves the ordinary ones
 _EDIT_OF = dict.fromkeys(("detail", "envelope", "notches"), "texture_edit") | {"tone": "tone_edit"}
@@ -65,6 +66,11 @@ def rated(findings: pd.DataFrame, thresholds: Thresholds, classes: int) -> pd.Da
     ordinary = table["used"][(kind == "detail") & (gap < needed * _DOUBTFUL)].dropna()
     usual = ordinary.median() + _OVER_ORDINARY if len(ordinary) >= 3 else 0
     large = relied_on & ((kind != "detail") | sure | (table["used"] >= usual))
+    halfway = (
+        (table["used"] >= _NEARLY)
+        & ~kind.isin(MIXTURES)
+        & (large | (kind != "detail") | (usual < least))
+    )
     passes = stands_out & large & table["complete"]
     tried = table.groupby("label")["kind"].transform("size")
     unnamed = table["cause"].mask(its_edit == "texture_edit", "spectrum")
@@ -74,7 +80,7 @@ def rated(findings: pd.DataFrame, thresholds: Thresholds, classes: int) -> pd.Da
         stands_out=stands_out,
         passes=passes,
         unsettled=stands_out & ~table["complete"] & ~(table["used_high"] < least),
-        doubtful=large & near & table["complete"],
+        doubtful=(large & near | stands_out & halfway) & table["complete"],
         relied_on=relied_on,
         claim=(tried * table[["present_p", "used_p"]].max(axis=1)).where(passes, 1.0).clip(upper=1),
     )
