@@ -5,7 +5,8 @@ READY := .venv/.installed
 .PHONY: demo test bench lint install
 
 demo: $(READY)
-	$(BIN)/kedro run
+	$(BIN)/kedro run --env demo --pipeline inspection
+	$(BIN)/kedro run --env demo --pipeline mitigation
 
 test: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile

@@ -7,8 +7,11 @@ from dataclasses import replace
 
 import pandas as pd
 import pytest
+import torch
 
 import freq_shortcuts as fs
+from tests.test_inspection import listed
+from tests.test_traces import roughness
 
 NAMES = ["<b>x</b>", "=1+1", "naïve, (50%) $a_$"]
 QUIET = "headless disable-gpu disable-quic no-first-run disable-background-networking".split()
@@ -31,7 +34,7 @@ def browser():
         yield opened
 
 
-def opened(browser, page):
+def opened(browser, page, least=2):
     """The page's images must load, and it may ask for nothing but itself."""
     browser.get_log("performance")
     browser.get(page.as_uri())
@@ -40,8 +43,8 @@ def opened(browser, page):
     assert {url for url in asked if not url.startswith("data:")} == {page.as_uri()}
     assert not browser.get_log("browser")  # which would hold a request that the policy blocked
     widths = browser.execute_script("return [...document.images].map(i => i.naturalWidth)")
-    assert len(widths) >= 2 and min(widths) > 100
-    assert not browser.find_elements("css selector", "b, script")
+    assert len(widths) >= least and min(widths, default=16) >= 16
+    assert not browser.find_elements("css selector", "b, i, script")
     return [cell.text for cell in browser.find_elements("css selector", "td:first-child")]
 
 
@@ -49,6 +52,49 @@ def test_an_audit_shows_names_as_text_and_needs_no_network(browser, known_result
     cells = opened(browser, known_result.save(tmp_path))
     assert cells[0] == NAMES[0] and set(cells[:3]) == set(NAMES)
     assert len(browser.find_elements("css selector", "h3 ~ img")) >= 3
+
+
+def sized(browser, width, height):
+    screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
+    browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+
+
+@pytest.fixture(scope="module")
+def scanners(tmp_path_factory):
+    """The audit and the inspection of a list whose column `<i>Scanner</i>` explains a blur."""
+    images = listed(tmp_path_factory.mktemp("scanners"))
+
+    class Model(torch.nn.Module):
+        def forward(self, x):
+            return torch.stack([-3 * (roughness(x) + 7), x.mean((1, 2, 3))], 1)
+
+    chosen = fs.open_images(images, classes=["cat", "left"])
+    steps = {"size": 32, "mean": (0, 0, 0), "std": (1, 1, 1)}
+    return fs.audit(Model(), chosen, preprocessing=steps, paper=False), fs.inspect(images)
+
+
+def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(browser, scanners, tmp_path):
+    sized(browser, 1280, 720)
+    assert "<i>scanner</i>" in opened(browser, scanners[0].save(tmp_path))
+    summary = browser.find_element("id", "summary")
+    parts = ("Don't ship", "a blur of about", "Expected where no cue", "Balance <i>scanner</i>")
+    assert all(part in summary.text for part in parts) and summary.rect["y"] + summary.rect["height"] < 720
+    assert len(summary.find_elements("tag name", "img")) == 3
+    assert [h.text for h in browser.find_elements("tag name", "h2")][-1] == "Method"
+    sized(browser, 375, 700)
+    assert browser.execute_script("return document.documentElement.scrollWidth") <= 375
+    browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
+
+
+@pytest.mark.parametrize("number", [0, 1])
+def test_pictures_and_file_names_can_be_left_out(browser, scanners, tmp_path, number):
+    found = scanners[number]
+    if number:
+        assert "<i>scanner</i>" in opened(browser, found.save(tmp_path))
+        assert "secret" in browser.find_element("css selector", ".gallery").text
+    opened(browser, found.save(tmp_path, pictures=False), least=0)
+    assert not browser.find_elements("tag name", "figure")
+    assert not any(b"secret" in f.read_bytes() for f in tmp_path.rglob("*") if f.is_file())
 
 
 def test_a_comparison_does_too(browser, known_result, tmp_path):

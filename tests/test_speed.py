@@ -1,0 +1,149 @@
+"""What makes an audit quick leaves its verdicts as they are. Times are in `benchmarks/`."""
+
+import time
+from contextlib import contextmanager
+
+import pytest
+import torch
+from torch import nn
+
+import freq_shortcuts as fs
+from freq_shortcuts.base import progress
+from freq_shortcuts.loading.programs import onnx_providers
+from freq_shortcuts.models import acceleration
+from freq_shortcuts.models.devices import exact_arithmetic
+from freq_shortcuts.models.evaluator import Evaluator
+from tests.known import small_net
+from tests.test_traces import audit, blurred, roughness, task
+
+
+@pytest.fixture(scope="module")
+def quick_and_whole():
+    """Two results, each with the number of images that its model was given."""
+    model, images, labels = task(blurred, roughness)
+    found = []
+    for exhaustive in (False, True):
+        given = []
+        counting = lambda x, given=given: given.append(len(x)) or model(x)  # noqa: E731
+        found.append((audit(counting, images, labels, exhaustive=exhaustive), sum(given)))
+    return found
+
+
+def test_stopping_early_asks_the_model_less_and_changes_no_verdict(quick_and_whole):
+    (quick, few), (whole, many) = quick_and_whole
+    columns = ["verdict", "cause", "severity"]
+    assert quick.verdicts[columns].equals(whole.verdicts[columns]) and few < 0.7 * many
+    assert whole.findings["complete"].all() and quick.findings["complete"][quick.findings["confirmed"]].all()
+
+
+def test_a_replay_that_the_observations_cannot_settle_is_inconclusive(quick_and_whole):
+    (quick, _), (whole, _) = quick_and_whole
+    for low in ({"removal": 0.01, "fpr": 0.01}, {"border_gap": 1e-6, "tone_gap": 1e-6, "place_gap": 1e-6}):
+        assert "stopped_early" in set(fs.judge(quick, low)["reason"])
+        assert "stopped_early" not in set(fs.judge(whole, low)["reason"])
+
+
+def test_bfloat16_is_used_only_where_it_is_asked_for_and_agrees(monkeypatch):
+    monkeypatch.setattr(acceleration, "has_bfloat16", lambda _: True)
+    monkeypatch.setattr(acceleration, "_ROUGH_FLOPS", 0)
+    model, images = small_net(), torch.randn(4, 3, 8, 8)
+    evaluator = Evaluator(model, images, "abc")
+    exact, rough = (evaluator.edited(images, torch.clone, flag) for flag in (False, True))
+    torch.testing.assert_close(exact.float(), model(images), atol=1e-5, rtol=0)
+    assert 1e-5 < (exact - rough).abs().max() < 0.05
+
+    class Delicate(nn.Module):
+        def forward(self, x):
+            return 10 * ((x + 1000) - 1000).mean((2, 3))
+
+    assert Evaluator(Delicate(), images, "abc").rough is None
+
+
+def test_on_cuda_tf32_is_off_kernels_are_deterministic_and_cudnn_flags_still_work():
+    backends = torch.backends
+
+    def state():
+        precisions = [p.fp32_precision for p in (backends.cudnn.conv, backends.cuda.matmul)]
+        return precisions, backends.cudnn.deterministic, torch.are_deterministic_algorithms_enabled()
+
+    before = state()
+    with exact_arithmetic(torch.device("cuda")):
+        assert "tf32" not in state()[0] and state()[1:] == (True, True)
+        with backends.cudnn.flags(enabled=False):
+            assert not backends.cudnn.enabled
+    assert state() == before
+    with backends.cudnn.flags(enabled=False):
+        assert not backends.cudnn.enabled
+
+
+def test_the_backward_pass_is_exact_too(monkeypatch):
+    inside, seen = [], []
+
+    @contextmanager
+    def watched(_):
+        inside.append(True)
+        yield
+        inside.pop()
+
+    def model(x):
+        if x.requires_grad:
+            x.register_hook(lambda _: seen.append(bool(inside)))
+        return x.mean((2, 3))
+
+    monkeypatch.setattr("freq_shortcuts.models.evaluator.exact_arithmetic", watched)
+    Evaluator(model, images := torch.randn(2, 3, 4, 4), "abc").gradients(images, 0)
+    assert seen == [True]
+
+
+class MakesATensor(nn.Module):
+    def forward(self, x):
+        return x.mean((2, 3)) + torch.arange(3, device=x.device)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("kind", ["exported", "traced"])
+def test_a_program_makes_its_tensors_on_the_device_that_it_is_moved_to(tmp_path, kind):
+    path, example = tmp_path / "model.pt2", torch.zeros(2, 3, 8, 8)
+    if kind == "exported":
+        torch.export.save(torch.export.export(MakesATensor(), (example,)), path)
+    else:
+        torch.jit.trace(MakesATensor(), example).save(path)
+    module = fs.load_model(path, preprocessing={"size": 8, "mean": 0, "std": 1, "channels": 3}).module
+    assert module.to("meta")(example.to("meta")).is_meta
+
+
+def test_onnx_runs_on_the_device_that_is_asked_for():
+    both = ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    assert onnx_providers(torch.device("cpu"), both) == both[1:]
+    name, options = onnx_providers(torch.device("cuda:1"), both)[0]
+    assert (name, options["device_id"], options["use_tf32"]) == (both[0], 1, 0)
+
+
+def test_float64_on_mps_is_refused_in_plain_words(monkeypatch):
+    monkeypatch.setattr(acceleration, "pick_device", lambda _: torch.device("mps"))
+    with pytest.raises(fs.InputError, match="float64, which the device mps lacks"):
+        acceleration.runnable(small_net().double(), torch.zeros(2, 3, 8, 8), "mps")
+
+
+def test_work_that_says_nothing_still_gets_a_line(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.01)
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LOOKS", 0.01)
+    printed = ""
+    with progress.progress("Waiting", 4):
+        for _ in range(1000):
+            if printed := capsys.readouterr().err:
+                break
+            time.sleep(0.01)
+    assert printed.startswith("Waiting: 0%")
+
+
+def test_the_time_left_is_for_the_whole_run_and_ignores_stored_work(monkeypatch):
+    clock = [time.monotonic()]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    progress.expect(20)
+    with progress.step_of_the_run(10), progress.progress("Testing", 10) as advance:
+        clock[0] = progress._RUN.step.start + 5
+        for stored, count in ((True, 4), (False, 1)):
+            progress.reusing(stored)
+            advance(count)
+        assert progress._RUN.line() == "Testing: 50%. In all: 25%, about 75 s left"
