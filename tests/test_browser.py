@@ -73,12 +73,17 @@ def scanners(tmp_path_factory):
     return fs.audit(Model(), chosen, preprocessing=steps, paper=False), fs.inspect(images)
 
 
-def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(browser, scanners, tmp_path):
+def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(
+    browser, scanners, tmp_path
+):
     sized(browser, 1280, 720)
     assert "<i>scanner</i>" in opened(browser, scanners[0].save(tmp_path))
     summary = browser.find_element("id", "summary")
     parts = ("Don't ship", "a blur of about", "Expected where no cue", "Balance <i>scanner</i>")
-    assert all(part in summary.text for part in parts) and summary.rect["y"] + summary.rect["height"] < 720
+    assert (
+        all(part in summary.text for part in parts)
+        and summary.rect["y"] + summary.rect["height"] < 720
+    )
     assert len(summary.find_elements("tag name", "img")) == 3
     assert [h.text for h in browser.find_elements("tag name", "h2")][-1] == "Method"
     sized(browser, 375, 700)

@@ -27,6 +27,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
+    monkeypatch.setattr("freq_shortcuts.cues.traces._GAP_WORTH_A_NAME", float("inf"))
     write_detector_folders(tmp_path / "photos")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
@@ -57,7 +58,9 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
         assert process.returncode == status, err
         assert out.endswith(f"Report: {Path(name).absolute() / 'report.html'}\n")
         ours = ("Preprocessing:", "Classes and their", "Clean accuracy", "Scoring frequencies")
-        assert all(line.startswith(ours) for line in err.splitlines()), err
+        assert all(
+            line.startswith((*ours, "Working")) or "%" in line for line in err.splitlines()
+        ), err
     assert fs.load("all").verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
     assert fs.load("two").about["outputs"] == [1, 2]
     assert "freq-shortcuts audit --images photos" in Path("all/report.html").read_text("utf-8")
@@ -72,6 +75,26 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
 
 def test_an_inconclusive_audit_has_a_status_of_its_own():
     assert invoke(*AUDIT, "--images-per-class", "6", "--fail-on", "shortcut").exit_code == 4
+
+
+def test_the_gate_can_ask_for_an_accuracy():
+    assert invoke(*AUDIT, "--no-paper", "--min-accuracy", "0.5").exit_code == 0
+    failed = invoke(*AUDIT, "--no-paper", "--min-accuracy", "0.9")
+    assert failed.exit_code == 5 and "The expected accuracy, 0.5" in failed.output
+
+
+def test_the_verdicts_and_a_report_come_before_the_papers_measures(monkeypatch):
+    def stop(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("freq_shortcuts.pipelines.shortcut_analysis._WORTH_A_PREVIEW", 0)
+    with monkeypatch.context() as patch:
+        patch.setattr("freq_shortcuts.paper.measures.score_frequencies", stop)
+        assert "Don't ship this model yet" in invoke(*AUDIT, "--out", "photos/out").output
+    first = fs.load("photos/out")
+    assert invoke(*AUDIT, "--out", "photos/out").exit_code == 0  # and it is taken for no class
+    whole = fs.load("photos/out")
+    assert first.scores is None and whole.scores and first.findings.equals(whole.findings)
 
 
 def test_another_kedro_project_around_the_working_folder_is_left_alone():

@@ -74,7 +74,9 @@ def test_a_stored_result_has_them_and_can_leave_the_pictures_out(partly, tmp_pat
     result.save(tmp_path / "with")
     loaded = fs.load(tmp_path / "with")
     pd.testing.assert_frame_equal(loaded.images, result.images)
-    assert loaded.expected_accuracy == result.expected_accuracy and len(loaded.galleries[0][1]) == 12
+    assert (
+        loaded.expected_accuracy == result.expected_accuracy and len(loaded.galleries[0][1]) == 12
+    )
     assert len(pd.read_csv(tmp_path / "with" / "images.csv")) == 150
     page = result.save(tmp_path / "without", pictures=False).read_text(encoding="utf-8")
     bare = fs.load(tmp_path / "without")
@@ -87,9 +89,14 @@ def test_a_fall_on_the_shifted_images_stands_in_the_headline():
     model, images, labels = detector_task()
     two = images[labels > 0], labels[labels > 0] - 1
     mirrored = torch.utils.data.TensorDataset(two[0].flip(3), two[1])
-    result = fs.audit(lambda x: model(x)[:, 1:], *two, shifted_images=mirrored, paper=False, settings=QUICK)
+    result = fs.audit(
+        lambda x: model(x)[:, 1:], *two, shifted_images=mirrored, paper=False, settings=QUICK
+    )
     summary = audit_summary(result)
-    assert summary.status == "stop" and summary.accuracies["Measured on your shifted images"].value == 0
+    assert (
+        summary.status == "stop"
+        and summary.accuracies["Measured on your shifted images"].value == 0
+    )
 
 
 @given(st.integers(0, 99))
@@ -116,13 +123,19 @@ def test_dates_are_binned_and_ids_and_the_labels_own_numbers_are_passed_over():
     strength = pd.Series(labels + rng.normal(0, 0.2, 200))
     table = associations(pd.DataFrame(columns), labels, "ab", {0: strength}).query("label == 0")
     assert table["column"].tolist() == ["date", "ward"]
-    assert table["with_label"].tolist() == [1, 0] and (table["with_cue"] > 0.8).tolist() == [True, False]
+    assert table["with_label"].tolist() == [1, 0] and (table["with_cue"] > 0.8).tolist() == [
+        True,
+        False,
+    ]
     assert table["value"].iloc[0] == "2020-01-01 to 2020-02-19"
 
 
 def test_new_data_is_asked_for_only_where_no_edit_undoes_a_total_confound(partly):
     findings, flagged = partly[0].findings, partly[0].verdicts.head(1)
-    total, unnamed = findings.assign(present=1.0, explained=np.nan), flagged.assign(cause="spectrum")
+    total, unnamed = (
+        findings.assign(present=1.0, explained=np.nan),
+        flagged.assign(cause="spectrum"),
+    )
     assert new_data_needed(unnamed, total, COLUMNS.of()).startswith("New data is needed")
     assert not new_data_needed(unnamed, total.assign(present=0.8), COLUMNS.of())
     assert not new_data_needed(flagged, total, COLUMNS.of())

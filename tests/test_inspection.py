@@ -74,8 +74,13 @@ def test_copies_across_splits_and_classes_are_found_through_resizing_and_compres
     shutil.copy(train / "left" / "secret60.png", train / "right" / "same.png")
     shutil.copy(train / "left" / "secret61.png", train / "left" / "harmless.png")
     copies = fs.inspect(tmp_path).copies
-    pairs = {frozenset(f.rsplit("/")[-1] for f in pair) for pair in copies[["file", "same_as"]].values}
-    assert pairs == {frozenset({"again.jpg", "secret7.png"}), frozenset({"same.png", "secret60.png"})}
+    pairs = {
+        frozenset(f.rsplit("/")[-1] for f in pair) for pair in copies[["file", "same_as"]].values
+    }
+    assert pairs == {
+        frozenset({"again.jpg", "secret7.png"}),
+        frozenset({"same.png", "secret60.png"}),
+    }
 
 
 def test_too_few_images_are_inconclusive():
@@ -102,8 +107,8 @@ def test_the_carriers_are_picked_out_and_the_column_behind_them_is_named(tmp_pat
     numbers = found.images["file"].str.extract(r"secret(\d+)")[0].astype(int)
     assert roc_auc_score(numbers < 30, found.images["strength"]) == 1
     assert found.verdicts["sentence"][0].endswith(
-        "The column `<i>scanner</i>` goes with the class and with this cue: it is `=old` for 60% of "
-        "`cat`, and for 0% of the other images."
+        "The column `<i>scanner</i>` goes with the class and with this cue: it is `=old` for 60% "
+        "of `cat`, and for 0% of the other images."
     )
     assert "ward" not in found.verdicts["sentence"][0]
 
@@ -121,7 +126,9 @@ def test_the_command_is_tracked_gates_and_can_leave_out_the_files(tmp_path, empt
     (tracked,) = client.search_runs([client.get_experiment_by_name("freq_shortcuts").experiment_id])
     assert tracked.data.tags["inspection/cause/cat"] == "blur"
     assert tracked.data.metrics["inspection/classes/confounded"] == 1
-    assert "inspection/report.html" in [a.path for a in client.list_artifacts(tracked.info.run_id, "inspection")]
+    assert "inspection/report.html" in [
+        a.path for a in client.list_artifacts(tracked.info.run_id, "inspection")
+    ]
 
 
 def test_two_hospitals_are_confounded_and_the_site_is_named(real_data):

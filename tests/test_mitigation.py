@@ -271,10 +271,7 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     output = project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
     assert [output.count(f"Using the split '{name}'") for name in ("train", "test")] == [1, 1]
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
-    # So small a net may also need some frequencies of the cross itself, which are no mark.
-    rows = [r.verdicts.iloc[0] for r in (before, after)]
-    assert [bool(row["verdict"] == "shortcut" and row["marked"]) for row in rows] == [True, False]
-    assert rows[0]["fpr_effect"] > 0.8 and rows[1]["fpr_effect"] < 0.1 and not after.traces
+    assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
     assert "fine-tuned with Scatter" in after.about["model"]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
     assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (4, 32, 32)

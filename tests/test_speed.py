@@ -33,12 +33,18 @@ def test_stopping_early_asks_the_model_less_and_changes_no_verdict(quick_and_who
     (quick, few), (whole, many) = quick_and_whole
     columns = ["verdict", "cause", "severity"]
     assert quick.verdicts[columns].equals(whole.verdicts[columns]) and few < 0.7 * many
-    assert whole.findings["complete"].all() and quick.findings["complete"][quick.findings["confirmed"]].all()
+    assert (
+        whole.findings["complete"].all()
+        and quick.findings["complete"][quick.findings["confirmed"]].all()
+    )
 
 
 def test_a_replay_that_the_observations_cannot_settle_is_inconclusive(quick_and_whole):
     (quick, _), (whole, _) = quick_and_whole
-    for low in ({"removal": 0.01, "fpr": 0.01}, {"border_gap": 1e-6, "tone_gap": 1e-6, "place_gap": 1e-6}):
+    for low in (
+        {"removal": 0.01, "fpr": 0.01},
+        {"border_gap": 1e-6, "tone_gap": 1e-6, "place_gap": 1e-6},
+    ):
         assert "stopped_early" in set(fs.judge(quick, low)["reason"])
         assert "stopped_early" not in set(fs.judge(whole, low)["reason"])
 
@@ -64,7 +70,11 @@ def test_on_cuda_tf32_is_off_kernels_are_deterministic_and_cudnn_flags_still_wor
 
     def state():
         precisions = [p.fp32_precision for p in (backends.cudnn.conv, backends.cuda.matmul)]
-        return precisions, backends.cudnn.deterministic, torch.are_deterministic_algorithms_enabled()
+        return (
+            precisions,
+            backends.cudnn.deterministic,
+            torch.are_deterministic_algorithms_enabled(),
+        )
 
     before = state()
     with exact_arithmetic(torch.device("cuda")):
@@ -108,7 +118,9 @@ def test_a_program_makes_its_tensors_on_the_device_that_it_is_moved_to(tmp_path,
         torch.export.save(torch.export.export(MakesATensor(), (example,)), path)
     else:
         torch.jit.trace(MakesATensor(), example).save(path)
-    module = fs.load_model(path, preprocessing={"size": 8, "mean": 0, "std": 1, "channels": 3}).module
+    module = fs.load_model(
+        path, preprocessing={"size": 8, "mean": 0, "std": 1, "channels": 3}
+    ).module
     assert module.to("meta")(example.to("meta")).is_meta
 
 

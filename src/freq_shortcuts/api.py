@@ -38,6 +38,7 @@ from freq_shortcuts.models.binding import Among, bind_model_to_images, prepared,
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.models.outputs import Kind
 from freq_shortcuts.paper.measures import compute_adcs
 from freq_shortcuts.paper.scores import (
     FrequencyScores,
@@ -79,6 +80,7 @@ def frequency_scores(
     accelerate: bool = True,
     cluster: int | str | None = None,
     cache: Location | None = None,
+    output_kind: Kind | None = None,
 ) -> FrequencyScores:
     """For each class and frequency, the rise in the class's loss when the frequency is removed.
 
@@ -88,7 +90,7 @@ def frequency_scores(
         {"method": method, "budget": budget, "check_frequencies": check_frequencies}
     )
     compute, source = (
-        _compute(device, batch_size, accelerate, cluster, cache),
+        _compute(device, batch_size, accelerate, cluster, cache, output_kind),
         _source(images, labels),
     )
     model = _model(model, source, labels is not None)
@@ -127,6 +129,7 @@ def audit(
     cluster: int | str | None = None,
     cache: Location | None = None,
     paper: bool | None = None,
+    output_kind: Kind | None = None,
 ) -> AuditResult:
     """Find each class's frequency shortcut, if it has one.
 
@@ -158,6 +161,7 @@ def audit(
         cache: a folder for partial results, which a killed run resumes from. A plain function is
             never cached.
         paper: False skips the paper's measures: ADCS, the scores, the DFMs and its rule.
+        output_kind: `logits`, `probabilities` or `sigmoids`. By default the outputs tell.
     """
     options = AuditSettings.parse(settings)
     given = options.model_fields_set
@@ -168,7 +172,7 @@ def audit(
         changes["stop_near_chance"] = False
     options = options.changed({key: value for key, value in changes.items() if value is not None})
     options.check_paper({"ood_images": ood_images})
-    compute = _compute(device, batch_size, accelerate, cluster, cache)
+    compute = _compute(device, batch_size, accelerate, cluster, cache, output_kind)
     source, cases = _source(images, labels, class_names, groups), options.tuning.cases
     unnamed = labels is not None and class_names is None
     outcome = run_audit(

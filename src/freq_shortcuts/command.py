@@ -15,9 +15,9 @@ from freq_shortcuts.project.typed_params import parse_params
 
 FOUND, INCONCLUSIVE, INACCURATE = 3, 4, 5
 _SECTIONS = {
-    "preprocessing": "size resize squash interpolation mean std channels transform".split(),
+    "preprocessing": "size resize squash interpolation mean std channels white transform".split(),
     "audit": "method budget images_per_class search check_frequencies".split(),
-    "compute": "device batch_size cluster".split(),
+    "compute": "device batch_size cluster output_kind".split(),
     "mitigation": ["remedy", "mode"],
     "mitigation.fine_tuning": ["epochs", "learning_rate"],
 }
@@ -29,12 +29,14 @@ _MODEL = [
     ("--weights-key", "KEY", "Which set to take from a checkpoint with several, such as ema."),
     ("--allow-pickle", None, "Load a file that needs unpickling. It can run any code."),
     ("--outputs", "N", "The model's number of outputs. By default, that of the weights."),
+    ("--output-kind", "NAME", "logits, probabilities or sigmoids. By default the outputs tell."),
     ("--size", "N|H,W", "The model's input size in pixels."),
     ("--resize", "N", "Resize the shorter side to this, then crop the centre. Default: the size."),
     ("--squash", None, "Resize without keeping the aspect ratio, as Resize((H, W)) does."),
     ("--interpolation", "NAME", "bilinear (the default), bicubic, nearest or lanczos."),
     ("--mean", "R,G,B", "Subtracted from pixels in [0, 1]. One value serves all channels."),
     ("--std", "R,G,B", "What they are then divided by. For no normalisation: --mean 0 --std 1."),
+    ("--white", "N", "The value of white in 16-bit files, such as 4095. Default: 65535."),
     ("--channels", "1|3", "Grey or RGB. By default, what the model's first layer takes."),
     (
         "--transform",

@@ -1,6 +1,7 @@
 """What every run gets: early checks, a lock, fresh results reused, and a record in MLflow."""
 
 import atexit
+import glob
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -15,6 +16,7 @@ from kedro.pipeline import Node, Pipeline
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.progress import expect, say
+from freq_shortcuts.base.storage import remove_abandoned
 from freq_shortcuts.datasets.base import KEPT
 from freq_shortcuts.project.checks import check_inputs, check_request
 from freq_shortcuts.project.freshness import Freshness
@@ -60,6 +62,7 @@ class StudyHooks:
             lock = held.enter_context(
                 _alone(root, study, fingerprint(grid.only)[:8] if grid else "")
             )
+            remove_abandoned((root / "data").glob(f"0*/{glob.escape(study)}/**/.*.partial"))
             run = _Run(study, Freshness(pipeline, catalog))
             check_inputs(pipeline, catalog, parameters, run.freshness)
             expect(run.freshness.cost())

@@ -8,6 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from freq_shortcuts.auditing.near_chance import check_accuracy
 from freq_shortcuts.auditing.outcome import CLEAN
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
 from freq_shortcuts.base.errors import AuditWarning, InputError, listing
@@ -29,7 +30,6 @@ from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.paper.scores import chosen_method, default_budget
 from freq_shortcuts.spectrum.grid import FrequencyGrid
-from freq_shortcuts.verdicts.decision import near_chance
 from freq_shortcuts.verdicts.statistics import wilson_interval
 
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
@@ -123,9 +123,9 @@ def plan_audit(
         right = torch.bincount(audited.labels, (margins(logits, audited.labels) > 0).double())
         answered = replace(audited, groups=units, logits=logits)
         recall = RECALL.of(recall_rows(CLEAN, answered, right.long().tolist()))
-    accuracy = float(recall["recall"].mean())
-    say(f"Clean accuracy: {accuracy:.3f} on {len(audited):,} images of {len(recall)} classes.")
-    _check_accuracy(accuracy, len(recall), stop_near_chance)
+        accuracy = float(recall["recall"].mean())
+        say(f"Clean accuracy: {accuracy:.3f} on {len(audited):,} images of {len(recall)} classes.")
+        check_accuracy(accuracy, evaluator, answered, stop_near_chance)
     about = {
         "image_shape": list(audited.shape),
         "images": len(audited),
@@ -170,7 +170,8 @@ def _copies(groups: Tensor | None, units: Tensor | None) -> list[str]:
 
 def _tell_outputs(evaluator: Evaluator, binding: Binding, evident: bool) -> None:
     if evaluator.runnable.single:
-        say(f"The model's one output is taken as the {evaluator.runnable.single} of output 1.")
+        kind = "logit" if evaluator.runnable.kind == "logits" else "probability"
+        say(f"The model's one output is taken as the {kind} of output 1.")
     in_order = binding.outputs == list(range(evaluator.output_count))
     if not (in_order and evident):
         pairs = zip(binding.display_names, binding.outputs, strict=True)
@@ -181,29 +182,12 @@ def _tell_outputs(evaluator: Evaluator, binding: Binding, evident: bool) -> None
         )
 
 
-def _check_accuracy(accuracy: float, classes: int, stop: bool) -> None:
-    if not near_chance(accuracy, classes):
-        return
-    message = (
-        f"The clean accuracy, {accuracy:.2f}, is near chance ({1 / classes:.2f}). Check the class "
-        "order (class_map), the normalisation and the image size."
-    )
-    if classes == 2 and not near_chance(1 - accuracy, 2):
-        message = (
-            f"The clean accuracy, {accuracy:.2f}, is far below chance, so the two classes are "
-            "probably swapped. Give their outputs in class_map."
-        )
-    if stop:
-        raise InputError(f"{message} To go on all the same, set audit.stop_near_chance=false.")
-    warnings.warn(message, AuditWarning, stacklevel=2)
-
-
 def _too_dark(images: ImageSet) -> list[str]:
     if images.normalised or any(images.denormalise(b).max() > _DARK for b in images.batches()):
         return []
     return [
-        "Every image is nearly black. Files of 16 bits are scaled to 8, which leaves 12-bit data "
-        "16 grey levels. Rescale the files to their full range, or pass tensors to fs.audit."
+        "Every image is nearly black: 16-bit files are divided by 65,535. If the model was trained "
+        "on 12 bits divided by 4,095, set preprocessing.white=4095 (--white)."
     ]
 
 
@@ -232,8 +216,10 @@ def _logits(evaluator: Evaluator, images: ImageSet) -> Tensor:
     parts = []
     with progress("Checking the accuracy", len(images)) as advance:
         for batch in images.batches():
-            parts.append(evaluator.clean(batch).float())
+            parts.append(evaluator.logits(len(batch), batch.__getitem__, failures=True).float())
             advance(len(batch))
+            if parts[-1].isnan().any():
+                raise InputError("The model returns NaN for some of the images. Check its weights.")
     return torch.cat(parts)
 
 

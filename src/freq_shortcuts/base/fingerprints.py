@@ -1,9 +1,14 @@
 """Fingerprints, which decide whether a stored result may be reused, and seeds."""
 
+import ast
 import dataclasses
 import hashlib
+import importlib.util
 import json
 import sys
+import sysconfig
+from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -14,6 +19,7 @@ import torch
 from pydantic import BaseModel
 
 _PACKAGE = Path(__file__).parents[1]
+_INSTALLED = (_PACKAGE, *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")))
 
 
 def fingerprint(*parts: Any) -> str:
@@ -36,9 +42,28 @@ def source_fingerprint() -> str:
 
 
 def module_source(name: str) -> str | None:
-    """A digest of the file of an imported module, if it has one."""
-    file = getattr(sys.modules.get(name), "__file__", None)
-    return file_fingerprint(Path(file)) if file and Path(file).is_file() else None
+    """A digest of the file of an imported module, and of the user's own modules that it imports."""
+    digests, waiting = dict[str, str](), [name]
+    while waiting:
+        module = sys.modules.get(current := waiting.pop())
+        file = Path(getattr(module, "__file__", None) or "")
+        own = file.suffix == ".py" and not any(
+            file.is_relative_to(str(home)) for home in _INSTALLED
+        )
+        if current not in digests and file.is_file() and (own or current == name):
+            digests[current] = file_fingerprint(file)
+            waiting += _imports(file, getattr(module, "__package__", "")) if own else []
+    return fingerprint(digests) if digests else None
+
+
+def _imports(file: Path, package: str | None) -> Iterator[str]:
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            with suppress(ImportError):
+                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
 
 
 def _ours(thing: Any) -> bool:

@@ -11,7 +11,7 @@ import filelock
 
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.storage import read_json, write_json
+from freq_shortcuts.base.storage import read_json, remove_abandoned, write_json
 
 MANIFEST = "manifest.json"
 
@@ -21,6 +21,14 @@ def result_files(folder: Path) -> list[Path]:
     if not (folder / MANIFEST).is_file() or not read_json(folder / MANIFEST, "manifest")["whole"]:
         raise InputError(f"'{folder}' holds no finished result. Check the path, or run it again.")
     return [folder / name for name in read_json(folder / MANIFEST, "manifest")["files"]]
+
+
+def is_ours(folder: Path) -> bool:
+    """Whether it holds a result, is a workspace, or is MLflow's folder in one."""
+    with suppress(InputError):
+        return bool(read_json(folder / MANIFEST, "manifest"))
+    beside_store = folder.name == "mlruns" and folder.with_name("mlflow.db").exists()
+    return beside_store or (folder / ".freq_shortcuts").is_dir()
 
 
 def lock_on(path: Path) -> filelock.BaseFileLock:
@@ -65,6 +73,7 @@ def result_folder(folder: Path) -> Iterator[Path]:
     not only while the finished files are renamed into place.
     """
     check_free(folder, ())
+    remove_abandoned(folder.glob(".partial-*"))
     with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
         yield Path(name)
         with lock_on(folder):  # two runs may end in the same folder at once

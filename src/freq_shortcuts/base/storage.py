@@ -2,9 +2,11 @@
 
 import json
 import os
+import shutil
+import time
 import uuid
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +17,16 @@ from torch import Tensor
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.version import FORMAT_VERSION, check_format
 
+_ABANDONED_SECONDS = 3600
 _METADATA_KEY = "freq_shortcuts"
+
+
+def remove_abandoned(scratch: Iterable[Path]) -> None:
+    """What a killed run has left. Another run may still be writing to a newer one."""
+    for path in scratch:
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import pandas as pd
@@ -30,10 +30,14 @@ def composed(name: object) -> str:
 
 @dataclass(frozen=True)
 class TextTable:
-    """Cells as text, indexed by line number, with column names in lower_snake_case."""
+    """Cells as text, indexed by line number, with column names in lower_snake_case.
+
+    `headings` has each column's name as it is written.
+    """
 
     path: Path
     cells: pd.DataFrame
+    headings: dict[str, str] = field(default_factory=dict)
 
     def numbers(self, column: str, low: float, high: float) -> list[float]:
         def parse(line: object, text: str) -> float:
@@ -95,7 +99,11 @@ def read_table(
     body = lines[filled.any(axis=1) & ~remark & (lines != lines.iloc[0]).any(axis=1)]
     if body.empty:
         raise InputError(f"{path} has no rows below its header. Add some.")
-    return TextTable(path, body.set_axis(names, axis=1).loc[:, names != ""])
+    return TextTable(
+        path,
+        body.set_axis(names, axis=1).loc[:, names != ""],
+        dict(zip(names, header, strict=True)),
+    )
 
 
 def _lines(path: Path, fits: Callable[[Sequence[str]], bool]) -> pd.DataFrame | None:
@@ -126,7 +134,7 @@ def text_of(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} can't be read ({error.strerror}). Check the path.") from None
-    text = UnicodeDammit(content or b"\n", user_encodings=["utf-8", "cp1252"]).unicode_markup
+    text = UnicodeDammit(content or b"\n", ["utf-8"], user_encodings=["cp1252"]).unicode_markup
     return (text or "").lstrip("\ufeff").removesuffix("\x1a")
 
 

@@ -17,6 +17,7 @@ SIGNATURES: dict[str, Callable[[Tensor], Tensor]] = {
     "frame": signatures.frame,
     "relief": lambda pixels: signatures.relief(pixels).flatten(1),
 }
+_DIM = 0.26  # a little over the share of 16 bits that 14 fill
 _PIXELS_AT_ONCE = 2**17
 
 
@@ -29,8 +30,12 @@ class Levels(Record):
 
     @classmethod
     def of(cls, images: ImageSet) -> Self:
-        """Where the normalisation is unknown, they are the extremes of the images."""
-        if not images.normalised:
+        """They are the images' own extremes where the normalisation is unknown, or a file is deep.
+
+        Twelve bits of sixteen would else be nearly black, and every dose far too strong.
+        """
+        dim = images.pixels(slice(None, None, len(images) // 16 + 1)).max() < _DIM
+        if not (images.normalised or dim):
             ones = torch.ones(images.shape[0], 1, 1)
             return cls(images.normalise(0 * ones), images.normalise(ones))
         ends = torch.cat(

@@ -89,7 +89,7 @@ class Bench:
             return drawn.put_on(batch, given)
 
         if len(wanted):
-            known = torch.cat([known, self.evaluator.logits(len(wanted), build, self.rough)])
+            known = torch.cat([known, self.evaluator.logits(len(wanted), build, self.rough, True)])
             self._seen[key] = cue, known  # the cue is held, so that its id stays its own
         return known[:count]
 

@@ -59,7 +59,11 @@ class ClassifierDataset(StoredDataset):
         self._options = dict(options or {}) if self.supplied else {}
 
     def read(self, location: str) -> Classifier:
-        return open_model(location, ModelOptions.parse(self._options))
+        above = self.filepath.parents
+        workspace = next(
+            (folder.parent for folder in above if folder.name == ".freq_shortcuts"), None
+        )
+        return open_model(location, ModelOptions.parse(self._options), workspace)
 
     def origin(self) -> str:
         """A fingerprint of the user's model that doesn't load it: its name, options and files."""

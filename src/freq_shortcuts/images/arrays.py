@@ -12,6 +12,7 @@ from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.labelling import label_images
 from freq_shortcuts.images.limits import MOST_ARRAY_BYTES
+from freq_shortcuts.images.one_hot import flagged_classes, is_flags
 from freq_shortcuts.images.options import SPLIT_KINDS, ImageOptions, Purpose
 
 _IMAGES = ("images", "x", "imgs", "data", "arr_0")
@@ -56,8 +57,7 @@ def npz_images(path: Path, options: ImageOptions, purpose: Purpose) -> IndexedIm
             f"{path} can't be read ({error}). Save plain arrays of numbers or text with np.savez."
         ) from None
     pixels = _channels_last(pixels, path)
-    if labels.ndim == 2 and labels.shape[1] > 1 and ((labels == 1).sum(1) == 1).all():
-        labels = labels.argmax(1)
+    labels = np.array(flagged_classes(labels, path)) if is_flags(labels) else labels
     if any(a is not None and a.size != len(pixels) for a in (labels, groups)):
         raise InputError(f"{path} has {len(pixels)} images. Give each one label, and one group.")
     names = _texts(labels.astype(int) if labels.dtype == bool else labels)
@@ -73,6 +73,8 @@ def npz_images(path: Path, options: ImageOptions, purpose: Purpose) -> IndexedIm
     white = _white(pixels, path)
 
     def fetch(row: int) -> Image.Image:
+        if white == 65535 and pixels.shape[3] == 1:
+            return Image.fromarray(pixels[row, ..., 0].astype(np.uint16))
         values = np.round(pixels[row] * (255 / white)).astype(np.uint8)
         return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
 

@@ -1,11 +1,12 @@
 """Differences in how the classes' files were made, which alone plant a frequency shortcut."""
 
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import Image, JpegImagePlugin
+from PIL import ExifTags, Image, JpegImagePlugin
 from scipy import stats
 
 from freq_shortcuts.base.errors import listing
@@ -59,12 +60,23 @@ def file_differences(files: ImageFiles) -> pd.DataFrame:
 
 
 def file_warnings(files: ImageFiles) -> list[str]:
-    """A sentence for each trait."""
-    return [
+    """A sentence for each trait, and one if any picture is turned upright."""
+    turned = [
+        f"{count} of the files are turned upright by their EXIF data. Image.open and torchvision's "
+        "ImageFolder don't do that, so your own loader may give the model other pixels."
+        for count in [sum(map(_is_turned, files.paths))]
+        if count
+    ]
+    return turned + [
         f"The classes differ in {trait} ({listing(rows['class'] + ': ' + rows['text'], 4)}). That "
         "alone can plant a frequency shortcut, so make all the classes' files in the same way."
         for trait, rows in file_differences(files).groupby("trait", sort=False)
     ]
+
+
+def _is_turned(path: Path) -> bool:
+    with Image.open(path) as picture, warnings.catch_warnings(action="ignore"):
+        return "exif" in picture.info and picture.getexif().get(ExifTags.Base.Orientation, 1) > 1
 
 
 def _traits(path: Path) -> tuple[str | None, float, float, str | None, str | None]:

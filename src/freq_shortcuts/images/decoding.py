@@ -1,6 +1,7 @@
 """Reading one image file as a viewer shows it."""
 
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
@@ -16,8 +17,8 @@ OTHER_PICTURES = frozenset(
 DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 
-def read_picture(path: Path) -> Image.Image:
-    """Upright, 8 bits deep, in mode L or RGB, with transparency laid on white."""
+def read_picture(path: Path | BinaryIO) -> Image.Image:
+    """Upright, with transparency laid on white. The mode is L, RGB, or for deep grey I;16 or F."""
     with Image.open(path) as file:
         if file.width * file.height > MOST_PIXELS:
             raise ValueError(f"it has over {MOST_PIXELS:,} pixels")
@@ -39,7 +40,7 @@ def _scale_transparent_colour(file: ImageFile.ImageFile) -> None:
 def as_shown(picture: Image.Image) -> Image.Image:
     picture = ImageOps.exif_transpose(picture)
     if picture.mode == "F" or picture.mode.startswith("I"):
-        return _eight_bits(picture)
+        return _deep(picture)
     grey = picture.mode in ("1", "L", "LA")
     if picture.has_transparency_data:
         white = Image.new("RGBA", picture.size, "white")
@@ -47,12 +48,27 @@ def as_shown(picture: Image.Image) -> Image.Image:
     return picture.convert("L" if grey else "RGB")
 
 
-def _eight_bits(picture: Image.Image) -> Image.Image:
-    """Pillow's own conversion clips deep grey images instead of scaling them."""
+def _deep(picture: Image.Image) -> Image.Image:
     values = np.asarray(picture, dtype=np.float64)
     white = 1.0 if picture.mode == "F" else 65535.0
     if not 0 <= values.min() <= values.max() <= white:
         raise ValueError(f"its values lie outside 0 to {white:g}, so their scale is unknown")
     if "transparency" in picture.info:
         values = np.where(values == picture.info["transparency"], white, values)
-    return Image.fromarray(np.round(values * 255 / white).astype(np.uint8))
+    return Image.fromarray(values.astype(np.float32 if picture.mode == "F" else np.uint16))
+
+
+def is_deep(picture: Image.Image) -> bool:
+    return picture.mode in ("F", "I;16")
+
+
+def deep_levels(picture: Image.Image, white: int = 65535) -> Image.Image:
+    """A deep picture in mode F, from 0 to 1."""
+    return Image.fromarray(np.asarray(picture, np.float32) / (1 if picture.mode == "F" else white))
+
+
+def in_8_bits(picture: Image.Image, channels: int) -> Image.Image:
+    """Pillow's own conversion clips deep grey images instead of scaling them."""
+    if is_deep(picture):
+        picture = Image.fromarray(np.round(255 * np.asarray(deep_levels(picture))).astype(np.uint8))
+    return picture.convert("L" if channels == 1 else "RGB")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.folders import is_ours
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.decoding import EXTENSIONS, OTHER_PICTURES
 from freq_shortcuts.images.files import ImageFiles, labelled_files
@@ -51,14 +52,18 @@ def _files(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
         if not _visible(entry.name):
             continue
         if entry.is_dir():
-            yield from _files(entry, (*above, real))
+            yield from () if is_ours(entry) else _files(entry, (*above, real))
         else:
             yield entry
 
 
 def subfolders(folder: Path) -> dict[str, Path]:
     """The visible folders in `folder`, by name, in order."""
-    found = {path_text(entry): entry for entry in folder.iterdir() if entry.is_dir()}
+    found = {
+        path_text(entry): entry
+        for entry in folder.iterdir()
+        if entry.is_dir() and not is_ours(entry)
+    }
     return {name: found[name] for name in sorted(found) if _visible(name)}
 
 

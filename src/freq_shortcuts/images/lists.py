@@ -3,25 +3,29 @@
 import itertools
 import unicodedata
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path, PureWindowsPath
 
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.tables import TextTable, column_name, composed, read_table
+from freq_shortcuts.images.decoding import EXTENSIONS
 from freq_shortcuts.images.files import ImageFiles, labelled_files
 from freq_shortcuts.images.labelling import label_images
 from freq_shortcuts.images.limits import check_count
+from freq_shortcuts.images.one_hot import flagged_classes
 from freq_shortcuts.images.options import SPLIT_KINDS, ImageOptions, Purpose
 
 _PATHS = "path filepath file_path image_path img_path file filename file_name image".split()
-_LABELS = "label class class_name label_name category target labels".split()
+_PATHS += "image_name image_id id".split()
+LABELS = "label class class_name label_name category target labels".split()
 
 
 def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFiles:
     paths = [column_name(options.path_column)] if options.path_column else _PATHS
-    labels = [column_name(options.label_column)] if options.label_column else _LABELS
+    labels = [column_name(options.label_column)] if options.label_column else LABELS
     hint = "Name them so, or set path_column and label_column."
-    table = read_table(path, *itertools.product(paths, labels), hint=hint)
+    table, known = _with_labels(path, paths, labels, options, hint)
     cells = table.cells
     check_count(len(cells), path)
     where, what = (next(name for name in names if name in cells) for names in (paths, labels))
@@ -33,7 +37,7 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
         )
     splits = _splits(table, (where, what))
     if split := options.chosen_split(path, set(splits), purpose):
-        table = TextTable(path, cells := cells[[name == split for name in splits]])
+        table = replace(table, cells=(cells := cells[[name == split for name in splits]]))
         if others := Counter(name for name in splits if name != split):  # a typo shows here
             counts = (f"{count:,} of '{name}'" for name, count in others.most_common()[::-1])
             say(f"Leaving out the lines of other splits: {listing(counts)}.")
@@ -58,11 +62,33 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
         )
     files = sorted(found)
     names, members = zip(*map(found.__getitem__, files), strict=True)
-    labelling = label_images(path, names, options.class_names(), members if group else None)
+    labelling = label_images(path, names, options.class_names(), members if group else None, known)
     rest = cells.loc[
         [lines[file] for file in files], cells.columns.difference([where, what, group or what])
     ]
     return labelled_files(path, files, labelling, options.skip_unreadable, set(splits), rest)
+
+
+def _with_labels(
+    path: Path, paths: list[str], labels: list[str], options: ImageOptions, hint: str
+) -> tuple[TextTable, list[str] | None]:
+    """The list, and if it has a column of 0 and 1 for each class, those classes in order."""
+    try:
+        return read_table(path, *itertools.product(paths, labels), hint=hint), None
+    except InputError as error:
+        try:
+            table = read_table(path, *((name,) for name in paths))
+        except InputError:
+            raise error from None
+        flags = table.cells.apply(lambda cells: cells.str.fullmatch(r"[01]([.,]0+)?").all())
+        names = [name for name in table.cells.columns[flags] if name != "is_valid"]
+        if len(names) < 2 or options.label_column:
+            raise
+    known, lines = [composed(table.headings[name]) for name in names], table.cells.index
+    set_ = table.cells[names].apply(lambda cells: cells.str.startswith("1"))
+    chosen = flagged_classes(set_, path, [f"line {line}" for line in lines])
+    cells = table.cells.drop(columns=names).assign(label=[known[number] for number in chosen])
+    return replace(table, cells=cells), known
 
 
 def _splits(table: TextTable, taken: tuple[str, str]) -> list[str]:
@@ -92,4 +118,15 @@ def _located(text: str, root: Path, moved: bool) -> Path:
         for form in (str(option), *(unicodedata.normalize(f, str(option)) for f in ("NFC", "NFD"))):
             if Path(form).is_file():
                 return Path(form)
+    if options[1].suffix.lower() not in EXTENSIONS:  # an id
+        endings = (
+            end for extension in sorted(EXTENSIONS) for end in (extension, extension.upper())
+        )
+        found = [file for end in endings if (file := Path(f"{options[1]}{end}")).is_file()]
+        if found and not all(map(found[0].samefile, found)):
+            raise InputError(
+                f"'{text}' fits both {listing(found)}. Give its extension in the list."
+            )
+        if found:
+            return found[0]
     return Path(text) if written.drive else options[1]

@@ -1,7 +1,10 @@
 """How a picture becomes a model's input."""
 
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -11,8 +14,9 @@ from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_v
 from torch import Tensor
 
 from freq_shortcuts.base.config import Settings, input_error
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.errors import AuditWarning, InputError
 from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.images.decoding import deep_levels, in_8_bits, is_deep
 from freq_shortcuts.images.limits import LARGEST_SIDE
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
@@ -27,6 +31,8 @@ class Preprocessing(Settings):
     crop: float = Field(default=1.0, gt=0, le=1)
     squash: bool = False  # resize without keeping the aspect ratio
     interpolation: Interpolation = "bilinear"
+    crop_rounding: Literal["nearest", "down"] = "nearest"  # of an odd margin's half
+    white: PositiveInt = 65535  # in 16-bit files
 
     def __init__(self, **values: Any) -> None:
         """`size` may be one number, for a square, and `mean` and `std` one each, for RGB."""
@@ -64,8 +70,9 @@ class Preprocessing(Settings):
         return f"{step} {size} ({self.interpolation}), mean {mean}, std {std}"
 
     def pixels(self, picture: Image.Image) -> Tensor:
-        """uint8 `[C, H, W]`."""
-        picture = picture.convert("L" if self.channels == 1 else "RGB")
+        """uint8 `[C, H, W]`, or for a deep picture, float from 0 to 1."""
+        deep = is_deep(picture)
+        picture = deep_levels(picture, self.white) if deep else in_8_bits(picture, self.channels)
         height, width = self.size
         tall, wide = int(height / self.crop + 1e-6), int(width / self.crop + 1e-6)
         if not self.squash:
@@ -74,9 +81,11 @@ class Preprocessing(Settings):
             else:
                 tall = wide * picture.height // picture.width
         picture = picture.resize((wide, tall), Image.Resampling[self.interpolation.upper()])
-        left, top = round((wide - width) / 2), round((tall - height) / 2)
+        rounded = round if self.crop_rounding == "nearest" else int
+        left, top = rounded((wide - width) / 2), rounded((tall - height) / 2)
         array = np.array(picture.crop((left, top, left + width, top + height)))
-        return torch.from_numpy(array).view(height, width, -1).permute(2, 0, 1).contiguous()
+        pixels = torch.from_numpy(array).view(height, width, -1).permute(2, 0, 1)
+        return pixels.expand(self.shape).contiguous()
 
 
 def probe_picture() -> Image.Image:
@@ -123,9 +132,27 @@ class Transform:
     def fingerprint(self) -> str:
         return fingerprint(self.example)
 
+    @cached_property
+    def _takes_depth(self) -> bool:
+        """Whether it makes an input of a 16-bit picture, and doesn't just clip that to 8 bits."""
+        grey = np.asarray(probe_picture().convert("L"), np.uint16)
+        with suppress(Exception):
+            dim, bright = (self.function(Image.fromarray(grey * gain + 256)) for gain in (4, 8))
+            made = torch.as_tensor(dim)
+            if (
+                made.is_floating_point()
+                and len(made) == len(self.example)
+                and (dim != bright).any()
+            ):
+                return True
+        message = "The transform can't take 16-bit pictures, so it gets them in 8 bits."
+        warnings.warn(message, AuditWarning, stacklevel=2)
+        return False
+
     def pixels(self, picture: Image.Image) -> Tensor:
         """Float `[C, H, W]`, normalised already."""
-        given = picture.convert("L" if self.channels == 1 else "RGB")
+        as_it_is = is_deep(picture) and self._takes_depth
+        given = picture if as_it_is else in_8_bits(picture, self.channels)
         return torch.as_tensor(self.function(given)).detach().as_subclass(Tensor).float()
 
 

@@ -10,6 +10,7 @@ from freq_shortcuts.images.folders import class_folders
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.lists import listed_files
 from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.packed import packed_column, packed_images
 from freq_shortcuts.images.torch_data import torchvision_images
 
 _KINDS = "a folder of class folders, a CSV or Parquet list, an .npz file, or torchvision:NAME"
@@ -44,4 +45,6 @@ def open_images(
         return npz_images(path, options, purpose)
     if suffix in EXTENSIONS | {".zip", ".tar", ".gz", ".npy", ".xls", ".xlsx"}:
         raise InputError(f"'{location}' is a {suffix} file. Give {_KINDS}.")
+    if suffix in (".parquet", ".pq") and (column := packed_column(path, options)):
+        return packed_images(path, column, options, purpose)
     return listed_files(path, options, purpose)

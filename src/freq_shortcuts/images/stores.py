@@ -1,9 +1,10 @@
 """Keeping decoded images, in memory while they are few and on disk beyond that."""
 
+import itertools
 import tempfile
 import threading
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterator
 
 import torch
 from torch import Tensor
@@ -18,11 +19,13 @@ class DiskPixels:
 
     def __init__(self, example: Tensor) -> None:
         self._example, self._lock = example, threading.Lock()
+        self.count = 0
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
 
     def append(self, pixels: Tensor) -> None:
         self._file.write(pixels.numpy().tobytes())
+        self.count += 1
 
     def __getitem__(self, rows: Tensor, /) -> Tensor:
         result = self._example.new_empty(len(rows), *self._example.shape)
@@ -33,12 +36,18 @@ class DiskPixels:
         return result
 
 
-def stored(images: Iterable[Tensor]) -> Tensor | DiskPixels:
+def stored(images: Iterator[Tensor]) -> Tensor | DiskPixels:
     """The images `[C, H, W]` as rows."""
     held: list[Tensor] = []
     disk = None
     for pixels in images:
-        if held and (pixels.shape, pixels.dtype) != (held[0].shape, held[0].dtype):
+        if held and pixels.dtype != held[0].dtype:  # deep pictures among others
+            if pixels.dtype == torch.uint8:
+                pixels = pixels / 255
+            else:
+                earlier = (disk[torch.tensor([n])][0] for n in range(disk.count)) if disk else held
+                return stored(itertools.chain((row / 255 for row in earlier), [pixels], images))
+        if held and pixels.shape != held[0].shape:
             raise InputError(
                 f"The images come in shapes {list(held[0].shape)} and {list(pixels.shape)}. Give "
                 "them one size in your transform."
@@ -49,8 +58,8 @@ def stored(images: Iterable[Tensor]) -> Tensor | DiskPixels:
         held.append(pixels)
         if len(held) * pixels.nbytes > _BYTES_IN_MEMORY:
             disk = DiskPixels(held[0])
-            for earlier in held:
-                disk.append(earlier)
+            for row in held:
+                disk.append(row)
             del held[1:]
     if not held:
         raise InputError("There are no images. Check the source.")

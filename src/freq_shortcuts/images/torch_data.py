@@ -4,6 +4,7 @@ import inspect
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.labelling import Labelling, label_images
 from freq_shortcuts.images.limits import check_count
+from freq_shortcuts.images.one_hot import flagged_classes, is_flags
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.stores import stored
 
@@ -35,10 +37,18 @@ def dataset_images(
     """Pictures are left for a model to preprocess. Tensors are taken to be its inputs."""
     name, names, groups = type(data).__name__, [], []
     options.refuse(name, "split", "path_column", "image_root", "skip_unreadable")
+    with suppress(TypeError):  # a stream has no length
+        check_count(len(getattr(data, "sampler", data)), name)
     known = _classes_of(data) if class_names is None else list(map(composed, class_names))
 
     def note(label: Any, group: Any) -> None:
-        label = label.item() if hasattr(label, "item") and not label.shape[1:] else label
+        if not isinstance(label, str) and is_flags([np.asarray(label)]):
+            label = flagged_classes([np.asarray(label)], f"the {name}")[0]
+        label = (
+            label.item()
+            if hasattr(label, "item") and not label.shape[1:] and np.size(np.asarray(label)) == 1
+            else label
+        )
         if not isinstance(label, int | float | str):
             raise InputError(f"The {name} gives a label {label!r}. Give one integer an image.")
         if known and not isinstance(label, str) and not 0 <= label < len(known):

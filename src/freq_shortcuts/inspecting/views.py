@@ -11,6 +11,7 @@ from torch import Tensor
 from torchvision.transforms.functional import pil_to_tensor
 
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.images.decoding import deep_levels, in_8_bits, is_deep
 from freq_shortcuts.images.files import ImageFiles, file_names, other_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource, PixelStore
 from freq_shortcuts.images.indexed import IndexedImages
@@ -28,12 +29,13 @@ class _Both:
     std: tuple[float, ...] = (1.0,)
 
     def pixels(self, picture: Image.Image) -> Tensor:
-        picture, side = picture.convert("L" if self.channels == 1 else "RGB"), self.side
+        side, deep = self.side, is_deep(picture)
+        picture = deep_levels(picture) if deep else in_8_bits(picture, self.channels)
         whole = window = picture.resize((side, side), Image.Resampling.BILINEAR)
         if min(picture.size) >= side:  # the window starts on JPEG's grid
             left, top = ((length - side) // 32 * 16 for length in picture.size)
             window = picture.crop((left, top, left + side, top + side))
-        return torch.cat([pil_to_tensor(window), pil_to_tensor(whole)])
+        return torch.cat([pil_to_tensor(p).expand(self.channels, -1, -1) for p in (window, whole)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +49,7 @@ class _Joined:
         parts, places, start = [], [], 0
         for images in self.sets:
             places.append(here := ((rows >= start) & (rows < start + len(images))).nonzero()[:, 0])
-            parts.append(images.store[images.rows[rows[here] - start]][:, self.channels])
+            parts.append(images.pixels(rows[here] - start)[:, self.channels])
             start += len(images)
         return torch.cat(parts)[torch.cat(places).argsort()]
 

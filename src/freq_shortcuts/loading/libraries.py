@@ -7,14 +7,18 @@ from functools import partial
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor, nn
 
-from freq_shortcuts.base.errors import InputError, missing_extra, suggestion
+from freq_shortcuts.base.errors import AuditWarning, InputError, missing_extra, suggestion
 from freq_shortcuts.base.tables import plain
-from freq_shortcuts.images.preprocessing import Preparation, Preprocessing, Transform, probe_picture
+from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.loading.loaded import Loaded
+from freq_shortcuts.loading.recipes import faithful, of_processor
 
+_TRANSFORM_INPUT = (
+    "{name} is built with transform_input=False. If your training started from the published "
+    "weights, it was True: build the model so in a function, and give that as MODULE:FUNCTION."
+)
 Names = tuple[tuple[str, ...], ...]
 
 
@@ -23,7 +27,8 @@ def from_timm(name: str, pretrained: bool, size: tuple[int, int] | None) -> Load
 
     module = timm_models.timm_module(name, pretrained, shape=size and (3, *size))
     names = timm_models.timm_output_names(module)
-    return Loaded(module, timm_models.timm_preprocessing(module), names, from_library=True)
+    steps = faithful(timm_models.timm_preprocessing(module), timm_models.timm_transform(module))
+    return Loaded(module, steps, names, from_library=True)
 
 
 def from_torchvision(text: str, pretrained: bool, size: tuple[int, int] | None) -> Loaded:
@@ -46,6 +51,8 @@ def from_torchvision(text: str, pretrained: bool, size: tuple[int, int] | None) 
             f"torchvision could not build or download '{text}' ({error}). Check the connection, "
             "or give a file in weights."
         ) from None
+    if not pretrained and hasattr(module, "transform_input"):
+        warnings.warn(_TRANSFORM_INPUT.format(name=name), AuditWarning, stacklevel=2)
     steps = weights.transforms()
     preprocessing = Preprocessing(
         size=steps.crop_size[0],
@@ -104,7 +111,8 @@ def from_transformers(repository: str, pretrained: bool, size: tuple[int, int] |
         processor = _fetched(transformers.AutoImageProcessor, place)
     except (OSError, ValueError):
         return Loaded(_Logits(model), {}, names, True)
-    return Loaded(_Logits(model), _preparation(processor), names, True)
+    adapted = partial(of_processor, processor)
+    return Loaded(_Logits(model), adapted(), names, True, adapted=adapted)
 
 
 def _fetched(kind: Any, place: str, **options: Any) -> Any:
@@ -115,32 +123,6 @@ def _fetched(kind: Any, place: str, **options: Any) -> Any:
         )
     except (OSError, ValueError):
         return kind.from_pretrained(place, trust_remote_code=False, **options)
-
-
-def _processed(processor: Any, picture: Image.Image) -> Tensor:
-    inputs: Tensor = processor(picture, return_tensors="pt")["pixel_values"][0]
-    return inputs
-
-
-def _preparation(processor: Any) -> Preparation:
-    """Our own steps, which the user can change, if they give what the processor gives."""
-    theirs = Transform.of(partial(_processed, processor), 3)
-    picture, size = probe_picture(), theirs.shape[1:]
-    try:
-        shortest = processor.size.get("shortest_edge")
-        ours = Preprocessing(
-            size=size,
-            crop=getattr(processor, "crop_pct", None) or min(size) / (shortest or min(size)),
-            squash=not shortest,
-            mean=processor.image_mean,
-            std=processor.image_std,
-            interpolation=Image.Resampling(int(processor.resample)).name.lower(),
-        )
-    except (AttributeError, TypeError, ValueError):
-        return theirs
-    mean, std = (torch.tensor(values).view(-1, 1, 1) for values in (ours.mean, ours.std))
-    difference = ours.pixels(picture) - 255 * (theirs.pixels(picture) * std + mean)
-    return ours if difference.abs().mean() < 0.5 else theirs  # in grey levels
 
 
 def _with_wordnet_ids(labels: Sequence[str]) -> Names:

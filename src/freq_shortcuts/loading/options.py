@@ -22,6 +22,7 @@ class PreprocessingOptions(Settings):
     mean: tuple[float, ...] | None = None
     std: tuple[PositiveFloat, ...] | None = None
     channels: Literal[1, 3] | None = None
+    white: PositiveInt | None = None
     transform: str | Callable[..., Any] | None = None
 
     _one_or_many = field_validator("mean", "std", mode="before")(one_or_many)

@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import torch
 import yaml
 from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.fingerprints import fingerprint, module_source
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.storage import stored_kind
 from freq_shortcuts.images.preprocessing import Preprocessing, probe_inputs
@@ -43,26 +42,28 @@ def load_classifier(
         if options.weights:
             load_weights(found.module, Path(options.weights), options.weights_key, False)
         return with_preprocessing(found, options.preprocessing)
-    carried, hint, name = found.carried, "", text
+    carried, hint, name, natural = found.carried, "", text, False
+    changes = options.preprocessing
     if options.weights:
-        path = Path(options.weights).expanduser()
-        load_weights(
-            libraries.unwrapped(found.module), path, options.weights_key, options.allow_pickle
-        )
+        path, module = Path(options.weights).expanduser(), libraries.unwrapped(found.module)
+        natural = load_weights(module, path, options.weights_key, options.allow_pickle)
         name = f"{text} with {path.name}"
         if isinstance(carried, Preprocessing):  # that of the published weights, not of these
             hint = f"The published weights use {carried.in_words()}."
         carried = carried if isinstance(carried, dict) else {}
+    square = changes.size is None or len(set(changes.size)) == 1
+    if found.adapted and square and changes.given().keys() <= {"size", "mean", "std"}:
+        carried, changes = found.adapted(changes.given()), PreprocessingOptions()
     if isinstance(carried, dict):
         carried = (
             _first_channels(found.module) | carried | (_UNNORMALISED if found.takes_pixels else {})
         )
-    preprocessing = options.preprocessing.applied(carried, hint)
+    preprocessing = changes.applied(carried, hint)
     if found.takes_pixels and (set(preprocessing.mean), set(preprocessing.std)) != ({0}, {1}):
         raise InputError(
             f"{name} takes uint8 pixels, and normalises them itself. Leave out mean and std."
         )
-    if isinstance(carried, dict) or options.preprocessing.given():
+    if isinstance(carried, dict) or options.preprocessing.given() or options.weights:
         say(f"Preprocessing: {preprocessing.in_words()}.")
     probe = probe_inputs(preprocessing)
     model = runnable(found.module.eval(), probe, "cpu")
@@ -73,9 +74,15 @@ def load_classifier(
             f"outputs is {options.outputs}, but {name} has {count}. Check the weights."
         )
     names = found.output_names if len(found.output_names) == count else ()
-    origin = "" if found.from_library else fingerprint(answers)
+    origin = "" if found.from_library else fingerprint(answers, found.code)
     return Classifier(
-        found.module, preprocessing, name, names, from_library=found.from_library, origin=origin
+        found.module,
+        preprocessing,
+        name,
+        names,
+        from_library=found.from_library,
+        origin=origin,
+        natural_order=natural,
     )
 
 
@@ -163,11 +170,12 @@ def _from_factory(text: str) -> Loaded:
             f"{text} fails ({type(error).__name__}: {error}). Name a function that takes no "
             "arguments and returns the model."
         ) from error
+    code = module_source(getattr(factory, "__module__", ""))
     if isinstance(built, Classifier):
-        return Loaded(built.module, built.preprocessing, built.output_names)
+        return Loaded(built.module, built.preprocessing, built.output_names, code=code)
     if not callable(built):
         raise InputError(f"{text} returns a {type(built).__name__}. Return the model.")
-    return Loaded(built if isinstance(built, nn.Module) else _Function(built))
+    return Loaded(built if isinstance(built, nn.Module) else _Function(built), code=code)
 
 
 def _first_channels(module: nn.Module) -> dict[str, int]:

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from freq_shortcuts.base.errors import AuditWarning, InputError, listing
 
 _WRAPPERS = re.compile(r"(?<![^.])_orig_mod\.")
+_AUXILIARY = re.compile(r"(?<![^.])(AuxLogits|aux[12])\.")  # of torchvision's Inceptions
 _COUNTER = "num_batches_tracked"
 
 
@@ -66,13 +67,16 @@ def _flat(saved: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
             yield from _flat(value, f"{prefix}{key}.")
 
 
-def load_weights(module: nn.Module, path: Path, key: str | None, allow_pickle: bool) -> None:
+def load_weights(module: nn.Module, path: Path, key: str | None, allow_pickle: bool) -> bool:
     """Wherever the file nests the weights, and whatever prefix it gives them.
 
-    The first layer takes the file's number of channels, and the last its number of outputs.
+    The first layer takes the file's number of channels, and the heads its number of outputs.
+    Auxiliary heads, which only training uses, may be there or not. Returns whether timm's training
+    script wrote the file.
     """
-    saved = dict(_flat(read_saved(path, allow_pickle)))
-    names = {_WRAPPERS.sub("", name): name for name in module.state_dict()}
+    content = read_saved(path, allow_pickle)
+    saved = {name: t for name, t in _flat(content) if not _AUXILIARY.search(name)}
+    names = {_WRAPPERS.sub("", n): n for n in module.state_dict() if not _AUXILIARY.search(n)}
     prefix = _prefix(saved, [name for name in names if not name.endswith(_COUNTER)], path, key)
     found = {name.removeprefix(prefix): t for name, t in saved.items() if name.startswith(prefix)}
     parts = {name.split(".")[0] for name in names}
@@ -89,6 +93,8 @@ def load_weights(module: nn.Module, path: Path, key: str | None, allow_pickle: b
     if extra := [name for name in extra if not name.startswith(("optim", "ema"))]:
         message = f"{path} also holds {listing(extra, 3)}, which this model has no place for."
         warnings.warn(message, AuditWarning, stacklevel=2)
+    by_timm = isinstance(content, Mapping) and {"arch", "version", "args"} <= content.keys()
+    return by_timm and not getattr(content["args"], "class_map", "")
 
 
 def _prefix(saved: dict[str, Tensor], wanted: list[str], path: Path, key: str | None) -> str:
@@ -102,6 +108,12 @@ def _prefix(saved: dict[str, Tensor], wanted: list[str], path: Path, key: str | 
     if not whole:
         nearest = min(missing, key=lambda start: len(missing[start]))
         unused = [n for name in saved if (n := name.removeprefix(nearest)) not in wanted]
+        head = wanted[-1].rpartition(".")[0]
+        if all(name.startswith(f"{head}.") for name in missing[nearest]) and unused:
+            raise InputError(
+                f"In {path}, the model's last layer, {head}, was replaced by a head of several "
+                f"({listing(unused, 3)}). Build that model in a function, and give MODULE:FUNCTION."
+            )
         instead = f", and has {listing(unused, 3)}" if unused else ""
         raise _misfit(path, f"it lacks {listing(missing[nearest], 3)}{instead}")
     if any(not saved[s + name].equal(saved[whole[0] + name]) for s in whole for name in wanted):
@@ -114,7 +126,19 @@ def _prefix(saved: dict[str, Tensor], wanted: list[str], path: Path, key: str | 
 
 def _refit_ends(module: nn.Module, weights: dict[str, Tensor]) -> None:
     layers = [(n, m) for n, m in module.named_modules() if isinstance(m, nn.Linear | nn.Conv2d)]
-    for (name, layer), axis in zip(layers[:1] + layers[-1:], (1, 0), strict=False):
+    # A distilled model has a second head, like its last and beside it.
+    twins = (
+        [
+            (name, layer)
+            for name, layer in layers[-2:-1]
+            if layer.weight.shape == layers[-1][1].weight.shape
+            and name.count(".") == layers[-1][0].count(".")
+        ]
+        if not any(nn.parameter.is_lazy(layer.weight) for _, layer in layers)
+        else []
+    )
+    ends = [(end, 1) for end in layers[:1]] + [(end, 0) for end in twins + layers[-1:]]
+    for (name, layer), axis in ends:
         saved = weights.get(f"{name}.weight".lstrip("."))
         if saved is None or nn.parameter.is_lazy(layer.weight):
             continue

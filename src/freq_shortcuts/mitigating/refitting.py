@@ -58,7 +58,7 @@ def refitted(
     layer = _linear_layers(module)[name]
 
     def logits(outputs: Tensor) -> Tensor:
-        both = two_logits(outputs, "logit") if outputs.shape[1] == 1 else outputs
+        both = two_logits(outputs) if outputs.shape[1] == 1 else outputs
         return both[:, evaluator.columns]
 
     weight = layer.weight.detach().cpu().float()

@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-import torch
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
@@ -20,7 +19,7 @@ from freq_shortcuts.mitigating.refitting import refitted
 from freq_shortcuts.models.binding import Binding, running
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
-from freq_shortcuts.models.outputs import output_matrix, two_logits
+from freq_shortcuts.models.outputs import as_logits, output_matrix, two_logits
 from freq_shortcuts.training.loop import fine_tune, train
 from freq_shortcuts.training.remedies import Remedy
 from freq_shortcuts.training.settings import TrainingSettings
@@ -67,15 +66,11 @@ class _AsAudited(nn.Module):
     def __init__(self, module: nn.Module, evaluator: Evaluator) -> None:
         super().__init__()
         self.module, self.columns = module, evaluator.columns.tolist()
-        self.single, self.probabilities = evaluator.runnable.single, evaluator.probabilities
+        self.single, self.kind = evaluator.runnable.single, evaluator.runnable.kind
 
     def forward(self, images: Tensor) -> Tensor:
-        values = output_matrix(self.module(images), len(images)).float()
-        if self.single:
-            values = two_logits(values, self.single)
-        elif self.probabilities:
-            values = values.clamp(min=torch.finfo(values.dtype).tiny).log()
-        return values[:, self.columns]
+        logits = as_logits(output_matrix(self.module(images), len(images)).float(), self.kind)
+        return (two_logits(logits) if self.single else logits)[:, self.columns]
 
 
 def train_with_remedy(

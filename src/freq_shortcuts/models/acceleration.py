@@ -14,7 +14,7 @@ from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.devices import exact_arithmetic, fast_layout, has_bfloat16, pick_device
-from freq_shortcuts.models.outputs import Single, output_matrix, two_logits
+from freq_shortcuts.models.outputs import Kind, as_logits, kind_of, output_matrix, two_logits
 from freq_shortcuts.models.winograd import suits_winograd, use_winograd
 
 # FLOPs for each pixel. Below the floor, moving memory costs more than the arithmetic does.
@@ -31,18 +31,20 @@ class RunnableModel:
     device: torch.device
     dtype: torch.dtype
     layout: torch.memory_format = torch.contiguous_format
-    single: Single | None = None
+    kind: Kind = "logits"  # of what the model returns; calling this gives logits
+    single: bool = False  # whether it has one output
 
     def __call__(self, inputs: Tensor) -> Tensor:
         placed = inputs.to(self.device, self.dtype).contiguous(memory_format=self.layout)
         with exact_arithmetic(self.device):
             matrix = output_matrix(self.model(placed), len(inputs))
         matrix = matrix.to(torch.promote_types(matrix.dtype, torch.float32))
-        return two_logits(matrix, self.single) if self.single else matrix
+        logits = as_logits(matrix, self.kind)
+        return two_logits(logits) if self.single else logits
 
 
 @torch.no_grad()
-def runnable(model: Model, sample: Tensor, device: str) -> RunnableModel:
+def runnable(model: Model, sample: Tensor, device: str, kind: Kind | None = None) -> RunnableModel:
     """`model` in evaluation mode on `device`, checked on the images `sample`.
 
     A module is copied, so the caller's keeps its mode, device and gradients.
@@ -67,7 +69,7 @@ def runnable(model: Model, sample: Tensor, device: str) -> RunnableModel:
     for option in options:
         try:
             _check(option, sample)
-            return replace(option, single=_single(option, sample))
+            return _understood(option, sample, kind)
         except InputError:
             raise
         except Exception as error:
@@ -79,12 +81,19 @@ def runnable(model: Model, sample: Tensor, device: str) -> RunnableModel:
     ) from fault
 
 
-def _single(model: RunnableModel, sample: Tensor) -> Single | None:
-    """A logit may lie in [0, 1] for a few images, but not also for wildly scaled ones."""
-    if model(sample[:1].clone()).shape[1] > 1:
-        return None
-    values = torch.cat([model(gain * sample) for gain in (1, -1, 30, -30, 1000, -1000)])
-    return "logit" if ((values < 0) | (values > 1)).any() else "probability"
+def _understood(model: RunnableModel, sample: Tensor, kind: Kind | None) -> RunnableModel:
+    usual, wild = model(sample.clone()), []
+    in_range = kind_of(usual, usual[:0]) != "logits"
+    if kind not in (None, "logits") and not in_range:
+        raise InputError(
+            f"output_kind is {kind}, but outputs lie outside 0 to 1. Set it to logits."
+        )
+    for gain in (-1, 30, -30, 1000, -1000) * (in_range and not kind):
+        with suppress(Exception):  # a model may insist on its inputs' range
+            wild.append(model(gain * sample))
+    single = usual.shape[1] == 1
+    kind = kind or kind_of(usual, torch.cat([usual, *wild]))
+    return replace(model, kind="sigmoids" if single and kind != "logits" else kind, single=single)
 
 
 def _private_copy(model: nn.Module) -> nn.Module:
@@ -108,8 +117,8 @@ def _agree(first: Tensor, second: Tensor, tolerance: float) -> bool:
 
 def _check(model: RunnableModel, sample: Tensor) -> None:
     together = model(sample.clone())
-    if not together.isfinite().all():
-        raise InputError("The model returns NaN or infinity. Check its weights and its inputs.")
+    if together.isnan().any():
+        raise InputError("The model returns NaN. Check its weights and its inputs.")
     if not _agree(together[:1], model(sample[:1].clone()), 0.02):
         raise InputError(
             "The model's answer for an image changes from call to call, or with the rest of the "

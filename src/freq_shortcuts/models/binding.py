@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.records import Record
 from freq_shortcuts.base.tables import plain
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
@@ -65,6 +66,10 @@ def bind_model_to_images(
     spread = torch.linspace(0, len(images.labels) - 1, _SAMPLE).long().unique()
     sample = prepared(classifier, images.subset(spread)).inputs()
     evaluator = Evaluator(classifier, sample, names, class_map, among_all, compute, images.order)
+    model = evaluator.runnable
+    if model.kind != "logits" and not (model.single or evaluator.settings.output_kind):
+        kind = "probabilities" if model.kind == "probabilities" else "a sigmoid probability each"
+        say(f"The model's outputs are taken as {kind}. If they aren't, set compute.output_kind.")
     known, shown = classifier if isinstance(classifier, Classifier) else None, []
     for name, output in zip(names, evaluator.outputs, strict=True):
         aliases = known.output_names[output] if known and known.output_names else (name,)
@@ -76,6 +81,7 @@ def bind_model_to_images(
         "weights_fingerprint": known and known.fingerprint(),
         "device": evaluator.device.type,
         "outputs": evaluator.outputs,
+        "output_kind": model.kind,
         "predict_among": predict_among,
     }
     binding = Binding(names, shown, evaluator.outputs, among_all, sample, about)

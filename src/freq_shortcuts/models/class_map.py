@@ -55,6 +55,22 @@ def class_outputs(
     return outputs
 
 
+def in_natural_order(names: Sequence[str], order: ClassOrder | None) -> ClassOrder | None:
+    """timm's training script sorts class folders with no regard to case, and digits as numbers."""
+
+    def key(name: str) -> list[Any]:
+        return [int(part) if part.isdigit() else part for part in re.split(r"(\d+)", name.lower())]
+
+    if order is None or order.total is None:
+        return order
+    if order.total == len(names):
+        return ClassOrder(tuple(map(sorted(names, key=key).index, names)), order.total)
+    raise InputError(
+        "timm's training script sorts class folders in natural order (2 before 10), which can't be "
+        "told from some of the classes. Give their outputs in class_map."
+    )
+
+
 def read_class_map(path: Path) -> dict[str, int | str]:
     """CSV with the columns `class` and `output`, or JSON: a mapping, or the outputs' names."""
     if path.suffix.lower() == ".json":

@@ -45,6 +45,7 @@ class Classifier:
     records: dict[str, pd.DataFrame] = field(default_factory=dict)
     from_library: bool = False
     origin: str = ""
+    natural_order: bool = False  # whether it numbers class folders as timm's training script does
 
     def __post_init__(self) -> None:
         if not isinstance(self.module, nn.Module):
@@ -69,7 +70,8 @@ class Classifier:
     def fingerprint(self) -> str:
         if self.code_is_known:
             weights = self.module.state_dict()
-            return fingerprint(weights, repr(self.module), self.preprocessing, self.output_names)
+            known = (self.preprocessing, self.output_names, self.natural_order)
+            return fingerprint(weights, repr(self.module), *known)
         module = module_fingerprint(self.module)
         return fingerprint(module, self.origin, self.preprocessing, self.output_names)
 

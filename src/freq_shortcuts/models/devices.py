@@ -1,5 +1,6 @@
 """Choosing where a model runs, and in what arithmetic."""
 
+import copy
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,6 +44,19 @@ def fast_layout(module: nn.Module) -> torch.memory_format:
         if pointwise and layer.stride != (1, 1) and layer.weight.shape[1] < 16:  # type: ignore[index]
             return torch.contiguous_format
     return torch.channels_last
+
+
+@torch.no_grad()
+def training_layout(module: nn.Module, inputs: torch.Tensor) -> torch.memory_format:
+    """The fast one, unless the module fails in it, as one that flattens by `.view` does."""
+    layout = fast_layout(module)
+    try:
+        trial = copy.deepcopy(module).cpu().eval().to(memory_format=layout)
+        with torch.random.fork_rng([]):
+            trial(inputs.float().contiguous(memory_format=layout))
+    except RuntimeError:
+        return torch.contiguous_format
+    return layout
 
 
 @contextmanager

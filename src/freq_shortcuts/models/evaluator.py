@@ -11,12 +11,13 @@ from torch import Tensor, nn
 
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.progress import say
 from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
-from freq_shortcuts.models.class_map import ClassMap, class_outputs
+from freq_shortcuts.models.class_map import ClassMap, class_outputs, in_natural_order
 from freq_shortcuts.models.classifier import Classifier, Model, module_fingerprint
 from freq_shortcuts.models.devices import exact_arithmetic
-from freq_shortcuts.models.outputs import are_probabilities, log_odds
+from freq_shortcuts.models.outputs import Kind, log_odds
 from freq_shortcuts.spectrum.grid import grid_of
 
 T = TypeVar("T")
@@ -39,10 +40,11 @@ class ComputeSettings(Settings):
     accelerate: bool = True
     cluster: int | str | None = None
     cache: str | None = None  # a folder for finished jobs
+    output_kind: Kind | None = None  # None: told from the outputs
 
     def fingerprint(self) -> str:
         """Of the settings that can change a result's last digits."""
-        return fingerprint(self.device, self.accelerate)
+        return fingerprint(self.device, self.accelerate, self.output_kind)
 
     @field_validator("cluster", mode="before")
     @classmethod
@@ -83,13 +85,15 @@ class Evaluator:
         self.grid = grid_of(sample)
         self.among_all, self.evaluations = among_all, 0
         self._original, self._sample = model, sample
-        self.runnable = runnable(model, sample, settings.device)
+        self.runnable = runnable(model, sample, settings.device, settings.output_kind)
         self.device = self.runnable.device
         with torch.no_grad():
             first = self.runnable(sample.clone())
         self._first = first
-        self.probabilities = are_probabilities(first)
+        self._range, self._clamping = (float(sample.min()), float(sample.max())), False
         names = model.output_names if isinstance(model, Classifier) else ()
+        if getattr(model, "natural_order", False) and not (names or class_map):
+            order = in_natural_order(class_names, order)
         self.outputs = class_outputs(class_names, first.shape[1], names, class_map, order)
         self.rebuild = partial(Evaluator, model, sample, class_names, self.outputs, among_all)
         self.output_count = first.shape[1]
@@ -106,7 +110,7 @@ class Evaluator:
     @cached_property
     def fingerprint(self) -> str | None:
         """Of the model and the class mapping. None for a function, whose weights are hidden."""
-        model, where = self._original, (self.device.type, bool(self.rough))
+        model, where = self._original, (self.device.type, bool(self.rough), self.runnable.kind)
         if isinstance(model, Classifier) and model.code_is_known:
             return fingerprint(model.fingerprint(), self.columns, where)
         if not isinstance(model, Classifier | nn.Module):
@@ -133,9 +137,23 @@ class Evaluator:
         return self.logits(len(images), lambda part: edit(images[part].to(self.device)), rough)
 
     @torch.no_grad()
-    def logits(self, count: int, build: Callable[[slice], Tensor], rough: bool = False) -> Tensor:
-        """For `count` inputs, which `build` makes batch by batch. `rough` allows bfloat16."""
-        parts = self._batched(count, lambda part: self._forward(build(part), rough))
+    def logits(
+        self,
+        count: int,
+        build: Callable[[slice], Tensor],
+        rough: bool = False,
+        failures: bool = False,
+    ) -> Tensor:
+        """For `count` inputs, which `build` makes batch by batch. `rough` allows bfloat16.
+
+        Where the model fails, the row is NaN if `failures` are wanted, and else a tie.
+        """
+
+        def step(part: slice) -> Tensor:
+            logits = self._forward(build(part), rough)
+            return logits.where(~logits.isnan().any(1, True), torch.nan if failures else 0.0)
+
+        parts = self._batched(count, step)
         self.evaluations += count
         return torch.cat(parts or [torch.empty(0, len(self.columns))]).cpu().double()
 
@@ -151,18 +169,26 @@ class Evaluator:
         return torch.cat(odds), torch.cat(gradients)
 
     def _forward(self, inputs: Tensor, rough: bool = False) -> Tensor:
-        output = (rough and self.rough or self.runnable)(inputs)
-        if self.probabilities:
-            output = output.clamp(min=torch.finfo(output.dtype).tiny).log()
-        # An empty image can make a model divide by zero. That counts as a tie: no answer.
-        return output[:, self.columns.to(output.device)].nan_to_num(0.0, 0.0, 0.0)
+        """An edit may leave the range of real pictures. A model that then fails is kept in it."""
+        model, output = rough and self.rough or self.runnable, None
+        try:
+            output = model(inputs)
+        except (AssertionError, ValueError):
+            if not ((inputs < self._range[0]) | (inputs > self._range[1])).any():
+                raise
+        if output is None or output.isnan().any():
+            if not self._clamping:
+                say("The model fails on some edited images, so those are clipped to range.")
+            self._clamping, again = True, model(inputs.clamp(*self._range))
+            output = again if output is None else again.where(output.isnan().any(1, True), output)
+        return output[:, self.columns.to(output.device)]
 
     def _pull_back(
         self, inputs: Tensor, objective: Callable[[Tensor], Tensor], rough: bool = False
     ) -> tuple[Tensor, Tensor]:
         with torch.inference_mode(False), torch.enable_grad():
             leaf = inputs.detach().clone().requires_grad_()
-            logits = self._forward(leaf.clone(), rough)
+            logits = self._forward(leaf.clone(), rough).nan_to_num()
             return logits.detach(), torch.autograd.grad(objective(logits).sum(), leaf)[
                 0
             ].nan_to_num()

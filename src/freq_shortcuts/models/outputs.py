@@ -8,7 +8,8 @@ from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError
 
-Single = Literal["logit", "probability"]  # what a lone output is, of the second of two classes
+Kind = Literal["logits", "probabilities", "sigmoids"]
+_DECISIVE, _ROUNDING = 1e4, 0.02
 
 
 def output_tensor(output: Any) -> Tensor:
@@ -38,16 +39,32 @@ def output_matrix(output: Any, count: int) -> Tensor:
     return values.reshape(count, -1)
 
 
-def two_logits(values: Tensor, single: Single) -> Tensor:
-    """From `[N, 1]`."""
-    if single == "probability":
-        limits = torch.finfo(values.dtype)
-        values = values.clamp(min=limits.tiny).log() - (1 - values).clamp(min=limits.eps / 2).log()
-    return torch.cat([torch.zeros_like(values), values], dim=1)
+def two_logits(logit: Tensor) -> Tensor:
+    """From `[N, 1]`, which is that of the second of two classes."""
+    return torch.cat([torch.zeros_like(logit), logit], dim=1)
 
 
-def are_probabilities(matrix: Tensor) -> bool:
-    return bool((matrix >= 0).all() and ((matrix.sum(1) - 1).abs() < 1e-4).all())
+def as_logits(values: Tensor, kind: Kind) -> Tensor:
+    """From `[N, outputs]`. An infinite logit becomes a finite one that decides as it does."""
+    limits = torch.finfo(values.dtype)
+    if kind == "probabilities":
+        return values.clamp(min=limits.tiny).log()
+    if kind == "sigmoids":
+        return values.clamp(min=limits.tiny).log() - (1 - values).clamp(min=limits.eps / 2).log()
+    return values.nan_to_num(torch.nan, _DECISIVE, -_DECISIVE)
+
+
+def kind_of(usual: Tensor, wild: Tensor) -> Kind:
+    """From the outputs on `usual` images, and on wildly scaled ones.
+
+    A logit may lie in [0, 1] for a few images, but not for those too. The sum of probabilities may
+    be off by what bfloat16 rounds.
+    """
+    every = torch.cat([usual, wild])
+    if (every < 0).any() or (every > 1 + _ROUNDING).any():
+        return "logits"
+    whole = usual.shape[1] > 1 and bool(((usual.sum(1) - 1).abs() < _ROUNDING).all())
+    return "probabilities" if whole else "sigmoids"
 
 
 def margins(logits: Tensor, labels: int | Tensor) -> Tensor:

@@ -7,7 +7,12 @@ from typing import Any
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 import timm
-from timm.data import ImageNetInfo, infer_imagenet_subset, resolve_model_data_config
+from timm.data import (
+    ImageNetInfo,
+    create_transform,
+    infer_imagenet_subset,
+    resolve_model_data_config,
+)
 from torch import nn
 
 from freq_shortcuts.base.errors import InputError, suggestion
@@ -74,6 +79,10 @@ def timm_preprocessing(module: nn.Module) -> Preprocessing:
         squash=config["crop_mode"] == "squash",
         interpolation=config["interpolation"],
     )
+
+
+def timm_transform(module: nn.Module) -> Any:
+    return create_transform(**resolve_model_data_config(module))
 
 
 def timm_output_names(module: nn.Module) -> tuple[tuple[str, ...], ...]:

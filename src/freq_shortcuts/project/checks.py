@@ -41,6 +41,8 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
         raise InputError("The nodes share one model. For several processes, set compute.cluster.")
     if ("comparison" in names) != bool(parameters.compare):
         raise InputError("Give --pipeline comparison and compare=[STUDY,STUDY] together.")
+    if parameters.out and "inspection" in names and len(names) > 1:
+        raise InputError("out takes one report. Run the pipeline inspection apart, with its own.")
     if grid is None and "grid_report" in names:
         raise InputError("No grid is declared. Use --env paper_cpu, or see docs/experiments.md.")
     if grid and (names != ["grid_report"] or any(run[key] for key in _SLICES)):

@@ -52,6 +52,13 @@ class Parameters(ImageOptions, ModelOptions):
     compare: tuple[str, ...] = ()
     grid: GridSettings | None = None
 
+    @field_validator("class_map", "ood_class_map", mode="before")
+    @classmethod
+    def _keys_are_text(cls, mapping: Any) -> Any:
+        if isinstance(mapping, dict) and not all(isinstance(key, str) for key in mapping):
+            raise ValueError("YAML changes names such as yes, 010 and 1.5, so put each in quotes")
+        return mapping
+
     @field_validator("study")
     @classmethod
     def _names_a_folder(cls, study: str | None) -> str | None:

@@ -54,8 +54,10 @@ def _load_pyfunc(path: str) -> _Predictor:
     return _Predictor(Classifier.load(Path(path)))
 
 
-def open_model(spec: str | os.PathLike[str], options: ModelOptions | None = None) -> Classifier:
-    """Any model, or one in the store that runs started from the working folder go to."""
+def open_model(
+    spec: str | os.PathLike[str], options: ModelOptions | None = None, workspace: Path | None = None
+) -> Classifier:
+    """Any model, or one in the store of the `workspace`, or else of the working folder."""
     if not (uri := os.fspath(spec)).startswith(("runs:/", "models:/")):
         return load_classifier(spec, options)
     quiet_mlflow()
@@ -64,12 +66,13 @@ def open_model(spec: str | os.PathLike[str], options: ModelOptions | None = None
     store, before = mlflow.get_tracking_uri(), os.environ.get("MLFLOW_TRACKING_URI")
     chosen = mlflow.is_tracking_uri_set()
     if not chosen:
-        if not Path("mlflow.db").is_file():
+        root = next((r for r in (workspace, Path.cwd()) if r and (r / "mlflow.db").is_file()), None)
+        if root is None:
             raise InputError(
                 f"There is no mlflow.db here to find {uri} in. Run this where there is one, or set "
                 "MLFLOW_TRACKING_URI."
             )
-        mlflow.set_tracking_uri(store := tracking_uri(Path.cwd()))
+        mlflow.set_tracking_uri(store := tracking_uri(root))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         try:
             found = mlflow.artifacts.download_artifacts(uri, dst_path=folder)

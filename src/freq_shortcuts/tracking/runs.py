@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from freq_shortcuts.base.errors import NothingToDo
+from freq_shortcuts.base.errors import InputError, NothingToDo
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.folders import lock_on
 from freq_shortcuts.base.version import versions
@@ -92,13 +92,31 @@ def tracking_uri(root: Path) -> str:
 
 def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
     quiet_mlflow()
-    from mlflow import MlflowClient
+    from mlflow import MlflowClient, MlflowException
+    from sqlalchemy.exc import DatabaseError
 
     chosen = os.environ.get("MLFLOW_TRACKING_URI")
     # Two first runs at once would both create the tables.
     with lock_on(root / "mlflow.db"):
-        client = MlflowClient(tracking_uri(root))
-        experiment = client.get_experiment_by_name(EXPERIMENT)
+        try:
+            client = MlflowClient(uri := tracking_uri(root))
+            experiment = client.get_experiment_by_name(EXPERIMENT)
+        except (MlflowException, DatabaseError) as error:
+            if "disk is full" in str(error):
+                raise
+            raise InputError(
+                f"MLflow's store {uri.split('@')[-1]} can't be opened "
+                f"({str(error).splitlines()[0][:200]}). Move a damaged mlflow.db away, and let "
+                "MLFLOW_TRACKING_URI name a database or a server."
+            ) from None
+        if experiment and not chosen and experiment.artifact_location != (root / "mlruns").as_uri():
+            # The workspace has moved, and an experiment's folder can't be changed.
+            if experiment.lifecycle_stage == "deleted":
+                client.restore_experiment(experiment.experiment_id)
+            client.rename_experiment(
+                experiment.experiment_id, f"{EXPERIMENT}, before move {experiment.experiment_id}"
+            )
+            experiment = None
         if experiment is None:
             artifacts = None if chosen else (root / "mlruns").as_uri()
             kind = {"mlflow.experimentKind": "custom_model_development"}

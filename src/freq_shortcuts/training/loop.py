@@ -16,7 +16,7 @@ from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.models.devices import fast_layout, pick_device
+from freq_shortcuts.models.devices import pick_device, training_layout
 from freq_shortcuts.training import dynamics
 from freq_shortcuts.training.augmentations import augmenter
 from freq_shortcuts.training.checkpoints import TrainingState
@@ -111,7 +111,7 @@ class _Run:
     ) -> None:
         self.remedy = remedy
         self.data, self.probe, self.settings, self.device = data, probe, settings, device
-        self.layout = fast_layout(module)
+        self.layout = training_layout(module, data.validation.inputs(slice(2)))
         self.module = module.to(device, memory_format=self.layout)  # type: ignore[call-overload]
         self.augment = augmenter(settings.augmentation, data.validation.shape[1:])
         self.steps = math.ceil(len(data) / settings.batch_size)

@@ -23,6 +23,7 @@ _PART = 0.25  # of the images, lost and drawn in alike, for a trace to do `both`
 _DRAWS_LESS = (
     -0.15
 )  # a mask that draws in so much less than its controls do is part of the pictures
+_MOST_FAILED = 0.2  # of the evaluations of a cue
 _LEAST_LEAD = 0.2  # of the clean TPR over the clean FPR, for a class that the model knows
 
 
@@ -58,6 +59,9 @@ def judged(
     evidence = evidence_of(observations[observations["kind"] == SEARCHED])
     searched = findings[findings["kind"] == SEARCHED].set_index("label")
     evidence = evidence.join(searched["present_p"], on="label")
+    edited = observations[observations["edit"].isin(["removed", "pasted"])]
+    failed = edited["margin"].isna().groupby([edited["label"], edited["kind"]]).mean()
+    evidence["failed"] = evidence["label"].map(failed.groupby("label").max())
     traces = rated(findings, thresholds, len(evidence))
     lead = leading(traces).reindex(evidence["label"]).set_axis(evidence.index)
     table = evidence.drop(columns="cause").join(decide(evidence, thresholds, alpha, lead))
@@ -190,6 +194,7 @@ def _unconfirmed(
     unsettled = (~e["complete"] & within_reach) | trace["unsettled"].eq(True)
     return [
         (e["n_units"] < FEWEST_IMAGES, "inconclusive", "few_images"),
+        (e["failed"] > _MOST_FAILED, "inconclusive", "model_fails"),
         (_is_fallback(e) & ~(known & (claimed | doubtful | unsettled)), "fallback", ""),
         (~known, "inconclusive", "unknown_class"),
         (masked & _like_content(e, alpha, thresholds), "inconclusive", "trace_or_content"),

@@ -26,8 +26,12 @@ def leads(
         changes = [
             answers.by_unit(answers.softened(a) - answers.softened(b), own) for a, b, own in pairs
         ]
+        if not all(map(len, changes)):
+            return Effect(0.0, -1.0, 1.0, 1.0)
         size = float(sum(change.mean() for change in changes))
-        flips = [answers.by_unit((a > 0).astype(float) - (b > 0), own) for a, b, own in pairs]
+        flips = [
+            answers.by_unit(np.heaviside(a, 0) - np.heaviside(b, 0), own) for a, b, own in pairs
+        ]
         effects.append(Effect(size, size, size, 1.0) if soft else gain(flips, changes, weights))
     return Effect.weakest(effects)
 

@@ -8,7 +8,7 @@ from scipy import special, stats
 
 from freq_shortcuts.verdicts.effects import draws_in, leads, needed
 from freq_shortcuts.verdicts.observations import ITSELF, OWN_SIDE, SEARCHED, Answers
-from freq_shortcuts.verdicts.statistics import UNMEASURED, Effect, wilson_interval
+from freq_shortcuts.verdicts.statistics import UNMEASURED, Effect, rate, wilson_interval
 
 _WEIGHTS = (0.65, 0.35)  # of the recall lost, which is what fails in the field, and of drawing in
 _LEAST_SPREAD = 0.5  # of the strength, whose unit is a class's usual spread
@@ -62,13 +62,17 @@ def _shares(answers: Answers, control: str) -> dict[str, float]:
     if answers.has("removed"):
         after = answers.own("removed")
         before = answers.own(*_or_clean(answers, "removed", control))[: len(after)]
-        row |= {"recall_with": (before > 0).mean(), "recall_without": (after > 0).mean()}
+        row |= {"recall_with": _share(before), "recall_without": _share(after)}
     if answers.has("pasted"):
         after = answers.theirs("pasted")
         before = answers.theirs(*_or_clean(answers, "pasted", control))[: len(after)]
-        row |= {"others_with": (after > 0).mean(), "others_without": (before > 0).mean()}
-        row["taken"] = (answers.others("pasted") > 0).mean()
+        row |= {"others_with": _share(after), "others_without": _share(before)}
+        row["taken"] = _share(answers.others("pasted"))
     return row
+
+
+def _share(margins: np.ndarray) -> float:
+    return rate("tpr", margins)["tpr"]
 
 
 def _or_clean(answers: Answers, edit: str, control: str) -> tuple[str, str]:

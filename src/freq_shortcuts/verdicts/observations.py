@@ -38,10 +38,13 @@ class Answers:
         return any(key[:2] == (edit, control) for key in self._rows)
 
     def by_unit(self, values: np.ndarray, own: bool) -> np.ndarray:
-        """From a value for each of the first images of one side to their means by group."""
+        """From a value for each of the first images of one side to their means by group.
+
+        NaN, from an evaluation that failed, is left out.
+        """
         groups = self._groups[self._rows["clean", ITSELF, own][: len(values)]]
-        units = np.unique(groups, return_inverse=True)[1]
-        return np.bincount(units, values) / np.bincount(units)
+        units = np.unique(groups[known := ~np.isnan(values)], return_inverse=True)[1]
+        return np.bincount(units, values[known]) / np.bincount(units)
 
     def strengths(self) -> list[np.ndarray]:
         """Of the cue, in the class's groups and in the others."""

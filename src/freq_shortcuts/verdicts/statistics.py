@@ -39,7 +39,7 @@ def wilson_interval(hits: float, count: float) -> tuple[float, float]:
 
 def rate(name: str, margins: np.ndarray, groups: np.ndarray | None = None) -> dict[str, float]:
     """For `tpr` or `fpr`: the share of positive margins, its 95% interval, and their number."""
-    hits, count = int((margins > 0).sum()), len(margins)
+    hits, count = int((margins > 0).sum()), int((~np.isnan(margins)).sum())
     units = count if groups is None else len(np.unique(groups))
     low, high = wilson_interval(hits * units / max(count, 1), units)
     shares = {name: hits / count if count else math.nan, f"{name}_low": low, f"{name}_high": high}

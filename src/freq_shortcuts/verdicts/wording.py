@@ -92,7 +92,12 @@ def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
             f"No shortcut found: beyond its controls, removing the likeliest cue ({cue}) costs "
             f"at most {max(row['removal_effect_high'], 0):.0%} of the class (95% bound)."
         )
-    if row["kind"] != SEARCHED and reason not in ("few_images", "unknown_class", "stopped_early"):
+    if row["kind"] != SEARCHED and reason not in (
+        "few_images",
+        "unknown_class",
+        "stopped_early",
+        "model_fails",
+    ):
         return _found(trace, row["name"]) + {
             "undecided": f" But {held} can't confirm it; about {4 * units} would settle it.",
             "trace_or_content": " That may be a trace of how the pictures were made, or what they "
@@ -116,6 +121,10 @@ def _sentence(row: Mapping[Any, Any], trace: Mapping[Any, Any]) -> str:
         "trace_or_content": (
             f"{opening} matters ({loses}; {draws}), but it doesn't set the class's images apart, "
             f"so it may be what the pictures show{also}."
+        ),
+        "model_fails": (
+            "The model returns NaN for many edited images, so they show nothing. Make it take "
+            "any input."
         ),
         "stopped_early": (
             "The tests stopped too early for thresholds as low as these. Audit again with "
