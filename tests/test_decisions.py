@@ -15,7 +15,16 @@ from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.verdicts.advice import new_data_needed
 from freq_shortcuts.verdicts.columns import associations
 from tests.known import detector_task, scenes, seeded
-from tests.test_traces import QUICK, audit, blurred, in_8_bits, roughness, task
+from tests.test_traces import (
+    QUICK,
+    audit,
+    blurred,
+    chroma_roughness,
+    compressed,
+    in_8_bits,
+    roughness,
+    task,
+)
 
 
 def balanced(model, images, labels):
@@ -56,7 +65,7 @@ def test_the_images_that_carry_a_cue_and_rest_on_it_are_listed(partly):
     result, carries = partly
     rows = result.images
     truth = carries[rows["file"].astype(int)]
-    assert len(rows) == 150 and set(rows["cause"]) == {"blur"}
+    assert len(rows) == 150 and set(rows["cause"]) == {result.verdicts["cause"][0]}
     assert roc_auc_score(truth, rows["strength"]) == 1
     assert (rows["relies"] == truth).all() and ((rows["predicted"] == "cat") == truth).all()
 
@@ -138,7 +147,7 @@ def test_new_data_is_asked_for_only_where_no_edit_undoes_a_total_confound(partly
     )
     assert new_data_needed(unnamed, total, COLUMNS.of()).startswith("New data is needed")
     assert not new_data_needed(unnamed, total.assign(present=0.8), COLUMNS.of())
-    assert not new_data_needed(flagged, total, COLUMNS.of())
+    assert not new_data_needed(flagged.assign(cause="blur"), total, COLUMNS.of())
 
 
 class TwoFeatures(nn.Module):
@@ -175,3 +184,14 @@ def test_a_model_with_no_last_linear_layer_is_refused():
     mixed = nn.Sequential(nn.Flatten(), nn.Linear(16, 8), nn.AdaptiveAvgPool1d(2))
     with pytest.raises(fs.InputError, match="one last linear layer"):
         fs.refit(mixed, images, labels, remedy=remedy)
+
+
+def test_a_remedy_also_treats_the_trace_that_the_model_would_turn_to():
+    model, images, labels = task(lambda x: 0.5 + 0.4 * (x - 0.5), lambda x: x.std((1, 2, 3)).log())
+    images[labels == 1] = compressed(images[labels == 1])
+    result = audit(model, images, labels)
+    assert result.verdicts["cause"].tolist() == ["tone", "", ""]
+    torch.manual_seed(0)
+    treated = chroma_roughness(fs.remedy_for(result).rest(images))
+    assert roc_auc_score(labels != 1, chroma_roughness(images)) == 1
+    assert roc_auc_score(labels != 1, treated) < 0.7

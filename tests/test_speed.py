@@ -41,12 +41,9 @@ def test_stopping_early_asks_the_model_less_and_changes_no_verdict(quick_and_who
 
 def test_a_replay_that_the_observations_cannot_settle_is_inconclusive(quick_and_whole):
     (quick, _), (whole, _) = quick_and_whole
-    for low in (
-        {"removal": 0.01, "fpr": 0.01},
-        {"border_gap": 1e-6, "tone_gap": 1e-6, "place_gap": 1e-6},
-    ):
-        assert "stopped_early" in set(fs.judge(quick, low)["reason"])
-        assert "stopped_early" not in set(fs.judge(whole, low)["reason"])
+    low = dict.fromkeys(quick.about["thresholds"], 1e-3)
+    assert "stopped_early" in set(fs.judge(quick, low)["reason"])
+    assert "stopped_early" not in set(fs.judge(whole, low)["reason"])
 
 
 def test_bfloat16_is_used_only_where_it_is_asked_for_and_agrees(monkeypatch):

@@ -1,4 +1,7 @@
-"""The default remedy for traces, beside the refit, AugMix and no remedy. It gets only the audit."""
+"""The default remedy for traces, beside the refit, AugMix and no remedy. It gets only the audit.
+
+Seeds 0 to 2 are for trying out changes.
+"""
 
 import itertools
 import random
@@ -22,7 +25,7 @@ PAIRS = (
     {"blur": 0.72, "stamp": 0.65},
     {"specks": 0.02, "streak": 1.6},
 )
-TRIALS = list(itertools.product(range(3), range(len(PAIRS))))
+TRIALS = list(itertools.product((3, 4, 5), range(len(PAIRS))))
 _CLASSES = 6
 _TRAINING = TrainingSettings.parse(RECIPE | {"architecture": {"width": 8}})
 
@@ -46,8 +49,7 @@ def treated(number: int, pair: int) -> pd.DataFrame:
         first, learned, remedy=fs.remedy_for(results["no remedy"], "scatter")
     )
     models["augmix"] = train(learned, _TRAINING.changed({"augmentation": "augmix"}), seed=seed)
-    for name in ("default", "refit"):
-        results[name] = fs.audit(models[name], audited, paper=False, settings=SETTINGS)
+    results["default"] = fs.audit(models["default"], audited, paper=False, settings=SETTINGS)
     kinds = [traces[label].kind if label in traces else None for label in range(_CLASSES)]
     return pd.concat(
         pd.DataFrame(

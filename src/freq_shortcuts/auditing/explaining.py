@@ -16,8 +16,9 @@ from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet, eight_bits
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.verdicts.observations import SEARCHED
+from freq_shortcuts.verdicts.traces import SURE
 
-_EXAMPLES = 3
+_EXAMPLES, _CLEAR_GAP = 3, 3.5
 
 
 def explain(
@@ -56,12 +57,10 @@ def explain(
     urgent = [n for n in shown if verdicts["verdict"][n] in ("shortcut", "inconclusive")]
     leading = {label: telling_kind(verdicts, findings, label) for label in urgent}
     shown = shown if paper else urgent
+    clear = findings[(findings["explained"] >= SURE) & (findings["gap"] >= _CLEAR_GAP)]
     return {
-        "traces": {
-            label: kinds
-            for label, tried in enumerate(traces)
-            if (kinds := {c.kind: c for t in tried for c in t.cues if (label, c.kind) in confirmed})
-        },
+        "traces": _among(traces, confirmed),
+        "spare_traces": _among(traces, set(clear.set_index(["label", "kind"]).index) - confirmed),
         "trace_examples": {
             label: _trace_examples(ClassSample.draw(held_out_images, label, seed, tried.apart), cue)
             for label, kind in leading.items()
@@ -73,6 +72,14 @@ def explain(
         "marks": grid.to_map(marks),
         "patterns": patterns,
         "examples": {c: _examples(held_out_images.of_class(c), cues[c].cue) for c in shown},
+    }
+
+
+def _among(traces: list[list[Traces]], wanted: set[tuple[int, str]]) -> dict[int, dict[str, Cue]]:
+    return {
+        label: kinds
+        for label, tried in enumerate(traces)
+        if (kinds := {c.kind: c for t in tried for c in t.cues if (label, c.kind) in wanted})
     }
 
 

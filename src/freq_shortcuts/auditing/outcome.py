@@ -41,10 +41,9 @@ _TABLES = {
     "columns": schemas.COLUMNS,
 }
 _SINCE_FORMAT_2 = ("observations", "findings", "images", "columns")
-_ARRAYS, _REST = (
-    "record.safetensors",
-    "scores adcs heat_maps examples patterns cues traces trace_examples galleries".split(),
-)
+_ARRAYS = "record.safetensors"
+_REST = "scores adcs heat_maps examples patterns cues traces spare_traces".split()
+_REST += ["trace_examples", "galleries"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +70,8 @@ class Outcome(Record):
         cues: for each class, the one that its search ended with.
         findings: a row for each class and kind of cue that was tried.
         traces: by label and kind, the exchanges and named edits that are confirmed.
+        spare_traces: by label, the named edits that a class's images clearly show, though they are
+            not confirmed. A model that loses its shortcut would turn to them.
         trace_examples: by label, uint8 `[view, image, C, H, W]` for its most telling trace: as
             in the class, as in the others, and the difference at full contrast.
         images: a row for each audited image and each cue that a `shortcut` verdict is about.
@@ -97,6 +98,7 @@ class Outcome(Record):
     cues: list[Cue] = field(default_factory=list)
     findings: pd.DataFrame = field(default_factory=schemas.FINDING_TABLE.of)
     traces: dict[int, dict[str, Cue]] = field(default_factory=dict)
+    spare_traces: dict[int, dict[str, Cue]] = field(default_factory=dict)
     trace_examples: dict[int, Tensor] = field(default_factory=dict)
     images: pd.DataFrame = field(default_factory=schemas.IMAGES.of)
     columns: pd.DataFrame = field(default_factory=schemas.COLUMNS.of)

@@ -18,6 +18,7 @@ from freq_shortcuts.spectrum.cosines import cosines
 _SIDE = 32
 _SHIFTS = [step / 2 for step in range(-6, 7)]  # in pixels of the thumbnail
 _SAME_PHASES = 0.6  # different pictures stay below it, even of aligned things such as chests
+_RESAVED = 0.1  # of a thumbnail's spread, where a copy may have been resized and compressed
 _SEARCHED = 16  # of a thumbnail's coefficients, which narrow down the pairs to compare
 _SAME_PIXELS = 0.05  # of a picture's standard deviation
 
@@ -82,8 +83,8 @@ def equal_pairs(images: ImageSet) -> Tensor:
     small = torch.cat([normalize(cosines(part).flatten(1)[:, 1:]) for part in parts])
     distinct, kinds = np.unique(small.numpy(), return_inverse=True, axis=0)
     coarse = distinct[:, distinct.var(0).argsort()[-_SEARCHED:]]
-    one, other = KDTree(coarse).query_pairs(_SAME_PIXELS, output_type="ndarray").T
-    close = np.linalg.norm(distinct[one] - distinct[other], axis=1) <= _SAME_PIXELS
+    one, other = KDTree(coarse).query_pairs(_RESAVED, output_type="ndarray").T
+    close = np.linalg.norm(distinct[one] - distinct[other], axis=1) <= _RESAVED
     graph = coo_array((close[close], (one[close], other[close])), shape=(len(distinct),) * 2)
     families = connected_components(graph, directed=False)[1][kinds]
     earliest = torch.from_numpy(np.unique(families, return_index=True)[1][families])

@@ -81,7 +81,7 @@ def _with_labels(
         except InputError:
             raise error from None
         flags = table.cells.apply(lambda cells: cells.str.fullmatch(r"[01]([.,]0+)?").all())
-        names = [name for name in table.cells.columns[flags] if name != "is_valid"]
+        names = [name for name in table.cells.columns[flags] if name not in ("is_valid", *paths)]
         if len(names) < 2 or options.label_column:
             raise
     known, lines = [composed(table.headings[name]) for name in names], table.cells.index

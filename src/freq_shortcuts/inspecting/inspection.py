@@ -76,8 +76,10 @@ def inspect_images(splits: Mapping[str, ImageSource], seed: int) -> Inspected:
         if len(names) < 2:
             raise InputError("The images are all of one class. An inspection needs at least two.")
         findings, gauges = trace_findings(views, _ALPHA, seed)
-        order = ["confirmed", "doubtful", "named", "wide"]
-        leading = findings.sort_values(order, ascending=False).drop_duplicates("label")
+        ranked = findings.assign(has_cause=findings["cause"] != "spectrum")
+        ranked["placed"] = findings["confirmed"] & (findings["kind"] == "relief")
+        order = ["confirmed", "doubtful", "placed", "has_cause", "gap"]
+        leading = ranked.sort_values(order, ascending=False).drop_duplicates("label")
         leading = leading.set_index("label").reindex(range(len(names)))
         images, galleries = _carriers(views, leading, gauges)
         strengths = {

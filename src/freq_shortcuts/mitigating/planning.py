@@ -10,11 +10,22 @@ from freq_shortcuts.base.tables import composed
 from freq_shortcuts.cues.cue import Cue
 from freq_shortcuts.cues.edits import Edit
 from freq_shortcuts.cues.exchanges import Border, Combination, Detail, Envelope, Exchange, Tone
-from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Neutralise, Remedy, Scatter, Swap
+from freq_shortcuts.training.remedies import (
+    DfmX,
+    Drop,
+    Equalise,
+    Erase,
+    Neutralise,
+    Remedy,
+    Scatter,
+    Swap,
+)
 from freq_shortcuts.verdicts.observations import SEARCHED
+from freq_shortcuts.verdicts.traces import NAMING
 
 RemedyName = Literal["erase", "scatter", "swap", "drop", "dfm_x"]
 _DFM_TOP = 0.05
+_OF_TEXTURE = ("envelope", "notches", "detail", "amplitudes", "combination", "texture_edit")
 _EXCHANGES: dict[str, tuple[type[Exchange], ...]] = {
     "texture": (Envelope, Detail),
     "tone": (Tone,),
@@ -68,15 +79,43 @@ def remedy_for(
     cues = {label: result.cues[label] for label in treated if label not in (*traced, *partners)}
     if partners and not (cues or traced):  # it alone was asked for, and has the other's cue
         return remedy_for(result, name, share)
-    traces = [cue for label in traced for cue in _exchanges(list(result.traces[label].values()))]
+    found = {label: result.spare_traces.get(label, {}) | result.traces[label] for label in traced}
+    found = (result.spare_traces if traced and classes is None else {}) | found
+    compressed = {n: edit for n, kinds in found.items() if (edit := _compression(kinds))}
+    traces = _exchanges(
+        [
+            cue
+            for label, kinds in found.items()
+            for kind, cue in kinds.items()
+            if label not in compressed or kind not in _OF_TEXTURE
+        ]
+    )
     labels = [label for label, cue in cues.items() if cue.frequencies is not None]
     remedy = _for_frequencies(result, labels, name, options) if labels else None
+    if compressed:
+        halfway = [_halfway(result, label) for label in compressed]
+        remedy = Equalise(list(compressed.values()), halfway, options.get("share", 1.0), remedy)
     others = [cue for label, cue in cues.items() if label not in labels]
     if others := others + list({cue.describe(): cue for cue in traces}.values()):
         share = options.get("share", 0.5 if name == "drop" else 1.0)
         return Neutralise(others, name in ("scatter", "swap"), share, remedy)
     assert remedy
     return remedy
+
+
+def _compression(kinds: dict[str, Cue]) -> Cue | None:
+    """An exchange would leave some of JPEG's blocks, and compressing the rest costs little."""
+    edit = kinds.get("texture_edit")
+    fits = edit and edit.cause == "jpeg" and not edit.lacking and edit.explains >= NAMING
+    return edit if fits else None
+
+
+def _halfway(result: Outcome, label: int) -> float:
+    """Between the strength of a class's edit in its own images, and in the others."""
+    rows = result.observations.query(
+        f"label == {label} and kind == 'texture_edit' and edit == 'clean'"
+    )
+    return float(rows["strength"].groupby(rows["truth"] == label).median().mean())
 
 
 def _exchanges(confirmed: list[Cue]) -> list[Cue]:

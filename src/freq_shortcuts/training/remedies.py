@@ -103,6 +103,28 @@ class Neutralise(Remedy):
         return images
 
 
+class Equalise(Remedy):
+    """Gives each of the `edits` to the images that lack it: those below its `strengths`."""
+
+    def __init__(
+        self, edits: Sequence[Cue], strengths: Sequence[float], share: float, rest: Remedy | None
+    ) -> None:
+        super().__init__(share, rest)
+        self.edits, self.strengths = list(edits), list(strengths)
+
+    def fingerprint(self) -> str:
+        return fingerprint(self.edits, self.strengths, self.share, self.rest)
+
+    def _target(self) -> str:
+        return ", ".join(edit.describe() for edit in self.edits)
+
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        for edit, strength in zip(self.edits, self.strengths, strict=True):
+            lacking = edit.measure(images).cpu() < strength
+            images = self._by_chance(edit.put_on(images, images), images, lacking)
+        return images
+
+
 class _MaskRemedy(Remedy):
     """`masks` are bool `[M, H, W]`, centred. One pass through the spectrum serves them all."""
 

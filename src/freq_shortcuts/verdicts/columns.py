@@ -60,7 +60,7 @@ def associations(
     strengths: Mapping[int, pd.Series],
 ) -> pd.DataFrame:
     """A row for each class and column. `strengths` has a class's cue by the images' row numbers."""
-    names, tables = pd.Series(np.array(class_names)[labels]), [COLUMNS.of()]
+    names, tables = pd.Series(np.array(list(class_names))[labels]), [COLUMNS.of()]
     for column, cells in columns.reset_index(drop=True).items():
         levels = _levels(cells, len(class_names))
         if levels is None or levels.nunique() < 2 or _is_the_label(str(column), levels, names):
