@@ -25,7 +25,7 @@ install: $(READY)
 # The .pth file turns telemetry off for every program in .venv, `mlflow ui` included.
 $(READY): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dask,hf,onnx,viz,dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dask,dicom,hf,onnx,viz,dev]"
 	echo 'import os; os.environ.setdefault("DO_NOT_TRACK", "true")' \
 	  > "$$($(BIN)/python -c 'import site; print(site.getsitepackages()[0])')/no_telemetry.pth"
 	touch $@

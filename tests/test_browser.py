@@ -70,7 +70,8 @@ def scanners(tmp_path_factory):
 
     chosen = fs.open_images(images, classes=["cat", "left"])
     steps = {"size": 32, "mean": (0, 0, 0), "std": (1, 1, 1)}
-    return fs.audit(Model(), chosen, preprocessing=steps, paper=False), fs.inspect(images)
+    result = fs.audit(Model(), chosen, preprocessing=steps, class_map=[0, 1], paper=False)
+    return result, fs.inspect(images)
 
 
 def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(

@@ -162,4 +162,4 @@ def test_the_wheel_holds_the_configuration_where_the_command_looks(tmp_path):
     conf = Path(subprocess.check_output([sys.executable, "-c", code], **options).strip())
     assert conf.is_relative_to(tmp_path) and (conf / "logging.yml").is_file()
     assert set(os.listdir(conf / "base")) == set(os.listdir(ROOT / "conf" / "base"))
-    assert Path("site/freq_shortcuts/report/templates/report.html").is_file()
+    assert Path("site/freq_shortcuts/report/templates/audit.html").is_file()

@@ -11,7 +11,7 @@ import freq_shortcuts as fs
 from freq_shortcuts.cues.marks import find_marks
 from freq_shortcuts.images import stores
 from freq_shortcuts.images.class_sample import ClassSample
-from freq_shortcuts.images.decoding import read_picture
+from freq_shortcuts.images.decoding import in_8_bits, read_picture
 from freq_shortcuts.images.export import write_class_folders
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
@@ -78,7 +78,7 @@ def test_litter_in_a_folder_changes_nothing(tmp_path):
     for name in (".DS_Store", "a/._0.png", "a/Thumbs.db", "notes.txt"):
         (root / name).write_text("litter")
     write_folders(root, [".ipynb_checkpoints", "__MACOSX"], 1)
-    assert fs.open_images(root).fingerprint() == clean.fingerprint()
+    assert fs.open_images(root).prepared(PLAIN).fingerprint() == clean.prepared(PLAIN).fingerprint()
 
 
 def test_names_typed_with_split_accents_match_their_folders(tmp_path):
@@ -128,7 +128,7 @@ def test_images_kept_on_disk_equal_those_in_memory(tmp_path, monkeypatch):
 
 def test_sixteen_bits_are_scaled(tmp_path):
     Image.fromarray(np.array([[0, 257 * 100, 65535]], np.uint16)).save(tmp_path / "deep.png")
-    assert np.asarray(read_picture(tmp_path / "deep.png")).tolist() == [[0, 100, 255]]
+    assert np.asarray(in_8_bits(read_picture(tmp_path / "deep.png"), 1)).tolist() == [[0, 100, 255]]
 
 
 def test_a_rotated_photo_comes_out_upright(tmp_path):

@@ -54,6 +54,7 @@ unplanted_images:
   supplied: ${study:own_images}
   source: ${study:images}
   options: ${study:image_options}
+  probe_seed: ${study:probe_seed}
   metadata: *intermediate
 
 train_images:
@@ -71,6 +72,7 @@ images:
   supplied: ${study:images_as_given}
   source: ${study:images}
   options: ${study:image_options}
+  probe_seed: ${study:probe_seed}
   metadata: *primary
 
 planted_train_files:
@@ -136,6 +138,7 @@ classifier:
   supplied: ${study:own_model}
   source: ${study:model}
   options: ${study:model_options}
+  task: ${study:task}
   metadata: *models
 
 binding:

@@ -15,7 +15,8 @@ __all__ = ["AuditWarning", "InputError", "__version__"]
 __all__ += """
     adcs apply_mask audit compare dominant_frequency_maps frequency_scores inspect judge load
     load_model open_images refit remedy_for AuditResult AuditSettings Candidate Classifier
-    Comparison Control Cue DfmX Drop Erase FrequencyScores Inspection Preprocessing Scatter Swap
+    Comparison Control Cue DfmX Drop Erase FrequencyScores Inspection LabelResults Preprocessing
+    Scatter Swap
 """.split()
 
 

@@ -3,15 +3,22 @@
 import os
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
-import pandas as pd
 import torch
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
+from freq_shortcuts.arguments import (
+    Images,
+    Location,
+    by_number,
+    each_label,
+    model_of,
+    more_images,
+    source_of,
+)
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
 from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.auditing.steps import run_audit
@@ -20,18 +27,16 @@ from freq_shortcuts.base.folders import check_folder
 from freq_shortcuts.base.precision import without_autocast
 from freq_shortcuts.cues.cue import Candidate, Control, Cue
 from freq_shortcuts.images import sources
-from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.indexed import IndexedImages
-from freq_shortcuts.images.labelling import group_numbers
-from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.images.one_hot import SeveralLabels
+from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.renditions import open_ood_images
 from freq_shortcuts.images.torch_data import dataset_images
 from freq_shortcuts.inspecting.inspection import inspect_images
 from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.specs import with_preprocessing
+from freq_shortcuts.loading.tasks import Task, is_made_here, is_probe, one_label, unfitted_half
 from freq_shortcuts.mitigating.planning import remedy_for
 from freq_shortcuts.mitigating.refitting import refitted
 from freq_shortcuts.models.binding import Among, bind_model_to_images, prepared, running
@@ -47,15 +52,14 @@ from freq_shortcuts.paper.scores import (
     dominant_frequency_maps,
     score_frequencies,
 )
-from freq_shortcuts.results import AuditResult, Comparison, Inspection
+from freq_shortcuts.results import AuditResult, Comparison, Inspection, LabelResults
 from freq_shortcuts.spectrum.filtering import apply_mask
 from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Remedy, Scatter, Swap
 from freq_shortcuts.verdicts.decision import judge
 from freq_shortcuts.verdicts.tuning import read_cases
 
-Location = str | os.PathLike[str]
-Images = Tensor | Location | ImageSource | Dataset[Any] | DataLoader[Any]
+_PURPOSES: tuple[Purpose, ...] = ("train", "test")
 
 
 @without_autocast()
@@ -91,9 +95,9 @@ def frequency_scores(
     )
     compute, source = (
         _compute(device, batch_size, accelerate, cluster, cache, output_kind),
-        _source(images, labels),
+        source_of(images, labels),
     )
-    model = _model(model, source, labels is not None)
+    model = model_of(model, source, labels is not None)
     binding = bind_model_to_images(model, source, class_map, predict_among, compute)
     inputs, checked = prepared(model, source), check_frequencies or 0
     with running(model, binding) as runner, closing(runner):
@@ -130,6 +134,7 @@ def audit(
     cache: Location | None = None,
     paper: bool | None = None,
     output_kind: Kind | None = None,
+    train_images: Images | None = None,
 ) -> AuditResult:
     """Find each class's frequency shortcut, if it has one.
 
@@ -138,7 +143,8 @@ def audit(
             `timm:NAME`. A module is left as it was found.
         images: the float tensor that the model takes, a `Dataset` or `DataLoader`, the path of a
             folder, a list or an `.npz` file, or what `open_images` returns.
-        labels: for a tensor, integers 0 … K - 1.
+        labels: for a tensor, integers 0 … K - 1, or a row of 0 and 1 for each image. Multi-label
+            images give `LabelResults`, with an audit for each label.
         class_names: for a tensor, a name for each label.
         groups: for a tensor, each image's patient, video or the like. No group is both searched
             and rated.
@@ -162,6 +168,7 @@ def audit(
             never cached.
         paper: False skips the paper's measures: ADCS, the scores, the DFMs and its rule.
         output_kind: `logits`, `probabilities` or `sigmoids`. By default the outputs tell.
+        train_images: what a model `probe:…` is fitted on. By default, half of the `images`.
     """
     options = AuditSettings.parse(settings)
     given = options.model_fields_set
@@ -173,26 +180,48 @@ def audit(
     options = options.changed({key: value for key, value in changes.items() if value is not None})
     options.check_paper({"ood_images": ood_images})
     compute = _compute(device, batch_size, accelerate, cluster, cache, output_kind)
-    source, cases = _source(images, labels, class_names, groups), options.tuning.cases
-    unnamed = labels is not None and class_names is None
-    outcome = run_audit(
-        {"images": source, "classifier": _model(model, source, unnamed, preprocessing)}
-        | {"class_map": class_map, "predict_among": predict_among}
-        | {"audit": options, "compute": compute, "seed": seed}
+    if train_images is not None and not is_probe(model):
+        raise InputError("train_images is for a model probe:…. Leave it out.")
+    cases = options.tuning.cases
+    shared = (
+        {"predict_among": predict_among, "compute": compute, "seed": seed}
         | {"unplanted_images": None, "planting": PlantingSettings()}
-        | {"shifted_images": None if shifted_images is None else _source(shifted_images, None)}
         | {"ood_images": ood_images and open_ood_images(ood_images, ood_class_map)}
         | {"labelled_cases": read_cases(Path(cases).expanduser()) if cases else None}
     )
-    fields = vars(outcome).copy()
-    for name in ("verdicts", "rates", "recall", "frequencies", "findings", "images") * unnamed:
-        fields[name] = fields[name].assign(**{"class": fields[name]["label"]})
-    if unnamed:
-        answers = pd.to_numeric(outcome.images["predicted"], errors="coerce").fillna(-1).astype(int)
-        fields["images"] = fields["images"].assign(
-            predicted=answers, cue_class=outcome.images["cue_label"]
+    loaded: list[Model] = []  # once, for all the labels
+
+    def run(source: ImageSource, every: tuple[str, ...], alpha: float) -> AuditResult:
+        """`every` has all the labels of multi-label images."""
+        unnamed = labels is not None and class_names is None and not every
+        label = source.class_names[1] if every else None
+        training, shifted = (
+            None if more is None else more_images(more, label, purpose)
+            for more, purpose in zip((train_images, shifted_images), _PURPOSES, strict=True)
         )
-    return AuditResult(**fields)
+        if is_made_here(model):
+            task = Task(source, training, seed, device)
+            classifier = model_of(model, source, unnamed, preprocessing, task)
+            source = unfitted_half(source, seed) if is_probe(model) and training is None else source
+        else:
+            classifier = loaded[0] if loaded else model_of(model, source, unnamed, preprocessing)
+            loaded.append(classifier)
+            classifier = one_label(classifier, source, every, class_map) if every else classifier
+        outcome = run_audit(
+            shared
+            | {"images": source, "classifier": classifier, "shifted_images": shifted}
+            | {"audit": options.changed({"alpha": alpha})}
+            | {"class_map": None if every else class_map}
+        )
+        return AuditResult(**vars(by_number(outcome) if unnamed else outcome))
+
+    try:
+        source = source_of(images, labels, class_names, groups)
+    except SeveralLabels as problem:
+        each = each_label(images, labels, class_names, groups, problem)
+        results = {n: run(s, tuple(each), options.alpha / len(each)) for n, s in each.items()}
+        return cast(AuditResult, LabelResults(results))
+    return run(source, getattr(source, "all_labels", ()), options.alpha)
 
 
 @without_autocast()
@@ -215,10 +244,10 @@ def inspect(
     ):
         splits = sources.every_split(images, ImageOptions())
     elif train_images is None:
-        splits = {"": _source(images, labels, class_names, groups)}
+        splits = {"": source_of(images, labels, class_names, groups)}
     else:
-        splits = {"train": _source(train_images, None)}
-        splits["test"] = _source(images, labels, class_names, groups)
+        splits = {"train": source_of(train_images, None)}
+        splits["test"] = source_of(images, labels, class_names, groups)
     return Inspection(**vars(inspect_images(splits, seed)))
 
 
@@ -238,8 +267,8 @@ def refit(
 
     The other arguments are those of `audit`.
     """
-    source, compute = _source(images, labels), ComputeSettings(device=device, accelerate=False)
-    model = _model(model, source, labels is not None, preprocessing)
+    source, compute = source_of(images, labels), ComputeSettings(device=device, accelerate=False)
+    model = model_of(model, source, labels is not None, preprocessing)
     binding = bind_model_to_images(model, source, class_map, "mapped", compute)
     return refitted(model, binding, source, remedy, compute, seed)
 
@@ -263,9 +292,16 @@ def compare(
     )
 
 
-def load_model(spec: Location, **options: Any) -> Classifier:
-    """A model by its name or path, with the `options` of docs/inputs.md, such as `weights`."""
-    return open_model(spec, ModelOptions.parse(_paths_as_text(options)))
+def load_model(spec: Location, *, images: Images | None = None, **options: Any) -> Classifier:
+    """A model by its name or path, with the `options` of docs/inputs.md, such as `weights`.
+
+    A probe is fitted on the `images`, and a zero-shot model takes their classes.
+    """
+    task = None
+    if images is not None:
+        source = more_images(images, None, "train" if is_probe(spec) else "test")
+        task = Task(source.subset(torch.arange(0)), source)
+    return open_model(spec, ModelOptions.parse(_paths_as_text(options)), task=task)
 
 
 def open_images(source: Location | Dataset[Any] | DataLoader[Any], **options: Any) -> ImageSource:
@@ -286,47 +322,3 @@ def _compute(*values: Any) -> ComputeSettings:
 
 def _paths_as_text(options: dict[str, Any]) -> dict[str, Any]:
     return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
-
-
-def _source(
-    images: Images,
-    labels: Tensor | Sequence[int] | None,
-    class_names: Sequence[str] | None = None,
-    groups: Sequence[object] | Tensor | None = None,
-) -> ImageSource:
-    source: ImageSource
-    is_dataset = isinstance(images, Dataset | DataLoader)
-    if is_dataset or isinstance(images, str | os.PathLike | ImageSet | ImageFiles | IndexedImages):
-        if labels is not None or groups is not None or (class_names is not None and not is_dataset):
-            raise InputError(
-                "These images carry their classes. Leave out labels, class_names and groups; "
-                "fs.open_images takes a group_column."
-            )
-        if is_dataset:
-            return dataset_images(images, ImageOptions(), class_names)
-        return sources.open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
-    source = ImageSet.of(images, labels, class_names)
-    if not torch.as_tensor(images).is_floating_point():
-        raise InputError("images holds integers. Pass the float tensor that the model takes.")
-    if groups is not None and len(groups) != len(source):
-        raise InputError(f"groups has {len(groups)} entries. Give one for each image.")
-    numbers = None if groups is None else group_numbers(list(groups))
-    return replace(source, groups=numbers, normalised=True)
-
-
-def _model(
-    model: Model | Location,
-    source: ImageSource,
-    unnamed: bool,
-    preprocessing: Mapping[str, Any] | None = None,
-) -> Model:
-    options = ModelOptions.parse({"preprocessing": preprocessing or {}})
-    if preprocessing and getattr(source, "normalised", False):
-        raise InputError("These images are the model's inputs already. Leave out preprocessing.")
-    if isinstance(model, str | os.PathLike):
-        model = open_model(model, options)
-    elif preprocessing:
-        model = with_preprocessing(model, options.preprocessing)
-    if unnamed and isinstance(model, Classifier):
-        model = replace(model, output_names=())  # labels are outputs, not names
-    return model

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
@@ -28,6 +29,7 @@ _MODEL = [
     ("--weights", "FILE", "Your weights for MODEL: safetensors, a state dict or a checkpoint."),
     ("--weights-key", "KEY", "Which set to take from a checkpoint with several, such as ema."),
     ("--allow-pickle", None, "Load a file that needs unpickling. It can run any code."),
+    ("--prompt", "TEXT", "For zero-shot, with {} for the class. Default: This is a photo of {}."),
     ("--outputs", "N", "The model's number of outputs. By default, that of the weights."),
     ("--output-kind", "NAME", "logits, probabilities or sigmoids. By default the outputs tell."),
     ("--size", "N|H,W", "The model's input size in pixels."),
@@ -57,6 +59,7 @@ _IMAGES = [
     ("--group-column", "NAME", "Of a list, such as patient: no group is both searched and rated."),
     ("--path-column", "NAME", "Of a list, if it isn't called path, file or the like."),
     ("--label-column", "NAME", "Of a list, if it isn't called label, class or the like."),
+    ("--label", "NAME", "Of a multi-label list: only this label, present against absent."),
     ("--image-root", "FOLDER", "Where a list's paths start, or a torchvision dataset lies."),
     ("--download", None, "Let torchvision download its dataset."),
     ("--skip-unreadable", None, "Leave out unreadable files, and list them in the report."),
@@ -162,6 +165,7 @@ def main() -> None:
 @main.command()
 @click.option("--images", required=True, metavar="IMAGES", help="See above.")
 @click.option("--model", required=True, metavar="MODEL", help="See above.")
+@click.option("--train-images", metavar="IMAGES", help="For a probe. Default: half of the images.")
 @click.option("--out", metavar="FOLDER", help="For report.html, verdicts.csv and the rest.")
 @click.option(
     "--fail-on",
@@ -206,13 +210,54 @@ def audit(
       MODULE:FUNCTION, FILE.py:FUNCTION      your function that returns the model
       FILE.pt2, FILE.pt, FILE.onnx           torch.export, TorchScript or ONNX
       runs:/ID/model, models:/NAME/VERSION   an MLflow model
+      probe:timm:NAME, probe:hf:REPO         a linear probe on that backbone, which is fitted here
+      zero-shot:REPO                         CLIP or SigLIP, with the classes' names as prompts
 
     Published weights bring their preprocessing. For any other model, give --size, --mean and --std,
     or --transform. `mlflow ui` in the workspace shows the runs.
     """
     with plain_failures():
-        catalog = _run("shortcut_analysis", _parameters(flags, settings), workspace)
-        result = catalog.load("audit_result")
+        if flags["train_images"] and not flags["model"].startswith("probe:"):
+            raise InputError("--train-images is for a model probe:…. Leave it out.")
+        results = _audits(flags, settings, workspace)
+    statuses = {_gate(result, fail_on, min_accuracy) for result in results}
+    sys.exit(next((s for s in (FOUND, INACCURATE, INCONCLUSIVE) if s in statuses), 0))
+
+
+def _audits(flags: dict[str, Any], settings: tuple[str, ...], workspace: Path) -> list[Any]:
+    """One result, or for a multi-label list, one for each label."""
+    from freq_shortcuts.images.one_hot import SeveralLabels
+
+    def run(values: dict[str, Any]) -> Any:
+        return _run("shortcut_analysis", values, workspace).load("audit_result")
+
+    typed = _parameters(flags, settings)
+    try:
+        return [run(typed)]
+    except Exception as error:
+        problem = error if isinstance(error, SeveralLabels) else error.__cause__  # Kedro wraps it
+        if not (isinstance(problem, SeveralLabels) and (labels := problem.names)):
+            raise
+    from freq_shortcuts.auditing.each_label import folder_name
+    from freq_shortcuts.auditing.settings import AuditSettings
+    from freq_shortcuts.base.config import merged
+    from freq_shortcuts.report.terminal import print_table
+    from freq_shortcuts.results import LabelResults
+
+    alpha, results = AuditSettings.parse(typed.get("audit")).alpha / len(labels), {}
+    for place, label in enumerate(labels):
+        click.echo(f"Label {place + 1} of {len(labels)}, present against absent: {label}", err=True)
+        changes, name = {"label": label, "audit.alpha": alpha}, folder_name(place, label)
+        for key, joint in (("out", "/"), ("study", "-")):
+            changes |= {key: f"{typed[key]}{joint}{name}"} if typed.get(key) else {}
+        results[label] = run(merged(typed, changes))
+    print_table((found := LabelResults(results)).verdicts[["class", "verdict", "cause"]])
+    if typed.get("out"):
+        click.echo(f"Every label's verdict: {found.save_verdicts(typed['out'])}")
+    return list(results.values())
+
+
+def _gate(result: Any, fail_on: str | None, min_accuracy: float | None) -> int:
     status = _status(result.verdicts, fail_on) if fail_on else 0
     found = {
         "expected accuracy": result.expected_accuracy,
@@ -222,7 +267,7 @@ def audit(
         if accuracy and accuracy.value < (min_accuracy or 0):
             click.echo(f"The {name}, {accuracy.value:.3f}, is below {min_accuracy}.", err=True)
             status = FOUND if status == FOUND else INACCURATE
-    sys.exit(status)
+    return status
 
 
 def _status(verdicts: Any, failing: str) -> int:

@@ -4,8 +4,10 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from freq_shortcuts.auditing.each_label import EachLabel, folder_name
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.inspecting.inspection import Inspected
 
 
@@ -23,6 +25,21 @@ class AuditResult(Outcome):
 
         shown = self if pictures else self.without_pictures()
         return Report(shown, audit_exhibits(shown)).save(Path(folder).expanduser())
+
+
+@dataclass(frozen=True, eq=False)
+class LabelResults(EachLabel[AuditResult]):
+    """What `audit` returns for multi-label images."""
+
+    def save(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
+        """Write a folder for each label, and return the path of the table of their verdicts."""
+        for place, (label, result) in enumerate(self.results.items()):
+            result.save(Path(folder, folder_name(place, label)), pictures)
+        return self.save_verdicts(folder)
+
+    def save_verdicts(self, folder: str | os.PathLike[str]) -> Path:
+        write_csv(self.verdicts, path := Path(folder, "labels.csv").expanduser())
+        return path
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -76,11 +76,11 @@ def explain(
 
 
 def _among(traces: list[list[Traces]], wanted: set[tuple[int, str]]) -> dict[int, dict[str, Cue]]:
-    return {
-        label: kinds
+    found: dict[int, dict[str, Cue]] = {
+        label: {c.kind: c for t in tried for c in t.cues if (label, c.kind) in wanted}
         for label, tried in enumerate(traces)
-        if (kinds := {c.kind: c for t in tried for c in t.cues if (label, c.kind) in wanted})
     }
+    return {label: kinds for label, kinds in found.items() if kinds}
 
 
 def _examples(images: ImageSet, cue: Cue) -> Tensor:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -21,6 +21,7 @@ from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.renditions import OodImages, open_ood_images
 from freq_shortcuts.images.sources import every_split, open_images
 from freq_shortcuts.loading.options import ModelOptions
+from freq_shortcuts.loading.tasks import Task, is_made_here, one_label, unfitted_half
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.results import AuditResult
 from freq_shortcuts.tracking.model_store import open_model
@@ -28,16 +29,25 @@ from freq_shortcuts.verdicts.tuning import read_cases
 
 
 class ImagesDataset(StoredDataset):
-    """`options` and `purpose` say how to read the user's `source`."""
+    """`options` and `purpose` say how to read the user's `source`.
+
+    With a `probe_seed`, the half that a linear probe is fitted on is left out.
+    """
 
     def __init__(
-        self, options: Mapping[str, Any] | None = None, purpose: Purpose = "test", **rest: Any
+        self,
+        options: Mapping[str, Any] | None = None,
+        purpose: Purpose = "test",
+        probe_seed: int | None = None,
+        **rest: Any,
     ) -> None:
         super().__init__(**rest)
         self._options, self._purpose = options if self.supplied else None, purpose
+        self._probe_seed = probe_seed if self.supplied else None
 
     def read(self, location: str) -> ImageSource:
-        return open_images(location, ImageOptions.parse(self._options), self._purpose)
+        images = open_images(location, ImageOptions.parse(self._options), self._purpose)
+        return images if self._probe_seed is None else unfitted_half(images, self._probe_seed)
 
     def preview(self) -> ImagePreview:
         return images_preview(self.load())
@@ -54,16 +64,35 @@ class SplitsDataset(ImagesDataset):
 
 
 class ClassifierDataset(StoredDataset):
-    def __init__(self, options: Mapping[str, Any] | None = None, **rest: Any) -> None:
+    """`task` has the parameters about the images, for a model that follows from them."""
+
+    def __init__(
+        self,
+        options: Mapping[str, Any] | None = None,
+        task: Mapping[str, Any] | None = None,
+        **rest: Any,
+    ) -> None:
         super().__init__(**rest)
         self._options = dict(options or {}) if self.supplied else {}
+        self._task = dict(task or {}) if self.supplied else {}
 
     def read(self, location: str) -> Classifier:
         above = self.filepath.parents
         workspace = next(
             (folder.parent for folder in above if folder.name == ".freq_shortcuts"), None
         )
-        return open_model(location, ModelOptions.parse(self._options), workspace)
+        task = self._read_task() if self._task else None
+        model = open_model(location, ModelOptions.parse(self._options), workspace, task)
+        if task is None or is_made_here(location):
+            return model
+        labels = getattr(task.images, "all_labels", ())
+        return cast(Classifier, one_label(model, task.images, labels, self._task["class_map"]))
+
+    def _read_task(self) -> Task:
+        given, options = self._task, ImageOptions.parse(self._task["options"])
+        images, training = open_images(given["images"], options), given["train_images"]
+        training = open_images(training, options, "train") if training else None
+        return Task(images, training, given["seed"], given["device"])
 
     def origin(self) -> str:
         """A fingerprint of the user's model that doesn't load it: its name, options and files."""
@@ -72,7 +101,9 @@ class ClassifierDataset(StoredDataset):
         files = [
             f for p in paths for f in (sorted(p.iterdir()) if p.is_dir() else [p]) if f.is_file()
         ]
-        return fingerprint(self.source, self._options, list(map(file_fingerprint, files)))
+        return fingerprint(
+            self.source, self._options, self._task, list(map(file_fingerprint, files))
+        )
 
     def preview(self) -> TablePreview:
         return table_preview(self.load().records.get("history", pd.DataFrame()))

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from PIL import ExifTags, Image, JpegImagePlugin
+from PIL import ExifTags, JpegImagePlugin
 from scipy import stats
 
 from freq_shortcuts.base.errors import listing
 from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.images.decoding import DECODING_ERRORS
+from freq_shortcuts.images.decoding import DECODING_ERRORS, outline
 from freq_shortcuts.images.files import ImageFiles
 
 _LEAST_LEAD = 0.25  # over 0.5, of the chance that a class's file outranks another's
@@ -75,14 +75,15 @@ def file_warnings(files: ImageFiles) -> list[str]:
 
 
 def _is_turned(path: Path) -> bool:
-    with Image.open(path) as picture, warnings.catch_warnings(action="ignore"):
+    with outline(path) as picture, warnings.catch_warnings(action="ignore"):
         return "exif" in picture.info and picture.getexif().get(ExifTags.Base.Orientation, 1) > 1
 
 
 def _traits(path: Path) -> tuple[str | None, float, float, str | None, str | None]:
     try:
-        with Image.open(path) as picture:
+        with outline(path) as picture:
             side, depth = min(picture.size), _DEPTHS.get(picture.mode, picture.mode)
+            depth = picture.info.get("depth", depth)
             if not (tables := getattr(picture, "quantization", None)):
                 return picture.format, np.nan, side, None, depth
             scale = 100 * float(np.mean(tables[min(tables)])) / _MEAN_STEP_AT_50

@@ -6,24 +6,37 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
+from freq_shortcuts.images import dicom
 from freq_shortcuts.images.limits import MOST_PIXELS
 
-EXTENSIONS = frozenset(
+EXTENSIONS = dicom.EXTENSIONS | frozenset(
     ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
 )
 OTHER_PICTURES = frozenset(
-    ".arw .cr2 .cr3 .dcm .dng .exr .heic .heif .jp2 .jxl .nef .orf .psd .raf .svg .tga".split()
+    ".arw .cr2 .cr3 .dng .exr .heic .heif .jp2 .jxl .nef .orf .psd .raf .svg .tga".split()
 )
 DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 
+def outline(path: Path) -> Image.Image:
+    """For a file's size, mode and format. Its pixels are not read."""
+    return dicom.outline(path) if dicom.is_dicom(path) else Image.open(path)
+
+
 def read_picture(path: Path | BinaryIO) -> Image.Image:
     """Upright, with transparency laid on white. The mode is L, RGB, or for deep grey I;16 or F."""
+    if isinstance(path, Path) and dicom.is_dicom(path):
+        _check_size(dicom.outline(path))
+        return dicom.read_dicom(path)
     with Image.open(path) as file:
-        if file.width * file.height > MOST_PIXELS:
-            raise ValueError(f"it has over {MOST_PIXELS:,} pixels")
+        _check_size(file)
         _scale_transparent_colour(file)
         return as_shown(file)
+
+
+def _check_size(picture: Image.Image) -> None:
+    if picture.width * picture.height > MOST_PIXELS:
+        raise ValueError(f"it has over {MOST_PIXELS:,} pixels")
 
 
 def _scale_transparent_colour(file: ImageFile.ImageFile) -> None:

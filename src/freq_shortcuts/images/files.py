@@ -17,9 +17,10 @@ from torch import Tensor
 from freq_shortcuts.base.errors import AuditWarning, InputError
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.progress import progress
-from freq_shortcuts.images.decoding import DECODING_ERRORS, read_picture
+from freq_shortcuts.images.decoding import DECODING_ERRORS, outline, read_picture
+from freq_shortcuts.images.dicom import header_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.labelling import ClassOrder, Labelling, label_images
+from freq_shortcuts.images.labelling import ClassOrder, Labelling, group_numbers, label_images
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.stores import stored
 
@@ -32,6 +33,7 @@ class ImageFiles:
     """`skipped` has the reason for each file that was left out, and `whole` all the other paths.
 
     `columns` are the other columns of a list, as text. `splits` are all that the source offers.
+    Where the classes are one label absent and present, `all_labels` are those of the source.
     """
 
     paths: tuple[Path, ...]
@@ -43,6 +45,7 @@ class ImageFiles:
     whole: tuple[Path, ...] = ()
     columns: pd.DataFrame | None = None
     splits: tuple[str, ...] = ()
+    all_labels: tuple[str, ...] = ()
 
     def subset(self, indices: Tensor) -> Self:
         chosen = torch.arange(len(self.paths))[indices].tolist()
@@ -67,7 +70,7 @@ class ImageFiles:
         sizes, grey = set(), True
         for path in self.paths:
             try:
-                with Image.open(path) as picture:
+                with outline(path) as picture:
                     sizes.add((picture.height, picture.width))
                     grey &= Image.getmodebase(picture.mode) == "L"
             except DECODING_ERRORS:
@@ -78,7 +81,7 @@ class ImageFiles:
         """The median of the pictures' shorter sides."""
         sides = []
         for path in self.paths:
-            with Image.open(path) as picture:
+            with outline(path) as picture:
                 sides.append(min(picture.size))
         return statistics.median(sides)
 
@@ -120,7 +123,7 @@ def labelled_files(
         chosen, labelling.labels, labelling.class_names, labelling.groups, labelling.order
     )
     columns = None if columns is None else columns.iloc[labelling.rows]
-    files = replace(files, columns=columns, splits=tuple(sorted(splits)))
+    files = _with_headers(replace(files, columns=columns, splits=tuple(sorted(splits))))
     faults = _unreadable(chosen) if skip_unreadable else {}
     if not faults:
         return files
@@ -129,6 +132,24 @@ def labelled_files(
     message = f"{len(faults)} unreadable files are left out. The report lists them."
     warnings.warn(message, AuditWarning, stacklevel=2)
     return replace(files, skipped=tuple((str(p), why) for p, why in faults.items()), whole=())
+
+
+def _with_headers(files: ImageFiles) -> ImageFiles:
+    """DICOM's patient is the group, unless the user names one. The rest join the columns."""
+    if (found := header_columns(files.paths)).empty:
+        return files
+    if "patient" in found and files.groups is None:
+        patients = [
+            name or str(path) for name, path in zip(found["patient"], files.paths, strict=True)
+        ]
+        groups = group_numbers(patients)
+        if all(len(groups[files.labels == n].unique()) > 1 for n in files.labels.unique()):
+            files = replace(files, groups=groups)
+        else:
+            message = "A class has only one PatientID, so the files aren't grouped by patient."
+            warnings.warn(message, AuditWarning, stacklevel=2)
+    own = other_columns(files)
+    return replace(files, columns=own.join(found[found.columns.difference([*own, "patient"])]))
 
 
 def _each_picture(
@@ -147,7 +168,9 @@ def _each_picture(
     with ThreadPoolExecutor(os.cpu_count()) as pool, progress(title, len(paths)) as advance:
         for start in range(0, len(paths), _FILES_AT_ONCE):
             with warnings.catch_warnings():  # here, because it isn't safe in a thread
-                warnings.filterwarnings("ignore", module="PIL")  # about metadata that we don't use
+                warnings.filterwarnings(
+                    "ignore", module="PIL|pydicom"
+                )  # about metadata that we don't use
                 results = list(pool.map(decode, paths[start : start + _FILES_AT_ONCE]))
             advance(len(results))
             yield from results

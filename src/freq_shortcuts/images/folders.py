@@ -8,6 +8,7 @@ from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.folders import is_ours
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.decoding import EXTENSIONS, OTHER_PICTURES
+from freq_shortcuts.images.dicom import is_dicom
 from freq_shortcuts.images.files import ImageFiles, labelled_files
 from freq_shortcuts.images.labelling import label_images
 from freq_shortcuts.images.limits import check_count
@@ -42,7 +43,7 @@ def image_paths(folder: Path) -> list[Path]:
             f"'{folder}' holds {len(unread)} pictures in a format that can't be read: "
             f"{listing((path.name for path in unread), 3)}. Convert them to PNG, or move them."
         )
-    return [path for path in paths if path.suffix.lower() in EXTENSIONS]
+    return [path for path in paths if path.suffix.lower() in EXTENSIONS or is_dicom(path)]
 
 
 def _files(folder: Path, above: tuple[Path, ...]) -> Iterator[Path]:
@@ -68,11 +69,6 @@ def subfolders(folder: Path) -> dict[str, Path]:
 
 
 def class_folders(root: Path, options: ImageOptions, purpose: Purpose) -> ImageFiles:
-    if options.group_column:
-        raise InputError(
-            f"The folder '{root}' has no columns. For group_column, give a CSV list with the "
-            f"columns path, label and {options.group_column}."
-        )
     options.refuse(root, "path_column", "label_column", "image_root")
     folders = subfolders(root)
     # A class may be called `train` too, but its folder holds images and not folders.
@@ -103,4 +99,9 @@ def class_folders(root: Path, options: ImageOptions, purpose: Purpose) -> ImageF
     names = [name for name, paths in found.items() for _ in paths]
     paths = [path for paths in found.values() for path in paths]
     labelling = label_images(root, names, known=list(folders))
+    if options.group_column and not (options.group_column == "patient" and is_dicom(paths[0])):
+        raise InputError(
+            f"The folder '{root}' has no columns. For group_column, give a CSV list with the "
+            f"columns path, label and {options.group_column}."
+        )
     return labelled_files(root, paths, labelling, options.skip_unreadable, splits)

@@ -1,6 +1,5 @@
 """CSV and Parquet lists of image files and their labels."""
 
-import itertools
 import unicodedata
 from collections import Counter
 from dataclasses import replace
@@ -8,12 +7,12 @@ from pathlib import Path, PureWindowsPath
 
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.progress import say
-from freq_shortcuts.base.tables import TextTable, column_name, composed, read_table
+from freq_shortcuts.base.tables import TextTable, column_name, composed
 from freq_shortcuts.images.decoding import EXTENSIONS
 from freq_shortcuts.images.files import ImageFiles, labelled_files
 from freq_shortcuts.images.labelling import label_images
 from freq_shortcuts.images.limits import check_count
-from freq_shortcuts.images.one_hot import flagged_classes
+from freq_shortcuts.images.listed_labels import labelled_table
 from freq_shortcuts.images.options import SPLIT_KINDS, ImageOptions, Purpose
 
 _PATHS = "path filepath file_path image_path img_path file filename file_name image".split()
@@ -24,11 +23,11 @@ LABELS = "label class class_name label_name category target labels".split()
 def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFiles:
     paths = [column_name(options.path_column)] if options.path_column else _PATHS
     labels = [column_name(options.label_column)] if options.label_column else LABELS
-    hint = "Name them so, or set path_column and label_column."
-    table, known = _with_labels(path, paths, labels, options, hint)
+    listed = labelled_table(path, paths, labels, options)
+    table, what, known = listed.table, listed.column, listed.known
     cells = table.cells
     check_count(len(cells), path)
-    where, what = (next(name for name in names if name in cells) for names in (paths, labels))
+    where = next(name for name in paths if name in cells)
     group = options.group_column and column_name(options.group_column)
     if group and group not in cells:
         raise InputError(
@@ -66,29 +65,8 @@ def listed_files(path: Path, options: ImageOptions, purpose: Purpose) -> ImageFi
     rest = cells.loc[
         [lines[file] for file in files], cells.columns.difference([where, what, group or what])
     ]
-    return labelled_files(path, files, labelling, options.skip_unreadable, set(splits), rest)
-
-
-def _with_labels(
-    path: Path, paths: list[str], labels: list[str], options: ImageOptions, hint: str
-) -> tuple[TextTable, list[str] | None]:
-    """The list, and if it has a column of 0 and 1 for each class, those classes in order."""
-    try:
-        return read_table(path, *itertools.product(paths, labels), hint=hint), None
-    except InputError as error:
-        try:
-            table = read_table(path, *((name,) for name in paths))
-        except InputError:
-            raise error from None
-        flags = table.cells.apply(lambda cells: cells.str.fullmatch(r"[01]([.,]0+)?").all())
-        names = [name for name in table.cells.columns[flags] if name not in ("is_valid", *paths)]
-        if len(names) < 2 or options.label_column:
-            raise
-    known, lines = [composed(table.headings[name]) for name in names], table.cells.index
-    set_ = table.cells[names].apply(lambda cells: cells.str.startswith("1"))
-    chosen = flagged_classes(set_, path, [f"line {line}" for line in lines])
-    cells = table.cells.drop(columns=names).assign(label=[known[number] for number in chosen])
-    return replace(table, cells=cells), known
+    images = labelled_files(path, files, labelling, options.skip_unreadable, set(splits), rest)
+    return replace(images, all_labels=listed.all_labels)
 
 
 def _splits(table: TextTable, taken: tuple[str, str]) -> list[str]:

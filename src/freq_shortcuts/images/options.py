@@ -28,6 +28,7 @@ class ImageOptions(Settings):
     group_column: str | None = None
     path_column: str | None = None
     label_column: str | None = None
+    label: str | None = None  # of several on an image: the one that is set against its absence
     image_root: str | None = None
     download: bool = False
     skip_unreadable: bool = False

@@ -32,6 +32,8 @@ def open_images(
     text, options = os.fspath(location), options or ImageOptions()
     path = Path(text).expanduser()
     suffix = path.suffix.lower()
+    if text.startswith("torchvision:") or path.is_dir() or suffix == ".npz":
+        options.refuse(text, "label")
     if text.startswith("torchvision:"):
         return torchvision_images(text.removeprefix("torchvision:"), options, purpose)
     if path.is_dir():
@@ -46,5 +48,6 @@ def open_images(
     if suffix in EXTENSIONS | {".zip", ".tar", ".gz", ".npy", ".xls", ".xlsx"}:
         raise InputError(f"'{location}' is a {suffix} file. Give {_KINDS}.")
     if suffix in (".parquet", ".pq") and (column := packed_column(path, options)):
+        options.refuse(text, "label")
         return packed_images(path, column, options, purpose)
     return listed_files(path, options, purpose)

@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import AuditWarning, InputError, missing_extra, suggestion
 from freq_shortcuts.base.tables import plain
-from freq_shortcuts.images.preprocessing import Preprocessing
+from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
 from freq_shortcuts.loading.loaded import Loaded
 from freq_shortcuts.loading.recipes import faithful, of_processor
 
@@ -27,8 +27,7 @@ def from_timm(name: str, pretrained: bool, size: tuple[int, int] | None) -> Load
 
     module = timm_models.timm_module(name, pretrained, shape=size and (3, *size))
     names = timm_models.timm_output_names(module)
-    steps = faithful(timm_models.timm_preprocessing(module), timm_models.timm_transform(module))
-    return Loaded(module, steps, names, from_library=True)
+    return Loaded(module, timm_steps(module), names, from_library=True)
 
 
 def from_torchvision(text: str, pretrained: bool, size: tuple[int, int] | None) -> Loaded:
@@ -53,15 +52,25 @@ def from_torchvision(text: str, pretrained: bool, size: tuple[int, int] | None) 
         ) from None
     if not pretrained and hasattr(module, "transform_input"):
         warnings.warn(_TRANSFORM_INPUT.format(name=name), AuditWarning, stacklevel=2)
-    steps = weights.transforms()
-    preprocessing = Preprocessing(
-        size=steps.crop_size[0],
-        crop=min(1.0, steps.crop_size[0] / steps.resize_size[0]),
-        mean=steps.mean,
-        std=steps.std,
-        interpolation=steps.interpolation.value,
+    names = _with_wordnet_ids(weights.meta["categories"])
+    return Loaded(module, torchvision_steps(weights.transforms()), names, True)
+
+
+def torchvision_steps(theirs: Any) -> Preparation:
+    ours = Preprocessing(
+        size=theirs.crop_size[0],
+        crop=min(1.0, theirs.crop_size[0] / theirs.resize_size[0]),
+        mean=theirs.mean,
+        std=theirs.std,
+        interpolation=theirs.interpolation.value,
     )
-    return Loaded(module, preprocessing, _with_wordnet_ids(weights.meta["categories"]), True)
+    return faithful(ours, theirs)
+
+
+def timm_steps(module: nn.Module) -> Preparation:
+    from freq_shortcuts.models.timm_models import timm_preprocessing, timm_transform
+
+    return faithful(timm_preprocessing(module), timm_transform(module))
 
 
 class _Logits(nn.Module):
@@ -80,6 +89,21 @@ def unwrapped(module: nn.Module) -> nn.Module:
 
 def from_transformers(repository: str, pretrained: bool, size: tuple[int, int] | None) -> Loaded:
     """A repository on the hub, or a folder that `save_pretrained` wrote. It runs no remote code."""
+    model, untrained = transformers_model(repository, "AutoModelForImageClassification", pretrained)
+    if untrained:
+        raise InputError(
+            f"'{repository}' has no weights for {untrained[0]}. Give a trained classifier, or for "
+            f"a backbone, probe:hf:{repository}."
+        )
+    labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
+    names = () if labels[0] == "LABEL_0" else _with_wordnet_ids(labels)
+    if (processor := image_processor(repository)) is None:
+        return Loaded(_Logits(model), {}, names, True)
+    adapted = partial(of_processor, processor)
+    return Loaded(_Logits(model), adapted(), names, True, adapted=adapted)
+
+
+def _transformers() -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # which would call the hub
     try:
@@ -88,35 +112,44 @@ def from_transformers(repository: str, pretrained: bool, size: tuple[int, int] |
         raise missing_extra("A model hf:REPO", "hf") from None
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    builder = transformers.AutoModelForImageClassification
-    place = os.path.expanduser(repository)
+    return transformers
+
+
+def transformers_model(repository: str, kind: str, pretrained: bool) -> tuple[Any, list[str]]:
+    """Built by the class `kind`, with the names of the weights that the repository lacks."""
+    builder = getattr(transformers := _transformers(), kind)
     try:
-        if pretrained:
-            model, notes = _fetched(builder, place, output_loading_info=True, dtype=torch.float32)
-        else:
-            model, notes = builder.from_config(_fetched(transformers.AutoConfig, place)), {}
+        if not pretrained:
+            return builder.from_config(_fetched(transformers.AutoConfig, repository)), []
+        model, notes = _fetched(builder, repository, output_loading_info=True, dtype=torch.float32)
     except Exception as error:
         raise InputError(
             f"transformers could not load '{repository}' ({str(error).splitlines()[0]}). Give an "
-            "image classifier's repository or folder, and check the connection."
+            "image model's repository or folder, and check the connection."
         ) from None
-    if untrained := [key for key in notes.get("missing_keys", ()) if "num_batches" not in key]:
-        raise InputError(
-            f"'{repository}' has no weights for {untrained[0]}. Give a trained classifier, not a "
-            "backbone."
-        )
-    labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
-    names = () if labels[0] == "LABEL_0" else _with_wordnet_ids(labels)
+    return model, sorted(key for key in notes["missing_keys"] if "num_batches" not in key)
+
+
+def image_processor(repository: str) -> Any:
     try:
-        processor = _fetched(transformers.AutoImageProcessor, place)
+        return _fetched(_transformers().AutoImageProcessor, repository)
     except (OSError, ValueError):
-        return Loaded(_Logits(model), {}, names, True)
-    adapted = partial(of_processor, processor)
-    return Loaded(_Logits(model), adapted(), names, True, adapted=adapted)
+        return None
+
+
+def tokenizer(repository: str) -> Any:
+    try:
+        return _fetched(_transformers().AutoTokenizer, repository)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"'{repository}' has no tokenizer that loads ({str(error).splitlines()[0]}). Save the "
+            "model's processor beside it."
+        ) from None
 
 
 def _fetched(kind: Any, place: str, **options: Any) -> Any:
     """Left to itself, transformers asks the hub about files that it has, on every load."""
+    place = os.path.expanduser(place)
     try:
         return kind.from_pretrained(
             place, local_files_only=True, trust_remote_code=False, **options

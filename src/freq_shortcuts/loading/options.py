@@ -91,4 +91,12 @@ class ModelOptions(Settings):
     weights_key: str | None = None
     outputs: PositiveInt | None = None
     allow_pickle: bool = False
+    prompt: str | None = None
     preprocessing: PreprocessingOptions = PreprocessingOptions()
+
+    @field_validator("prompt")
+    @classmethod
+    def _has_a_place(cls, prompt: str | None) -> str | None:
+        if prompt is not None and "{}" not in prompt:
+            raise ValueError("write {} where the class's name goes")
+        return prompt

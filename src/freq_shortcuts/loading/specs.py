@@ -14,13 +14,15 @@ from freq_shortcuts.base.fingerprints import fingerprint, module_source
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.storage import stored_kind
 from freq_shortcuts.images.preprocessing import Preprocessing, probe_inputs
-from freq_shortcuts.loading import libraries
+from freq_shortcuts.loading import heads, libraries
 from freq_shortcuts.loading.loaded import Loaded
 from freq_shortcuts.loading.options import ModelOptions, PreprocessingOptions
 from freq_shortcuts.loading.programs import load_program, program_reader
+from freq_shortcuts.loading.tasks import PROBE, ZERO_SHOT, Task, is_made_here, is_probe
 from freq_shortcuts.loading.user_code import imported, names_code
 from freq_shortcuts.loading.weights import load_weights, read_saved
 from freq_shortcuts.models.acceleration import runnable
+from freq_shortcuts.models.binding import prepared
 from freq_shortcuts.models.classifier import Classifier, Model
 
 OWN_FILE = "classifier.safetensors"
@@ -33,11 +35,13 @@ _LIBRARIES = {
 
 
 def load_classifier(
-    spec: str | os.PathLike[str], options: ModelOptions | None = None
+    spec: str | os.PathLike[str], options: ModelOptions | None = None, task: Task | None = None
 ) -> Classifier:
     """docs/inputs.md lists the kinds of `spec`. `tracking.model_store` adds MLflow's URIs."""
     text, options = os.fspath(spec), options or ModelOptions()
-    found = _source(text, options)
+    if options.prompt and not text.startswith(ZERO_SHOT):
+        raise InputError(f"prompt is for a model {ZERO_SHOT}REPO. Leave it out.")
+    found = _made_here(text, options, task) if is_made_here(text) else _source(text, options)
     if isinstance(found, Classifier):
         if options.weights:
             load_weights(found.module, Path(options.weights), options.weights_key, False)
@@ -66,6 +70,10 @@ def load_classifier(
     if isinstance(carried, dict) or options.preprocessing.given() or options.weights:
         say(f"Preprocessing: {preprocessing.in_words()}.")
     probe = probe_inputs(preprocessing)
+    if task and isinstance(found.module, heads.Headed) and is_probe(text) and not options.weights:
+        examples = prepared(Classifier(found.module, preprocessing, name), task.examples())
+        heads.fit_probe(found.module, examples, task.device)
+        name = f"{text}, fitted on {len(examples):,} images"
     model = runnable(found.module.eval(), probe, "cpu")
     answers = model(probe).detach()
     count = 1 if model.single else answers.shape[1]
@@ -97,6 +105,16 @@ def with_preprocessing(model: Model, options: PreprocessingOptions) -> Classifie
     if not isinstance(model, nn.Module):
         raise InputError("preprocessing needs a torch.nn.Module. Put the call in one's forward.")
     return Classifier(model, options.applied(_first_channels(model)), type(model).__name__)
+
+
+def _made_here(text: str, options: ModelOptions, task: Task | None) -> Loaded:
+    if task is None:
+        raise InputError(f"{text} takes its classes from images. Give it some, with images=.")
+    if is_probe(text):
+        names = (task.images if task.training is None else task.training).class_names
+        return heads.unfitted_probe(text.removeprefix(PROBE), names, options.preprocessing.size)
+    repository = text.removeprefix(ZERO_SHOT).removeprefix("hf:")
+    return heads.zero_shot(repository, task.images.class_names, options.prompt)
 
 
 def _source(text: str, options: ModelOptions) -> Loaded | Classifier:

@@ -14,10 +14,15 @@ import torch
 from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import AuditWarning, InputError, listing
+from freq_shortcuts.loading.renaming import renamed
 
 _WRAPPERS = re.compile(r"(?<![^.])_orig_mod\.")
 _AUXILIARY = re.compile(r"(?<![^.])(AuxLogits|aux[12])\.")  # of torchvision's Inceptions
 _COUNTER = "num_batches_tracked"
+
+
+class _Misfit(InputError):
+    """The weights are not those of the model."""
 
 
 def is_safetensors(path: Path) -> bool:
@@ -77,7 +82,16 @@ def load_weights(module: nn.Module, path: Path, key: str | None, allow_pickle: b
     content = read_saved(path, allow_pickle)
     saved = {name: t for name, t in _flat(content) if not _AUXILIARY.search(name)}
     names = {_WRAPPERS.sub("", n): n for n in module.state_dict() if not _AUXILIARY.search(n)}
-    prefix = _prefix(saved, [name for name in names if not name.endswith(_COUNTER)], path, key)
+    wanted = [name for name in names if not name.endswith(_COUNTER)]
+    try:
+        prefix = _prefix(saved, wanted, path, key)
+    except _Misfit as misfit:
+        if key:
+            raise
+        try:
+            prefix = _prefix(saved := renamed(module, saved), wanted, path, None)
+        except Exception:
+            raise misfit from None
     found = {name.removeprefix(prefix): t for name, t in saved.items() if name.startswith(prefix)}
     parts = {name.split(".")[0] for name in names}
     extra = [name for name in found if name not in names]
@@ -156,7 +170,7 @@ def _refit_ends(module: nn.Module, weights: dict[str, Tensor]) -> None:
 
 
 def _misfit(path: Path, reason: str) -> InputError:
-    return InputError(
+    return _Misfit(
         f"{path} doesn't fit this model: {reason}. Name the architecture that it was trained "
         "with, or build that in a function and give MODULE:FUNCTION."
     )

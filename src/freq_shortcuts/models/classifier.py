@@ -68,12 +68,12 @@ class Classifier:
         return self.architecture is not None and isinstance(self.preprocessing, Preprocessing)
 
     def fingerprint(self) -> str:
+        known = (self.preprocessing, self.output_names, self.natural_order)
         if self.code_is_known:
             weights = self.module.state_dict()
-            known = (self.preprocessing, self.output_names, self.natural_order)
             return fingerprint(weights, repr(self.module), *known)
         module = module_fingerprint(self.module)
-        return fingerprint(module, self.origin, self.preprocessing, self.output_names)
+        return fingerprint(module, self.origin, *known)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         if self.architecture is None or not isinstance(self.preprocessing, Preprocessing):

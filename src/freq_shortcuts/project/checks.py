@@ -119,6 +119,10 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
                 f"The images have no class {listing(unknown)}. Check mitigation.classes."
             )
     if parameters.model:
+        if parameters.label:
+            raise InputError(
+                "Training for one label would spoil the others. Use fs.remedy_for in your own loop."
+            )
         if settings.mode == "retrain":
             raise InputError(
                 "A model of your own can only be fine-tuned or refitted. Leave out "

@@ -14,6 +14,7 @@ from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
 from freq_shortcuts.loading.options import ModelOptions
+from freq_shortcuts.loading.tasks import is_made_here, is_probe
 from freq_shortcuts.mitigating.treating import MitigationSettings
 from freq_shortcuts.models.binding import Among
 from freq_shortcuts.models.evaluator import ComputeSettings
@@ -110,7 +111,13 @@ class Parameters(ImageOptions, ModelOptions):
         paths = [Path(text).expanduser() for text in inputs]
         known = [str(p.resolve()) if p.exists() else t for p, t in zip(paths, inputs, strict=True)]
         words = (re.sub(r"\W+", "_", Path(t).name.split(":")[-1])[:24] for t in known)
-        choices = (self.classes, self.split, self.label_column, self.weights_key)
+        choices: tuple[object, ...] = (
+            self.classes,
+            self.split,
+            self.label_column,
+            self.weights_key,
+        )
+        choices += tuple(filter(None, (self.label, self.prompt)))
         return "-".join([*words, fingerprint(known, choices)[:6]])
 
     def request(self, names: list[str], typed: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
@@ -129,8 +136,15 @@ class Parameters(ImageOptions, ModelOptions):
         mode = self.mitigation.mode.replace("auto", "fine_tune" if self.model else "retrain")
         return dict(self) | {
             "study": self.name,
+            "class_map": None if self.label else self.class_map,  # it has picked the one output
             "mitigation": self.mitigation.changed({"mode": mode}),
         }
+
+    def _task(self) -> dict[str, Any]:
+        given = self.model_dump(
+            mode="json", include={"images", "train_images", "seed", "class_map"}
+        )
+        return given | {"options": self._changed(ImageOptions), "device": self.compute.device}
 
     def catalog_values(self) -> dict[str, Any]:
         """What `${study:KEY}` stands for in the catalog."""
@@ -154,5 +168,9 @@ class Parameters(ImageOptions, ModelOptions):
             "out_after": self.out and str(Path(self.out, "after")),
             "out_comparison": self.out and str(Path(self.out, "comparison")),
             "model_options": self._changed(ModelOptions),
+            "probe_seed": self.seed if is_probe(self.model) and not self.train_images else None,
+            "task": self._task()
+            if self.images and (self.label or is_made_here(self.model))
+            else {},
             "cases": self.audit.tuning.cases,
         }

@@ -12,6 +12,7 @@ from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.storage import write_tensors
 from freq_shortcuts.loading.options import ModelOptions
 from freq_shortcuts.loading.specs import OWN_FILE, load_classifier, own_weights
+from freq_shortcuts.loading.tasks import Task
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow, tracking_uri
 
@@ -55,11 +56,14 @@ def _load_pyfunc(path: str) -> _Predictor:
 
 
 def open_model(
-    spec: str | os.PathLike[str], options: ModelOptions | None = None, workspace: Path | None = None
+    spec: str | os.PathLike[str],
+    options: ModelOptions | None = None,
+    workspace: Path | None = None,
+    task: Task | None = None,
 ) -> Classifier:
     """Any model, or one in the store of the `workspace`, or else of the working folder."""
     if not (uri := os.fspath(spec)).startswith(("runs:/", "models:/")):
-        return load_classifier(spec, options)
+        return load_classifier(spec, options, task)
     quiet_mlflow()
     import mlflow
 

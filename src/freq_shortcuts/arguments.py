@@ -1,0 +1,118 @@
+"""From the arguments of the library's functions to images and models."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, Dataset
+
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.images import sources
+from freq_shortcuts.images.files import ImageFiles
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.indexed import IndexedImages
+from freq_shortcuts.images.labelling import group_numbers
+from freq_shortcuts.images.one_hot import SeveralLabels, absent_and_present
+from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.torch_data import dataset_images
+from freq_shortcuts.loading.options import ModelOptions
+from freq_shortcuts.loading.specs import with_preprocessing
+from freq_shortcuts.loading.tasks import Task
+from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.tracking.model_store import open_model
+
+Location = str | os.PathLike[str]
+Images = Tensor | Location | ImageSource | Dataset[Any] | DataLoader[Any]
+
+
+def source_of(
+    images: Images,
+    labels: Tensor | Sequence[int] | None,
+    class_names: Sequence[str] | None = None,
+    groups: Sequence[object] | Tensor | None = None,
+) -> ImageSource:
+    source: ImageSource
+    is_dataset = isinstance(images, Dataset | DataLoader)
+    if is_dataset or isinstance(images, str | os.PathLike | ImageSet | ImageFiles | IndexedImages):
+        if labels is not None or groups is not None or (class_names is not None and not is_dataset):
+            raise InputError(
+                "These images carry their classes. Leave out labels, class_names and groups; "
+                "fs.open_images takes a group_column."
+            )
+        if is_dataset:
+            return dataset_images(images, ImageOptions(), class_names)
+        return sources.open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
+    source = ImageSet.of(images, labels, class_names)
+    if not torch.as_tensor(images).is_floating_point():
+        raise InputError("images holds integers. Pass the float tensor that the model takes.")
+    if groups is not None and len(groups) != len(source):
+        raise InputError(f"groups has {len(groups)} entries. Give one for each image.")
+    numbers = None if groups is None else group_numbers(list(groups))
+    return replace(source, groups=numbers, normalised=True)
+
+
+def model_of(
+    model: Model | Location,
+    source: ImageSource,
+    unnamed: bool,
+    preprocessing: Mapping[str, Any] | None = None,
+    task: Task | None = None,
+) -> Model:
+    options = ModelOptions.parse({"preprocessing": preprocessing or {}})
+    if preprocessing and getattr(source, "normalised", False):
+        raise InputError("These images are the model's inputs already. Leave out preprocessing.")
+    if isinstance(model, str | os.PathLike):
+        model = open_model(model, options, task=task)
+    elif preprocessing:
+        model = with_preprocessing(model, options.preprocessing)
+    if unnamed and isinstance(model, Classifier):
+        model = replace(model, output_names=())  # labels are outputs, not names
+    return model
+
+
+def more_images(images: Images, label: str | None, purpose: Purpose) -> ImageSource:
+    """A further set, which carries its classes. Of a multi-label list, the one `label` is taken."""
+    if isinstance(images, str | os.PathLike):
+        return sources.open_images(images, ImageOptions(label=label), purpose)
+    return source_of(images, None)
+
+
+def each_label(
+    images: Images,
+    labels: Any,
+    names: Sequence[str] | None,
+    groups: Sequence[object] | Tensor | None,
+    problem: SeveralLabels,
+) -> dict[str, ImageSource]:
+    """By label, multi-label images in two classes. `problem` is what `source_of` raised."""
+    if problem.names:
+        return {name: more_images(images, name, "test") for name in problem.names}
+    if labels is None:
+        raise problem
+    flags = torch.as_tensor(labels).cpu().long()
+    names = list(map(str, range(flags.shape[1]) if names is None else names))
+    if len(set(names)) != flags.shape[1]:
+        raise InputError(
+            f"class_names must be {flags.shape[1]} different names, one for each label."
+        )
+    pairs = list(zip(names, flags.T, strict=True))
+    if constant := [name for name, column in pairs if len(column.unique()) < 2]:
+        raise InputError(f"The label {constant[0]} is on every image or on none. Add the others.")
+    return {name: source_of(images, c, absent_and_present(name), groups) for name, c in pairs}
+
+
+def by_number(outcome: Outcome) -> Outcome:
+    """Where the user's classes are integers, the tables have them so."""
+    names = "verdicts rates recall frequencies findings images".split()
+    tables: dict[str, Any] = {name: getattr(outcome, name) for name in names}
+    tables = {name: table.assign(**{"class": table["label"]}) for name, table in tables.items()}
+    answers = pd.to_numeric(outcome.images["predicted"], errors="coerce").fillna(-1).astype(int)
+    tables["images"] = tables["images"].assign(
+        predicted=answers, cue_class=outcome.images["cue_label"]
+    )
+    return replace(outcome, **tables)
