@@ -9,7 +9,7 @@ from freq_shortcuts.spectrum.filtering import FrequencyRemover, energy, filtered
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.spectrum.inpainting import inpainted
 from freq_shortcuts.spectrum.masks import band_numbers
-from freq_shortcuts.spectrum.spikes import spikes
+from freq_shortcuts.spectrum.spikes import spikes, z_score
 from tests import definitions
 from tests.known import CUES, detector_task, seeded
 
@@ -104,3 +104,10 @@ def test_inpainting_takes_a_ring_off_a_picture_and_leaves_no_stripes(seed, radiu
     restored, emptied = inpainted(marked, ring), filtered(marked, ~ring)
     assert (restored - picture).norm() < 0.2 * (emptied - picture).norm()
     assert filtered(restored - marked, ~ring).abs().max() < 1e-4 * scale
+
+
+@pytest.mark.parametrize("kind", [torch.float64, torch.complex128])
+def test_a_z_score_is_welchs_for_real_and_complex_values(kind):
+    first, second = torch.randn(2, 9, 5, dtype=kind, generator=torch.Generator().manual_seed(0))
+    error = (first.var(0) / 9 + second.var(0) / 9 + 1e-4).sqrt()
+    torch.testing.assert_close(z_score(first, second), (first.mean(0) - second.mean(0)) / error)

@@ -51,9 +51,9 @@ def _whitened(images: Tensor) -> tuple[Tensor, Tensor]:
 
 def z_score(first: Tensor, second: Tensor) -> Tensor:
     means = first.mean(0), second.mean(0)
-    # Along the first dimension this is many times as fast as `var`.
+    # Along the first dimension this is many times as fast as `var`. The values may be complex.
     errors = (
-        (s - m).square_().sum(0) / (len(s) - 1) / len(s)
+        (s - m).abs().square_().sum(0) / (len(s) - 1) / len(s)
         for s, m in zip((first, second), means, strict=True)
     )
     return (means[0] - means[1]) / (next(errors) + next(errors) + 1e-4).sqrt()
