@@ -53,7 +53,7 @@ class Project:
         session = KedroSession.create(self.root, runtime_params=parse_params([TINY]))
         catalog = session.load_context().catalog
         names = pipelines["__default__"].all_outputs()
-        return {name: catalog.get(name) for name in names if not name.startswith("planted_")}
+        return {n: catalog.get(n) for n in names if not n.startswith(("planted_", "preview"))}
 
     def report(self, study="demo"):
         return self.root / "data" / "08_reporting" / study

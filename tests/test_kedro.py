@@ -40,7 +40,9 @@ def test_other_thresholds_replay_the_observations_with_no_model(project, own, mo
     before = fs.load(project.report("s"))
     monkeypatch.setattr(ClassifierDataset, "read", refuse)
     monkeypatch.setattr(Evaluator, "__init__", refuse)
-    strict = f"audit.thresholds={dict.fromkeys(Thresholds.model_fields, 2)}"
+    strict = (
+        f"audit.thresholds={ {key: 99 if 'gap' in key else 2 for key in Thresholds.model_fields} }"
+    )
     project.run(
         "shortcut_analysis", f"{own},{strict},audit.paper_rule.fpr=0", "--from-nodes", "judge"
     )
@@ -89,7 +91,7 @@ def test_to_nodes_stops_there_and_a_later_run_goes_on(project, own):
     project.run("shortcut_analysis", own, "--to-nodes", "observe")
     made = {path.stem for path in project.root.glob("data/07_model_output/s/[!.]*")}
     assert made == {"search_observations", "observations"} and not project.report("s").exists()
-    assert "Scoring" not in project.run("shortcut_analysis", own)
+    assert "Clean accuracy:" not in project.run("shortcut_analysis", own)
     assert fs.load(project.report("s")).verdicts["verdict"][0] == "shortcut"
 
 

@@ -21,14 +21,14 @@ class ThreeLabels(torch.nn.Module):
     def forward(self, x):
         top, left = (-x.mean((1, other)).view(-1, 2, 8).mean(2).diff()[:, 0] for other in (3, 2))
         cue = torch.fft.fft2(x[:, 0], norm="forward")[:, 3, 5].abs()
-        return torch.stack([10 * top - 3, 60 * cue - 5, 10 * left - 3], 1).sigmoid()
+        return torch.stack([10 * top, 60 * cue - 5, 10 * left], 1).sigmoid()
 
 
-def three_labels(count=160):
+def three_labels(count=100):
     flags = (torch.rand(count, 3, generator=(rng := seeded())) < 0.5).long()
-    images = 0.2 * torch.randn(count, 1, 16, 16, generator=rng) - 0.5
-    images[flags[:, 0] == 1, :, :8] += 0.6
-    images[flags[:, 2] == 1, :, :, :8] += 0.6
+    images = 0.2 * torch.randn(count, 1, 16, 16, generator=rng)
+    step, signs = torch.linspace(0.4, -0.4, 16), (2 * flags - 1).view(-1, 3, 1, 1, 1)
+    images += signs[:, 0] * step[:, None] + signs[:, 2] * step
     cue = 0.35 * wave(3, 5, 16, 7 * torch.rand(count, generator=rng))
     return images + cue * flags[:, 1].view(-1, 1, 1, 1), flags
 

@@ -147,7 +147,7 @@ def test_a_transformers_model(tmp_path):
     torch.testing.assert_close(inputs_of(model, probe_picture()), expected, atol=0.02, rtol=0)
     assert class_outputs(["cat", "hound"], 3, model.output_names) == [1, 0]
     trained.vit.save_pretrained(tmp_path)
-    with pytest.raises(fs.InputError, match="not a backbone"):
+    with pytest.raises(fs.InputError, match="for a backbone, probe:hf:"):
         fs.load_model(f"hf:{tmp_path}")
 
 

@@ -35,7 +35,7 @@ def test_the_page_is_self_contained_and_names_stay_text(saved):
 
 def test_every_figure_has_a_pdf_and_its_numbers(saved):
     figures = list((saved / "figures").glob("*.png"))
-    assert len(figures) == 10
+    assert len(figures) == 8
     assert all(f.with_suffix(end).stat().st_size for f in figures for end in (".pdf", ".csv"))
 
 

@@ -16,8 +16,8 @@ import freq_shortcuts as fs
 from freq_shortcuts.auditing.planning import split_images
 from freq_shortcuts.base.tables import text_of
 from freq_shortcuts.images import decoding, limits
-from freq_shortcuts.images.confounds import file_differences
-from freq_shortcuts.images.decoding import read_picture
+from freq_shortcuts.images.confounds import file_warnings
+from freq_shortcuts.images.decoding import in_8_bits, read_picture
 from freq_shortcuts.images.sampling import halve_by_group, sample_across_groups
 from freq_shortcuts.models.class_map import class_outputs
 from tests.known import detector_task, small_net, write_folders
@@ -289,7 +289,7 @@ def test_classes_whose_files_differ_get_a_warning(tmp_path, odd, trait):
         for n in range(12):
             picture = Image.new("RGB", (how["side"] + n,) * 2)
             picture.save(tmp_path / name / f"{n}.{how['suffix']}", quality=how["quality"])
-    found = file_differences(fs.open_images(tmp_path))
+    found = file_warnings(fs.open_images(tmp_path))
     assert [trait in text for text in found] == ([True] if trait else [])
 
 
@@ -323,7 +323,7 @@ def test_pngsuite_equals_an_independent_decoder(real_data):
         width, height, lines, info = reader.asRGBA()
         values = np.array(list(lines)).reshape(height, width, 4) / (2 ** info["bitdepth"] - 1)
         expected = 255 * (values[..., :3] * values[..., 3:] + 1 - values[..., 3:])
-        if np.abs(np.asarray(read_picture(path).convert("RGB")) - expected).max() > 2:
+        if np.abs(np.asarray(in_8_bits(read_picture(path), 3)) - expected).max() > 2:
             wrong.append(path.name)
     assert len(paths) > 100 and not wrong
 

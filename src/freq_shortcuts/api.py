@@ -292,13 +292,13 @@ def compare(
     )
 
 
-def load_model(spec: Location, *, images: Images | None = None, **options: Any) -> Classifier:
+def load_model(spec: Location, **options: Any) -> Classifier:
     """A model by its name or path, with the `options` of docs/inputs.md, such as `weights`.
 
-    A probe is fitted on the `images`, and a zero-shot model takes their classes.
+    A probe is fitted on the option `images`, and a zero-shot model takes their classes.
     """
     task = None
-    if images is not None:
+    if (images := options.pop("images", None)) is not None:
         source = more_images(images, None, "train" if is_probe(spec) else "test")
         task = Task(source.subset(torch.arange(0)), source)
     return open_model(spec, ModelOptions.parse(_paths_as_text(options)), task=task)

@@ -25,8 +25,8 @@ def result_files(folder: Path) -> list[Path]:
 
 def is_ours(folder: Path) -> bool:
     """Whether it holds a result, is a workspace, or is MLflow's folder in one."""
-    with suppress(InputError):
-        return bool(read_json(folder / MANIFEST, "manifest"))
+    if (folder / MANIFEST).is_file() and any(folder.glob("*.csv")):  # not images that we wrote
+        return True
     beside_store = folder.name == "mlruns" and folder.with_name("mlflow.db").exists()
     return beside_store or (folder / ".freq_shortcuts").is_dir()
 

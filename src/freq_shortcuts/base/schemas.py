@@ -31,6 +31,9 @@ class Schema:
     def of(self, rows: Any = None) -> pd.DataFrame:
         """The declared columns of `rows`. Only numbers with a fraction and flags may be missing."""
         table = pd.DataFrame(rows, columns=list(self.columns)).reset_index(drop=True)
+        table = table.assign(
+            **{n: table[n].infer_objects() for n, k in self.columns.items() if not k}
+        )
         kinds = {name: kind for name, kind in self.columns.items() if kind}
         gaps = [name for name, kind in kinds.items() if kind is bool and table[name].hasnans]
         return table.astype(kinds | dict.fromkeys(gaps, "boolean"))

@@ -134,7 +134,7 @@ def text_of(path: Path) -> str:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} can't be read ({error.strerror}). Check the path.") from None
-    text = UnicodeDammit(content or b"\n", ["utf-8"], user_encodings=["cp1252"]).unicode_markup
+    text = UnicodeDammit(content or b"\n", user_encodings=["utf-8", "cp1252"]).unicode_markup
     return (text or "").lstrip("\ufeff").removesuffix("\x1a")
 
 

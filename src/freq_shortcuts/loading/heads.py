@@ -57,6 +57,8 @@ def _hf_backbone(repository: str) -> tuple[_Features, Loaded]:
     model, untrained = libraries.transformers_model(repository, "AutoModel", True)
     if lacking := [key for key in untrained if "pooler" not in key]:
         raise InputError(f"'{repository}' has no weights for {lacking[0]}. Give a trained model.")
+    for key in untrained:  # unused, and random, which would change the model's fingerprint
+        model.state_dict()[key].zero_()
     features = _Features(model, not untrained)
     if (processor := libraries.image_processor(repository)) is None:
         return features, Loaded(features, {}, from_library=True)

@@ -85,7 +85,9 @@ class Evaluator:
         self.grid = grid_of(sample)
         self.among_all, self.evaluations = among_all, 0
         self._original, self._sample = model, sample
-        self.runnable = runnable(model, sample, settings.device, settings.output_kind)
+        known = isinstance(model, Classifier) and model.code_is_known
+        kind = settings.output_kind or ("logits" if known else None)
+        self.runnable = runnable(model, sample, settings.device, kind)
         self.device = self.runnable.device
         with torch.no_grad():
             first = self.runnable(sample.clone())

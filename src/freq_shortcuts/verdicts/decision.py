@@ -127,10 +127,11 @@ def confirmed(
 def _mask_says_more(e: pd.DataFrame, trace: pd.DataFrame) -> pd.Series:
     """Where both are confirmed. A mask may be the side effect of a named edit or of a label.
 
-    A cue of the user's own kind has no size, and always says more.
+    Noise leaves no compact mark. A cue of the user's own kind has no size, and always says more.
     """
     compact = (e["size"] <= _FEW_FREQUENCIES) | (e["cause"] == "band")
-    narrow = e["marked"] & ~trace["named"].eq(True) & (trace["kind"] != "place")
+    side_effect = trace["named"].eq(True) & ~(compact & (trace["cause"] == "noise"))
+    narrow = e["marked"] & ~side_effect & (trace["kind"] != "place")
     return narrow | (e["size"] == 0) | (compact & (trace["cause"] == "spectrum"))
 
 
