@@ -9,7 +9,7 @@ demo: $(READY)
 	$(BIN)/kedro run --env demo --pipeline mitigation
 
 test: $(READY)
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 bench: $(READY)
 	$(BIN)/python -m benchmarks.speed

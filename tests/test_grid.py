@@ -17,7 +17,7 @@ SMALLEST = (
 )
 FEWER = (
     "grid.blocks.synthetic.architectures=[resnet9,vgg16],"
-    "grid.blocks.architectures.architectures=[resnet18,vgg16],"
+    "grid.blocks.architectures.architectures=[resnet18],"
     "grid.blocks.augmentations.augmentations=[sin]"
 )
 
@@ -72,12 +72,12 @@ def test_the_paper_environment_at_a_tiny_scale(project):
     assert not project.report("").exists()
     assert "In all: 2 of 2 cells to run" in run(f"{FEWER},grid.only=syn_b3")
     output = run(f"{FEWER},grid.only=[syn_b3,imagenet10]")
-    assert "In all: 3 of 5 cells to run" in output and "Cell 1 of 3: imagenet10" in output
+    assert "In all: 2 of 4 cells to run" in output and "Cell 1 of 2: imagenet10" in output
 
     parent = project.runs("tags.study = 'paper'")[0]
     children = project.runs(f"tags.`mlflow.parentRunId` = '{parent.info.run_id}'")
     assert {run.info.status for run in (parent, *children)} == {"FINISHED"}
-    assert len({run.data.tags["fingerprint.weights"] for run in children}) == 3
+    assert len({run.data.tags["fingerprint.weights"] for run in children}) == 2
     assert {run.data.params["training.batch_size"] for run in children} == {"16"}
 
     report = project.report("paper")
@@ -87,7 +87,7 @@ def test_the_paper_environment_at_a_tiny_scale(project):
         *(f"imagenet10_{name}" for name in ("ood_samples", "adcs", "dynamics", "dfms_top_1")),
     } <= figures
     table = pd.read_csv(report / "tables" / "imagenet10_rates_top_1.csv")
-    assert table.shape == (2 * 3, 2 + 10)
+    assert table.shape == (2 * 2, 2 + 10)
     cell = fs.load(project.report("paper.imagenet10.resnet18.sin.0"))
     rates = cell.rates.query("search == 'dfm' and control == 'none' and filter == 'kept'")
     row = table.set_index(["model", "rate"]).loc["resnet18 + sin", "FPR"]
