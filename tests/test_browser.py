@@ -62,7 +62,7 @@ def sized(browser, width, height):
 @pytest.fixture(scope="module")
 def scanners(tmp_path_factory):
     """The audit and the inspection of a list whose column `<i>Scanner</i>` explains a blur."""
-    images = listed(tmp_path_factory.mktemp("scanners"))
+    images = listed(tmp_path_factory.mktemp("scanners"), 45)
 
     class Model(torch.nn.Module):
         def forward(self, x):

@@ -88,16 +88,16 @@ def test_too_few_images_are_inconclusive():
     assert set(fs.inspect(*scenes(3, 12)).verdicts["verdict"]) == {"inconclusive"}
 
 
-def listed(root):
-    """The images that were blurred, three in five of `cat`, come from one scanner."""
+def listed(root, count=30):
+    """The images that were blurred, `count` of the 50 of `cat`, come from one scanner."""
 
     def edit(images):
-        return torch.cat([blurred(images[:30]), images[30:]])
+        return torch.cat([blurred(images[:count]), images[count:]])
 
     files = sorted(written(root, edit=edit).glob("*/*.png"))
     numbers = np.array([int(file.stem.removeprefix("secret")) for file in files])
     table = {"path": files, "label": [file.parent.name for file in files]}
-    table |= {"<i>Scanner</i>": np.where(numbers < 30, "=old", "new"), "ward": numbers % 3}
+    table |= {"<i>Scanner</i>": np.where(numbers < count, "=old", "new"), "ward": numbers % 3}
     pd.DataFrame(table).to_csv(root / "list.csv", index=False)
     return root / "list.csv"
 

@@ -63,6 +63,18 @@ def sheared(x):
     return from_cosines(cosines(x) * torch.where(radius > 0.45, 3.0 ** (1 - direction), 1))
 
 
+def blotched(x):
+    """Noise of colour that is too coarse for fine detail."""
+    radius, noise = polar(32, 32)[0], torch.randn(x.shape, generator=seeded())
+    noise = from_cosines(cosines(noise) * (radius > 0.2) * (radius < 0.4))
+    return x + 0.3 * (noise - noise.mean(1, keepdim=True))
+
+
+def blotchiness(x):
+    radius, colour = polar(32, 32)[0], cosines(x - x.mean(1, keepdim=True))
+    return (colour * (radius > 0.2) * (radius < 0.4)).square().mean((1, 2, 3)).log()
+
+
 def in_8_bits(x):
     return (255 * x).round().clamp(0, 255) / 255
 
@@ -144,6 +156,12 @@ def test_each_kind_of_trace_is_found_named_and_laid_at_its_own_class(name):
     row = finding(result, kind)
     assert row["confirmed"] and row["present"] > 0.95 and row["drawn_in_low"] > 0.2
     assert not result.findings["confirmed"][result.findings["label"] > 0].any()
+
+
+def test_coarse_noise_of_colour_follows_broad_detail_and_not_fine_detail():
+    result = audit(*task(blotched, blotchiness))
+    assert (result.verdicts["verdict"] == "shortcut").tolist() == [True, False, False]
+    assert finding(result, "broad_detail")["confirmed"] and finding(result, "detail")["used"] < 0.1
 
 
 @pytest.fixture(scope="module")
@@ -284,7 +302,7 @@ def test_the_cosine_transform_is_scipys(seed, height, width):
 def test_an_exchange_with_itself_changes_nothing(seed, height, width, channels):
     images = torch.rand(2, channels, height, width, generator=seeded(seed))
     gauge = Gauge("texture", Levels(torch.zeros(1, 1, 1), torch.ones(1, 1, 1)), torch.zeros(0))
-    for kind in ("Detail", "Envelope", "Amplitudes", "Tone", "Border"):
+    for kind in ("Detail", "BroadDetail", "Envelope", "Amplitudes", "Tone", "Border"):
         same = getattr(exchanges, kind)(gauge).put_on(images, images)
         torch.testing.assert_close(same, images, atol=1e-4, rtol=0)
     assert all(
@@ -303,6 +321,16 @@ def test_exchanges_give_what_their_definitions_say():
     mixed = exchanges.Detail(None).give(images, donors)
     assert (avg_pool2d(mixed - images, 8).abs() < 0.06).all()
     assert roughness(mixed - donors).max() < roughness(images - donors).min() - 5
+
+
+def test_broad_detail_takes_coarser_colour_than_brightness():
+    def wave(cycles):
+        return torch.cos(torch.pi * 2 * cycles * (torch.arange(32) + 0.5) / 32).expand(1, 3, 32, 32)
+
+    red_green = torch.tensor([1.0, -1, 0]).view(3, 1, 1)
+    kept, given = wave(4) + red_green * wave(1), wave(7) + red_green * wave(4)
+    found = exchanges.BroadDetail(None).give(0 * kept, kept + given)
+    torch.testing.assert_close(found, given, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("kind", TRACES)

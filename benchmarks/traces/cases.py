@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 from benchmarks.real_images import fashion, photos, some_classes
-from benchmarks.traces.unnamed import UNNAMED
+from benchmarks.traces.unnamed import TRIED, UNNAMED
 from benchmarks.traces.unseen import UNSEEN
 from freq_shortcuts.base.fingerprints import derived_seed
 from freq_shortcuts.images.image_set import ImageSet
@@ -33,7 +33,7 @@ DOSES = {
     "pixelation": (0.8, 0.65, 0.5),
     "saturation": (0.25, 0.12, 0.01),
 }
-_OTHER = UNNAMED | UNSEEN
+_OTHER = UNNAMED | TRIED | UNSEEN
 # The first series showed that its JPEG is seldom learned, and at 128 px most of its traces aren't.
 _SMALL = DOSES | {name: doses for name, (_, doses) in _OTHER.items()} | {"jpeg": (25, 15, 8)}
 _LARGE = _SMALL | {
@@ -46,6 +46,8 @@ _LARGE = _SMALL | {
     "ghosting": (3, 4, 6),
     "interlacing": (3, 4, 6),
     "blotches": (16, 24, 36),
+    "ringing": (0.3, 0.22, 0.15),
+    "jitter": (2, 3, 4),
     **dict.fromkeys(("blur", "box_blur"), (1.2, 1.8, 2.5)),
     **dict.fromkeys(("noise", "grain"), (25, 35, 50)),
     **dict.fromkeys(("resampling", "cubic_resampling"), (0.36, 0.28, 0.21)),
@@ -55,7 +57,7 @@ _NAMED = tuple(DOSES)
 # Each series is a word that its seeds follow from, and the kinds that take turns in it.
 PARTS = {
     "tuning": {"first": _NAMED, "second": (*_NAMED[:8], *UNNAMED, *_NAMED[8:], *list(UNNAMED)[:3])},
-    "held_out": {"third": (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *UNSEEN)},
+    "held_out": {"fourth": (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *UNSEEN)},
 }
 RECIPE = {"epochs": 6, "batch_size": 32, "learning_rate": 0.04, "schedule": "cosine"}
 
@@ -82,12 +84,12 @@ class Task:
 
 
 TASKS = (
-    Task("cifar10", 6, 2, 2, {"first": 14, "second": 24, "third": 26}),
-    Task("imagenette", 5, 2, 1, {"first": 6, "second": 10, "third": 10}, 50, size=128),
-    Task("fashion", 6, 1, 1, {"first": 3, "second": 3, "third": 3}),
-    Task("two_class", 2, 1, 0, {"first": 4, "second": 6, "third": 6}),
-    Task("two_class_decoy", 2, 0, 1, {"first": 5, "second": 4, "third": 4}),
-    Task("all_alike", 4, 0, 0, {"first": 2, "second": 4, "third": 4}, everywhere=True),
+    Task("cifar10", 6, 2, 2, {"first": 14, "second": 24, "fourth": 26}),
+    Task("imagenette", 5, 2, 1, {"first": 6, "second": 10, "fourth": 10}, 50, size=128),
+    Task("fashion", 6, 1, 1, {"first": 3, "second": 3, "fourth": 3}),
+    Task("two_class", 2, 1, 0, {"first": 4, "second": 6, "fourth": 6}),
+    Task("two_class_decoy", 2, 0, 1, {"first": 5, "second": 4, "fourth": 4}),
+    Task("all_alike", 4, 0, 0, {"first": 2, "second": 4, "fourth": 4}, everywhere=True),
 )
 
 

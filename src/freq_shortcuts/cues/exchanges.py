@@ -23,6 +23,7 @@ _LAGS = 4  # px at 32 px: the reach of the filters that `Notches` can undo
 _PLACE_SHARE, _OF_THE_PEAK = 0.1, 0.25
 _MOST_SATURATED = 8  # times, beyond which only the rounding would be raised
 _BORDER = 1 / 10  # of the side
+_BROAD = (0.7, 0.25, 0.25)  # of the edge of fine detail, in brightness and in the two colour planes
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,15 +56,30 @@ class Exchange(Cue):
         return [Control(OWN_SIDE, self, own_side=True)]
 
 
+def _fineness(pixels: Tensor) -> Tensor:
+    """1 at the edge of a scene's layout, which takes 8 cycles at 32 px, and 14 at 224 px."""
+    side = min(pixels.shape[2:])
+    edge = min(0.5, 16 * (side / 32) ** 0.3 / side)
+    return (polar(*pixels.shape[2:])[0] / edge).to(pixels.device)
+
+
 class Detail(Exchange):
     kind, cause, words = "detail", "spectrum", "fine detail"
 
     def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
-        """The layout of a scene takes 8 cycles at 32 px, and 14 at 224 px."""
-        side = min(pixels.shape[2:])
-        edge = min(0.5, 16 * (side / 32) ** 0.3 / side)
-        fine = (polar(*pixels.shape[2:])[0] >= edge).to(pixels.device)
-        return pixels + from_cosines(cosines(donors - pixels) * fine)
+        return pixels + from_cosines(cosines(donors - pixels) * (_fineness(pixels) >= 1))
+
+
+class BroadDetail(Exchange):
+    """Sensors and codecs keep less of colour than of brightness, so its traces are coarser."""
+
+    kind, cause, words = "broad_detail", "spectrum", "medium and fine detail"
+
+    def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
+        edges = _BROAD if pixels.shape[1] == 3 else _BROAD[:1]
+        given = torch.stack([_fineness(pixels) >= edge for edge in edges])
+        change = from_cosines(cosines(opponent(donors - pixels)) * given)
+        return pixels + opponent(change, back=True)
 
 
 class Envelope(Exchange):

@@ -10,6 +10,7 @@ from freq_shortcuts.cues.edits import Edit
 from freq_shortcuts.cues.exchanges import (
     Amplitudes,
     Border,
+    BroadDetail,
     Combination,
     Detail,
     Envelope,
@@ -73,10 +74,9 @@ def _traces(
     envelope, toning, detail, border = Envelope(texture), Tone(tone), Detail(texture), Border(frame)
     weaker = min(texture, tone, key=lambda gauge: gaps[gauge.signature])
     place = Place.fitted(tone.levels, *sample.tensors())
+    textures = (envelope, Notches(texture), detail, BroadDetail(texture))
     found = [
-        Traces(
-            [envelope, Notches(texture), detail, border, Amplitudes(weaker), place], sides[0][2]
-        ),
+        Traces([*textures, border, Amplitudes(weaker), place], sides[0][2]),
         Traces([toning], sides[1][2]),
     ]
     wide = {name for name, gap in gaps.items() if gap >= _COMBINED[name]}

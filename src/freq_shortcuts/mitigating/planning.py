@@ -9,7 +9,15 @@ from freq_shortcuts.base.errors import InputError, NothingToDo, listing
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.cues.cue import Cue
 from freq_shortcuts.cues.edits import Edit
-from freq_shortcuts.cues.exchanges import Border, Combination, Detail, Envelope, Exchange, Tone
+from freq_shortcuts.cues.exchanges import (
+    Border,
+    BroadDetail,
+    Combination,
+    Detail,
+    Envelope,
+    Exchange,
+    Tone,
+)
 from freq_shortcuts.training.remedies import (
     DfmX,
     Drop,
@@ -21,11 +29,11 @@ from freq_shortcuts.training.remedies import (
     Swap,
 )
 from freq_shortcuts.verdicts.observations import SEARCHED
-from freq_shortcuts.verdicts.traces import NAMING
+from freq_shortcuts.verdicts.traces import MIXTURES, NAMING
 
 RemedyName = Literal["erase", "scatter", "swap", "drop", "dfm_x"]
 _DFM_TOP = 0.05
-_OF_TEXTURE = ("envelope", "notches", "detail", "amplitudes", "combination", "texture_edit")
+_OF_TEXTURE = ("envelope", "notches", "detail", "texture_edit", *MIXTURES)
 _EXCHANGES: dict[str, tuple[type[Exchange], ...]] = {
     "texture": (Envelope, Detail),
     "tone": (Tone,),
@@ -86,7 +94,7 @@ def remedy_for(
         [
             cue
             for label, kinds in found.items()
-            for kind, cue in kinds.items()
+            for kind, cue in _gentlest(kinds).items()
             if label not in compressed or kind not in _OF_TEXTURE
         ]
     )
@@ -101,6 +109,12 @@ def remedy_for(
         return Neutralise(others, name in ("scatter", "swap"), share, remedy)
     assert remedy
     return remedy
+
+
+def _gentlest(kinds: dict[str, Cue]) -> dict[str, Cue]:
+    """Medium detail holds much of what is shown, so it is exchanged only as a last resort."""
+    alone = len(kinds.keys() & _OF_TEXTURE) == 1
+    return {kind: cue for kind, cue in kinds.items() if alone or kind != BroadDetail.kind}
 
 
 def _compression(kinds: dict[str, Cue]) -> Cue | None:
@@ -132,6 +146,7 @@ def _exchanges(confirmed: list[Cue]) -> list[Cue]:
         else:
             kinds = (kind for signature in signatures for kind in _EXCHANGES.get(signature, ()))
             found += [kind(cue.gauge) for kind in kinds] or [cue]
+            found += [cue] * isinstance(cue, BroadDetail)
     return found
 
 

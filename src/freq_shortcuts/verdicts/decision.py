@@ -132,7 +132,7 @@ def _mask_says_more(e: pd.DataFrame, trace: pd.DataFrame) -> pd.Series:
     compact = (e["size"] <= _FEW_FREQUENCIES) | (e["cause"] == "band")
     side_effect = trace["named"].eq(True) & ~(compact & (trace["cause"] == "noise"))
     narrow = e["marked"] & ~side_effect & (trace["kind"] != "place")
-    return narrow | (e["size"] == 0) | (compact & (trace["cause"] == "spectrum"))
+    return narrow | (e["size"] == 0) | (compact & trace["cause"].isin(["spectrum", "noise"]))
 
 
 def decide(

@@ -6,7 +6,7 @@ import pandas as pd
 from freq_shortcuts.verdicts.observations import SEARCHED
 from freq_shortcuts.verdicts.thresholds import Thresholds
 
-MIXTURES = ("amplitudes", "combination")  # exchanges of several properties at once
+MIXTURES = ("amplitudes", "combination", "broad_detail")  # they exchange some content as well
 _FITTING = 0.35  # of the squared gap, for an edit to stand in for the trace
 _LACKING = 0.9  # the same for one that the class lacks: noise makes up for any missing detail
 NAMING = 0.55  # the same, for the trace to be called by the edit's name
@@ -66,6 +66,7 @@ def rated(findings: pd.DataFrame, thresholds: Thresholds, classes: int) -> pd.Da
     ordinary = table["used"][(kind == "detail") & (gap < needed * _DOUBTFUL)].dropna()
     usual = ordinary.median() + _OVER_ORDINARY if len(ordinary) >= 3 else 0
     large = relied_on & ((kind != "detail") | sure | (table["used"] >= usual))
+    large &= (kind != "broad_detail") | (usual < thresholds.exchange)  # or any class rests on it
     halfway = (
         (table["used"] >= _NEARLY)
         & ~kind.isin(MIXTURES)
