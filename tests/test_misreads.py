@@ -99,6 +99,13 @@ def test_a_dose_means_the_same_in_any_range():
     assert wide == fs.inspect(images, labels).verdicts["sentence"][0] and "σ 0.8" in wide
 
 
+def test_a_processor_that_gives_patches_is_refused_by_name():
+    import transformers
+
+    with pytest.raises(fs.InputError, match="Siglip2ImageProcessor cuts images into patches"):
+        of_processor(transformers.Siglip2ImageProcessor())
+
+
 @pytest.mark.parametrize("name", ["ConvNext", "MobileViT", "DeiT"])
 def test_a_processors_own_steps_survive_another_size_and_mean(name):
     import transformers

@@ -209,7 +209,7 @@ class Combination(Exchange):
     kind, cause = "combination", "spectrum"
 
     def describe(self) -> str:
-        return " and their ".join(part.describe() for part in self.parts)
+        return f"look as a whole ({'; '.join(part.describe() for part in self.parts)})"
 
     def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
         for part in self.parts:

@@ -9,6 +9,7 @@ import torch
 from PIL import Image
 from torch import Tensor
 
+from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.images.preprocessing import Preparation, Preprocessing, Transform, probe_picture
 
 _SHAPES = ((600, 400), (640, 427), (333, 500), (451, 300), (150, 113))  # margins odd and even
@@ -38,6 +39,11 @@ def _processed(processor: Any, picture: Image.Image) -> Tensor:
 def of_processor(processor: Any, changes: Mapping[str, Any] | None = None) -> Preparation:
     """Of a Hugging Face image processor, with any `changes` to its size, mean and std."""
     processor = _changed(processor, changes or {})
+    if _processed(processor, probe_picture()).ndim != 3:
+        raise InputError(
+            f"{type(processor).__name__} cuts images into patches, and an audit needs them whole. "
+            "Use a checkpoint of a fixed size, not a NaFlex one."
+        )
     theirs = Transform.of(partial(_processed, processor), 3)
     size = theirs.shape[1:]
     try:

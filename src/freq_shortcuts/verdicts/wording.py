@@ -41,13 +41,13 @@ def _found(trace: Mapping[Any, Any], name: str) -> str:
         )
     if trace["lacking"]:
         return f"Images of `{name}` lack {cue}, which the others show. If they get it too, {falls}."
-    like = f" (AUC {trace['present']:.2f})"
-    like += f", as after {trace['cause']}" * (trace["cause"] not in ("spectrum", "tone", "overlay"))
+    like = f", as after {trace['cause']}" * (trace["cause"] not in ("spectrum", "tone", "overlay"))
     return (
-        f"Images of `{name}` differ from the others in their {cue}{like}. "
-        f"When this comes from other classes' images, {trace['recall_without']:.0%} of them are "
-        f"recognised, against {trace['recall_with']:.0%} when it comes from the class's own. "
-        f"Taking it from `{name}` makes {trace['taken']:.0%} of the other images `{name}`."
+        f"Images of `{name}` differ from the others in their {cue}{like}. That alone tells "
+        f"{trace['present']:.0%} of pairs apart. When they get the other classes' instead, "
+        f"{trace['recall_without']:.0%} of them are recognised, against {trace['recall_with']:.0%} "
+        f"with their own class's. Giving theirs to the others makes {trace['taken']:.0%} of those "
+        f"`{name}`."
     )
 
 
