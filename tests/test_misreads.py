@@ -16,7 +16,7 @@ from freq_shortcuts.base.folders import result_folder
 from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.images.preprocessing import probe_inputs, probe_picture
 from freq_shortcuts.loading.recipes import of_processor
-from freq_shortcuts.models.class_map import in_natural_order
+from freq_shortcuts.models.class_map import class_outputs, in_natural_order
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.tracking.runs import tracked_run
@@ -147,6 +147,18 @@ def test_a_change_in_a_helper_module_changes_the_fingerprint(tmp_path, monkeypat
         found.append(fs.load_model("net_of_mine:build", preprocessing=PLAIN).fingerprint())
         del sys.modules["net_of_mine"], sys.modules["helper_of_mine"]
     assert found[0] != found[1]
+
+
+@pytest.mark.parametrize(("no", "yes"), [("False", "True"), ("0.000e+00", "1.000e+00")])
+def test_flags_and_outputs_as_pandas_and_numpy_write_them(tmp_path, no, yes):
+    for name in "ab":
+        probe_picture().save(tmp_path / f"{name}.png")
+    (listed := tmp_path / "list.csv").write_text(
+        f"path,Cat,Dog\na.png,{no},{yes}\nb.png,{yes},{no}"
+    )
+    assert fs.open_images(listed).labels.tolist() == [1, 0]
+    assert fs.open_images(listed, label="dog").class_names == ("no Dog", "Dog")
+    assert class_outputs(["a", "b"], 300, class_map=["2.81e+02", 7.0]) == [281, 7]
 
 
 def test_one_hot_columns_and_ids_without_an_extension(tmp_path):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.tables import TextTable, column_name, composed, read_table
+from freq_shortcuts.base.tables import TextTable, column_name, composed, plain, read_table
 from freq_shortcuts.images.one_hot import SeveralLabels, absent_and_present, flagged_classes
 from freq_shortcuts.images.options import ImageOptions
 
@@ -51,8 +51,14 @@ def labelled_table(
     if not options.label:
         chosen = flagged_classes(flags, path, [f"line {line}" for line in flags.index], names)
         return _with_classes(table, names, chosen, ())
-    if (label := composed(options.label)) not in names:
-        raise InputError(f"{path} has no label '{label}'. Set label to one of {listing(names)}.")
+    alike = [name for name in names if name == composed(options.label)] or [
+        name for name in names if plain(name) == plain(options.label)
+    ]
+    if len(alike) != 1:
+        raise InputError(
+            f"{path} has no label '{options.label}'. Set label to one of {listing(names)}."
+        )
+    label = alike[0]
     classes = list(absent_and_present(label))
     return _with_classes(table, classes, flags[label].astype(int).tolist(), tuple(names))
 
@@ -63,15 +69,21 @@ def _flag_columns(
     """The rest of the table, and its columns of 0 and 1 under their headings as written."""
     taken = ["is_valid", column_name(options.group_column or ""), *paths]
     cells = table.cells.drop(columns=taken, errors="ignore")
-    known = cells.apply(lambda column: column.str.fullmatch(r"[01]([.,]0+)?"))
-    unsure = cells.apply(lambda column: column.str.fullmatch(r"(-1([.,]0+)?)?"))
+    values = cells.apply(_numbers)
+    known, unsure = values.isin([0, 1]), (values == -1) | (cells == "")
     names = list(cells.columns[(known | unsure).all() & known.any()])
     if len(names) < 2:
         return None
     for name in cells[names].columns[~known[names].all()]:
         raise table.fault(known[name].idxmin(), name, "Write 0 for absent, or 1 for present.")
-    flags = cells[names].apply(lambda column: column.str.startswith("1"))
+    flags = values[names] == 1
     return _without(table, names), flags.rename(columns=lambda n: composed(table.headings[n]))
+
+
+def _numbers(column: pd.Series) -> pd.Series:
+    """pandas writes its dummies as True and False, and NumPy its numbers with an exponent."""
+    texts = column.str.casefold().str.replace(",", ".").replace({"true": "1", "false": "0"})
+    return pd.to_numeric(texts, errors="coerce")
 
 
 def _without(table: TextTable, columns: list[str]) -> TextTable:

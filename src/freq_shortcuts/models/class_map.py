@@ -125,8 +125,10 @@ def _given(class_names: Sequence[str], class_map: ClassMap, output_names: Names)
 
 
 def _output(entry: Any, output_names: Names, source: str) -> int:
-    if isinstance(entry, str) and (number := re.fullmatch(r"(\d+)([.,]0+)?", entry)):
-        return int(number[1])
+    written = isinstance(entry, str) and re.fullmatch(r"\d+([.,]\d+)?([eE]\+?\d\d?)?", entry)
+    number = float(entry.replace(",", ".")) if written else entry
+    if isinstance(number, float) and number.is_integer():
+        return int(number)
     if isinstance(entry, str) and output_names:
         return _by_name([entry], output_names)[0]
     try:
