@@ -1,5 +1,7 @@
 """From a verdict to a decision: the cost, the images behind it, the advice and the refit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,6 +13,7 @@ from torch import nn
 
 import freq_shortcuts as fs
 from freq_shortcuts.base.schemas import COLUMNS
+from freq_shortcuts.report.comparison_exhibits import accuracy_grid
 from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.verdicts.advice import new_data_needed
 from freq_shortcuts.verdicts.columns import associations
@@ -50,6 +53,12 @@ def test_with_no_cue_the_expected_accuracy_is_the_tests_own():
     result = audit(lambda x: model(x)[:, 1:], images[labels > 0], labels[labels > 0] - 1)
     assert result.expected_accuracy.value == result.about["accuracy"] == 1
     assert result.images.empty and audit_summary(result).status == "go"
+    sites = pd.DataFrame({"site": ["a"] * 50 + ["b"] * 50})
+    tied = associations(sites, np.arange(100) // 50, ["left", "right"], {})
+    summary = audit_summary(replace(result, columns=tied))
+    assert summary.status == "unsure" and summary.steps[0].startswith("New data is needed")
+    grid = accuracy_grid(fs.compare({"a": result, "b": result}))
+    assert grid["images"].tolist() == ["clean", "clean", "expected", "expected"]
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
@@ -252,6 +252,8 @@ def _audits(flags: dict[str, Any], settings: tuple[str, ...], workspace: Path) -
             changes |= {key: f"{typed[key]}{joint}{name}"} if typed.get(key) else {}
         results[label] = run(merged(typed, changes))
     print_table((found := LabelResults(results)).verdicts[["class", "verdict", "cause"]])
+    if flagged := [n for n, r in results.items() if "shortcut" in set(r.verdicts["verdict"])]:
+        click.echo(f"Don't ship this model yet. It uses a shortcut for {listing(flagged)}.")
     if typed.get("out"):
         click.echo(f"Every label's verdict: {found.save_verdicts(typed['out'])}")
     return list(results.values())

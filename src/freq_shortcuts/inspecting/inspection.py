@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.progress import display, progress
+from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.progress import display, progress, say
 from freq_shortcuts.base.records import Record
 from freq_shortcuts.base.version import versions
 from freq_shortcuts.cues.carriers import Gallery, anonymous, gallery_of
@@ -75,6 +75,8 @@ def inspect_images(splits: Mapping[str, ImageSource], seed: int) -> Inspected:
         names, labels = views.whole.class_names, views.whole.labels
         if len(names) < 2:
             raise InputError("The images are all of one class. An inspection needs at least two.")
+        if len(splits) > 1:
+            say(f"Inspecting all {len(labels):,} images, of the splits {listing(splits)}.")
         findings, gauges = trace_findings(views, _ALPHA, seed)
         ranked = findings.assign(has_cause=findings["cause"] != "spectrum")
         ranked["placed"] = findings["confirmed"] & (findings["kind"] == "relief")
@@ -98,6 +100,7 @@ def inspect_images(splits: Mapping[str, ImageSource], seed: int) -> Inspected:
     about |= {"skipped": skipped, "versions": versions()}
     findings.insert(0, "class", findings["label"].map(dict(enumerate(names))))
     verdicts = _verdicts(names, leading, files, columns)
+    findings["doubtful"] &= ~findings["confirmed"]
     findings = findings.drop(columns=["wide", "named"])
     return Inspected(verdicts, findings, files, images, columns, copies, galleries, about)
 

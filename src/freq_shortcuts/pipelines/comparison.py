@@ -5,7 +5,12 @@ from pathlib import Path
 from kedro.pipeline import Pipeline
 
 from freq_shortcuts.pipelines.wiring import node
-from freq_shortcuts.report.comparison_exhibits import accuracy_grid, comparison_report, verdict_grid
+from freq_shortcuts.report.comparison_exhibits import (
+    WHICH_IMAGES,
+    accuracy_grid,
+    comparison_report,
+    verdict_grid,
+)
 from freq_shortcuts.report.terminal import print_table
 from freq_shortcuts.results import Comparison
 
@@ -13,7 +18,7 @@ from freq_shortcuts.results import Comparison
 def announce_comparison(compared: Comparison, page: Path) -> None:
     print_table(verdict_grid(compared))
     print_table(accuracy_grid(compared))
-    print("The clean images are the audited ones, with no filter: they still hold any shortcut.")
+    print(WHICH_IMAGES)
     print(*compared.caveats(), f"Comparison: {page}", sep="\n")
 
 

@@ -11,6 +11,10 @@ from freq_shortcuts.report.page import Report
 from freq_shortcuts.verdicts.decision import VERDICTS
 
 _MOST_ROWS = 100
+WHICH_IMAGES = (
+    "The clean images are the audited ones, with no filter: they still hold any shortcut. So judge "
+    "a fix by the shifted ones, or by the accuracy expected where no cue goes with a class."
+)
 
 
 def verdict_grid(compared: SideBySide) -> pd.DataFrame:
@@ -30,11 +34,17 @@ def verdict_grid(compared: SideBySide) -> pd.DataFrame:
 
 
 def accuracy_grid(compared: SideBySide) -> pd.DataFrame:
-    return pd.DataFrame(
+    measured = [
         {"images": row["images"], "study": row["study"], "accuracy": _interval(row, "accuracy")}
         | {"change": _interval(row, "change", "change_", "+") if pd.notna(row["change"]) else ""}
         for row in compared.accuracy.to_dict("records")
-    )
+    ]
+    expected = [
+        {"images": "expected", "study": name, "accuracy": _interval(vars(estimate), "value")}
+        for name, found in compared.studies.items()
+        if (estimate := found.expected_accuracy)
+    ]
+    return pd.DataFrame(measured + expected).fillna("")
 
 
 def _interval(row: dict, column: str, prefix: str = "", sign: str = "") -> str:
@@ -58,8 +68,8 @@ def comparison_report(compared: SideBySide, title: str = "", command: str = "") 
         Exhibit(
             "accuracy",
             "Accuracy",
-            "The mean over classes, and its change from the first study, with 95% intervals. The "
-            "clean images are the audited ones, with no filter: they still hold any shortcut.",
+            "The mean over classes, and its change from the first study, with 95% intervals. "
+            + WHICH_IMAGES,
             accuracy_grid(compared),
         ),
         _bars(compared, shown),

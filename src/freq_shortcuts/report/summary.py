@@ -44,6 +44,11 @@ def _reasons(rows: pd.DataFrame, classes: int) -> list[str]:
     ]
 
 
+def _mending(rows: pd.DataFrame, found: Outcome | Inspected) -> list[str]:
+    total = new_data_needed(rows, found.findings, found.columns)
+    return [total] * bool(total) + data_advice(rows, found.columns)
+
+
 def audit_summary(result: Outcome) -> Summary:
     verdicts, classes = by_urgency(result.verdicts), len(result.verdicts)
     flagged, unsure = (verdicts[verdicts["verdict"] == v] for v in ("shortcut", "inconclusive"))
@@ -59,13 +64,12 @@ def audit_summary(result: Outcome) -> Summary:
             f"For {_names(flagged, classes, 'display_name')} it uses a shortcut: a cue in how the "
             "pictures were made, and not what they show."
         )
-        steps = [new_data_needed(flagged, result.findings, result.columns)]
-        steps += data_advice(flagged, result.columns)
+        steps = _mending(flagged, result)
         steps.append(
             "Until the data is mended, train with a remedy that unties the cue from the class "
             "(`freq-shortcuts mitigate`), and audit again."
         )
-        reasons, steps = _reasons(flagged, classes), list(filter(None, steps))
+        reasons = _reasons(flagged, classes)
         return Summary("stop", "Don't ship this model yet", lead, reasons, steps, accuracies)
     if shifted and shifted.high < plain - _A_REAL_FALL:
         lead = "No shortcut is confirmed, but it does much worse on your shifted images."
@@ -79,29 +83,31 @@ def audit_summary(result: Outcome) -> Summary:
             f"For {_names(unsure, classes, 'display_name')}, a shortcut is neither confirmed nor "
             "ruled out. A shortcut is a cue in how pictures were made, and not what they show."
         )
-        steps = [*data_advice(unsure, result.columns), _NOT_LOOKED_FOR]
+        steps = [*_mending(unsure, result), _NOT_LOOKED_FOR]
         title = "We can't yet say whether this model can ship"
         return Summary("unsure", title, lead, _reasons(unsure, classes), steps, accuracies)
     lead = (
         f"None of its {classes} classes was found to rest on a shortcut: a cue in how the pictures "
         "were made, such as their compression, sharpness or tone, and not what they show."
     )
-    steps = [*data_advice(verdicts, result.columns), _NOT_LOOKED_FOR]
-    return Summary("go", "This audit finds no reason not to ship", lead, [], steps, accuracies)
+    lead += " Whether its accuracy is enough is yours to judge."
+    if steps := _mending(verdicts, result):
+        title = "No shortcut is found, but the data invites one"
+        return Summary("unsure", title, lead, [], [*steps, _NOT_LOOKED_FOR], accuracies)
+    title = "No shortcut is found that should stop it shipping"
+    return Summary("go", title, lead, [], [_NOT_LOOKED_FOR], accuracies)
 
 
 def inspection_summary(found: Inspected) -> Summary:
     verdicts, classes, copies = found.verdicts, len(found.verdicts), found.copies
     flagged, unsure = (verdicts[verdicts["verdict"] == v] for v in ("confounded", "inconclusive"))
-    steps = [new_data_needed(flagged, found.findings, found.columns)]
-    steps += data_advice(pd.concat([flagged, unsure]), found.columns)
+    steps = _mending(pd.concat([flagged, unsure]), found)
     for column, harm in (("class", "one of the labels is wrong"), ("split", "flatters the test")):
         if count := (copies[column] != copies[f"other_{column}"]).sum():
             steps.append(
                 f"Remove the copies in copies.csv: {count:,} repeat an image of another {column}, "
                 f"{'so' if column == 'class' else 'which'} {harm}."
             )
-    steps = list(filter(None, steps))
     if len(flagged):
         lead = (
             f"{_names(flagged, classes, 'class')} can be told apart by how their pictures were "

@@ -26,15 +26,16 @@ def print_verdicts(result: Outcome) -> None:
     table = Table(caption=caption, caption_justify="left", show_lines=True)
     table.add_column("class", overflow="fold", max_width=14)
     table.add_column("verdict,\ncause,\nseverity", no_wrap=True)
-    table.add_column("paper's\nrule", no_wrap=True)
+    if result.scores:
+        table.add_column("paper's\nrule", no_wrap=True)
     table.add_column("finding", overflow="fold")
     for row in rows.head(_MOST_ROWS).to_dict("records"):
         severity = (
             f"\n{row['cause']}\n{row['severity']:.2f}" if row["verdict"] == "shortcut" else ""
         )
         verdict = Text(row["verdict"] + severity, _STYLES[row["verdict"]])
-        flagged = "" if not result.scores else "flags it" if row["paper_rule"] else "-"
-        table.add_row(row["display_name"], verdict, flagged, row["sentence"])
+        flagged = ["flags it" if row["paper_rule"] else "-"] if result.scores else []
+        table.add_row(row["display_name"], verdict, *flagged, row["sentence"])
     Console(markup=False, emoji=False, highlight=False).print(table)
     print_summary(audit_summary(result))
 

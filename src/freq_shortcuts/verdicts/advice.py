@@ -53,9 +53,9 @@ def new_data_needed(flagged: pd.DataFrame, findings: pd.DataFrame, columns: pd.D
     tied = _columns_of(flagged, columns).query(f"with_label >= {TOTAL}")
     if len(tied):
         return (
-            f"New data is needed. `{tied['class'].iloc[0]}` shares next to no `"
-            f"{tied['column'].iloc[0]}` with the other images, so no edit, weighting or test on "
-            "these images can tell the two apart."
+            f"New data is needed. The column `{tied['column'].iloc[0]}` alone gives away "
+            f"`{tied['class'].iloc[0]}`, so no edit, weighting or test on these images can "
+            "separate the two."
         )
     unnamed = flagged[flagged["cause"] == "spectrum"]
     rows = findings[findings["label"].isin(unnamed["label"]) & findings["confirmed"]]
