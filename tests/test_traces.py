@@ -21,6 +21,7 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.images.traces import TRACES
+from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.spectrum.cosines import cosines, from_cosines, polar, resized
 from tests.known import scenes, seeded
 
@@ -222,6 +223,7 @@ def test_a_trace_that_the_model_ignores_is_no_shortcut_but_is_told():
     assert (
         "One is in the images, though: Images of `cat` show JPEG" in result.verdicts["sentence"][0]
     )
+    assert audit_summary(result).title == "No shortcut is found, but the data invites one"
 
 
 def test_two_ways_to_the_same_answer_are_taken_away_together():

@@ -9,6 +9,8 @@ from freq_shortcuts.base.errors import listing
 from freq_shortcuts.inspecting.inspection import Inspected
 from freq_shortcuts.verdicts.advice import data_advice, new_data_needed
 from freq_shortcuts.verdicts.expectation import Estimate
+from freq_shortcuts.verdicts.thresholds import Thresholds
+from freq_shortcuts.verdicts.traces import rated
 
 _REASONS = 2
 _A_REAL_FALL = 0.1
@@ -47,6 +49,13 @@ def _reasons(rows: pd.DataFrame, classes: int) -> list[str]:
 def _mending(rows: pd.DataFrame, found: Outcome | Inspected) -> list[str]:
     total = new_data_needed(rows, found.findings, found.columns)
     return [total] * bool(total) + data_advice(rows, found.columns)
+
+
+def _with_a_trace(result: Outcome) -> list[int]:
+    if result.findings.empty:
+        return []
+    traces = rated(result.findings, Thresholds(), len(result.verdicts))
+    return traces["label"][traces["stands_out"]].tolist()
 
 
 def audit_summary(result: Outcome) -> Summary:
@@ -91,9 +100,16 @@ def audit_summary(result: Outcome) -> Summary:
         "were made, such as their compression, sharpness or tone, and not what they show."
     )
     lead += " Whether its accuracy is enough is yours to judge."
-    if steps := _mending(verdicts, result):
-        title = "No shortcut is found, but the data invites one"
-        return Summary("unsure", title, lead, [], [*steps, _NOT_LOOKED_FOR], accuracies)
+    steps = _mending(verdicts, result)
+    if len(traced := verdicts[verdicts["label"].isin(_with_a_trace(result))]):
+        steps.append(
+            f"{_names(traced, classes, 'display_name')} differ clearly from the rest in how their "
+            "pictures look or were made. The model didn't follow that in our tests, which miss "
+            "some ways of using it. Check these classes on images from another source."
+        )
+    if steps:
+        title, reasons = "No shortcut is found, but the data invites one", _reasons(traced, classes)
+        return Summary("unsure", title, lead, reasons, [*steps, _NOT_LOOKED_FOR], accuracies)
     title = "No shortcut is found that should stop it shipping"
     return Summary("go", title, lead, [], [_NOT_LOOKED_FOR], accuracies)
 
