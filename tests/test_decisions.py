@@ -201,6 +201,8 @@ def test_a_remedy_also_treats_the_trace_that_the_model_would_turn_to():
     result = audit(model, images, labels)
     assert result.verdicts["cause"].tolist() == ["tone", "", ""]
     torch.manual_seed(0)
-    treated = chroma_roughness(fs.remedy_for(result).rest(images))
+    remedy = fs.remedy_for(result)
+    treated = chroma_roughness(remedy(images))
+    assert str(remedy).startswith("Equalise(JPEG") and "contrast" in str(remedy.rest)
     assert roc_auc_score(labels != 1, chroma_roughness(images)) == 1
     assert roc_auc_score(labels != 1, treated) < 0.7

@@ -1,6 +1,6 @@
 """The default remedy for traces, beside the refit, AugMix and no remedy. It gets only the audit.
 
-Seeds 0 to 2 are for trying out changes.
+Seeds 0 to 5 are for trying out changes.
 """
 
 import itertools
@@ -25,7 +25,7 @@ PAIRS = (
     {"blur": 0.72, "stamp": 0.65},
     {"specks": 0.02, "streak": 1.6},
 )
-TRIALS = list(itertools.product((3, 4, 5), range(len(PAIRS))))
+TRIALS = list(itertools.product((6, 7, 8), range(len(PAIRS))))
 _CLASSES = 6
 _TRAINING = TrainingSettings.parse(RECIPE | {"architecture": {"width": 8}})
 

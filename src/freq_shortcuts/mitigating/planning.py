@@ -100,13 +100,12 @@ def remedy_for(
     )
     labels = [label for label, cue in cues.items() if cue.frequencies is not None]
     remedy = _for_frequencies(result, labels, name, options) if labels else None
-    if compressed:
-        halfway = [_halfway(result, label) for label in compressed]
-        remedy = Equalise(list(compressed.values()), halfway, options.get("share", 1.0), remedy)
     others = [cue for label, cue in cues.items() if label not in labels]
     if others := others + list({cue.describe(): cue for cue in traces}.values()):
         share = options.get("share", 0.5 if name == "drop" else 1.0)
-        return Neutralise(others, name in ("scatter", "swap"), share, remedy)
+        remedy = Neutralise(others, name in ("scatter", "swap"), share, remedy)
+    if edits := {edit.describe(): edit for edit in compressed.values()}:
+        remedy = Equalise(list(edits.values()), options.get("share", 1.0), remedy)
     assert remedy
     return remedy
 
@@ -118,18 +117,10 @@ def _gentlest(kinds: dict[str, Cue]) -> dict[str, Cue]:
 
 
 def _compression(kinds: dict[str, Cue]) -> Cue | None:
-    """An exchange would leave some of JPEG's blocks, and compressing the rest costs little."""
+    """An exchange would leave some of JPEG's blocks, and compressing them all costs little."""
     edit = kinds.get("texture_edit")
     fits = edit and edit.cause == "jpeg" and not edit.lacking and edit.explains >= NAMING
     return edit if fits else None
-
-
-def _halfway(result: Outcome, label: int) -> float:
-    """Between the strength of a class's edit in its own images, and in the others."""
-    rows = result.observations.query(
-        f"label == {label} and kind == 'texture_edit' and edit == 'clean'"
-    )
-    return float(rows["strength"].groupby(rows["truth"] == label).median().mean())
 
 
 def _exchanges(confirmed: list[Cue]) -> list[Cue]:

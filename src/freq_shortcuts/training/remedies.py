@@ -104,24 +104,21 @@ class Neutralise(Remedy):
 
 
 class Equalise(Remedy):
-    """Gives each of the `edits` to the images that lack it: those below its `strengths`."""
+    """Gives the `edits` to every image, last: a later change of contrast would show in JPEG."""
 
-    def __init__(
-        self, edits: Sequence[Cue], strengths: Sequence[float], share: float, rest: Remedy | None
-    ) -> None:
+    def __init__(self, edits: Sequence[Cue], share: float, rest: Remedy | None) -> None:
         super().__init__(share, rest)
-        self.edits, self.strengths = list(edits), list(strengths)
+        self.edits = list(edits)
 
     def fingerprint(self) -> str:
-        return fingerprint(self.edits, self.strengths, self.share, self.rest)
+        return fingerprint(self.edits, self.share, self.rest)
 
     def _target(self) -> str:
         return ", ".join(edit.describe() for edit in self.edits)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        for edit, strength in zip(self.edits, self.strengths, strict=True):
-            lacking = edit.measure(images).cpu() < strength
-            images = self._by_chance(edit.put_on(images, images), images, lacking)
+        for edit in self.edits:
+            images = self._by_chance(edit.put_on(images, images), images)
         return images
 
 
