@@ -43,7 +43,7 @@ def measure(images: Path) -> dict[str, object]:
         raise SystemExit(f"The inspection of {images} failed.")
     counts = pd.read_csv(work / "out" / "verdicts.csv")["verdict"].value_counts()
     return {
-        "images": len(fs.open_images(images)),
+        "images": len(fs.open_images(images).labels),
         "seconds": seconds,
         "peak GB": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
         "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in counts.items()),

@@ -3,7 +3,7 @@ study: jpeg_demo
 dataset: shapes
 
 planting:
-  plants: [{class_name: disc, kind: jpeg, strength: 40}]
+  plants: [{class_name: disc, kind: jpeg, strength: 10}]
 
 training:
   architecture: {width: 8}

@@ -103,9 +103,9 @@ def audit_summary(result: Outcome) -> Summary:
     steps = _mending(verdicts, result)
     if len(traced := verdicts[verdicts["label"].isin(_with_a_trace(result))]):
         steps.append(
-            f"{_names(traced, classes, 'display_name')} differ clearly from the rest in how their "
-            "pictures look or were made. The model didn't follow that in our tests, which miss "
-            "some ways of using it. Check these classes on images from another source."
+            f"The pictures of {_names(traced, classes, 'display_name')} differ clearly from the "
+            "rest. The model didn't follow that in our tests, which miss some ways of using it. "
+            "Check it on images from another source."
         )
     if steps:
         title, reasons = "No shortcut is found, but the data invites one", _reasons(traced, classes)
