@@ -12,7 +12,7 @@ ROOT = Path(__file__).parent.parent
 TINY = (
     "synthesis.train_per_class=60,synthesis.test_per_class=20,training.epochs=4,"
     "training.batch_size=16,training.architecture.width=4,training.dynamics.iterations=12,"
-    "audit.method=gradient,audit.tuning.trials=10,audit.stop_near_chance=false"
+    "audit.method=gradient,audit.tuning.trials=10,audit.stop_near_chance=false,audit.illustrated=1"
 )
 
 

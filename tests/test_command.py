@@ -109,15 +109,16 @@ def test_a_run_that_stops_while_writing_leaves_the_earlier_result(monkeypatch, f
     def stop(*_):
         raise fault
 
-    assert invoke(*AUDIT, "--out", "out").exit_code == 0
+    quick = *AUDIT, "--no-paper", "--out", "out"
+    assert invoke(*quick).exit_code == 0
     before = {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
     with monkeypatch.context() as patch:
         patch.setattr(Exhibit, "write", stop)
-        stopped = invoke(*AUDIT, "--out", "out", "--seed", "1")
+        stopped = invoke(*quick, "--seed", "1")
     assert stopped.exit_code in (1, 130) and stopped.output.endswith(("here.\n", "again.\n"))
     assert before == {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
     assert not list(Path().rglob("*partial*"))
-    assert invoke(*AUDIT, "--out", "out", "--seed", "1").exit_code == 0
+    assert invoke(*quick, "--seed", "1").exit_code == 0
     assert fs.load("out").about["seed"] == 1
 
 

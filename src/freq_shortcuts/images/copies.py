@@ -79,8 +79,11 @@ def equal_pairs(images: ImageSet) -> Tensor:
 
     It takes any number of images, and sees through resizing and compression but not a shift.
     """
-    parts = (adaptive_avg_pool2d(batch.float().mean(1), _SIDE // 2) for batch in images.batches())
-    small = torch.cat([normalize(cosines(part).flatten(1)[:, 1:]) for part in parts])
+    # Filled in place: small results between large batches would keep the batches' memory in use.
+    small, start = torch.empty(len(images), (_SIDE // 2) ** 2 - 1), 0
+    for batch in images.batches():
+        part = cosines(adaptive_avg_pool2d(batch.float().mean(1), _SIDE // 2))
+        small[start : (start := start + len(part))] = normalize(part.flatten(1)[:, 1:])
     distinct, kinds = np.unique(small.numpy(), return_inverse=True, axis=0)
     coarse = distinct[:, distinct.var(0).argsort()[-_SEARCHED:]]
     one, other = KDTree(coarse).query_pairs(_RESAVED, output_type="ndarray").T

@@ -129,10 +129,12 @@ def _mask_says_more(e: pd.DataFrame, trace: pd.DataFrame) -> pd.Series:
 
     Noise leaves no compact mark. A cue of the user's own kind has no size, and always says more.
     """
-    compact = (e["size"] <= _FEW_FREQUENCIES) | (e["cause"] == "band")
+    few = e["size"] <= _FEW_FREQUENCIES
+    compact = few | (e["cause"] == "band")
     side_effect = trace["named"].eq(True) & ~(compact & (trace["cause"] == "noise"))
     narrow = e["marked"] & ~side_effect & (trace["kind"] != "place")
-    return narrow | (e["size"] == 0) | (compact & trace["cause"].isin(["spectrum", "noise"]))
+    vague = (compact & (trace["cause"] == "spectrum")) | (few & (trace["cause"] == "noise"))
+    return narrow | (e["size"] == 0) | vague
 
 
 def decide(

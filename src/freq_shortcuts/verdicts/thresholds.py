@@ -19,7 +19,8 @@ EFFECT_OF = {
 # For each kind of trace but `detail`, the thresholds of its gap and of its effect.
 _OF_TRACES = {
     **dict.fromkeys(("envelope", "notches"), ("envelope_gap", "envelope")),
-    **dict.fromkeys(("amplitudes", "combination", "broad_detail"), ("tone_gap", "mixture")),
+    **dict.fromkeys(("amplitudes", "combination"), ("tone_gap", "mixture")),
+    "broad_detail": ("gap", "mixture"),
     **dict.fromkeys(("texture_edit", "tone_edit"), ("edit_gap", "edit")),
     **{kind: (f"{kind}_gap", "exchange") for kind in ("border", "tone", "place")},
 }
