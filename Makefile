@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test bench lint install
+.PHONY: demo test test-all bench lint install
 
 demo: $(READY)
 	$(BIN)/kedro run --env demo --pipeline inspection
 	$(BIN)/kedro run --env demo --pipeline mitigation
 
 test: $(READY)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal -m "not slow"
+
+test-all: $(READY)
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 bench: $(READY)

@@ -46,6 +46,7 @@ def runs():
     return client.search_runs([client.get_experiment_by_name("freq_shortcuts").experiment_id])
 
 
+@pytest.mark.slow
 def test_two_real_commands_at_once_print_only_their_own_lines():
     command = [Path(sys.executable).with_name("freq-shortcuts"), *AUDIT, "--fail-on", "shortcut"]
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}

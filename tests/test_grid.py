@@ -57,6 +57,7 @@ def test_measures_of_masks():
 
 
 @pytest.mark.usefixtures("no_figures")
+@pytest.mark.slow
 def test_the_paper_environment_at_a_tiny_scale(project):
     raw, ids = project.root / "data" / "01_raw", [*IMAGENET_SCT, "n01440764"]
     for seed, folder in enumerate(("imagenet/train", "imagenet/val", "stylised_imagenet/train")):

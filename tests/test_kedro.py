@@ -96,6 +96,7 @@ def test_to_nodes_stops_there_and_a_later_run_goes_on(project, own):
 
 
 @pytest.mark.parametrize("flags", [["--runner", "ThreadRunner"], ["--async"]])
+@pytest.mark.slow
 def test_stock_runners_give_the_same_result(project, own, flags):
     project.run(None, own)
     project.run(None, f"{own},study=t", *flags)
@@ -146,6 +147,7 @@ def test_a_stock_session_is_recorded_and_shown_by_kedro_viz(project, monkeypatch
     assert {"observe", "judge"} <= {e["node"] for e in events if e.get("status") == "success"}
 
 
+@pytest.mark.slow
 def test_the_module_runs_in_a_folder_that_is_no_project(own, tmp_path):
     command = [sys.executable, "-m", "freq_shortcuts", "--pipeline", "shortcut_analysis"]
     environment = os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"}

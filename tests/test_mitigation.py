@@ -286,6 +286,7 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
 
 
 @pytest.mark.usefixtures("no_figures")
+@pytest.mark.slow
 def test_the_built_in_example_runs_the_whole_loop(project):
     changes = "mitigation.classes=disc,audit.illustrated=0,audit.budget=200"
     assert "Training again from the start" in project.run("mitigation", changes)
@@ -297,5 +298,6 @@ def test_the_built_in_example_runs_the_whole_loop(project):
     assert np.isfinite(pd.read_csv(project.report("c") / "overlap.csv")["overlap"]).all()
 
 
+@pytest.mark.slow
 def test_the_notebook_on_the_library_runs(tmp_path):
     assert "without the pattern, after" in run_notebook("library", tmp_path)

@@ -104,6 +104,7 @@ def assert_same(found, expected):
     pd.testing.assert_frame_equal(found.rates, expected.rates)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_the_local_result_though_a_worker_is_killed(tmp_path):
     from distributed import Client, LocalCluster
 
@@ -186,6 +187,7 @@ def test_the_loss_of_all_workers_and_then_of_the_scheduler_is_told(monkeypatch):
     assert said[0] == "Working on a cluster of 1 worker." and "no worker left" in said[1]
 
 
+@pytest.mark.slow
 def test_a_number_starts_quiet_workers_on_loopback_and_stops_them(monkeypatch, caplog):
     task, run, seen = detector_task(per_class=20), jobs.JobRunner.run, set()
     options = {"method": "screened", "budget": 300}
