@@ -1,4 +1,4 @@
-"""The demo's recipe on all four synthetic datasets, whose C0 and C3 have known answers."""
+"""The default recipe on all four synthetic datasets, whose C0 and C3 have known answers."""
 
 import pandas as pd
 import yaml
