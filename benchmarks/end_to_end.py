@@ -11,6 +11,7 @@ import pandas as pd
 import freq_shortcuts as fs
 from benchmarks.real_images import ROOT, WORK, data_folder
 from benchmarks.tables import keep, show
+from benchmarks.usage import peak_gb
 
 
 def measure(study: str, *arguments: str) -> dict[str, object]:
@@ -30,7 +31,7 @@ def measure(study: str, *arguments: str) -> dict[str, object]:
     return {
         "study": study,
         "minutes": minutes,
-        "peak GB": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "peak GB": peak_gb(usage),
         "scores": result.scores.method,
         "accuracy": result.about["accuracy"],
         "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in counts.items()),

@@ -13,6 +13,7 @@ from PIL import Image
 import freq_shortcuts as fs
 from benchmarks.real_images import WORK, data_folder
 from benchmarks.tables import keep, show
+from benchmarks.usage import peak_gb
 
 FOLDER = WORK / "inspection"
 
@@ -45,7 +46,7 @@ def measure(images: Path) -> dict[str, object]:
     return {
         "images": len(fs.open_images(images).labels),
         "seconds": seconds,
-        "peak GB": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "peak GB": peak_gb(usage),
         "verdicts": ", ".join(f"{count} {verdict}" for verdict, count in counts.items()),
     }
 

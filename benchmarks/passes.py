@@ -21,6 +21,7 @@ from torch.fx.experimental.optimization import fuse
 import freq_shortcuts as fs
 from benchmarks.real_images import RESULTS, WORK, data_folder
 from benchmarks.tables import keep, show
+from benchmarks.usage import peak_gb
 from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.classifier import Classifier
@@ -128,7 +129,7 @@ def measure(name: str) -> dict[str, object]:
         "seconds": seconds,
         "passes": seconds / one_pass,
         "first report, s": first_report,
-        "peak GB": usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "peak GB": peak_gb(usage),
         "longest silence, s": float(np.diff(spoken).max()),
         "page, MB": (work / "out" / "report.html").stat().st_size / 1e6,
         "accuracy": result.about["accuracy"],

@@ -5,7 +5,6 @@ The model is small, so that handling the images is a large part of the cost, as 
 
 import multiprocessing
 import resource
-import sys
 import time
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from torch import Tensor, nn
 import freq_shortcuts as fs
 from benchmarks.real_images import WORK
 from benchmarks.tables import keep, show
+from benchmarks.usage import peak_gb
 from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.base.progress import console
 
@@ -56,10 +56,9 @@ def audit(root: Path, classes: int, images: int) -> dict[str, float]:
     model, run = fs.Classifier(LayoutReader(classes), preprocessing, "layouts"), fs.audit
     start = time.perf_counter()
     run(model, root, budget=BUDGET_AN_IMAGE * images, settings={"images_per_class": images})
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
     return {
         "seconds": time.perf_counter() - start,
-        "peak GB": peak * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        "peak GB": peak_gb(resource.getrusage(resource.RUSAGE_SELF)),
     }
 
 

@@ -77,7 +77,8 @@ class BroadDetail(Exchange):
 
     def give(self, pixels: Tensor, donors: Tensor) -> Tensor:
         edges = _BROAD if pixels.shape[1] == 3 else _BROAD[:1]
-        given = torch.stack([_fineness(pixels) >= edge for edge in edges])
+        fineness = _fineness(pixels)
+        given = torch.stack([fineness >= edge for edge in edges])
         change = from_cosines(cosines(opponent(donors - pixels)) * given)
         return pixels + opponent(change, back=True)
 
