@@ -1,6 +1,7 @@
 """A private, faster copy of a model that gives the same answers."""
 
 import copy
+import gc
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
@@ -148,9 +149,11 @@ def accelerated(
         return replace(best, model=moved, layout=layout)
 
     def tiled(best: RunnableModel) -> RunnableModel:
-        return replace(best, model=use_winograd(copy.deepcopy(best.model)))  # type: ignore[arg-type]
+        shared = {id(p): p for p in best.model.parameters()}  # type: ignore[attr-defined]
+        return replace(best, model=use_winograd(copy.deepcopy(best.model, shared)))  # type: ignore[arg-type]
 
     def attempted(best: RunnableModel, name: str, step: Speedup) -> RunnableModel:
+        gc.collect()  # a traced module refers to itself, so the copy before last is still there
         with suppress(Exception):
             if _agree(expected, (candidate := step(best))(sample.clone()), 1e-4):
                 return candidate

@@ -28,9 +28,10 @@ class Winograd(nn.Module):
     def __init__(self, direct: nn.Conv2d) -> None:
         super().__init__()
         self.direct = direct
-        weights = direct.weight.detach().double().permute(2, 3, 1, 0).reshape(9, -1)
-        transformed = (_in_two_dimensions(_powers(3)) @ weights).float()
-        self.weights = transformed.view(36, direct.in_channels, -1)
+        weights = direct.weight.detach().permute(2, 3, 1, 0).reshape(9, -1).double()
+        self.weights = torch.empty(36, direct.in_channels, direct.out_channels)
+        for target, row in zip(self.weights, _in_two_dimensions(_powers(3)), strict=True):
+            target.copy_((row @ weights).view_as(target))
         self.spread = _in_two_dimensions(_powers(6).inverse().T).float()
         self.gather = _in_two_dimensions(_powers(4).T).float()
 
