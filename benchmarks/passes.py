@@ -31,7 +31,8 @@ FOLDER = WORK / "passes"
 RESNET, VIT = "timm:resnet18.a1_in1k", "hf:google/vit-base-patch16-224"
 _IMAGENET = "--size 224 --resize 235 --interpolation bicubic"
 _IMAGENET += " --mean 0.485,0.456,0.406 --std 0.229,0.224,0.225"
-_TIMED_SECONDS = 4
+_FOUR_CLASSES = "n01440764,n03000684,n03417042,n03888257"  # every third; all would take 40 minutes
+_TIMED_SECONDS = 5
 Run = tuple[str, Path, list[str]]  # the model, the images and further flags
 
 
@@ -94,7 +95,7 @@ RUNS: dict[str, Callable[[], Run]] = {
     "resnet18": lambda: (RESNET, data_folder("imagenette"), []),
     "resnet18_paper": lambda: (RESNET, data_folder("imagenette"), []),
     "resnet18_onnx": onnx,
-    "vit_b16": lambda: (VIT, data_folder("imagenette"), []),
+    "vit_b16": lambda: (VIT, data_folder("imagenette"), ["--classes", _FOUR_CLASSES]),
     "100_classes": lambda: many_classes(100),
     "1000_classes": lambda: many_classes(1000),
 }
@@ -103,7 +104,7 @@ RUNS: dict[str, Callable[[], Run]] = {
 def measure(name: str) -> dict[str, object]:
     model, images, flags = RUNS[name]()
     options = {"preprocessing": {"mean": 0, "std": 1}} if model.endswith(".onnx") else {}
-    each = seconds_an_image(fs.load_model(model, **options))
+    before = seconds_an_image(loaded := fs.load_model(model, **options))
     shutil.rmtree(work := FOLDER / "runs" / name, ignore_errors=True)
     command = [sys.executable, "-c", "from freq_shortcuts.command import main; main()", "audit"]
     command += ["--images", str(images), "--model", model, *flags]
@@ -121,10 +122,12 @@ def measure(name: str) -> dict[str, object]:
     spoken.append(time.perf_counter())
     if status:
         raise SystemExit(f"The run {name} failed.")
+    each = (before + seconds_an_image(loaded)) / 2
     result, seconds = fs.load(work / "out"), spoken[-1] - spoken[0]
     counts, one_pass = result.verdicts["verdict"].value_counts(), each * result.about["images"]
     return {
         "run": name,
+        "threads": torch.get_num_threads(),
         "pass, s": one_pass,
         "seconds": seconds,
         "passes": seconds / one_pass,
