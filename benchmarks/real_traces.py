@@ -5,7 +5,6 @@ from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
-import safetensors.torch
 import torch
 from sklearn.linear_model import LogisticRegression
 from torch import Tensor, nn
@@ -18,6 +17,7 @@ from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.base.storage import atomic_file
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.sampling import halve_by_group
+from freq_shortcuts.models.cifar_resnets import cifar_resnet
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
 
@@ -75,39 +75,8 @@ def cifake(seed: int) -> Subject:
     return _trained("cifake", training, seed, architecture={"width": 16}), test
 
 
-class _Block(nn.Module):
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__()
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, outputs // inputs, 1, bias=False)
-        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
-        self.bn1, self.bn2 = nn.BatchNorm2d(outputs), nn.BatchNorm2d(outputs)
-        self.added = (outputs - inputs) // 2
-
-    def forward(self, x: Tensor) -> Tensor:
-        body = self.bn2(self.conv2(self.bn1(self.conv1(x)).relu()))
-        if self.added:
-            x = nn.functional.pad(x[:, :, ::2, ::2], (0, 0, 0, 0, self.added, self.added))
-        return (body + x).relu()
-
-
-def cifar_resnet(depth: int) -> Subject:
-    """He et al.'s network for CIFAR-10, with Idelbayev's weights."""
-    module = nn.Sequential()
-    module.conv1, module.bn1 = nn.Conv2d(3, 16, 3, 1, 1, bias=False), nn.BatchNorm2d(16)
-    module.relu = nn.ReLU()
-    for stage, (inputs, width) in enumerate(((16, 16), (16, 32), (32, 64)), 1):
-        blocks = (_Block(width if n else inputs, width) for n in range((depth - 2) // 6))
-        module.add_module(f"layer{stage}", nn.Sequential(*blocks))
-    module.pool, module.flat, module.linear = (
-        nn.AdaptiveAvgPool2d(1),
-        nn.Flatten(),
-        nn.Linear(64, 10),
-    )
-    weights = safetensors.torch.load_file(
-        data_folder("cifar10_resnets") / f"resnet{depth}.safetensors"
-    )
-    module.load_state_dict(weights)
-    model = fs.Classifier(module.eval(), fs.Preprocessing(size=32, **_IMAGENET), f"ResNet-{depth}")
+def cifar(depth: int) -> Subject:
+    model = cifar_resnet(data_folder("cifar10_resnets") / f"resnet{depth}.safetensors")
     return model, fs.open_images(data_folder("cifar10/test"))
 
 
@@ -122,8 +91,8 @@ SUBJECTS: dict[str, Callable[[], Subject]] = {
     "covid_dinov2": partial(xray_probe, 4),
     "pneumonia_7x7_stem": partial(xray_cnn, "pneumonia", "resnet9", 128, 5),
     "cifake": partial(cifake, 1),
-    "cifar10_resnet20": partial(cifar_resnet, 20),
-    "cifar10_resnet56": partial(cifar_resnet, 56),
+    "cifar10_resnet20": partial(cifar, 20),
+    "cifar10_resnet56": partial(cifar, 56),
     "imagenette_resnet18": imagenette,
 }
 

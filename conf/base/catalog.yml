@@ -400,6 +400,56 @@ cell_results:
 
 grid_report: *report
 
+# The reproduction of the paper
+
+"cifar10_{part}":
+  type: freq_shortcuts.datasets.inputs.ImagesDataset
+  source: ${study:reproduction_data}/cifar10/{part}
+  metadata: *raw
+
+"cifar4_{part}":  # every third class
+  type: freq_shortcuts.datasets.inputs.ImagesDataset
+  source: ${study:reproduction_data}/cifar10/{part}
+  options: {classes: [airplane, cat, frog, truck]}
+  metadata: *raw
+
+imagenette:
+  type: freq_shortcuts.datasets.inputs.ImagesDataset
+  source: ${study:reproduction_data}/imagenette
+  metadata: *raw
+
+pacs_photos:
+  type: freq_shortcuts.datasets.inputs.ImagesDataset
+  source: ${study:reproduction_data}/pacs/photo
+  metadata: *raw
+
+pacs_renditions:
+  type: freq_shortcuts.datasets.inputs.OodImagesDataset
+  source: ${study:reproduction_data}/pacs/renditions
+  class_map: null
+  metadata: *raw
+
+"published_resnet{depth}":
+  type: freq_shortcuts.datasets.inputs.CifarResnetDataset
+  source: ${study:reproduction_data}/cifar10_resnets/resnet{depth}.safetensors
+  metadata: *models
+
+checkpoints:
+  type: freq_shortcuts.datasets.base.ScratchDataset
+  path: data/06_models/${study:name}/checkpoints
+
+"examined_{family}":
+  <<: *record
+  filepath: data/07_model_output/${study:name}/examined_{family}.safetensors
+  metadata: *model_output
+
+claims:
+  <<: *record
+  filepath: data/07_model_output/${study:name}/claims.safetensors
+  metadata: *model_output
+
+reproduction_report: *report
+
 # These pass from node to node in memory, uncopied.
 
 remedy: &in_memory

@@ -9,6 +9,7 @@ from freq_shortcuts.pipelines import (
     grid_report,
     inspection,
     mitigation,
+    reproduction,
     shortcut_analysis,
     training,
 )
@@ -32,5 +33,6 @@ def register_pipelines() -> dict[str, Pipeline]:
         "reporting": filtered + audit,
         "mitigation": model + mitigation.create_pipeline(),
         "comparison": comparison.create_pipeline(),
+        "reproduction": reproduction.create_pipeline(),
         "grid_report": grid_report.create_pipeline(),
     }

@@ -22,6 +22,7 @@ from freq_shortcuts.images.renditions import OodImages, open_ood_images
 from freq_shortcuts.images.sources import every_split, open_images
 from freq_shortcuts.loading.options import ModelOptions
 from freq_shortcuts.loading.tasks import Task, is_made_here, one_label, unfitted_half
+from freq_shortcuts.models.cifar_resnets import cifar_resnet
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.results import AuditResult
 from freq_shortcuts.tracking.model_store import open_model
@@ -107,6 +108,11 @@ class ClassifierDataset(StoredDataset):
 
     def preview(self) -> TablePreview:
         return table_preview(self.load().records.get("history", pd.DataFrame()))
+
+
+class CifarResnetDataset(StoredDataset):
+    def read(self, location: str) -> Classifier:
+        return cifar_resnet(Path(location).expanduser())
 
 
 class OodImagesDataset(StoredDataset):

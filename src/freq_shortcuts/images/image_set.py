@@ -163,7 +163,7 @@ class ImageSet:
     def batches(self) -> Iterator[Tensor]:
         return (self.inputs(part) for part in self.slices())
 
-    def subset(self, indices: Tensor) -> Self:
+    def subset(self, indices: Tensor | slice) -> Self:
         columns = {name: getattr(self, name) for name in ("rows", "labels", "groups", "logits")}
         return replace(self, **{k: v[indices] for k, v in columns.items() if v is not None})
 

@@ -14,6 +14,8 @@ from freq_shortcuts.spectrum.masks import band_numbers
 
 DatasetName = Literal["syn_b1", "syn_b2", "syn_b3", "syn_b4"]
 DATASETS: tuple[str, ...] = get_args(DatasetName)
+# How an image is made from its cosines, which the supplement doesn't say.
+Reading = Literal["ours", "random_phases", "fixed_scale", "strong_pattern"]
 SIZE = 32
 CLASS_NAMES = ("C0", "C1", "C2", "C3")
 SPECIAL_FREQUENCIES = tuple((n, n) for n in range(1, 16, 2))
@@ -41,18 +43,26 @@ def class_bands(band: int) -> dict[str, tuple[int, ...]]:
 
 
 def synthetic_images(
-    band: int, per_class: int, part: Literal["train", "test"] = "train", seed: int = 0
+    band: int,
+    per_class: int,
+    part: Literal["train", "test"] = "train",
+    seed: int = 0,
+    reading: Reading = "ours",
 ) -> ImageSet:
     """Float pixels in [0, 1]: rounding them to 8 bits would fill the empty frequencies."""
     images = [
-        _draw(bands, name == "C0", per_class, generator("synthetic", seed, band, part, name))
+        _draw(
+            bands, name == "C0", per_class, generator("synthetic", seed, band, part, name), reading
+        )
         for name, bands in class_bands(band).items()
     ]
     labels = torch.arange(len(CLASS_NAMES)).repeat_interleave(per_class)
     return ImageSet.of(torch.cat(images), labels, CLASS_NAMES)
 
 
-def _draw(bands: tuple[int, ...], special: bool, count: int, rng: torch.Generator) -> Tensor:
+def _draw(
+    bands: tuple[int, ...], special: bool, count: int, rng: torch.Generator, reading: Reading
+) -> Tensor:
     grid, pattern = frequency_grid(SIZE, SIZE), special_pattern()
     band = band_numbers(grid, "circular")
     allowed = torch.isin(band, torch.tensor(bands)) & ~pattern & (grid.radius > 0)
@@ -73,8 +83,14 @@ def _draw(bands: tuple[int, ...], special: bool, count: int, rng: torch.Generato
     drawn = amplitudes(_MOST_COSINES) * (torch.arange(_MOST_COSINES) < cosines)
     amplitude = torch.zeros(count, grid.count).double().scatter(1, torch.cat(chosen, 1), drawn)
     if special:
-        amplitude[:, pattern] = amplitudes(len(SPECIAL_FREQUENCIES))
-    waves = torch.fft.irfft2((amplitude / grid.members)[:, grid.half_index], s=(SIZE, SIZE))
+        strength = 3 if reading == "strong_pattern" else 1
+        amplitude[:, pattern] = strength * amplitudes(len(SPECIAL_FREQUENCIES))
+    spectrum = (amplitude / grid.members)[:, grid.half_index]
     gain = 2 * torch.rand(count, 3, 1, 1, generator=rng).double() - 1
-    images = waves.unsqueeze(1) * gain
-    return (0.5 + 0.5 * images / images.abs().amax((1, 2, 3), keepdim=True)).float()
+    if reading == "random_phases":
+        spectrum = spectrum * torch.fft.rfft2(torch.randn(count, SIZE, SIZE, generator=rng)).sgn()
+    images = torch.fft.irfft2(spectrum, s=(SIZE, SIZE)).unsqueeze(1) * gain
+    peak = images.abs().amax((1, 2, 3), keepdim=True)
+    if reading == "fixed_scale":  # the highest peak that any image can have
+        peak.fill_((_MOST_COSINES + len(SPECIAL_FREQUENCIES)) * _LARGEST_AMPLITUDE / SIZE**2)
+    return (0.5 + 0.5 * images / peak).float()

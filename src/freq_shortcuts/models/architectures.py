@@ -80,7 +80,7 @@ class _Residual(nn.Module):
 
 
 def _resnet(
-    depths: tuple[int, ...], block: Literal["basic", "bottleneck"]
+    depths: tuple[int, ...], block: Literal["basic", "bottleneck"], dense: bool = False
 ) -> Callable[[int, int, int, bool], nn.Module]:
     def build(channels: int, classes: int, width: int, small: bool) -> nn.Module:
         stem = _layer(channels, width) if small else _layer(channels, width, 7, 2)
@@ -92,6 +92,8 @@ def _resnet(
                 stride = 2 if stage > 0 and number == 0 else 1
                 layers.append(_Residual(inputs, outputs, stride, block == "bottleneck"))
                 inputs = outputs
+        if dense:
+            return nn.Sequential(*layers, *_dense_head(inputs, 4, 64 * width, classes))
         head = [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(inputs, classes)]
         return nn.Sequential(*layers, *head)
 
@@ -126,6 +128,7 @@ def _vgg16(channels: int, classes: int, width: int, small: bool) -> nn.Module:
 _BUILDERS: dict[str, Callable[[int, int, int, bool], nn.Module]] = {
     "alexnet": _alexnet,
     "resnet9": _resnet((1, 1, 1, 1), "basic"),
+    "resnet9_dense": _resnet((1, 1, 1, 1), "basic", dense=True),
     "resnet18": _resnet((2, 2, 2, 2), "basic"),
     "resnet50": _resnet((3, 4, 6, 3), "bottleneck"),
     "vgg16": _vgg16,

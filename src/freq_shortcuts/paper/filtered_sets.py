@@ -1,6 +1,7 @@
 """Band-stop, low-pass and high-pass test sets, and a model's answers on them."""
 
 import itertools
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -29,12 +30,17 @@ class FilteringSettings(Settings):
     images_per_class: PositiveInt = 200
 
 
+def band_stop_masks(grid: FrequencyGrid, shape: BandShape) -> dict[str, Tensor]:
+    band, pairs = band_numbers(grid, shape), itertools.combinations(range(1, 5), 2)
+    return {f"B{a}{b}": (band == a) | (band == b) for a, b in pairs}
+
+
 def filter_masks(grid: FrequencyGrid, settings: FilteringSettings) -> dict[str, Tensor]:
     """`B13` keeps the square bands 1 and 3, and `B13_circular` the circular ones."""
     masks = {ORIGINAL: torch.ones(grid.count, dtype=torch.bool)}
-    for shape, (a, b) in itertools.product(settings.shapes, itertools.combinations(range(1, 5), 2)):
-        band = band_numbers(grid, shape)
-        masks[f"B{a}{b}" + "_circular" * (shape == "circular")] = (band == a) | (band == b)
+    for shape in settings.shapes:
+        suffix = "_circular" * (shape == "circular")
+        masks |= {name + suffix: mask for name, mask in band_stop_masks(grid, shape).items()}
     low = low_pass(grid, settings.cutoff)
     return masks | {"low_pass": low, "high_pass": ~low}
 
@@ -69,12 +75,18 @@ class FilteredSets:
 
 
 def confusion_counts(evaluator: Evaluator, sets: FilteredSets) -> pd.DataFrame:
+    edits = {name: partial(filtered, keep=mask) for name, mask in sets.masks.items()}
+    return edited_confusion(evaluator, sets.images, edits)
+
+
+def edited_confusion(
+    evaluator: Evaluator, images: ImageSet, edits: Mapping[str, Callable[[Tensor], Tensor]]
+) -> pd.DataFrame:
     """`test_set`, `class`, `predicted`, `count`, for the cells that aren't empty."""
-    images, tables = sets.images, []
-    names = pd.Series([*images.class_names, "(another output)"])
-    with progress("Classifying the filtered test sets", len(sets.masks)) as advance:
-        for name, mask in sets.masks.items():
-            answers = evaluator.edited(images, partial(filtered, keep=mask)).argmax(1)
+    names, tables = pd.Series([*images.class_names, "(another output)"]), []
+    with progress("Classifying the filtered test sets", len(edits)) as advance:
+        for name, edit in edits.items():
+            answers = evaluator.edited(images, edit).argmax(1)
             pairs = torch.stack([images.labels, answers.clamp(max=len(names) - 1)])
             (true, predicted), counts = pairs.unique(dim=1, return_counts=True)
             cells = {

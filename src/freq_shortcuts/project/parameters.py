@@ -19,6 +19,7 @@ from freq_shortcuts.mitigating.treating import MitigationSettings
 from freq_shortcuts.models.binding import Among
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.paper.filtered_sets import FilteringSettings
+from freq_shortcuts.reproduction.settings import ReproductionSettings
 from freq_shortcuts.training.settings import TrainingSettings
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
@@ -52,6 +53,7 @@ class Parameters(ImageOptions, ModelOptions):
     mitigation_example: dict[str, Any] = {}
     compare: tuple[str, ...] = ()
     grid: GridSettings | None = None
+    reproduction: ReproductionSettings = ReproductionSettings()
 
     @field_validator("class_map", "ood_class_map", mode="before")
     @classmethod
@@ -125,6 +127,8 @@ class Parameters(ImageOptions, ModelOptions):
         if self.grid is not None:
             each = [name for name in names if name != "grid_report"]
             return ["grid_report"], merged(typed, {"grid.pipelines": each} if each else {})
+        if "reproduction" in names:
+            return names, {"study": self.study or "reproduction"} | typed
         if "mitigation" not in names:
             return names, typed
         own = self.own_images or self.model or "dataset" in typed or self.planting.plants
@@ -172,5 +176,6 @@ class Parameters(ImageOptions, ModelOptions):
             "task": self._task()
             if self.images and (self.label or is_made_here(self.model))
             else {},
+            "reproduction_data": self.reproduction.data,
             "cases": self.audit.tuning.cases,
         }

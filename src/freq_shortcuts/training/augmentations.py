@@ -22,7 +22,9 @@ def augmenter(name: Augmentation, size: tuple[int, int]) -> Augment:
         v2.RandomCrop(size, padding=4) if small else v2.RandomResizedCrop(size),
         v2.RandomHorizontalFlip(),
     ]
-    if name == "autoaugment":
+    if name == "resized_crop":  # the paper's authors use it at every size
+        steps[:1] = [v2.Pad(4), v2.RandomResizedCrop(size)]
+    elif name == "autoaugment":
         policy = v2.AutoAugmentPolicy.CIFAR10 if small else v2.AutoAugmentPolicy.IMAGENET
         steps.append(v2.AutoAugment(policy))
     elif name == "augmix":

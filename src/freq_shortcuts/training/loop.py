@@ -82,7 +82,7 @@ def fine_tune(
     seed: int,
     device: str,
     checkpoint: Path | None,
-    remedy: Remedy,
+    remedy: Remedy | None,
     start: str,
 ) -> Records:
     """Train `module` further, in place. `start` is a fingerprint of it as it is."""

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from freq_shortcuts.base.config import Settings
 from freq_shortcuts.models.architectures import Architecture
 
-Augmentation = Literal["none", "crop_flip", "autoaugment", "augmix", "sin"]
+Augmentation = Literal["none", "crop_flip", "resized_crop", "autoaugment", "augmix", "sin"]
 
 
 class DynamicsSettings(Settings):
