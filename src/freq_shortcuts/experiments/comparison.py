@@ -15,7 +15,7 @@ from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import band_numbers
 from freq_shortcuts.training.dynamics import learning_order
 
-_NEAR_ZERO = 10  # points of Δ
+NEAR_ZERO = 10  # points of Δ
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +89,8 @@ def band_stop_summary(deltas: pd.DataFrame) -> pd.DataFrame:
     own = deltas["delta"].where(deltas["class"] == deltas["predicted"], 0.0)
     groups = own.groupby([deltas[column] for column in sets]).sum().groupby(["shape", "class"])
     table = groups.agg(["count", "median", "min", "max"]).rename(columns={"count": "test_sets"})
-    near = groups.agg(lambda delta: (delta.abs() <= _NEAR_ZERO).mean())
-    return table.assign(**{f"share_within_{_NEAR_ZERO}": near}).reset_index()
+    near = groups.agg(lambda delta: (delta.abs() <= NEAR_ZERO).mean())
+    return table.assign(**{f"share_within_{NEAR_ZERO}": near}).reset_index()
 
 
 def adcs_by_band(adcs: Tensor, class_names: Sequence[str]) -> pd.DataFrame:

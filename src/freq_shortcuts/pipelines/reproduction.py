@@ -1,10 +1,16 @@
 """The paper's claims and its open questions."""
 
+from pathlib import Path
+
 from kedro.pipeline import Pipeline
 
 from freq_shortcuts.pipelines.wiring import node
+from freq_shortcuts.report.page import Report
+from freq_shortcuts.report.reproduction_exhibits import reproduction_exhibits
 from freq_shortcuts.reproduction import families
-from freq_shortcuts.reproduction.synthetic import study_synthetic_models
+from freq_shortcuts.reproduction.examination import Examined
+from freq_shortcuts.reproduction.synthetic import SyntheticModel, study_synthetic_models
+from freq_shortcuts.reproduction.weighing import Weighed, weigh_claims
 
 _PARTS = {
     "synthetic": (study_synthetic_models, "{scale} checkpoints"),
@@ -18,9 +24,28 @@ _PARTS = {
 }
 
 
+def compose_reproduction_report(
+    weighed: Weighed, synthetic: list[SyntheticModel], pacs: list[Examined], command: str
+) -> Report:
+    exhibits = reproduction_exhibits(weighed, synthetic, pacs)
+    return Report(None, exhibits, "the paper's claims", command)
+
+
+def announce_reproduction(page: Path | None) -> None:
+    if page:
+        print(f"Report: {page}")
+
+
 def create_pipeline() -> Pipeline:
     nodes = []
     for name, (function, inputs) in _PARTS.items():
         inputs = inputs.format(scale=f"params:reproduction.{name}") + " params:compute"
         nodes.append(node(function, inputs, f"examined_{name}", tags=name))
-    return Pipeline(nodes)
+    examined = " ".join(f"examined_{name}" for name in _PARTS)
+    shown = "claims examined_synthetic examined_pacs command"
+    last = [
+        node(weigh_claims, f"params:reproduction.least_accuracy {examined}", "claims"),
+        node(compose_reproduction_report, shown, "reproduction_report"),
+        node(announce_reproduction, "reproduction_report", ""),
+    ]
+    return Pipeline(nodes) + Pipeline(last, tags="claims")

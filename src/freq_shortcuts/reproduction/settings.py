@@ -16,7 +16,7 @@ class SyntheticScale(Settings):
     train_per_class: int = Field(default=3000, ge=2)
     test_per_class: int = Field(default=200, ge=2)
     width: PositiveInt = 8
-    epochs: PositiveInt = 5
+    epochs: PositiveInt = 4
 
 
 class NaturalScale(Settings):

@@ -48,6 +48,7 @@ class Variant:
     architecture: str = BASELINE
     length: float = 1  # of the training, against the baseline's
     learning_rate: float = 0.05
+    width: int = 1  # against the baseline's
     augmentation: Augmentation = "none"
     reading: Reading = "ours"
     sees_filters: bool = False  # half of its training images are band-stopped
@@ -55,10 +56,10 @@ class Variant:
 
 VARIANTS = {
     BASELINE: Variant(),
-    "alexnet": Variant("alexnet", 2, 0.02),
-    "vgg16": Variant("vgg16", 1.6, 0.02),
-    "shorter": Variant(length=0.2),
-    "longer": Variant(length=3),
+    "alexnet": Variant("alexnet", 1.5, 0.02, width=2),
+    "vgg16": Variant("vgg16", 2, 0.02),
+    "shorter": Variant(length=0.25),
+    "longer": Variant(length=2.5),
     "dense_head": Variant("resnet9_dense", learning_rate=0.02),
     "resized_crop": Variant(augmentation="resized_crop"),
     "random_phases": Variant(reading="random_phases"),
@@ -118,7 +119,7 @@ def synthetic_model(
     images = synthetic_images(band, scale.train_per_class, "train", seed, variant.reading)
     test = synthetic_images(band, scale.test_per_class, "test", seed, variant.reading)
     recipe = {
-        "architecture": {"name": variant.architecture, "width": scale.width},
+        "architecture": {"name": variant.architecture, "width": variant.width * scale.width},
         "epochs": max(1, round(variant.length * scale.epochs)),
         "batch_size": 32,
         "learning_rate": variant.learning_rate,

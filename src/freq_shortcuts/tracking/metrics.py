@@ -12,6 +12,7 @@ from freq_shortcuts.inspecting import inspection
 from freq_shortcuts.inspecting.inspection import Inspected
 from freq_shortcuts.paper.measures import dfm_rates
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
+from freq_shortcuts.reproduction.weighing import Weighed
 from freq_shortcuts.verdicts.decision import VERDICTS
 
 Metrics = Iterator[tuple[str, float, int]]
@@ -96,6 +97,17 @@ def inspection_metrics(found: Inspected) -> Metrics:
         yield from (
             (f"{row['kind']}/{c}/{names[row['class']]}", row[c], 0) for c in ("present", "gap")
         )
+
+
+def reproduction_metrics(weighed: Weighed) -> Metrics:
+    yield from ((f"claims/{row.name}", row.value, 0) for row in weighed.claims.itertuples())
+    models = metric_names(weighed.models["model"])
+    for row in weighed.models.itertuples():
+        yield f"accuracy/{row.images}/{models[row.model]}", row.accuracy, 0
+    names = metric_names(weighed.rates["class"])
+    for row in weighed.rates.query("control == 'none'").to_dict("records"):
+        start = f"dfm/{row['family']}/{models[row['model']]}/top_{row['top']:g}"
+        yield from ((f"{start}/{r}/{names[row['class']]}", row[r], 0) for r in ("tpr", "fpr"))
 
 
 def comparison_metrics(compared: SideBySide) -> Metrics:

@@ -16,6 +16,7 @@ _RESULTS = (
     "comparison",
     "audit_result",
     "inspection",
+    "claims",
 )
 _REPORT_FOLDERS = {"after.report": ("after",), "after.comparison_report": ("comparison",)}
 _REPORT_FOLDERS["inspection_report"] = ("inspection",)
@@ -43,6 +44,9 @@ class Recorder:
         values: Iterable[tuple[str, float, int]] = ()
         if name == "comparison":
             values = metrics.comparison_metrics(data)
+        elif name == "claims":
+            tags = {f"holds/{row.name}": row.holds for row in data.claims.itertuples()}
+            values = metrics.reproduction_metrics(data)
         elif name in ("audit_result", "inspection"):
             names = metrics.metric_names(data.verdicts["class"])
             verdicts = zip(names.values(), data.verdicts["verdict"], strict=True)
