@@ -15,9 +15,10 @@ import freq_shortcuts as fs
 from freq_shortcuts.command import main
 from freq_shortcuts.project.parameters import Parameters
 from tests.known import CUES, detector_task
+from tests.test_traces import CASES, task
 
 RELEASED = Path(__file__).parent / "released"
-FORMAT_1 = RELEASED / "format_1"
+FORMAT_1, FORMAT_2 = RELEASED / "format_1", RELEASED / "format_2"
 
 
 @pytest.fixture(scope="module")
@@ -59,11 +60,32 @@ def test_a_stored_audit_still_gives_a_report_a_comparison_and_a_remedy(audit, tm
     assert (model(fs.remedy_for(audit)(images[labels == 0])).argmax(1) != 0).all()
 
 
-@pytest.mark.parametrize("name", "alexnet resnet9 resnet18 resnet50 vgg16".split())
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize(
+    ("name", "cause"), [("blur", "blur"), ("label", "overlay"), ("pattern", "pattern")]
+)
+def test_an_audit_of_format_2_opens_whole_replays_and_gives_a_remedy(name, cause, tmp_path):
+    result = fs.load(FORMAT_2 / name)
+    for file in (FORMAT_2 / name / "data").glob("*.parquet"):
+        stored = pd.read_parquet(file)
+        pd.testing.assert_frame_equal(getattr(result, file.stem)[stored.columns], stored)
+    about = json.loads((FORMAT_2 / name / "about.json").read_text(encoding="utf-8"))
+    assert result.expected_accuracy.value == about["expected_accuracy"]["value"]
+    fs.AuditSettings.parse(result.about["settings"])
+    assert fs.judge(result)["cause"][0] == cause
+    assert "ship this model yet" in result.save(tmp_path).read_text(encoding="utf-8")
+    torch.manual_seed(0)
+    model, images, labels = task(*CASES[name][:2]) if name in CASES else detector_task(seed=1)
+    taken = (model(fs.remedy_for(result)(images)).argmax(1) == 0).float()
+    assert taken[labels == 0].mean() - taken[labels != 0].mean() < 0.3
+
+
+@pytest.mark.parametrize("name", "alexnet resnet9 resnet18 resnet50 vgg16 resnet9_dense".split())
 def test_a_stored_model_gives_its_answers_on_stored_images(name):
-    model = fs.load_model(FORMAT_1 / f"{name}.safetensors")
+    (file,) = RELEASED.glob(f"*/{name}.safetensors")
+    model = fs.load_model(file)
     images = fs.open_images(FORMAT_1 / "images.safetensors").prepared(model.preprocessing)
-    logits = torch.tensor(json.loads((FORMAT_1 / "logits.json").read_text())[name])
+    logits = torch.tensor(json.loads((file.parent / "logits.json").read_text())[name])
     torch.testing.assert_close(model(images.inputs()), logits, atol=1e-3, rtol=1e-3)
     assert model.output_names == tuple((name,) for name in images.class_names)
     assert len(model.records["history"]) == 3
@@ -99,8 +121,9 @@ def interface():
     return names
 
 
-def test_no_released_name_is_gone():
-    released, now = json.loads((RELEASED / "interface.json").read_text()), interface()
+@pytest.mark.parametrize("folder", [RELEASED, FORMAT_2])
+def test_no_released_name_is_gone(folder):
+    released, now = json.loads((folder / "interface.json").read_text()), interface()
     assert {owner: set(names) - set(now[owner]) for owner, names in released.items()} == {
         owner: set() for owner in released
     }
