@@ -1,6 +1,8 @@
 """The paper's claims and its open questions."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 from kedro.pipeline import Pipeline
 
@@ -12,7 +14,7 @@ from freq_shortcuts.reproduction.examination import Examined
 from freq_shortcuts.reproduction.synthetic import SyntheticModel, study_synthetic_models
 from freq_shortcuts.reproduction.weighing import Weighed, weigh_claims
 
-_PARTS = {
+_PARTS: dict[str, tuple[Callable[..., Any], str]] = {
     "synthetic": (study_synthetic_models, "{scale} checkpoints"),
     "cifar10": (
         families.examine_cifar10_models,

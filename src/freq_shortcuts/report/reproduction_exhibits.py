@@ -1,5 +1,6 @@
 """The tables of the paper's claims and open questions, and our versions of its figures."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import pandas as pd
@@ -72,8 +73,8 @@ def _figures(models: Sequence[SyntheticModel]) -> Iterator[Exhibit]:
 
 
 def _rates(rates: pd.DataFrame) -> Iterator[Exhibit]:
-    rates = rates[(rates["control"] == "none") & rates["top"].isin([TOPS[0], TOPS[-1]])]
-    for (family, top), part in rates.groupby(["family", "top"], sort=False):
+    for family, top in itertools.product(rates["family"].unique(), (TOPS[0], TOPS[-1])):
+        part = rates.query("control == 'none' and family == @family and top == @top")
         title = f"{family}: only the top-{percent(top)} DFM kept (Tables 2 and 3)"
         caption = "The DFMs come from one half of the images, and the rates from the other."
         table = spectra.rates_by_class(part, ["model"])

@@ -29,7 +29,7 @@ def synthetic_claims(every: Sequence[SyntheticModel]) -> Iterator[Claim]:
         "c3_highest",
         "C3 has the highest F1 in the first 500 iterations.",
         "the share of models in which its mean F1 is the highest",
-        Estimate.share(order["class"][order["mean_f1"].idxmax()] == "C3" for order in orders),
+        Estimate.share(o.nlargest(1, "mean_f1")["class"].item() == "C3" for o in orders),
         0.5,
         "models",
     )

@@ -100,10 +100,11 @@ def inspection_metrics(found: Inspected) -> Metrics:
 
 
 def reproduction_metrics(weighed: Weighed) -> Metrics:
-    yield from ((f"claims/{row.name}", row.value, 0) for row in weighed.claims.itertuples())
+    for row in weighed.claims.to_dict("records"):
+        yield f"claims/{row['name']}", row["value"], 0
     models = metric_names(weighed.models["model"])
-    for row in weighed.models.itertuples():
-        yield f"accuracy/{row.images}/{models[row.model]}", row.accuracy, 0
+    for row in weighed.models.to_dict("records"):
+        yield f"accuracy/{row['images']}/{models[row['model']]}", row["accuracy"], 0
     names = metric_names(weighed.rates["class"])
     for row in weighed.rates.query("control == 'none'").to_dict("records"):
         start = f"dfm/{row['family']}/{models[row['model']]}/top_{row['top']:g}"
