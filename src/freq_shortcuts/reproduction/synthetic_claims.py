@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import torch
+from torch import Tensor
 
 from freq_shortcuts.images.synthetic import DATASETS, SIZE, special_pattern
 from freq_shortcuts.reproduction.band_stops import changes, kept
@@ -76,11 +77,6 @@ def synthetic_claims(every: Sequence[SyntheticModel]) -> Iterator[Claim]:
         "models",
     )
     yield from _about_the_images([model for model in every if model.variant == BASELINE])
-    yield Claim(
-        "leakage",
-        "ADCS shows energy that leaks from the filtering of the pattern.",
-        "our generator filters nothing, and so leaks nothing",
-    )
     yield Claim("people", "People can tell C0 and C3 by eye, but not C1 from C2.", "no study")
 
 
@@ -88,15 +84,19 @@ def _about_the_images(models: Sequence[SyntheticModel]) -> Iterator[Claim]:
     grid, pattern = frequency_grid(SIZE, SIZE), special_pattern()
     band = band_numbers(grid, "circular")
 
-    def excess(model: SyntheticModel, label: int, inside: torch.Tensor) -> float:
+    everywhere, own_bands = band >= 0, [band == DATASETS.index(m.dataset) + 1 for m in models]
+
+    def excess(model: SyntheticModel, label: int, inside: Tensor, among: Tensor) -> float:
         adcs = grid.from_map(model.adcs[label]).double()
-        return float(adcs[inside].mean() - adcs[~inside].mean())
+        return float(adcs[among & inside].mean() - adcs[among & ~inside].mean())
 
     yield Claim(
         "c3_adcs",
         "C3's ADCS is high in its band.",
         "its mean there, less its mean elsewhere",
-        Estimate.mean(excess(m, 3, band == DATASETS.index(m.dataset) + 1) for m in models),
+        Estimate.mean(
+            excess(m, 3, own, everywhere) for m, own in zip(models, own_bands, strict=True)
+        ),
         0,
         "sets of images",
     )
@@ -104,7 +104,17 @@ def _about_the_images(models: Sequence[SyntheticModel]) -> Iterator[Claim]:
         "c0_adcs",
         "C0's ADCS is high at its pattern.",
         "its mean there, less its mean elsewhere",
-        Estimate.mean(excess(model, 0, pattern) for model in models),
+        Estimate.mean(excess(model, 0, pattern, everywhere) for model in models),
+        0,
+        "sets of images",
+    )
+    yield Claim(
+        "c3_dots",
+        "C3's ADCS has dots at the pattern's frequencies.",
+        "outside its band, its mean there less its mean elsewhere",
+        Estimate.mean(
+            excess(m, 3, pattern, ~own) for m, own in zip(models, own_bands, strict=True)
+        ),
         0,
         "sets of images",
     )
