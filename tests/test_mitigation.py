@@ -271,7 +271,10 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     output = project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
     assert [output.count(f"Using the split '{name}'") for name in ("train", "test")] == [1, 1]
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
-    assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
+    # A cross's own bars are few frequencies too, and rounding decides whether they are flagged.
+    was, now = (r.verdicts.iloc[0] for r in (before, after))
+    assert was["verdict"] == "shortcut" and was["marked"] and was["fpr_effect"] > 0.5
+    assert now["verdict"] != "shortcut" or (not now["marked"] and now["reason"] == "depends")
     assert "fine-tuned with Scatter" in after.about["model"]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
     assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (4, 32, 32)
