@@ -47,7 +47,8 @@ def cifar_resnet(path: Path) -> Classifier:
         (module := cifar_module(depth)).load_state_dict(weights)
     except (OSError, RuntimeError, safetensors.SafetensorError):
         raise InputError(
-            f"{path} is missing, or isn't a CIFAR-10 ResNet's weights. docs/experiments.md says "
-            "where to get them."
+            f"{path} is missing, or isn't a CIFAR-10 ResNet's weights. Set reproduction.data to "
+            "the folder that docs/experiments.md describes, or run --tags synthetic, which needs "
+            "no files."
         ) from None
     return Classifier(module.eval(), _INPUTS, f"ResNet-{depth}")
