@@ -12,7 +12,7 @@ from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.experiments.grid import KEYS, Cell
 from freq_shortcuts.images.synthetic import DATASETS
 from freq_shortcuts.spectrum.grid import grid_of
-from freq_shortcuts.spectrum.masks import band_numbers
+from freq_shortcuts.spectrum.masks import band_numbers, ring_means
 from freq_shortcuts.training.dynamics import learning_order
 
 NEAR_ZERO = 10  # points of Δ
@@ -107,10 +107,12 @@ def share_on_axes(masks: Tensor) -> dict[str, float]:
     Low rings lie mostly on the axes, so `expected` is for masks shuffled within their rings.
     """
     grid = grid_of(masks)
-    on_axes, ring = ((grid.u == 0) | (grid.v == 0)).double(), grid.radius.round().long()
-    of_ring = (torch.bincount(ring, on_axes) / torch.bincount(ring))[ring]
+    on_axes = ((grid.u == 0) | (grid.v == 0)).double()
     weight = grid.from_map(masks).double().sum(0) / grid.from_map(masks).sum()
-    return {"on_axes": float(weight @ on_axes), "expected": float(weight @ of_ring)}
+    return {
+        "on_axes": float(weight @ on_axes),
+        "expected": float(weight @ ring_means(grid, on_axes)),
+    }
 
 
 def mask_overlaps(masks: dict[str, Tensor]) -> pd.DataFrame:

@@ -33,9 +33,8 @@ def compose_reproduction_report(
     return Report(None, exhibits, "the paper's claims", command)
 
 
-def announce_reproduction(page: Path | None) -> None:
-    if page:
-        print(f"Report: {page}")
+def announce_reproduction(page: Path) -> None:
+    print(f"Report: {page}")
 
 
 def create_pipeline() -> Pipeline:

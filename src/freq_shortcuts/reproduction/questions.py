@@ -13,7 +13,7 @@ from torch import Tensor
 from freq_shortcuts.reproduction.estimates import Estimate
 from freq_shortcuts.reproduction.examination import MIDDLE_TOP, Examined
 from freq_shortcuts.spectrum.grid import grid_of
-from freq_shortcuts.spectrum.masks import top_mask
+from freq_shortcuts.spectrum.masks import ring_means, top_mask
 
 _RESAMPLES = 2000
 
@@ -24,12 +24,6 @@ def dfms(model: Examined, top: float) -> Tensor:
     scores = grid.from_map(model.scores)
     masks = [top_mask(row, grid.size_of(top)) for row in scores.flatten(0, 1)]
     return torch.stack(masks).reshape(scores.shape)
-
-
-def within_rings(model: Examined, masks: Tensor) -> Tensor:
-    """The chance that each frequency is in a mask that is shuffled within its rings."""
-    rings = torch.nn.functional.one_hot(grid_of(model.scores).radius.round().long()).double()
-    return masks.double() @ rings / rings.sum(0).clamp(min=1) @ rings.T
 
 
 def own_and_others(matrix: Tensor) -> dict[str, np.ndarray]:
@@ -50,7 +44,7 @@ def overlaps(models: Sequence[Examined], top: float) -> pd.DataFrame:
             continue
         first, second, size = masks[a], masks[b].flip(0), masks[a][0, 0].sum()
         shared = (first @ second.mT).mean(0) / size
-        rings = (first * within_rings(b, second)).sum(2).mean(0) / size
+        rings = (first * ring_means(grid_of(b.scores), second)).sum(2).mean(0) / size
         columns = own_and_others(shared) | {"same_rings": rings.numpy(), "class": a.class_names}
         tables.append(pd.DataFrame(columns).assign(family=a.family, differ=differ))
     return pd.concat(tables)

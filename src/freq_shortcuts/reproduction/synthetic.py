@@ -175,7 +175,7 @@ def dissections() -> Edits:
     pattern, square = special_pattern(), band_stop_masks(frequency_grid(SIZE, SIZE), "square")
     masks = {f"{name}_pattern": mask | ~pattern for name, mask in square.items()}
     masks |= {f"{name}_rest": mask | pattern for name, mask in square.items()}
-    return {ORIGINAL: torch.clone} | _keeping(masks | {"all_fainter": 1 - pattern / 2})
+    return {ORIGINAL: torch.clone} | _keeping(masks)
 
 
 def _half_filtered(images: ImageSet, seed: int) -> ImageSet:

@@ -39,3 +39,12 @@ def band_numbers(grid: FrequencyGrid, shape: BandShape) -> Tensor:
     )
     distance = square if shape == "square" else grid.radius
     return (distance / (grid.nyquist / 4)).floor().long().clamp(max=3) + 1
+
+
+def ring_means(grid: FrequencyGrid, values: Tensor) -> Tensor:
+    """`[..., F]`, with each value replaced by the mean of its ring.
+
+    For a mask, that is each frequency's chance of being in it after a shuffle within the rings.
+    """
+    rings = torch.nn.functional.one_hot(grid.radius.round().long()).double()
+    return values.double() @ rings / rings.sum(0).clamp(min=1) @ rings.T
