@@ -151,8 +151,34 @@ def test_the_time_left_is_for_the_whole_run_and_ignores_stored_work(monkeypatch)
     monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
     progress.expect(20)
     with progress.step_of_the_run(10), progress.progress("Testing", 10) as advance:
-        clock[0] = progress._RUN.step.start + 5
-        for stored, count in ((True, 4), (False, 1)):
+        lines = []
+        for stored, count, seconds in ((True, 4, 30), (False, 1, 5)):
+            clock[0] += seconds
             progress.reusing(stored)
             advance(count)
-        assert progress._RUN.line() == "Testing: 50%. In all: 25%, about 75 s left"
+            lines.append(progress._RUN.line())
+    assert lines == ["Testing: 40%. In all: 20%", "Testing: 50%. In all: 25%, about 75 s left"]
+
+
+def test_a_resumed_run_tells_no_time_from_a_trifle_of_work(monkeypatch):
+    clock = [time.monotonic()]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    progress.expect(14.1)
+    with progress.step_of_the_run(0.1):
+        clock[0] += 5
+    with progress.step_of_the_run(4), progress.progress("Testing", 1) as advance:
+        progress.reusing(True)
+        advance(1)
+    with progress.step_of_the_run(10):
+        progress.at_step("judge")
+        assert progress._RUN.line() == "At the step judge. In all: 29%"
+
+
+def test_the_share_done_never_goes_back():
+    progress.expect(10)
+    with progress.step_of_the_run(5):
+        with progress.progress("Reading", 2) as advance:
+            advance(2)
+        assert "In all: 50%" in progress._RUN.line()
+        with progress.progress("Checking", 2):
+            assert "Checking: 0%. In all: 50%" in progress._RUN.line()

@@ -15,7 +15,7 @@ from kedro.pipeline import Node, Pipeline
 
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import expect, say
+from freq_shortcuts.base.progress import at_step, expect, say
 from freq_shortcuts.base.storage import remove_abandoned
 from freq_shortcuts.datasets.base import KEPT
 from freq_shortcuts.project.checks import check_inputs, check_request
@@ -90,6 +90,7 @@ class StudyHooks:
     @hook_impl
     def before_node_run(self, node: Node, inputs: dict[str, Any], run_id: str) -> dict[str, Any]:
         run = self._runs[run_id]
+        at_step(node.name)
         for name, data in inputs.items():
             if run.recorder:
                 run.recorder.record(name, data)

@@ -19,7 +19,7 @@ from freq_shortcuts.auditing import (
     robustness,
 )
 from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.base.progress import display, expect, step_of_the_run
+from freq_shortcuts.base.progress import at_step, display, expect, step_of_the_run
 from freq_shortcuts.models.binding import bind_model_to_images, running
 from freq_shortcuts.paper import measures
 from freq_shortcuts.paper.transfer import rate_transfer
@@ -46,6 +46,7 @@ class Step:
     def __call__(self, *values: Any) -> Any:
         given = dict(zip(self.inputs, values, strict=True))
         names = inspect.signature(self.function).parameters
+        at_step(self.function.__name__)
         with step_of_the_run(self.cost):
             if "runner" not in names:
                 return self.function(*values)

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from rich.console import Console
 from rich.text import Text
@@ -12,22 +12,33 @@ from rich.text import Text
 Advance = Callable[[int], None]
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_LOOKS = 7.0, 0.25
+_FAIR_SAMPLE = 0.05  # of the work left, which a resumed run does before it tells the time
 
 
 @dataclass
 class _Task:
-    """`reused` is the part of `done` that an earlier run had stored, and so took no time."""
+    """`reused` is the part of `done` that an earlier run had stored, and `idle` the time it took.
+
+    Neither tells the pace of what is left.
+    """
 
     title: str
     total: float
     done: float = 0.0
     reused: float = 0.0
+    idle: float = 0.0
     seconds: float = 0.0
-    start: float = field(default_factory=time.monotonic)
+    start: float = field(default_factory=lambda: time.monotonic())
 
     def left(self, seconds: float) -> float | None:
-        worked = self.done - self.reused
-        return seconds * max(self.total - self.done, 0) / worked if worked > 0 else None
+        worked, rest = self.done - self.reused, max(self.total - self.done, 0)
+        if worked <= 0 or (self.reused and worked < _FAIR_SAMPLE * rest):
+            return None
+        return (seconds - self.idle) * rest / worked
+
+    def plus(self, part: "_Task", scale: float = 1.0) -> "_Task":
+        done, reused = self.done + scale * part.done, self.reused + scale * part.reused
+        return replace(self, done=done, reused=reused, idle=self.idle + part.idle)
 
 
 @dataclass
@@ -35,22 +46,27 @@ class _Run:
     whole: _Task = field(default_factory=lambda: _Task("", 0))
     step: _Task | None = None  # its total is its share of the whole
     tasks: list[_Task] = field(default_factory=list)
+    doing: str = "Starting"  # while there is no task
     reusing: bool = False
     spoken: float = field(default_factory=time.monotonic)
     shown: bool = False
 
     def line(self) -> str:
         now, step, task = time.monotonic(), self.step, next(iter(self.tasks[-1:]), None)
-        text = f"{task.title}: {task.done / max(task.total, 1):.0%}" if task else "Working"
+        text = f"{task.title}: {task.done / max(task.total, 1):.0%}" if task else self.doing
         if not (step and self.whole.total):
             left = task and task.left(now - task.start)
             return f"{text}, about {duration(left)} left in this step" if left else text
-        part = step.total / max(task.total, 1) if task else 0.0
-        done, reused = (part * task.done, part * task.reused) if task else (0.0, 0.0)
-        whole = _Task("", self.whole.total, self.whole.done + done, self.whole.reused + reused)
-        left = whole.left(self.whole.seconds + now - step.start)
+        whole = self.whole.plus(_furthest(step, task) if task else step)
+        left = whole.left(whole.seconds + now - step.start)
         text += f". In all: {min(whole.done / whole.total, 1):.0%}"
         return f"{text}, about {duration(left)} left" if left else text
+
+
+def _furthest(step: _Task, task: _Task) -> _Task:
+    """A step may have several tasks. It is as far as the furthest, so that it never goes back."""
+    so_far = replace(step, done=0, reused=0, idle=0).plus(task, step.total / max(task.total, 1))
+    return so_far if so_far.done >= step.done else step
 
 
 _RUN = _Run()
@@ -93,12 +109,17 @@ def display() -> Iterator[None]:
         finally:
             ended.set()
             watcher.join()
-            _RUN.shown = False
+            _RUN.shown, _RUN.doing = False, _Run.doing
 
 
 def expect(cost: float) -> None:
     """A run starts whose steps will have this `cost` in all."""
     _RUN.whole = _Task("", cost)
+
+
+def at_step(name: str) -> None:
+    """For the display to show while nothing in the step counts its own progress."""
+    _RUN.doing = f"At the step {name}"
 
 
 @contextmanager
@@ -107,9 +128,9 @@ def step_of_the_run(cost: float) -> Iterator[None]:
     try:
         yield
     finally:
-        _RUN.step, whole = None, _RUN.whole
-        whole.done, whole.reused = whole.done + cost, whole.reused + step.reused
-        whole.seconds += time.monotonic() - step.start
+        step, _RUN.step = _RUN.step or step, None
+        _RUN.whole = _RUN.whole.plus(replace(step, done=cost))
+        _RUN.whole.seconds += time.monotonic() - step.start
 
 
 def reusing(stored: bool) -> None:
@@ -123,7 +144,10 @@ def progress(title: str, total: int) -> Iterator[Advance]:
     task = _Task(title, total)
 
     def advance(count: int) -> None:
-        task.done, task.reused = task.done + count, task.reused + count * _RUN.reusing
+        before, task.seconds = task.seconds, time.monotonic() - task.start
+        task.done += count
+        if _RUN.reusing:
+            task.reused, task.idle = task.reused + count, task.idle + task.seconds - before
 
     if not title:
         yield advance
@@ -135,4 +159,4 @@ def progress(title: str, total: int) -> Iterator[Advance]:
     finally:
         _RUN.tasks = [other for other in _RUN.tasks if other is not task]
         if _RUN.step:
-            _RUN.step.reused = _RUN.step.total * task.reused / max(total, 1)
+            _RUN.step = _furthest(_RUN.step, task)
