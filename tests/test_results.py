@@ -3,11 +3,14 @@ import re
 import pandas as pd
 import pytest
 import torch
+from matplotlib.figure import Figure
 
 import freq_shortcuts as fs
 from freq_shortcuts.base.folders import result_files, result_folder
-from freq_shortcuts.report.exhibit import file_stems, latex
+from freq_shortcuts.report.exhibit import Exhibit, file_stems, latex
+from freq_shortcuts.report.page import Report
 from freq_shortcuts.tracking.metrics import metric_names
+from tests.known import seeded
 
 
 @pytest.fixture(scope="module")
@@ -37,6 +40,17 @@ def test_every_figure_has_a_pdf_and_its_numbers(saved):
     figures = list((saved / "figures").glob("*.png"))
     assert len(figures) == 8
     assert all(f.with_suffix(end).stat().st_size for f in figures for end in (".pdf", ".csv"))
+
+
+def test_a_page_of_many_classes_holds_smaller_copies_of_their_figures(tmp_path, monkeypatch):
+    monkeypatch.setattr("freq_shortcuts.report.page._MOST_LOSSLESS", 1)
+    figure, noise = Figure(figsize=(2, 2)), torch.rand(32, 32, generator=seeded()).numpy()
+    figure.add_subplot().imshow(noise, interpolation="bicubic")
+    exhibits = [Exhibit(f"e{n}", "", "", pd.DataFrame(), figure, n) for n in (None, 0, 1)]
+    whole, *compact = Report(None, exhibits)._write_exhibits(tmp_path).values()
+    assert whole.startswith("data:image/png")
+    assert all(c.startswith("data:image/webp") and len(c) < len(whole) / 3 for c in compact)
+    assert len({path.read_bytes() for path in tmp_path.glob("figures/*.png")}) == 1
 
 
 def test_names_stay_text_in_latex_metrics_and_file_names():

@@ -1,6 +1,7 @@
 """A figure or a table, with its caption and its numbers."""
 
 import base64
+import io
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import pandas as pd
 from matplotlib.figure import Figure
+from PIL import Image
 from torch import Tensor
 
 from freq_shortcuts.base.tables import write_csv
@@ -38,8 +40,11 @@ class Exhibit:
     figure: Figure | None = None
     label: int | None = None
 
-    def write(self, folder: Path) -> str | None:
-        """Write PNG, PDF and CSV, or CSV and LaTeX. Returns the PNG as a data URI."""
+    def write(self, folder: Path, compact: bool = False) -> str | None:
+        """Write PNG, PDF and CSV, or CSV and LaTeX. Returns the figure as a data URI.
+
+        A `compact` one is lossy, and about a fifth of the PNG's size.
+        """
         stem = folder / ("figures" if self.figure else "tables") / self.name
         stem.parent.mkdir(exist_ok=True)
         write_csv(self.numbers, Path(f"{stem}.csv"))
@@ -50,9 +55,11 @@ class Exhibit:
             self.figure.savefig(f"{stem}.png", dpi=130)
             self.figure.set_layout_engine("none")  # keep the layout that it has just found
             self.figure.savefig(f"{stem}.pdf", metadata={"CreationDate": None})
-        return (
-            "data:image/png;base64," + base64.b64encode(Path(f"{stem}.png").read_bytes()).decode()
-        )
+        kind, content = "png", Path(f"{stem}.png").read_bytes()
+        if compact:
+            Image.open(io.BytesIO(content)).convert("RGB").save(file := io.BytesIO(), "WEBP")
+            kind, content = "webp", file.getvalue()
+        return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
 
 
 def file_stems(names: Iterable[str]) -> dict[str, str]:

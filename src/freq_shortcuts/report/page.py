@@ -12,6 +12,7 @@ from markupsafe import Markup, escape
 
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.base.folders import result_folder
+from freq_shortcuts.base.progress import progress
 from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
@@ -19,6 +20,7 @@ from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.verdicts.wording import percent
 
 PAGE = "report.html"
+_MOST_LOSSLESS = 16  # figures of single classes, which take about 0.3 MB each
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +42,21 @@ class Report:
                 self.result.write(scratch)
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
-            images = {exhibit.name: exhibit.write(scratch) for exhibit in self.exhibits}
+            images = self._write_exhibits(scratch)
             general = [exhibit for exhibit in self.exhibits if exhibit.label is None]
             template, more = (
                 ("audit.html", self._audit(self.result)) if self.result else ("exhibits.html", {})
             )
             write_page(scratch, template, report=self, images=images, general=general, **more)
         return folder / PAGE
+
+    def _write_exhibits(self, folder: Path) -> dict[str, str | None]:
+        many, images = sum(e.label is not None for e in self.exhibits) > _MOST_LOSSLESS, {}
+        with progress("Drawing the figures", len(self.exhibits)) as advance:
+            for exhibit in self.exhibits:
+                images[exhibit.name] = exhibit.write(folder, many and exhibit.label is not None)
+                advance(1)
+        return images
 
     def _audit(self, result: Outcome) -> dict[str, Any]:
         return {
