@@ -10,6 +10,9 @@ from freq_shortcuts.auditing.planning import Plan
 from freq_shortcuts.base.schemas import FINDINGS, IMAGES
 from freq_shortcuts.cues.carriers import Gallery, gallery_of, resting, strengths_of
 from freq_shortcuts.cues.cue import Candidate, Cue
+from freq_shortcuts.cues.edits import Edit
+from freq_shortcuts.cues.exchanges import Exchange
+from freq_shortcuts.cues.gauges import Readings
 from freq_shortcuts.cues.traces import Traces
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
@@ -131,11 +134,16 @@ def list_images(
         **{"class": named[images.labels.numpy()].array},
     )
     tables, strengths, galleries = [IMAGES.of()], {}, dict[int, Gallery]()
+    read = Readings(images)
     for label, kind, cause in chosen[["label", "kind", "cause"]].itertuples(index=False):
         cue, rows = cue_of(label, kind, cues, traces)[0], torch.arange(len(images))
         if len(chosen) * len(images) > _MOST_ROWS:
             rows = rows[(images.labels == label) | (answers == label)]
-        values = strengths_of(cue, images.subset(rows)) * (-1 if cue.lacking else 1)
+        if isinstance(cue, Exchange | Edit):  # these share most of the work
+            values = read(cue.gauge, rows)
+        else:
+            values = strengths_of(cue, images.subset(rows))
+        values = -values if cue.lacking else values
         strengths[label] = pd.Series(values.numpy(), rows.numpy())
         relies = torch.isin(rows, reliance[label]).tolist() if label in reliance else None
         about = {

@@ -76,6 +76,7 @@ class Namer:
             traces = [trace for trace in finalists(False) if trace != edit.trace]
             rivals = (best(trace, False, 1, (label,)) for trace in traces[: 1 + noisy])
             rival_worth, rival = max(rivals, key=lambda each: each[0])
+            self._samples.pop((label,), None)  # or every class's images would be held
             if rival_worth + price * (noisy and rival.explains >= _CLOSE) > worth:
                 return rival
         return edit

@@ -8,13 +8,15 @@ from functools import reduce
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, pad, unfold
+from torch.nn.functional import avg_pool2d, pad
 
 from freq_shortcuts.spectrum.cosines import cell_means, cosines, opponent, polar
 
 _ROUNDING = 1 / 255**2 / 12  # the energy that rounding to 8 bits leaves at every frequency
 _RINGS = torch.tensor([0.1, 0.25, 0.375, 0.5, 0.625, 0.75, 0.875, 1.0, 1.15])
 _BLOCK = 8
+# One product with this is many times as fast as two small ones for each block.
+_BLOCK_COSINES = cosines(torch.eye(_BLOCK**2).double().view(-1, _BLOCK, _BLOCK)).flatten(1)
 
 
 def _planes(pixels: Tensor) -> Tensor:
@@ -31,11 +33,12 @@ def _log_energy(coefficients: Tensor) -> Tensor:
 def _in_blocks(planes: Tensor, shift: int) -> Tensor:
     """`[N, 1 or 2, 8, 8]`: the mean log energy of the blocks, in which flat ones count little."""
     count, channels = planes.shape[:2]
-    blocks = unfold(planes[..., shift:, shift:], _BLOCK, stride=_BLOCK)
-    blocks = blocks.view(count, channels, _BLOCK, _BLOCK, -1).permute(0, 1, 4, 2, 3)
+    cut = planes[..., shift:, shift:].unfold(2, _BLOCK, _BLOCK).unfold(3, _BLOCK, _BLOCK)
+    blocks = cut.reshape(count, channels, -1, _BLOCK, _BLOCK)
     spread = blocks[:, :1].var((3, 4), keepdim=True)
     weight = spread / (spread + 10 * _ROUNDING) + 1e-6
-    return (_log_energy(cosines(blocks)) * weight).sum(2) / weight.sum(2)
+    coefficients = (blocks.flatten(3) @ _BLOCK_COSINES.to(blocks)).view_as(blocks)
+    return (_log_energy(coefficients) * weight).sum(2) / weight.sum(2)
 
 
 def _slopes(levels: Tensor) -> list[Tensor]:
@@ -88,8 +91,9 @@ def _fringes(planes: Tensor) -> list[Tensor]:
 
 def extremes(pixels: Tensor) -> list[Tensor]:
     """The darkest and the brightest value `[N, C]`, of patches, in which noise evens out."""
-    values = avg_pool2d(pixels, max(2, min(pixels.shape[2:]) // 32)).flatten(2).sort().values
-    return [values[..., round(share * (values.shape[2] - 1))] for share in (0.005, 0.995)]
+    values = avg_pool2d(pixels, max(2, min(pixels.shape[2:]) // 32)).flatten(2)
+    count = 1 + round(0.005 * (values.shape[2] - 1))
+    return [values.topk(count, largest=top).values[..., -1] for top in (False, True)]
 
 
 def saturation(pixels: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """The one place where a model is evaluated on edited images."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -22,6 +23,7 @@ from freq_shortcuts.spectrum.grid import grid_of
 
 T = TypeVar("T")
 GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two
+_HELD_LONGER = 2  # a backward pass keeps every activation, so its batches are this much smaller
 _ADDRESS = re.compile(r"((tcp|tls|wss?)://)?([\w.-]+|\[[\w:.%]+\]):(?P<port>\d+)|inproc://\S+")
 _PIXELS_A_BATCH = {"cpu": 2**18 * 3 // 2, "mps": 2**21, "cuda": 2**24}
 
@@ -166,7 +168,7 @@ class Evaluator:
             logits, gradient = self._pull_back(inputs[part], partial(log_odds, label=label), rough)
             return log_odds(logits.cpu().double(), label), gradient.to(inputs)
 
-        odds, gradients = zip(*self._batched(len(inputs), step), strict=True)
+        odds, gradients = zip(*self._batched(len(inputs), step, _HELD_LONGER), strict=True)
         self.evaluations += GRADIENT_COST * len(inputs)
         return torch.cat(odds), torch.cat(gradients)
 
@@ -195,14 +197,15 @@ class Evaluator:
                 0
             ].nan_to_num()
 
-    def _batched(self, count: int, step: Callable[[slice], T]) -> list[T]:
-        """Run `step` batch by batch, halving the batch for good when memory runs out."""
+    def _batched(self, count: int, step: Callable[[slice], T], parts: int = 1) -> list[T]:
+        """Run `step` on batches, each in so many `parts`. They are halved when memory runs out."""
         results, start = [], 0
         while start < count:
+            size = math.ceil(self.batch_size / parts)
             try:
                 with exact_arithmetic(self.device):  # for the edits and the backward pass too
-                    results.append(step(slice(start, start + self.batch_size)))
-                start += self.batch_size
+                    results.append(step(slice(start, start + size)))
+                start += size
             except (RuntimeError, MemoryError) as error:
                 if self.batch_size == 1 or not _out_of_memory(error):
                     raise

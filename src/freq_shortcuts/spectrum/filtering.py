@@ -46,9 +46,14 @@ def filtered(images: Tensor, keep: Tensor) -> Tensor:
 
 def from_spectrum(spectrum: Tensor, keep: Tensor, grid: FrequencyGrid) -> Tensor:
     """Like `filtered`, from a `half_spectrum` that is at hand."""
-    gain = keep.to(spectrum.device)[..., grid.half_index.to(spectrum.device)]
-    gain = gain.unsqueeze(-3) if keep.ndim == 2 else gain
+    gain = gain_of(keep, grid, spectrum.device)
     return torch.fft.irfft2(spectrum * gain, s=(grid.height, grid.width))
+
+
+def gain_of(keep: Tensor, grid: FrequencyGrid, device: torch.device) -> Tensor:
+    """`keep`, as a factor for a `half_spectrum`."""
+    gain = keep.to(device)[..., grid.half_index.to(device)]
+    return gain.unsqueeze(-3) if keep.ndim == 2 else gain
 
 
 def inner_products(first: Tensor, second: Tensor) -> Tensor:
