@@ -15,7 +15,7 @@ import freq_shortcuts as fs
 from freq_shortcuts.base.schemas import COLUMNS
 from freq_shortcuts.report.comparison_exhibits import accuracy_grid
 from freq_shortcuts.report.summary import audit_summary
-from freq_shortcuts.verdicts.advice import new_data_needed
+from freq_shortcuts.verdicts.advice import data_advice, new_data_needed
 from freq_shortcuts.verdicts.columns import associations
 from tests.known import detector_task, scenes, seeded
 from tests.test_traces import (
@@ -146,6 +146,12 @@ def test_dates_are_binned_and_ids_and_the_labels_own_numbers_are_passed_over():
         False,
     ]
     assert table["value"].iloc[0] == "2020-01-01 to 2020-02-19"
+
+
+def test_classes_that_need_the_same_step_share_it():
+    flagged = pd.DataFrame({"label": [0, 1], "class": ["a", "b"], "cause": ["spectrum", "pattern"]})
+    (step,) = data_advice(flagged, COLUMNS.of())
+    assert "`a`" in step and "`b`" in step
 
 
 def test_new_data_is_asked_for_only_where_no_edit_undoes_a_total_confound(partly):

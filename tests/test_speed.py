@@ -174,6 +174,18 @@ def test_a_resumed_run_tells_no_time_from_a_trifle_of_work(monkeypatch):
         assert progress._RUN.line() == "At the step judge. In all: 29%"
 
 
+def test_the_time_left_follows_a_step_that_is_far_slower_than_usual(monkeypatch):
+    clock = [time.monotonic()]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    progress.expect(20)
+    with progress.step_of_the_run(10):
+        clock[0] += 10
+    with progress.step_of_the_run(10), progress.progress("Scoring", 100) as advance:
+        clock[0] += 20
+        advance(1)
+        assert progress._RUN.line().endswith("about 33 min left")
+
+
 def test_the_share_done_never_goes_back():
     progress.expect(10)
     with progress.step_of_the_run(5):

@@ -19,6 +19,7 @@ from freq_shortcuts.auditing import (
     robustness,
 )
 from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.base.memory import release_freed_memory
 from freq_shortcuts.base.progress import at_step, display, expect, step_of_the_run
 from freq_shortcuts.models.binding import bind_model_to_images, running
 from freq_shortcuts.paper import measures
@@ -47,6 +48,7 @@ class Step:
         given = dict(zip(self.inputs, values, strict=True))
         names = inspect.signature(self.function).parameters
         at_step(self.function.__name__)
+        release_freed_memory()
         with step_of_the_run(self.cost):
             if "runner" not in names:
                 return self.function(*values)

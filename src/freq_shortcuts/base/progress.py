@@ -12,7 +12,7 @@ from rich.text import Text
 Advance = Callable[[int], None]
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_LOOKS = 7.0, 0.25
-_FAIR_SAMPLE = 0.05  # of the work left, which a resumed run does before it tells the time
+_FAIR_SAMPLE = 0.05  # of the work, which a run does before it tells the time
 
 
 @dataclass
@@ -58,7 +58,12 @@ class _Run:
             left = task and task.left(now - task.start)
             return f"{text}, about {duration(left)} left in this step" if left else text
         whole = self.whole.plus(_furthest(step, task) if task else step)
-        left = whole.left(whole.seconds + now - step.start)
+        seconds = whole.seconds + now - step.start
+        if task and (first := task.left(now - task.start)):  # its own pace is the best guide
+            after = replace(whole, done=self.whole.done + step.total)
+            left: float | None = first + (after.left(seconds + first) or 0)
+        else:
+            left = whole.left(seconds) if whole.done >= _FAIR_SAMPLE * whole.total else None
         text += f". In all: {min(whole.done / whole.total, 1):.0%}"
         return f"{text}, about {duration(left)} left" if left else text
 

@@ -37,9 +37,11 @@ def data_advice(flagged: pd.DataFrame, columns: pd.DataFrame) -> list[str]:
         f"{listing((f'`{value}`' for value in rows['value'].unique()), 3)}."
         for column, rows in _columns_of(flagged, columns).groupby("column", sort=False)
     ]
-    for cause, rows in flagged[flagged["cause"] != ""].groupby("cause", sort=False):
+    caused = flagged[flagged["cause"] != ""]
+    advised = [_FOR_THE_DATA.get(cause, _FIND_THE_SOURCE) for cause in caused["cause"]]
+    for advice, rows in caused.groupby(pd.Series(advised, caused.index), sort=False):
         names = listing((f"`{name}`" for name in rows["class"]), 3)
-        steps.append(f"For {names}: {_FOR_THE_DATA.get(str(cause), _FIND_THE_SOURCE)}")
+        steps.append(f"For {names}: {advice}")
     return steps
 
 
