@@ -186,6 +186,15 @@ def test_the_time_left_follows_a_step_that_is_far_slower_than_usual(monkeypatch)
         assert progress._RUN.line().endswith("about 33 min left")
 
 
+def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch):
+    clock, times = [0.0], []
+    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(progress, "release_freed_memory", lambda: times.append(clock[0]))
+    for _ in progress.tracked("Testing", range(50)):
+        clock[0] += 1
+    assert times == [20, 40]
+
+
 def test_the_share_done_never_goes_back():
     progress.expect(10)
     with progress.step_of_the_run(5):

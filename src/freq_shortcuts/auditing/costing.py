@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.auditing.planning import Plan
+from freq_shortcuts.base.progress import tracked
 from freq_shortcuts.base.schemas import FINDINGS, IMAGES
 from freq_shortcuts.cues.carriers import Gallery, gallery_of, resting, strengths_of
 from freq_shortcuts.cues.cue import Candidate, Cue
@@ -135,7 +136,9 @@ def list_images(
     )
     tables, strengths, galleries = [IMAGES.of()], {}, dict[int, Gallery]()
     read = Readings(images)
-    for label, kind, cause in chosen[["label", "kind", "cause"]].itertuples(index=False):
+    for label, kind, cause in tracked(
+        "Measuring every image", chosen[["label", "kind", "cause"]].to_numpy()
+    ):
         cue, rows = cue_of(label, kind, cues, traces)[0], torch.arange(len(images))
         if len(chosen) * len(images) > _MOST_ROWS:
             rows = rows[(images.labels == label) | (answers == label)]

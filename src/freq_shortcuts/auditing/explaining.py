@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.auditing.outcome import by_urgency, telling_kind
+from freq_shortcuts.base.progress import tracked
 from freq_shortcuts.base.schemas import FREQUENCIES
 from freq_shortcuts.cues.completion import find_pattern
 from freq_shortcuts.cues.cue import Candidate, Cue
@@ -40,7 +41,7 @@ def explain(
     grid, patterns, rows = frequency_grid(*audited_images.shape[1:]), {}, []
     marks = torch.zeros(len(cues), grid.count, dtype=torch.bool)
     confirmed = set(findings[findings["confirmed"]].set_index(["label", "kind"]).index)
-    for label, name in enumerate(audited_images.class_names):
+    for label, name in enumerate(tracked("Looking for marks", audited_images.class_names)):
         sample, cue = ClassSample.draw(audited_images, label, seed), cues[label].cue
         worth_it = paper or cue.marked or verdicts["verdict"][label] in ("shortcut", "inconclusive")
         for mark in find_marks(sample, seed) if worth_it else ():

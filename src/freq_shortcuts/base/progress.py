@@ -2,16 +2,21 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from rich.console import Console
 from rich.text import Text
 
+from freq_shortcuts.base.memory import release_freed_memory
+
+T = TypeVar("T")
 Advance = Callable[[int], None]
 console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
 _SECONDS_BETWEEN_LINES, _SECONDS_BETWEEN_LOOKS = 7.0, 0.25
+_SECONDS_BETWEEN_RELEASES = 20
 _FAIR_SAMPLE = 0.05  # of the work, which a run does before it tells the time
 
 
@@ -153,6 +158,8 @@ def progress(title: str, total: int) -> Iterator[Advance]:
         task.done += count
         if _RUN.reusing:
             task.reused, task.idle = task.reused + count, task.idle + task.seconds - before
+        if task.seconds // _SECONDS_BETWEEN_RELEASES > before // _SECONDS_BETWEEN_RELEASES:
+            release_freed_memory()  # every long loop comes by here
 
     if not title:
         yield advance
@@ -165,3 +172,10 @@ def progress(title: str, total: int) -> Iterator[Advance]:
         _RUN.tasks = [other for other in _RUN.tasks if other is not task]
         if _RUN.step:
             _RUN.step = _furthest(_RUN.step, task)
+
+
+def tracked(title: str, items: Collection[T]) -> Iterator[T]:
+    with progress(title, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)

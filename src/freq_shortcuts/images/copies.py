@@ -26,9 +26,9 @@ _SAME_PIXELS = 0.05  # of a picture's standard deviation
 def units_of(images: ImageSet) -> Tensor | None:
     """A number for each image, shared within a group and among copies, if there are any."""
     small = min(_SIDE, images.shape[1]), min(_SIDE, images.shape[2])
-    thumbnails = torch.cat(
-        [adaptive_avg_pool2d(b.float().mean(1), small) for b in images.batches()]
-    )
+    thumbnails = torch.empty(len(images), *small)  # filled in place, as in `equal_pairs`
+    for part in images.slices():
+        thumbnails[part] = adaptive_avg_pool2d(images[part].float().mean(1), small)
     links = []
     for label in range(len(images.class_names)):
         rows = (images.labels == label).nonzero().flatten()

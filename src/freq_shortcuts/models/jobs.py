@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
-from freq_shortcuts.base.memory import release_freed_memory
 from freq_shortcuts.base.progress import progress, reusing, say
 from freq_shortcuts.base.records import read_record, write_record
 from freq_shortcuts.models.evaluator import Evaluator
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 U = TypeVar("U")
-_CLASSES_BETWEEN_RELEASES = 20
 
 
 class JobRunner:
@@ -84,8 +82,6 @@ class JobRunner:
                 for result in _in_order(work, range(classes), self._classes_at_once):
                     results.append(result)
                     advance(1)
-                    if len(results) % _CLASSES_BETWEEN_RELEASES == 0:
-                        release_freed_memory()
         finally:
             self._classes_at_once = 1
         return results

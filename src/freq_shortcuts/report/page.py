@@ -12,7 +12,7 @@ from markupsafe import Markup, escape
 
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.base.folders import result_folder
-from freq_shortcuts.base.progress import progress
+from freq_shortcuts.base.progress import tracked
 from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
@@ -51,12 +51,11 @@ class Report:
         return folder / PAGE
 
     def _write_exhibits(self, folder: Path) -> dict[str, str | None]:
-        many, images = sum(e.label is not None for e in self.exhibits) > _MOST_LOSSLESS, {}
-        with progress("Drawing the figures", len(self.exhibits)) as advance:
-            for exhibit in self.exhibits:
-                images[exhibit.name] = exhibit.write(folder, many and exhibit.label is not None)
-                advance(1)
-        return images
+        many = sum(exhibit.label is not None for exhibit in self.exhibits) > _MOST_LOSSLESS
+        return {
+            exhibit.name: exhibit.write(folder, many and exhibit.label is not None)
+            for exhibit in tracked("Drawing the figures", self.exhibits)
+        }
 
     def _audit(self, result: Outcome) -> dict[str, Any]:
         return {
