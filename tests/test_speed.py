@@ -190,9 +190,16 @@ def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch):
     clock, times = [0.0], []
     monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
     monkeypatch.setattr(progress, "release_freed_memory", lambda: times.append(clock[0]))
-    for _ in progress.tracked("Testing", range(50)):
-        clock[0] += 1
+    with progress.tracked("Testing", range(50)) as items:
+        for _ in items:
+            clock[0] += 1
     assert times == [20, 40]
+
+
+def test_a_loop_that_fails_leaves_the_display():
+    with pytest.raises(KeyError), progress.tracked("Testing", "ab") as items:
+        {}[next(items)]
+    assert "Testing" not in progress._RUN.line()
 
 
 def test_the_share_done_never_goes_back():

@@ -136,30 +136,29 @@ def list_images(
     )
     tables, strengths, galleries = [IMAGES.of()], {}, dict[int, Gallery]()
     read = Readings(images)
-    for label, kind, cause in tracked(
-        "Measuring every image", chosen[["label", "kind", "cause"]].to_numpy()
-    ):
-        cue, rows = cue_of(label, kind, cues, traces)[0], torch.arange(len(images))
-        if len(chosen) * len(images) > _MOST_ROWS:
-            rows = rows[(images.labels == label) | (answers == label)]
-        if isinstance(cue, Exchange | Edit):  # these share most of the work
-            values = read(cue.gauge, rows)
-        else:
-            values = strengths_of(cue, images.subset(rows))
-        values = -values if cue.lacking else values
-        strengths[label] = pd.Series(values.numpy(), rows.numpy())
-        relies = torch.isin(rows, reliance[label]).tolist() if label in reliance else None
-        about = {
-            "image": rows.numpy(),
-            "cue_label": label,
-            "cue_class": names[label],
-            "cause": cause,
-        }
-        tables.append(
-            table.iloc[rows.numpy()].assign(strength=strengths[label], relies=relies, **about)
-        )
-        if len(galleries) < min(illustrated, _MOST_GALLERIES):
-            galleries[label] = gallery_of(images, rows, values, label)
+    with tracked("Measuring every image", chosen[["label", "kind", "cause"]].to_numpy()) as each:
+        for label, kind, cause in each:
+            cue, rows = cue_of(label, kind, cues, traces)[0], torch.arange(len(images))
+            if len(chosen) * len(images) > _MOST_ROWS:
+                rows = rows[(images.labels == label) | (answers == label)]
+            if isinstance(cue, Exchange | Edit):  # these share most of the work
+                values = read(cue.gauge, rows)
+            else:
+                values = strengths_of(cue, images.subset(rows))
+            values = -values if cue.lacking else values
+            strengths[label] = pd.Series(values.numpy(), rows.numpy())
+            relies = torch.isin(rows, reliance[label]).tolist() if label in reliance else None
+            about = {
+                "image": rows.numpy(),
+                "cue_label": label,
+                "cue_class": names[label],
+                "cause": cause,
+            }
+            tables.append(
+                table.iloc[rows.numpy()].assign(strength=strengths[label], relies=relies, **about)
+            )
+            if len(galleries) < min(illustrated, _MOST_GALLERIES):
+                galleries[label] = gallery_of(images, rows, values, label)
     if len(verdicts) == 2 and strengths:
         strengths = dict.fromkeys(range(2), *strengths.values())
     return {

@@ -41,19 +41,21 @@ def explain(
     grid, patterns, rows = frequency_grid(*audited_images.shape[1:]), {}, []
     marks = torch.zeros(len(cues), grid.count, dtype=torch.bool)
     confirmed = set(findings[findings["confirmed"]].set_index(["label", "kind"]).index)
-    for label, name in enumerate(tracked("Looking for marks", audited_images.class_names)):
-        sample, cue = ClassSample.draw(audited_images, label, seed), cues[label].cue
-        worth_it = paper or cue.marked or verdicts["verdict"][label] in ("shortcut", "inconclusive")
-        for mark in find_marks(sample, seed) if worth_it else ():
-            assert mark.cue.frequencies is not None
-            marks[label] |= mark.cue.frequencies
-        if (label, SEARCHED) not in confirmed:
-            continue
-        rows += [{"class": name, "label": label} | row for row in cue.components(sample)]
-        if marks[label].any() and cue.frequencies is not None:
-            found = find_pattern(cue.frequencies | marks[label], *sample.tensors())
-            if (grid.from_map(found.mask) & cue.frequencies).any():  # or the model doesn't use it
-                patterns[label] = found
+    with tracked("Looking for marks", audited_images.class_names) as names:
+        for label, name in enumerate(names):
+            sample, cue = ClassSample.draw(audited_images, label, seed), cues[label].cue
+            suspect = cue.marked or verdicts["verdict"][label] in ("shortcut", "inconclusive")
+            for mark in find_marks(sample, seed) if paper or suspect else ():
+                assert mark.cue.frequencies is not None
+                marks[label] |= mark.cue.frequencies
+            if (label, SEARCHED) not in confirmed:
+                continue
+            rows += [{"class": name, "label": label} | row for row in cue.components(sample)]
+            if marks[label].any() and cue.frequencies is not None:
+                found = find_pattern(cue.frequencies | marks[label], *sample.tensors())
+                used = grid.from_map(found.mask) & cue.frequencies
+                if used.any():
+                    patterns[label] = found
     shown = by_urgency(verdicts)["label"][:illustrated].tolist()
     urgent = [n for n in shown if verdicts["verdict"][n] in ("shortcut", "inconclusive")]
     leading = {label: telling_kind(verdicts, findings, label) for label in urgent}

@@ -66,7 +66,7 @@ class _Run:
         seconds = whole.seconds + now - step.start
         if task and (first := task.left(now - task.start)):  # its own pace is the best guide
             after = replace(whole, done=self.whole.done + step.total)
-            left: float | None = first + (after.left(seconds + first) or 0)
+            left = first + (after.left(seconds + first) or 0)
         else:
             left = whole.left(seconds) if whole.done >= _FAIR_SAMPLE * whole.total else None
         text += f". In all: {min(whole.done / whole.total, 1):.0%}"
@@ -174,8 +174,14 @@ def progress(title: str, total: int) -> Iterator[Advance]:
             _RUN.step = _furthest(_RUN.step, task)
 
 
-def tracked(title: str, items: Collection[T]) -> Iterator[T]:
-    with progress(title, len(items)) as advance:
+@contextmanager
+def tracked(title: str, items: Collection[T]) -> Iterator[Iterator[T]]:
+    """Gives the `items`, and advances after each."""
+
+    def each(advance: Advance) -> Iterator[T]:
         for item in items:
             yield item
             advance(1)
+
+    with progress(title, len(items)) as advance:
+        yield each(advance)

@@ -52,10 +52,8 @@ class Report:
 
     def _write_exhibits(self, folder: Path) -> dict[str, str | None]:
         many = sum(exhibit.label is not None for exhibit in self.exhibits) > _MOST_LOSSLESS
-        return {
-            exhibit.name: exhibit.write(folder, many and exhibit.label is not None)
-            for exhibit in tracked("Drawing the figures", self.exhibits)
-        }
+        with tracked("Drawing the figures", self.exhibits) as exhibits:
+            return {e.name: e.write(folder, many and e.label is not None) for e in exhibits}
 
     def _audit(self, result: Outcome) -> dict[str, Any]:
         return {
