@@ -134,7 +134,17 @@ def test_float64_on_mps_is_refused_in_plain_words(monkeypatch):
         acceleration.runnable(small_net().double(), torch.zeros(2, 3, 8, 8), "mps")
 
 
+@pytest.fixture
+def clock(monkeypatch):
+    """The seconds of a fresh run, which pass only when a test adds to them."""
+    seconds = [0.0]
+    monkeypatch.setattr(progress.time, "monotonic", lambda: seconds[0])
+    monkeypatch.setattr(progress, "_RUN", progress._Run())
+    return seconds
+
+
 def test_work_that_says_nothing_still_gets_a_line(monkeypatch, capsys):
+    monkeypatch.setattr(progress, "_RUN", progress._Run())
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.01)
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LOOKS", 0.01)
     printed = ""
@@ -146,9 +156,7 @@ def test_work_that_says_nothing_still_gets_a_line(monkeypatch, capsys):
     assert printed.startswith("Waiting: 0%")
 
 
-def test_the_time_left_is_for_the_whole_run_and_ignores_stored_work(monkeypatch):
-    clock = [time.monotonic()]
-    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+def test_the_time_left_is_for_the_whole_run_and_ignores_stored_work(clock):
     progress.expect(20)
     with progress.step_of_the_run(10), progress.progress("Testing", 10) as advance:
         lines = []
@@ -160,9 +168,7 @@ def test_the_time_left_is_for_the_whole_run_and_ignores_stored_work(monkeypatch)
     assert lines == ["Testing: 40%. In all: 20%", "Testing: 50%. In all: 25%, about 75 s left"]
 
 
-def test_a_resumed_run_tells_no_time_from_a_trifle_of_work(monkeypatch):
-    clock = [time.monotonic()]
-    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+def test_a_resumed_run_tells_no_time_from_a_trifle_of_work(clock):
     progress.expect(14.1)
     with progress.step_of_the_run(0.1):
         clock[0] += 5
@@ -174,9 +180,7 @@ def test_a_resumed_run_tells_no_time_from_a_trifle_of_work(monkeypatch):
         assert progress._RUN.line() == "At the step judge. In all: 29%"
 
 
-def test_the_time_left_follows_a_step_that_is_far_slower_than_usual(monkeypatch):
-    clock = [time.monotonic()]
-    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+def test_the_time_left_follows_a_step_that_is_far_slower_than_usual(clock):
     progress.expect(20)
     with progress.step_of_the_run(10):
         clock[0] += 10
@@ -186,9 +190,8 @@ def test_the_time_left_follows_a_step_that_is_far_slower_than_usual(monkeypatch)
         assert progress._RUN.line().endswith("about 33 min left")
 
 
-def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch):
-    clock, times = [0.0], []
-    monkeypatch.setattr(progress.time, "monotonic", lambda: clock[0])
+def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch, clock):
+    times = []
     monkeypatch.setattr(progress, "release_freed_memory", lambda: times.append(clock[0]))
     with progress.tracked("Testing", range(50)) as items:
         for _ in items:

@@ -53,8 +53,8 @@ def explain(
             rows += [{"class": name, "label": label} | row for row in cue.components(sample)]
             if marks[label].any() and cue.frequencies is not None:
                 found = find_pattern(cue.frequencies | marks[label], *sample.tensors())
-                used = grid.from_map(found.mask) & cue.frequencies
-                if used.any():
+                shared = grid.from_map(found.mask) & cue.frequencies
+                if shared.any():  # or the model doesn't use it
                     patterns[label] = found
     shown = by_urgency(verdicts)["label"][:illustrated].tolist()
     urgent = [n for n in shown if verdicts["verdict"][n] in ("shortcut", "inconclusive")]

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import torch
 
-from freq_shortcuts.base.progress import progress
+from freq_shortcuts.base.progress import tracked
 from freq_shortcuts.base.records import Record
 from freq_shortcuts.cues.edits import Edit
 from freq_shortcuts.cues.exchanges import (
@@ -50,13 +50,12 @@ def traces_of(images: ImageSet, scale: float, seed: int) -> list[list[Traces]]:
     texture, tone, frame = (Survey.of(name, levels, images) for name in _COMBINED)
     namers = [Namer(survey, images, scale) for survey in (texture, tone)]
     aparts = zip(standing_apart(texture, frame), standing_apart(tone), strict=True)
-    with progress("Looking for traces", len(counts)) as advance:
-        for label, (apart, tone_apart) in enumerate(aparts):
+    with tracked("Looking for traces", list(aparts)) as each:
+        for label, (apart, tone_apart) in enumerate(each):
             sample, toned = (ClassSample.draw(images, label, seed, a) for a in (apart, tone_apart))
             sides = [(texture, sample, apart), (tone, toned, tone_apart), (frame, sample, apart)]
             enough = min(len(sample.own), len(sample.others), len(toned.others)) >= _FEWEST_IMAGES
             found.append(_traces(sides, namers) if enough else [])
-            advance(1)
     return found
 
 
