@@ -1,6 +1,6 @@
 """The whole time of `freq-shortcuts audit`, in passes of the bare model over the audited images.
 
-A pass is in float32, with batch norm folded and channels-last. Run this alone.
+A pass is in float32 (no TF32), with batch norm folded and channels-last. Run this alone.
 """
 
 import argparse
@@ -25,6 +25,7 @@ from benchmarks.usage import peak_gb
 from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.devices import exact_arithmetic
 from freq_shortcuts.training.settings import TrainingSettings
 
 FOLDER = WORK / "passes"
@@ -37,17 +38,19 @@ Run = tuple[str, Path, list[str]]  # the model, the images and further flags
 
 
 @torch.no_grad()
-def seconds_an_image(model: Classifier) -> float:
-    module, batch = model.module, torch.randn(8, *model.preprocessing.shape)
+def seconds_an_image(model: Classifier, device: str = "cpu") -> float:
+    batch = torch.randn(8 if device == "cpu" else 256, *model.preprocessing.shape, device=device)
+    module = model.module.to(device)
     batch = batch.repeat(max(1, 224**2 // batch[0, 0].numel()), 1, 1, 1)
     if any(isinstance(layer, torch.nn.BatchNorm2d) for layer in module.modules()):
         module = fuse(module).to(memory_format=torch.channels_last)
         batch = batch.contiguous(memory_format=torch.channels_last)
-    module(batch)
-    times, start = [], time.perf_counter()
-    while (now := time.perf_counter()) < start + _TIMED_SECONDS:
-        module(batch)
-        times.append(time.perf_counter() - now)
+    with exact_arithmetic(batch.device):
+        module(batch).cpu()  # the copy waits for a GPU to finish
+        times, start = [], time.perf_counter()
+        while (now := time.perf_counter()) < start + _TIMED_SECONDS:
+            module(batch).cpu()
+            times.append(time.perf_counter() - now)
     return float(np.median(times)) / len(batch)
 
 
@@ -101,13 +104,13 @@ RUNS: dict[str, Callable[[], Run]] = {
 }
 
 
-def measure(name: str) -> dict[str, object]:
+def measure(name: str, device: str) -> dict[str, object]:
     model, images, flags = RUNS[name]()
     options = {"preprocessing": {"mean": 0, "std": 1}} if model.endswith(".onnx") else {}
-    before = seconds_an_image(loaded := fs.load_model(model, **options))
-    shutil.rmtree(work := FOLDER / "runs" / name, ignore_errors=True)
+    before = seconds_an_image(loaded := fs.load_model(model, **options), device)
+    shutil.rmtree(work := FOLDER / "runs" / device / name, ignore_errors=True)
     command = [sys.executable, "-c", "from freq_shortcuts.command import main; main()", "audit"]
-    command += ["--images", str(images), "--model", model, *flags]
+    command += ["--images", str(images), "--model", model, "--device", device, *flags]
     command += ["--workspace", str(work), "--out", str(work / "out")]
     command += [] if name.endswith("paper") else ["--no-paper"]
     spoken, first_report = [time.perf_counter()], None
@@ -122,11 +125,12 @@ def measure(name: str) -> dict[str, object]:
     spoken.append(time.perf_counter())
     if status:
         raise SystemExit(f"The run {name} failed.")
-    each = (before + seconds_an_image(loaded)) / 2
+    each = (before + seconds_an_image(loaded, device)) / 2
     result, seconds = fs.load(work / "out"), spoken[-1] - spoken[0]
     counts, one_pass = result.verdicts["verdict"].value_counts(), each * result.about["images"]
     return {
         "run": name,
+        "device": device,
         "threads": torch.get_num_threads(),
         "pass, s": one_pass,
         "seconds": seconds,
@@ -143,10 +147,12 @@ def measure(name: str) -> dict[str, object]:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser("python -m benchmarks.passes", description=__doc__)
     parser.add_argument("names", nargs="*", help=f"by default, all of {', '.join(RUNS)}")
+    parser.add_argument("--device", default="cpu")
+    asked = parser.parse_args()
     keep_freed_memory()
     FOLDER.mkdir(parents=True, exist_ok=True)
-    for name in parser.parse_args().names or RUNS:
-        row, kept = pd.DataFrame([measure(name)]), RESULTS / "passes.csv"
+    for name in asked.names or RUNS:
+        row, kept = pd.DataFrame([measure(name, asked.device)]), RESULTS / "passes.csv"
         table = pd.concat([pd.read_csv(kept), row]) if kept.exists() else row
-        keep(table := table.drop_duplicates("run", keep="last"), "passes")
+        keep(table := table.drop_duplicates(["run", "device"], keep="last"), "passes")
     show("From start to report", table)

@@ -1,9 +1,10 @@
 """How well screened scores agree with exact ones at 224 px, against their budget.
 
-The full sweep would take days, so both are compared on a random sample of the frequencies. The
-screening runs on all of them, and isn't told which are in the sample.
+On a CPU the full sweep would take days, so both are compared on a random sample of the frequencies.
+The screening runs on all of them, and isn't told which are in the sample.
 """
 
+import argparse
 import random
 from functools import cache
 
@@ -38,14 +39,14 @@ def imagenette_task() -> Prepared:
     return prepare(model, images)
 
 
-def judged_frequencies(label: int) -> Tensor:
+def judged_frequencies(label: int, most: int | None = JUDGED_FREQUENCIES) -> Tensor:
     count = imagenette_task().runner.evaluator.grid.count
-    return torch.randperm(count, generator=generator("judged", label))[:JUDGED_FREQUENCIES]
+    return torch.randperm(count, generator=generator("judged", label))[:most]
 
 
-def exact_sample(label: int) -> Tensor:
+def exact_sample(label: int, most: int | None = JUDGED_FREQUENCIES) -> Tensor:
     """The exact scores of the judged frequencies, on all 25 of the class's search images."""
-    task, frequencies = imagenette_task(), judged_frequencies(label)
+    task, frequencies = imagenette_task(), judged_frequencies(label, most)
     rises = []
     for image in task.search.of_class(label).inputs().split(1):
         rows = torch.zeros_like(frequencies)
@@ -84,17 +85,21 @@ def screened(label: int, budget: int) -> Tensor:
     return screened_scores(task.runner, images, label, weights, lambda _: None, budget, tops)[0]
 
 
-def by_budget(labels: list[int]) -> pd.DataFrame:
+def by_budget(labels: list[int], most: int | None) -> pd.DataFrame:
     task, rows = imagenette_task(), []
     remember_cells()
     for label in labels:
         images = len(task.search.of_class(label))
         sweep = images * task.runner.evaluator.grid.count
-        judged, exact = judged_frequencies(label), exact_sample(label)
+        judged, exact = judged_frequencies(label, most), exact_sample(label, most)
         for budget in (GRADIENT_COST * images, sweep // 500, task.budget, sweep // 50):
             scores = screened(label, budget)[judged]
             rows.append(
-                {"class": task.search.class_names[label], "budget": budget}
+                {
+                    "class": task.search.class_names[label],
+                    "frequencies": len(judged),
+                    "budget": budget,
+                }
                 | {"share of exact": f"1/{sweep / budget:.0f}"}
                 | {f"top {top:.0%}": overlap(scores, exact, top) for top in AuditSettings().tops}
             )
@@ -102,8 +107,10 @@ def by_budget(labels: list[int]) -> pd.DataFrame:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser("python -m benchmarks.screening", description=__doc__)
+    parser.add_argument("--whole", action="store_true", help="all frequencies, for a GPU")
     keep_freed_memory()
-    table = by_budget(JUDGED_CLASSES)
+    table = by_budget(JUDGED_CLASSES, None if parser.parse_args().whole else JUDGED_FREQUENCIES)
     keep(table, "screening")
     groups = table.groupby(["budget", "share of exact"])
     each = groups["top 5%"].agg(lambda values: ", ".join(f"{v:.2f}" for v in values))

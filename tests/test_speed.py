@@ -78,7 +78,8 @@ def test_on_cuda_tf32_is_off_kernels_are_deterministic_and_cudnn_flags_still_wor
         assert "tf32" not in state()[0] and state()[1:] == (True, True)
         with backends.cudnn.flags(enabled=False):
             assert not backends.cudnn.enabled
-    assert state() == before
+        assert not backends.cuda.mem_efficient_sdp_enabled()
+    assert state() == before and backends.cuda.mem_efficient_sdp_enabled()
     with backends.cudnn.flags(enabled=False):
         assert not backends.cudnn.enabled
 
@@ -119,6 +120,21 @@ def test_a_program_makes_its_tensors_on_the_device_that_it_is_moved_to(tmp_path,
         path, preprocessing={"size": 8, "mean": 0, "std": 1, "channels": 3}
     ).module
     assert module.to("meta")(example.to("meta")).is_meta
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_a_trace_forgets_the_cudnn_flags_that_it_was_made_with(tmp_path):
+    path, example = tmp_path / "model.pt", torch.randn(2, 3, 8, 8)
+    with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True):
+        torch.jit.trace(small_net(), example).save(path)
+    steps = {"size": 8, "mean": 0, "std": 1, "channels": 3}
+    module = fs.load_model(path, preprocessing=steps).module
+    graph = module.run.inlined_graph
+    (node,) = graph.findAllNodes("aten::_convolution")
+    names = [argument.name for argument in torch.ops.aten._convolution.default._schema.arguments]
+    flags = dict(zip(names, (value.toIValue() for value in node.inputs()), strict=True))
+    assert [flags[n] for n in ("benchmark", "deterministic", "allow_tf32")] == [False, True, False]
+    torch.testing.assert_close(module(example), small_net()(example))
 
 
 def test_onnx_runs_on_the_device_that_is_asked_for():

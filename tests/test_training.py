@@ -52,7 +52,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, capsys):
 def test_a_resumed_run_goes_on_with_the_lowered_rate(tmp_path, monkeypatch):
     settings = TINY.changed({"epochs": 6, "patience": 1, "learning_rate": 0.3})
     images, save = synthetic_images(1, 10), TrainingState.save
-    whole = train(images, settings).records["history"]
+    whole = train(images, settings, device="cpu").records["history"]
     assert whole["learning_rate"][3] < 0.3
 
     def dying(state, *arguments):
@@ -62,8 +62,8 @@ def test_a_resumed_run_goes_on_with_the_lowered_rate(tmp_path, monkeypatch):
 
     monkeypatch.setattr(TrainingState, "save", dying)
     with pytest.raises(KeyboardInterrupt):
-        train(images, settings, checkpoint=tmp_path / "checkpoint")
-    resumed = train(images, settings, checkpoint=tmp_path / "checkpoint")
+        train(images, settings, device="cpu", checkpoint=tmp_path / "checkpoint")
+    resumed = train(images, settings, device="cpu", checkpoint=tmp_path / "checkpoint")
     pd.testing.assert_frame_equal(resumed.records["history"], whole)
 
 

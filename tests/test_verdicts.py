@@ -157,7 +157,7 @@ def test_the_shipped_thresholds_are_those_of_the_study():
 
 
 def test_a_network_trained_on_synthetic_images_has_the_special_pattern():
-    model = train(synthetic_images(1, 300), QUICK)
+    model = train(synthetic_images(1, 300), QUICK, device="cpu")
     result = fs.audit(model, synthetic_images(1, 50, "test"))
     flagged = result.verdicts["verdict"] == "shortcut"
     assert flagged.tolist() == [True, False, False, True]  # C3 is one band
@@ -168,7 +168,7 @@ def test_a_network_trained_on_synthetic_images_has_the_special_pattern():
 def found_plant(training, test, name, decoy_name):
     plant = Plant(class_name=name, kind="sinusoids", strength=8, seed=1)
     decoy = Plant(class_name=decoy_name, kind="sinusoids", strength=8, seed=2)
-    model = train(plant_shortcuts(training, [plant], "train"), QUICK)
+    model = train(plant_shortcuts(training, [plant], "train"), QUICK, device="cpu")
     result = fs.audit(model, plant_shortcuts(test, [plant, decoy], "test"), paper=False)
     grid = frequency_grid(*test.shape[1:])
     listed = [grid.number(row.u, row.v) for row in result.frequencies.itertuples()]

@@ -25,6 +25,7 @@ from freq_shortcuts.models.outputs import output_tensor
 Shape = list[int | None]  # of the input, [N, C, H, W], with None where any size will do
 Reader = Callable[[Path, torch.device], tuple[Callable[[Tensor], Any], Shape]]
 _WEIGHTS_ONLY = "TORCH_FORCE_WEIGHTS_ONLY_LOAD"
+_CUDNN_FLAGS = {9: False, 10: True, 12: False}  # arguments: benchmark, deterministic, allow_tf32
 
 
 class Program(nn.Module):
@@ -134,12 +135,21 @@ def _sizes(shape: Any) -> Shape:
 def _torchscript(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:
     with warnings.catch_warnings(action="ignore"):  # torch has deprecated the format
         module = torch.jit.load(path, device).eval()
-    # A trace holds the device of each tensor that its forward pass makes.
     for graph in (layer.graph for layer in module.modules() if hasattr(layer, "forward")):
-        for node in graph.findAllNodes("prim::Constant"):
-            if str(node.output().type()) == "Device" and node.hasAttribute("value"):
-                node.s_("value", str(device))
+        _retarget(graph, device)
     return module, [None] * 4
+
+
+def _retarget(graph: Any, device: torch.device) -> None:
+    """A trace holds the device of each tensor that it makes, and cuDNN's flags of that time."""
+    for node in graph.findAllNodes("prim::Constant"):
+        if str(node.output().type()) == "Device" and node.hasAttribute("value"):
+            node.s_("value", str(device))
+    for node in graph.findAllNodes("aten::_convolution"):
+        for place in _CUDNN_FLAGS.keys() & range(node.inputsSize()):
+            constant = graph.insertConstant(_CUDNN_FLAGS[place])
+            constant.node().moveBefore(node)
+            node.replaceInput(place, constant)
 
 
 def _exported(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:

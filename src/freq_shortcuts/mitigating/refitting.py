@@ -53,7 +53,7 @@ def refitted(
     most = max(_IN_ALL // len(binding.outputs), _FEWEST_A_CLASS)
     sample = prepared(model, images.subset(sample_each_class(images.labels, most, "refit", seed)))
     with torch.random.fork_rng([]):
-        torch.manual_seed(derived_seed("refit", seed))
+        torch.default_generator.manual_seed(derived_seed("refit", seed))
         name, features, labels, answers = _features(evaluator, sample, remedy)
     layer = _linear_layers(module)[name]
 

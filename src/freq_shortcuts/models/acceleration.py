@@ -48,38 +48,46 @@ class RunnableModel:
 def runnable(model: Model, sample: Tensor, device: str, kind: Kind | None = None) -> RunnableModel:
     """`model` in evaluation mode on `device`, checked on the images `sample`.
 
-    A module is copied, so the caller's keeps its mode, device and gradients.
+    A module is copied, so the caller's keeps its mode, device and gradients. A function's weights
+    can't be moved, nor tensors that a module hasn't registered, so `auto` tries the CPU too.
     """
     if not callable(model):
         raise InputError(f"model is a {type(model).__name__}. Pass a callable, or a name.")
     model = model.module if isinstance(model, Classifier) else model
-    place = pick_device(device)
+    place, dtype = pick_device(device), sample.dtype
     if isinstance(model, nn.Module):
-        module = _private_copy(model)
-        dtype = next((p.dtype for p in module.parameters() if p.is_floating_point()), sample.dtype)
+        model = _private_copy(model)
+        dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), dtype)
         dtype = torch.promote_types(dtype, torch.float32)
         if dtype == torch.float64 and place.type == "mps":
             if device != "auto":
                 raise InputError(_NO_FLOAT64)
             place = torch.device("cpu")
-        options = [RunnableModel(module.to(place, dtype), place, dtype)]
-    else:
-        # A function's weights can't be moved, so with `auto` we go to wherever they are.
-        places = dict.fromkeys([place, torch.device("cpu")] if device == "auto" else [place])
-        options = [RunnableModel(model, where, sample.dtype) for where in places]
-    for option in options:
+    faults: list[Exception] = []
+    for where in dict.fromkeys([place, torch.device("cpu")] if device == "auto" else [place]):
         try:
-            _check(option, sample)
-            return _understood(option, sample, kind)
+            moved = model.to(where, dtype) if isinstance(model, nn.Module) else model
+            _check(option := RunnableModel(moved, where, dtype), sample)
+            option = _understood(option, sample, kind)
         except InputError:
             raise
         except Exception as error:
-            fault = error
+            faults.append(error)
+            continue
+        if faults:
+            say(f"The model fails on {place} ({_last_line(faults[0])}), so it runs on the CPU.")
+        return option
+    reasons = "; on the CPU: ".join(dict.fromkeys(map(_last_line, faults)))
     raise InputError(
-        f"The model fails on images of shape {list(sample.shape[1:])} "
-        f"({(str(fault).strip().splitlines() or [''])[-1]}). "
+        f"The model fails on images of shape {list(sample.shape[1:])} ({reasons}). "
         "Check their size, channels and type, and call .eval() on any module that it wraps."
-    ) from fault
+        + f" If some of its tensors aren't on {where}, set device=auto."
+        * (where.type != "cpu")
+    ) from faults[0]
+
+
+def _last_line(error: Exception) -> str:
+    return (str(error).strip().splitlines() or [""])[-1]
 
 
 def _understood(model: RunnableModel, sample: Tensor, kind: Kind | None) -> RunnableModel:

@@ -3,11 +3,12 @@
 import copy
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from freq_shortcuts.base.errors import InputError
 
@@ -32,6 +33,16 @@ def has_bfloat16(device: torch.device) -> bool:
         return torch.cuda.is_bf16_supported(including_emulation=False)
     able = torch.cpu.get_capabilities()
     return device.type == "cpu" and bool(able.get("avx512_bf16") or able.get("amx_bf16"))
+
+
+def seed_draws(seed: int, device: torch.device) -> None:
+    """Seed the CPU and `device`. `torch.manual_seed` would reseed the caller's other GPUs too."""
+    torch.default_generator.manual_seed(seed)
+    if device.type == "cuda":
+        with torch.cuda.device(device):
+            torch.cuda.manual_seed(seed)
+    elif device.type == "mps":
+        torch.mps.manual_seed(seed)
 
 
 def fast_layout(module: nn.Module) -> torch.memory_format:
@@ -64,7 +75,8 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
     """On CUDA, kernels that give the same digits on every run, and no TF32.
 
     One frequency's effect can be smaller than TF32's rounding. It is turned off by the older flags,
-    since `torch.backends.cudnn.flags` fails once the newer ones alone are set.
+    since `torch.backends.cudnn.flags` fails once the newer ones alone are set. The backward pass
+    of the fused attention kernels varies from run to run, so gradients take the plain one.
     """
     if device.type != "cuda":
         yield
@@ -79,7 +91,8 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
     cudnn.deterministic = True
     torch.use_deterministic_algorithms(True, warn_only=lenient or not strict)
     try:
-        yield
+        with sdpa_kernel(SDPBackend.MATH) if torch.is_grad_enabled() else nullcontext():
+            yield
     finally:
         torch.use_deterministic_algorithms(strict, warn_only=lenient)
         cudnn.benchmark, cudnn.deterministic = choices

@@ -16,7 +16,7 @@ from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.models.devices import pick_device, training_layout
+from freq_shortcuts.models.devices import exact_arithmetic, pick_device, seed_draws, training_layout
 from freq_shortcuts.training import dynamics
 from freq_shortcuts.training.augmentations import augmenter
 from freq_shortcuts.training.checkpoints import TrainingState
@@ -63,7 +63,7 @@ def train(
     probe = dynamics.Probe(watched, settings.dynamics, seed)
     place = pick_device(device)
     with torch.random.fork_rng([place] if place.type == "cuda" else []):
-        torch.manual_seed(derived_seed("weights", seed))
+        seed_draws(derived_seed("weights", seed), place)
         module = settings.architecture.build(preprocessing.shape, len(images.class_names))
         records = _Run(module, data, probe, settings, place, remedy).fit(seed, checkpoint)
     names = tuple((name,) for name in images.class_names)
@@ -143,8 +143,9 @@ class _Run:
         with progress("Training", (self.settings.epochs - history_before) * self.steps) as advance:
             for epoch in range(history_before, self.settings.epochs):
                 # An epoch's draws depend on its number alone, so resuming needs no RNG state.
-                torch.manual_seed(derived_seed("epoch", seed, epoch))
-                self._epoch(epoch, advance)
+                seed_draws(derived_seed("epoch", seed, epoch), self.device)
+                with exact_arithmetic(self.device):
+                    self._epoch(epoch, advance)
                 self.plateau.step(self.state.history[-1]["validation_loss"])
                 if checkpoint:
                     self.state.save(checkpoint, recipe)
