@@ -206,6 +206,21 @@ def test_the_time_left_follows_a_step_that_is_far_slower_than_usual(clock):
         assert progress._RUN.line().endswith("about 33 min left")
 
 
+def test_the_time_left_counts_down_during_a_long_job_even_straight_after_a_resume(clock):
+    lines = []
+    with progress.progress("Scoring", 30, guess=5) as advance:
+        for stored, seconds in ((True, 0), (False, 30)):
+            clock[0] += seconds
+            progress.reusing(stored)
+            advance(10)
+            clock[0] += 10
+            lines.append(progress._RUN.line())
+    assert lines == [
+        "Scoring: 33%, about 90 s left in this step",
+        "Scoring: 67%, about 30 s left in this step",
+    ]
+
+
 def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch, clock):
     times = []
     monkeypatch.setattr(progress, "release_freed_memory", lambda: times.append(clock[0]))

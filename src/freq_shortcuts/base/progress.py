@@ -24,7 +24,7 @@ _FAIR_SAMPLE = 0.05  # of the work, which a run does before it tells the time
 class _Task:
     """`reused` is the part of `done` that an earlier run had stored, and `idle` the time it took.
 
-    Neither tells the pace of what is left.
+    Neither tells the pace of what is left. Until some work does, `guess` is the seconds for each.
     """
 
     title: str
@@ -33,6 +33,7 @@ class _Task:
     reused: float = 0.0
     idle: float = 0.0
     seconds: float = 0.0
+    guess: float = 0.0
     start: float = field(default_factory=lambda: time.monotonic())
 
     def left(self, seconds: float) -> float | None:
@@ -40,6 +41,11 @@ class _Task:
         if worked <= 0 or (self.reused and worked < _FAIR_SAMPLE * rest):
             return None
         return (seconds - self.idle) * rest / worked
+
+    def countdown(self, now: float) -> float | None:
+        """What was left at the latest advance, less the time since. None once that is used up."""
+        then = self.left(self.seconds) or self.guess * (self.total - self.done)
+        return max(then - (now - self.start - self.seconds), 0) or None
 
     def plus(self, part: "_Task", scale: float = 1.0) -> "_Task":
         done, reused = self.done + scale * part.done, self.reused + scale * part.reused
@@ -60,16 +66,16 @@ class _Run:
         now, step, task = time.monotonic(), self.step, next(iter(self.tasks[-1:]), None)
         text = f"{task.title}: {task.done / max(task.total, 1):.0%}" if task else self.doing
         if not (step and self.whole.total):
-            left = task and task.left(now - task.start)
+            left = task and task.countdown(now)
             return f"{text}, about {duration(left)} left in this step" if left else text
         whole = self.whole.plus(_furthest(step, task) if task else step)
         seconds = whole.seconds + now - step.start
-        if task and (first := task.left(now - task.start)):  # its own pace is the best guide
+        if task and (first := task.countdown(now)):  # its own pace is the best guide
             after = replace(whole, done=self.whole.done + step.total)
             left = first + (after.left(seconds + first) or 0)
         else:
             left = whole.left(seconds) if whole.done >= _FAIR_SAMPLE * whole.total else None
-        text += f". In all: {min(whole.done / whole.total, 1):.0%}"
+        text += f". In all: {min(whole.done / whole.total, 0.99):.0%}"
         return f"{text}, about {duration(left)} left" if left else text
 
 
@@ -149,9 +155,9 @@ def reusing(stored: bool) -> None:
 
 
 @contextmanager
-def progress(title: str, total: int) -> Iterator[Advance]:
-    """With no `title`, nothing is shown."""
-    task = _Task(title, total)
+def progress(title: str, total: int, guess: float = 0.0) -> Iterator[Advance]:
+    """With no `title`, nothing is shown. `guess` is the seconds that each of `total` may take."""
+    task = _Task(title, total, guess=guess)
 
     def advance(count: int) -> None:
         before, task.seconds = task.seconds, time.monotonic() - task.start

@@ -23,7 +23,8 @@ def pick_device(name: str = "auto") -> torch.device:
         return torch.empty(1, device=name).device
     except (RuntimeError, AssertionError, ImportError):
         raise InputError(
-            f"Setting 'device' is '{name}', which this machine lacks. Use auto or cpu."
+            f"Setting 'device' is '{name}', which this machine lacks. Use auto or cpu, or a GPU "
+            "that it has, such as cuda, cuda:1 or mps."
         ) from None
 
 

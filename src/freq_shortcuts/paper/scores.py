@@ -117,7 +117,7 @@ def score_frequencies(
         "screened": partial(screened_scores, budget=budget, tops=tops),
         "bisected": partial(bisected_scores, budget=budget),
     }
-    with progress("Scoring frequencies", total) as advance:
+    with progress("Scoring frequencies", total, each) as advance:
 
         def rank(label: int) -> Ranking:
             own = images.of_class(label)
@@ -132,7 +132,7 @@ def score_frequencies(
         say(
             f"Checking the scores: up to {cost:,} evaluations, about {duration(cost * each)}{here}."
         )
-        with progress("Checking the scores", cost) as advance:
+        with progress("Checking the scores", cost, each) as advance:
 
             def check(c: int) -> Tensor:
                 own = images.of_class(c)

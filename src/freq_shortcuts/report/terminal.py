@@ -34,7 +34,7 @@ def print_verdicts(result: Outcome) -> None:
             f"\n{row['cause']}\n{row['severity']:.2f}" if row["verdict"] == "shortcut" else ""
         )
         verdict = Text(row["verdict"] + severity, _STYLES[row["verdict"]])
-        flagged = ["flags it" if row["paper_rule"] else "-"] if result.scores else []
+        flagged = ["flags it" if row["paper_rule"] else "no flag"] if result.scores else []
         table.add_row(row["display_name"], verdict, *flagged, row["sentence"])
     Console(markup=False, emoji=False, highlight=False).print(table)
     print_summary(audit_summary(result))
