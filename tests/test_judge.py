@@ -86,6 +86,10 @@ def judged(thresholds=None, alpha=0.05, **options):
         # Unless it is faint, and the class both needs it and gains by it.
         ({"removed": 0.6, "pasted": 0.2, "present": False, "bulk": 0.01}, "shortcut", "depends"),
         ({"removed": 0.6, "pasted": 0.2, "present": False}, "none", ""),
+        # A faint one that the class needs is not cleared while it may also gain by it.
+        ({"removed": 0.6, "pasted": 0.1, "bulk": 0.01}, "inconclusive", "undecided"),
+        ({"removed": 0.6, "pasted": 0.1}, "none", ""),
+        ({"removed": 0.6, "bulk": 0.01}, "none", ""),
         # A part of the pictures draws in less than its controls do.
         ({"removed": 0, "control_pasted": 0.2}, "inconclusive", "trace_or_content"),
         # A first look confirms nothing.

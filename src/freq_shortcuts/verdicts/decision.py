@@ -204,4 +204,5 @@ def _unconfirmed(
         (unsettled & ~claimed, "inconclusive", "stopped_early"),
         (claimed | (e["removal_effect_high"] >= thresholds.removal), "inconclusive", "undecided"),
         (doubtful, "inconclusive", "trace_or_content"),
+        (thresholds.may_be_telling(e), "inconclusive", "undecided"),
     ]

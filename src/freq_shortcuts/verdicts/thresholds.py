@@ -77,6 +77,11 @@ class Thresholds(Settings):
             & self._does_both(cases["removal_effect"], cases["fpr_effect"])
         )
 
+    def may_be_telling(self, cases: pd.DataFrame) -> pd.Series:
+        """Removing it surely costs the class, and `faint_and_telling` isn't ruled out."""
+        ends = {name: cases[f"{name}_high"] for name in ("removal_effect", "fpr_effect")}
+        return (cases["removal_effect_low"] > 0) & self.faint_and_telling(cases.assign(**ends))
+
     def depends(self, cases: pd.DataFrame) -> pd.Series:
         removal = cases["removal_effect"]
         marked = cases["marked"] & _reaches(removal, self.marked_removal)
