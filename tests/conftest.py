@@ -10,6 +10,7 @@ from hypothesis import settings
 from matplotlib.figure import Figure
 
 import freq_shortcuts as fs
+from freq_shortcuts.base import progress
 from freq_shortcuts.base.memory import keep_freed_memory
 from tests.known import detector_task
 from tests.project import Project
@@ -19,6 +20,7 @@ os.environ["DO_NOT_TRACK"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 torch.set_num_threads(1)  # the models are tiny, and threads that wait for a core are very slow
 keep_freed_memory()
+progress._SECONDS_BETWEEN_LINES = math.inf  # so that a slow machine prints what a fast one does
 gc.set_threshold(50_000)  # figures make many objects, and each collection walks all the imports
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("quick")
