@@ -9,6 +9,7 @@ import pandas as pd
 
 import freq_shortcuts as fs
 from benchmarks.tables import keep, show
+from freq_shortcuts.verdicts.observations import SEARCHED
 
 _AN_ANSWER = ["label", "kind", "control", "edit", "size", "image"]
 
@@ -16,10 +17,8 @@ _AN_ANSWER = ["label", "kind", "control", "edit", "size", "image"]
 def agreement(first: fs.AuditResult, second: fs.AuditResult) -> pd.DataFrame:
     """A search may end with another mask. Answers are compared where the cue is the same."""
     same_mask = (first.tested_masks == second.tested_masks).flatten(1).all(1)
-    cues = [[cue.kind for cue in result.cues] for result in (first, second)]
     answers = first.observations.merge(second.observations, on=_AN_ANSWER)
-    searched = answers["kind"] == answers["label"].map(dict(enumerate(cues[0])))
-    answers = answers[~searched | same_mask.numpy()[answers["label"]]]
+    answers = answers[(answers["kind"] != SEARCHED) | same_mask.numpy()[answers["label"]]]
     maps = [fs.dominant_frequency_maps(result.scores) for result in (first, second)]
     shared = (maps[0] & maps[1]).sum((1, 2)) / maps[0].sum((1, 2))
     differences = (answers["margin_x"] - answers["margin_y"]).abs()

@@ -82,8 +82,7 @@ def test_the_real_command_prints_the_error_and_nothing_else(project, inputs):
     command = [sys.executable, "-m", "kedro", "run", "--params", params]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert done.returncode == 1 and done.stdout == ""
-    (line,) = done.stderr.replace("Starting\n", "").splitlines()  # as a slow machine says
-    assert line.startswith("Error: These classes")
+    assert done.stderr.startswith("Error: These classes") and done.stderr.count("\n") == 1
 
 
 def test_an_unreadable_test_image_is_found_before_the_training(project, inputs, tmp_path):
