@@ -47,9 +47,9 @@ def test_the_kind_of_output_is_told_and_undone(model, kind):
 
 
 def test_the_kind_of_output_can_be_stated():
-    stated = ComputeSettings(output_kind="logits")
+    stated = ComputeSettings(output_kind="logits", device="cpu")
     evaluator = Evaluator(lambda x: logits(x).sigmoid(), IMAGES, "abc", settings=stated)
-    torch.testing.assert_close(evaluator.clean(IMAGES).float(), logits(IMAGES).sigmoid())
+    assert torch.equal(evaluator.clean(IMAGES).float(), logits(IMAGES).sigmoid())
 
 
 def test_minus_infinity_never_wins():
