@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 
@@ -11,6 +12,11 @@ from freq_shortcuts.project.typed_params import parse_params
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
 from tests.known import write_folders
+
+
+def after_the_classes(output):
+    """Every run first prints the classes that it has found."""
+    return re.sub(r"\A(Found \d+ images of \d+ classes .*\n)*", "", output)
 
 
 @pytest.fixture(scope="module")
@@ -54,7 +60,7 @@ def test_one_clear_error_before_any_long_work(project, inputs, params, message):
     params = params.replace("@", str(inputs))
     result = project.invoke("--pipeline", "shortcut_analysis", "--params", params)
     assert result.exit_code == 1
-    (line,) = result.output.splitlines()
+    (line,) = after_the_classes(result.output).splitlines()
     assert line.startswith("Error: ") and message in line
 
 
@@ -82,13 +88,14 @@ def test_the_real_command_prints_the_error_and_nothing_else(project, inputs):
     command = [sys.executable, "-m", "kedro", "run", "--params", params]
     done = subprocess.run(command, cwd=project.root, capture_output=True, text=True)
     assert done.returncode == 1 and done.stdout == ""
-    assert done.stderr.startswith("Error: These classes") and done.stderr.count("\n") == 1
+    (line,) = after_the_classes(done.stderr).splitlines()
+    assert line.startswith("Error: These classes")
 
 
 def test_an_unreadable_test_image_is_found_before_the_training(project, inputs, tmp_path):
     (write_folders(tmp_path / "test", "ab", 2) / "a" / "cut.png").touch()
     params = f"train_images={inputs}/ab,images={tmp_path}/test,training.dynamics.iterations=0"
-    output = project.invoke("--params", params).output
+    output = after_the_classes(project.invoke("--params", params).output)
     assert output.startswith("Error: ") and "cut.png" in output
 
 

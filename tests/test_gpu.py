@@ -12,6 +12,7 @@ from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
 from tests.known import detector_task, scenes, seeded
+from tests.precision import PRECISION_SETTINGS, precision_flags, precision_set
 from tests.test_speed import MakesATensor
 from tests.test_traces import QUICK, blurred, roughness, task
 
@@ -29,15 +30,18 @@ def error(found, truth):
     return float((found - truth).norm() / truth.norm())
 
 
-def test_logits_and_gradients_are_those_of_float64_even_if_the_caller_allows_tf32(monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
+@pytest.mark.parametrize("setting", PRECISION_SETTINGS)
+def test_logits_and_gradients_are_those_of_float64_even_if_the_caller_allows_tf32(setting):
     images = torch.randn(64, 3, 16, 16, generator=seeded())
-    gpu = Evaluator(wide_net(), images[:4], "abc")
-    cpu = Evaluator(wide_net().double(), images[:4], "abc", settings=ComputeSettings(device="cpu"))
-    assert gpu.device.type == "cuda"
-    assert error(gpu.clean(images), cpu.clean(images)) < 1e-5  # TF32 would give 3e-4
-    assert error(gpu.gradients(images, 0)[1], cpu.gradients(images, 0)[1]) < 1e-5
-    assert torch.backends.cuda.matmul.allow_tf32
+    with precision_set(setting):
+        before = precision_flags()
+        gpu = Evaluator(wide_net(), images[:4], "abc")
+        exact = ComputeSettings(device="cpu")
+        cpu = Evaluator(wide_net().double(), images[:4], "abc", settings=exact)
+        assert gpu.device.type == "cuda"
+        assert error(gpu.clean(images), cpu.clean(images)) < 1e-5  # TF32 would give 3e-4
+        assert error(gpu.gradients(images, 0)[1], cpu.gradients(images, 0)[1]) < 1e-5
+        assert precision_flags() == before
 
 
 @pytest.mark.parametrize("method", ["exact", "gradient", "screened", "bisected"])

@@ -58,16 +58,13 @@ def test_the_command_audits_each_label_of_a_list(tmp_path):
     assert list(fs.load("out/0-a%2Fcue").verdicts["class"]) == ["no a/cue", "a/cue"]
 
 
-def test_labels_in_one_column_are_split_and_an_unsure_flag_is_refused(tmp_path):
+def test_labels_in_one_column_are_split(tmp_path):
     rows = [f"photos/cue/{n}.png,{text}" for n, text in enumerate(["a|b", "b", "a", "c | b"])]
     (tmp_path / "joined.csv").write_text("\n".join(["path,labels", *rows]))
     images = fs.open_images("joined.csv", label="b")
-    assert (images.labels.tolist(), images.all_labels) == ([1, 1, 0, 1], ("a", "b", "c"))
+    assert (images.labels.tolist(), images.order.labels) == ([1, 1, 0, 1], ("a", "b", "c"))
     with pytest.raises(fs.InputError, match="one of a, b, c"):
         fs.open_images("joined.csv")
-    (tmp_path / "unsure.csv").write_text("path,a,b\nx.png,1,0\ny.png,-1,1\n")
-    with pytest.raises(fs.InputError, match="line 3"):
-        fs.open_images("unsure.csv", label="b")
 
 
 SMALL = {
@@ -130,6 +127,30 @@ def test_zero_shot_answers_are_those_of_the_librarys_pipeline(tmp_path, family):
     theirs = [[next(a["score"] for a in row if a["label"] == n) for n in names] for row in answers]
     scores = logits.softmax(1) if family == "CLIP" else logits.sigmoid()
     torch.testing.assert_close(scores, torch.tensor(theirs))
+
+
+def test_siglip_is_prompted_in_lower_case(tmp_path):
+    import tokenizers
+    import transformers
+
+    words = {word: n for n, word in enumerate("<pad> <unk> Cat cat Dog dog".split())}
+    cased = tokenizers.Tokenizer(tokenizers.models.WordLevel(words, "<unk>"))
+    reading = SMALL | {"vocab_size": 6, "pad_token_id": 0, "bos_token_id": 0, "eos_token_id": 0}
+    for part in (
+        transformers.SiglipModel(
+            transformers.SiglipConfig(text_config=reading, vision_config=SEEING)
+        ),
+        transformers.SiglipImageProcessor(size={"height": 16, "width": 16}),
+        transformers.PreTrainedTokenizerFast(tokenizer_object=cased, pad_token="<pad>"),
+    ):
+        part.save_pretrained("both")
+    upper, lower = (
+        fs.load_model(
+            "zero-shot:both", images=write_folders(tmp_path / str(n), names, 1), prompt="{}"
+        )
+        for n, names in enumerate((["Cat", "Dog"], ["cat", "dog"]))
+    )
+    assert upper.module.head.weight.equal(lower.module.head.weight)
 
 
 def test_weights_load_under_the_names_that_their_library_changes(tmp_path):

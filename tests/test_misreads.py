@@ -228,9 +228,9 @@ def test_a_damaged_store_is_named_and_a_moved_one_keeps_its_artifacts_with_it(
 
 
 def test_what_a_killed_run_left_is_removed_later(tmp_path):
-    for name in (".partial-old", ".partial-new"):
+    for name in (".partial-freq_shortcuts-old", ".partial-freq_shortcuts-new"):
         (tmp_path / name).mkdir()
-    os.utime(tmp_path / ".partial-old", (0, 0))
+    os.utime(tmp_path / ".partial-freq_shortcuts-old", (0, 0))
     with result_folder(tmp_path):
         pass
-    assert [path.name for path in tmp_path.glob(".partial*")] == [".partial-new"]
+    assert [path.name for path in tmp_path.glob(".partial*")] == [".partial-freq_shortcuts-new"]

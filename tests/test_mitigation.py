@@ -203,9 +203,14 @@ def test_a_heat_map_shows_the_one_wave_that_a_model_hears(threshold, hot):
 def test_a_heat_map_takes_either_sign_and_keeps_its_budget():
     images = ImageSet.of(torch.zeros(25, 1, 16, 16), [0] * 25)
     evaluator = Evaluator(lambda x: 10 * x.mean((1, 2, 3)) - 0.1, images[:2], "ab")
-    assert 0.2 < heat_map(JobRunner(evaluator), images, 0, None, 10_000, 0)[8, 8] < 0.8
+    assert (
+        0.2 < heat_map(JobRunner(evaluator), images, 0, default_norm(16, 16), 10_000, 0)[8, 8] < 0.8
+    )
     runner = JobRunner(evaluator)
-    assert heat_map(runner, images, 0, None, 300, 0).shape == (16, 16) and runner.evaluations <= 300
+    assert (
+        heat_map(runner, images, 0, default_norm(16, 16), 300, 0).shape == (16, 16)
+        and runner.evaluations <= 300
+    )
     assert [default_norm(n, n) for n in (32, 224)] == pytest.approx([4, 15.7])
 
 

@@ -15,7 +15,7 @@ from torchvision import datasets, transforms
 import freq_shortcuts as fs
 from freq_shortcuts.auditing.planning import split_images
 from freq_shortcuts.base.tables import text_of
-from freq_shortcuts.images import decoding, limits
+from freq_shortcuts.images import limits
 from freq_shortcuts.images.confounds import file_warnings
 from freq_shortcuts.images.decoding import in_8_bits, read_picture
 from freq_shortcuts.images.sampling import halve_by_group, sample_across_groups
@@ -133,7 +133,7 @@ def test_a_list_from_another_machine_needs_its_root(folder):
     ("lines", "message"),
     [
         (["picture,kind", *rows()], "path_column and label_column"),
-        (["path,label", *rows(), "images/a/7.png,"], "line 8: label is ''"),
+        (["path,label", *rows(), ",a"], "line 8: path is ''"),
         (["path,label", *rows(), "images/a/0.png,é b"], "another label"),
         (["path,label", *rows(), "images/a/7.png,A"], "'A' and 'a'"),
         (["path,label", *rows(), "images/a/7.png,a"], r"7\.png: No such file"),
@@ -294,7 +294,7 @@ def test_classes_whose_files_differ_get_a_warning(tmp_path, odd, trait):
 
 
 def test_limits_refuse_before_decoding(folder, monkeypatch):
-    monkeypatch.setattr(decoding, "MOST_PIXELS", 100)
+    monkeypatch.setattr(limits, "MOST_PIXELS", 100)
     with pytest.raises(fs.InputError, match="over 100 pixels"):
         content(fs.open_images(folder))
     monkeypatch.setattr(limits, "MOST_IMAGES", 5)

@@ -99,7 +99,7 @@ image_splits:
   metadata: *raw
 
 shifted_images:
-  type: freq_shortcuts.datasets.inputs.ImagesDataset
+  type: freq_shortcuts.datasets.inputs.FurtherImagesDataset
   source: ${study:shifted_images}
   options: ${study:shifted_options}
   metadata: *raw
@@ -125,6 +125,7 @@ inspection:
 inspection_report:
   <<: *report
   filepath: data/08_reporting/${study:name}.inspection
+  of: inspection
 
 # The model
 
@@ -381,6 +382,7 @@ after.comparison_report:
   <<: *report
   filepath: data/08_reporting/${study:name}.comparison
   copy_to: ${study:out_comparison}
+  of: comparison
 
 # A comparison of finished studies
 
@@ -390,7 +392,9 @@ compared_studies:
   source: ${study:compare}
   metadata: *model_output
 
-comparison_report: *report
+comparison_report:
+  <<: *report
+  of: comparison
 
 # A grid. The hooks run each cell as a study of its own, and gather the results.
 
@@ -398,7 +402,9 @@ cell_results:
   type: freq_shortcuts.datasets.base.ScratchDataset
   metadata: *model_output
 
-grid_report: *report
+grid_report:
+  <<: *report
+  of: grid
 
 # The reproduction of the paper
 
@@ -448,7 +454,9 @@ claims:
   filepath: data/07_model_output/${study:name}/claims.safetensors
   metadata: *model_output
 
-reproduction_report: *report
+reproduction_report:
+  <<: *report
+  of: reproduction
 
 # These pass from node to node in memory, uncopied.
 

@@ -19,6 +19,7 @@ from freq_shortcuts.arguments import (
     more_images,
     source_of,
 )
+from freq_shortcuts.auditing.one_label import one_label
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
 from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.auditing.steps import run_audit
@@ -27,8 +28,8 @@ from freq_shortcuts.base.folders import check_folder
 from freq_shortcuts.base.precision import without_autocast
 from freq_shortcuts.cues.cue import Candidate, Control, Cue
 from freq_shortcuts.images import sources
+from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.one_hot import SeveralLabels
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.preprocessing import Preprocessing
@@ -36,9 +37,10 @@ from freq_shortcuts.images.renditions import open_ood_images
 from freq_shortcuts.images.torch_data import dataset_images
 from freq_shortcuts.inspecting.inspection import inspect_images
 from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.tasks import Task, is_made_here, is_probe, one_label, unfitted_half
+from freq_shortcuts.loading.tasks import Task, is_made_here, is_probe, unfitted_half
 from freq_shortcuts.mitigating.planning import remedy_for
 from freq_shortcuts.mitigating.refitting import refitted
+from freq_shortcuts.mitigating.treating import check_every_output
 from freq_shortcuts.models.binding import Among, bind_model_to_images, prepared, running
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
@@ -99,7 +101,7 @@ def frequency_scores(
     )
     model = model_of(model, source, labels is not None)
     binding = bind_model_to_images(model, source, class_map, predict_among, compute)
-    inputs, checked = prepared(model, source), check_frequencies or 0
+    inputs, checked = prepared(model, binding.read(source)), check_frequencies or 0
     with running(model, binding) as runner, closing(runner):
         budget = budget or default_budget(runner.evaluator.flops)
         return score_frequencies(runner, inputs, method, budget, settings.tops, 0, checked)
@@ -135,6 +137,7 @@ def audit(
     paper: bool | None = None,
     output_kind: Kind | None = None,
     train_images: Images | None = None,
+    label_threshold: float | Mapping[str, float] | None = None,
 ) -> AuditResult:
     """Find each class's frequency shortcut, if it has one.
 
@@ -169,12 +172,14 @@ def audit(
         paper: False skips the paper's measures: ADCS, the scores, the DFMs and its rule.
         output_kind: `logits`, `probabilities` or `sigmoids`. By default the outputs tell.
         train_images: what a model `probe:…` is fitted on. By default, half of the `images`.
+        label_threshold: the probability above which a label of multi-label images is present, for
+            all or by label. By default, the best one on the search images.
     """
     options = AuditSettings.parse(settings)
     given = options.model_fields_set
-    changes = {"method": method, "budget": budget, "search": search, "protocol": protocol}
+    changes: dict[str, object] = {"method": method, "budget": budget, "search": search}
     changes |= {"images_per_class": images_per_class, "check_frequencies": check_frequencies}
-    changes["paper"] = paper
+    changes |= {"protocol": protocol, "paper": paper, "label_threshold": label_threshold}
     if labels is not None and "stop_near_chance" not in given:
         changes["stop_near_chance"] = False
     options = options.changed({key: value for key, value in changes.items() if value is not None})
@@ -191,8 +196,8 @@ def audit(
     )
     loaded: list[Model] = []  # once, for all the labels
 
-    def run(source: ImageSource, every: tuple[str, ...], alpha: float) -> AuditResult:
-        """`every` has all the labels of multi-label images."""
+    def run(source: ImageSource, alpha: float) -> AuditResult:
+        every = source.order and source.order.labels  # of multi-label images
         unnamed = labels is not None and class_names is None and not every
         label = source.class_names[1] if every else None
         training, shifted = (
@@ -206,7 +211,8 @@ def audit(
         else:
             classifier = loaded[0] if loaded else model_of(model, source, unnamed, preprocessing)
             loaded.append(classifier)
-            classifier = one_label(classifier, source, every, class_map) if every else classifier
+            if every:
+                classifier = one_label(classifier, source, class_map, options, compute, seed)
         outcome = run_audit(
             shared
             | {"images": source, "classifier": classifier, "shifted_images": shifted}
@@ -218,10 +224,11 @@ def audit(
     try:
         source = source_of(images, labels, class_names, groups)
     except SeveralLabels as problem:
-        each = each_label(images, labels, class_names, groups, problem)
-        results = {n: run(s, tuple(each), options.alpha / len(each)) for n, s in each.items()}
-        return cast(AuditResult, LabelResults(results))
-    return run(source, getattr(source, "all_labels", ()), options.alpha)
+        names, opened = each_label(images, labels, class_names, groups, problem)
+    else:
+        return run(source, options.alpha)
+    each = LabelResults.of(names, lambda name: run(opened(name), options.alpha / len(names)))
+    return cast(AuditResult, each)
 
 
 @without_autocast()
@@ -243,10 +250,14 @@ def inspect(
         given is None for given in (labels, groups, class_names, train_images)
     ):
         splits = sources.every_split(images, ImageOptions())
+    elif isinstance(images, Mapping) and train_images is None:
+        splits = {
+            name: source_of(part, labels, class_names, groups) for name, part in images.items()
+        }
     elif train_images is None:
         splits = {"": source_of(images, labels, class_names, groups)}
     else:
-        splits = {"train": source_of(train_images, None)}
+        splits = {"train": more_images(train_images, None, "train")}
         splits["test"] = source_of(images, labels, class_names, groups)
     return Inspection(**vars(inspect_images(splits, seed)))
 
@@ -262,14 +273,17 @@ def refit(
     preprocessing: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: str = "auto",
+    only_these_classes: bool = False,
 ) -> Model:
     """A copy of `model` whose last layer is fitted anew, on training `images` with a `remedy`.
 
+    A model with outputs for other classes is refused, unless it will serve `only_these_classes`.
     The other arguments are those of `audit`.
     """
     source, compute = source_of(images, labels), ComputeSettings(device=device, accelerate=False)
     model = model_of(model, source, labels is not None, preprocessing)
     binding = bind_model_to_images(model, source, class_map, "mapped", compute)
+    check_every_output(model, binding.sample, source.class_names, only_these_classes)
     return refitted(model, binding, source, remedy, compute, seed)
 
 

@@ -1,10 +1,11 @@
 """From the arguments of the library's functions to images and models."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -14,12 +15,12 @@ from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.images import sources
 from freq_shortcuts.images.files import ImageFiles
+from freq_shortcuts.images.flags import SeveralLabels, flagged_classes, flags_of, real_labels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
-from freq_shortcuts.images.labelling import group_numbers
-from freq_shortcuts.images.one_hot import SeveralLabels, absent_and_present
+from freq_shortcuts.images.labelling import group_numbers, label_images
 from freq_shortcuts.images.options import ImageOptions, Purpose
-from freq_shortcuts.images.torch_data import dataset_images
+from freq_shortcuts.images.torch_data import dataset_images, is_dataset
 from freq_shortcuts.loading.options import ModelOptions
 from freq_shortcuts.loading.specs import with_preprocessing
 from freq_shortcuts.loading.tasks import Task
@@ -37,14 +38,14 @@ def source_of(
     groups: Sequence[object] | Tensor | None = None,
 ) -> ImageSource:
     source: ImageSource
-    is_dataset = isinstance(images, Dataset | DataLoader)
-    if is_dataset or isinstance(images, str | os.PathLike | ImageSet | ImageFiles | IndexedImages):
-        if labels is not None or groups is not None or (class_names is not None and not is_dataset):
+    dataset = is_dataset(images)
+    if dataset or isinstance(images, str | os.PathLike | ImageSet | ImageFiles | IndexedImages):
+        if labels is not None or groups is not None or (class_names is not None and not dataset):
             raise InputError(
                 "These images carry their classes. Leave out labels, class_names and groups; "
                 "fs.open_images takes a group_column."
             )
-        if is_dataset:
+        if dataset:
             return dataset_images(images, ImageOptions(), class_names)
         return sources.open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
     source = ImageSet.of(images, labels, class_names)
@@ -78,8 +79,13 @@ def model_of(
 def more_images(images: Images, label: str | None, purpose: Purpose) -> ImageSource:
     """A further set, which carries its classes. Of a multi-label list, the one `label` is taken."""
     if isinstance(images, str | os.PathLike):
-        return sources.open_images(images, ImageOptions(label=label), purpose)
-    return source_of(images, None)
+        return sources.further_images(images, ImageOptions(label=label), purpose)
+    try:
+        return source_of(images, None)
+    except SeveralLabels as problem:
+        if label is None or problem.opened is None:
+            raise
+        return problem.opened(label)
 
 
 def each_label(
@@ -88,22 +94,22 @@ def each_label(
     names: Sequence[str] | None,
     groups: Sequence[object] | Tensor | None,
     problem: SeveralLabels,
-) -> dict[str, ImageSource]:
-    """By label, multi-label images in two classes. `problem` is what `source_of` raised."""
-    if problem.names:
-        return {name: more_images(images, name, "test") for name in problem.names}
-    if labels is None:
-        raise problem
-    flags = torch.as_tensor(labels).cpu().long()
-    names = list(map(str, range(flags.shape[1]) if names is None else names))
-    if len(set(names)) != flags.shape[1]:
-        raise InputError(
-            f"class_names must be {flags.shape[1]} different names, one for each label."
-        )
-    pairs = list(zip(names, flags.T, strict=True))
-    if constant := [name for name, column in pairs if len(column.unique()) < 2]:
-        raise InputError(f"The label {constant[0]} is on every image or on none. Add the others.")
-    return {name: source_of(images, c, absent_and_present(name), groups) for name, c in pairs}
+) -> tuple[Sequence[str], Callable[[str], ImageSource]]:
+    """The labels of multi-label images, and what opens the images in one label's two classes.
+
+    `problem` is what `source_of` raised.
+    """
+    if problem.opened:
+        return problem.names, problem.opened
+    flags = flags_of(labels.tolist() if torch.is_tensor(labels) else np.asarray(labels), names)
+    every = source_of(images, [0] * len(flags), None, groups)
+
+    def opened(label: str) -> ImageSource:
+        chosen = label_images("labels", flagged_classes(flags, "labels", label))
+        known = {"labels": chosen.labels, "class_names": chosen.class_names, "order": chosen.order}
+        return replace(every.subset(torch.tensor(chosen.rows)), **known)  # type: ignore[type-var]
+
+    return real_labels(flags.columns), opened
 
 
 def by_number(outcome: Outcome) -> Outcome:

@@ -3,12 +3,13 @@
 import re
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import click
 
-from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.errors import InputError, input_error_in, listing
 from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
@@ -17,9 +18,9 @@ from freq_shortcuts.project.typed_params import parse_params
 FOUND, INCONCLUSIVE, INACCURATE = 3, 4, 5
 _SECTIONS = {
     "preprocessing": "size resize squash interpolation mean std channels white transform".split(),
-    "audit": "method budget images_per_class search check_frequencies".split(),
+    "audit": "method budget images_per_class search check_frequencies label_threshold".split(),
     "compute": "device batch_size cluster output_kind".split(),
-    "mitigation": ["remedy", "mode"],
+    "mitigation": ["remedy", "mode", "only_these_classes"],
     "mitigation.fine_tuning": ["epochs", "learning_rate"],
 }
 _LISTS = ("size", "mean", "std", "search", "classes")
@@ -51,6 +52,11 @@ _MODEL = [
         "Each class's output: a CSV file with the columns class and output, a JSON file, "
         "'{cat: 281, dog: 207}', or order. Default: by name or WordNet id, else in sorted order.",
     ),
+    (
+        "--label-threshold",
+        "P",
+        "The probability above which a label is present, or '{Mass: 0.2}'. Default: the best one.",
+    ),
     ("--predict-among", "mapped|all", "Predict among your classes (the default), or all outputs."),
 ]
 _IMAGES = [
@@ -61,9 +67,10 @@ _IMAGES = [
     ("--label-column", "NAME", "Of a list, if it isn't called label, class or the like."),
     ("--label", "NAME", "Of a multi-label list: only this label, present against absent."),
     ("--image-root", "FOLDER", "Where a list's paths start, or a torchvision dataset lies."),
+    ("--class-folders", None, "The folders are the classes, even if they look like patients."),
     ("--download", None, "Let torchvision download its dataset."),
     ("--skip-unreadable", None, "Leave out unreadable files, and list them in the report."),
-    ("--no-pictures", None, "Leave the images and their files' names out of the report."),
+    ("--no-pictures", None, "Leave out the images, their files' names and columns' values."),
     ("--seed", "N", "Default: 0."),
     ("--study", "NAME", "The name of the run in MLflow. By default it is derived from the inputs."),
 ]
@@ -104,8 +111,8 @@ def _parameters(flags: dict[str, Any], settings: tuple[str, ...]) -> dict[str, A
         if name in _LISTS and value != "imagenet10":
             separator = "," if name == "classes" else r"[,\sx]+" if name == "size" else r"[,\s]+"
             value = [part.strip() for part in re.split(separator, value.strip("[]() "))]
-        elif name == "class_map" and value.startswith(("[", "{")):
-            value = parse_params([f"class_map={value}"])[name]
+        elif name in ("class_map", "label_threshold") and value.startswith(("[", "{")):
+            value = parse_params([f"{name}={value}"])[name]
         elif name == "channels" and value.isdecimal():
             value = int(value)
         values |= (
@@ -144,7 +151,8 @@ def _run(pipeline: str, typed: dict[str, Any], workspace: Path) -> Any:
     # kedro-viz's hooks would write into whichever Kedro project lies above the working folder.
     settings.set("DISABLE_HOOKS_FOR_PLUGINS", (*settings.DISABLE_HOOKS_FOR_PLUGINS, "kedro-viz"))
     (root := workspace.expanduser().resolve() / DATA_FOLDER).mkdir(parents=True, exist_ok=True)
-    (root / ".gitignore").write_text("*\n")
+    with suppress(FileExistsError), (root / ".gitignore").open("x") as file:
+        file.write("*\n")
     where: dict[str, Any] = {
         "project_path": root,
         "env": "base",
@@ -200,7 +208,8 @@ def audit(
     \b
     IMAGES, about 50 a class that the model was not trained on:
       FOLDER              a folder for each class, with or without train/val/test above them
-      FILE.csv, .parquet  a list with the columns path and label, and maybe split
+      FILE.csv, .xlsx, …  a list with the columns path and label, and maybe split
+      FILE.parquet        the same, or Hugging Face's files, or a folder of those
       FILE.npz            the arrays images and labels
       torchvision:NAME    a dataset, such as torchvision:CIFAR10
 
@@ -219,44 +228,53 @@ def audit(
     with plain_failures():
         if flags["train_images"] and not flags["model"].startswith("probe:"):
             raise InputError("--train-images is for a model probe:…. Leave it out.")
-        results = _audits(flags, settings, workspace)
+        results, failed = _audits(flags, settings, workspace)
     statuses = {_gate(result, fail_on, min_accuracy) for result in results}
+    statuses.add(INCONCLUSIVE * bool(failed and (fail_on or min_accuracy)))
     sys.exit(next((s for s in (FOUND, INACCURATE, INCONCLUSIVE) if s in statuses), 0))
 
 
-def _audits(flags: dict[str, Any], settings: tuple[str, ...], workspace: Path) -> list[Any]:
-    """One result, or for a multi-label list, one for each label."""
-    from freq_shortcuts.images.one_hot import SeveralLabels
+def _audits(
+    flags: dict[str, Any], settings: tuple[str, ...], workspace: Path
+) -> tuple[list[Any], list[str]]:
+    """One result, or one for each label of a multi-label list, and the labels that have none."""
+    from freq_shortcuts.images.flags import SeveralLabels
 
     def run(values: dict[str, Any]) -> Any:
         return _run("shortcut_analysis", values, workspace).load("audit_result")
 
     typed = _parameters(flags, settings)
     try:
-        return [run(typed)]
+        return [run(typed)], []
     except Exception as error:
-        problem = error if isinstance(error, SeveralLabels) else error.__cause__  # Kedro wraps it
-        if not (isinstance(problem, SeveralLabels) and (labels := problem.names)):
+        if not isinstance(problem := input_error_in(error), SeveralLabels):
             raise
     from freq_shortcuts.auditing.each_label import folder_name
-    from freq_shortcuts.auditing.settings import AuditSettings
     from freq_shortcuts.base.config import merged
+    from freq_shortcuts.project.parameters import Parameters
     from freq_shortcuts.report.terminal import print_table
-    from freq_shortcuts.results import LabelResults
+    from freq_shortcuts.results import LabelResults, check_label_folders
 
-    alpha, results = AuditSettings.parse(typed.get("audit")).alpha / len(labels), {}
-    for place, label in enumerate(labels):
+    labels, given = problem.names, Parameters.parse(typed)
+    if given.out:
+        check_label_folders(Path(given.out).expanduser(), labels)
+
+    def run_one(label: str) -> Any:
+        place = labels.index(label)
         click.echo(f"Label {place + 1} of {len(labels)}, present against absent: {label}", err=True)
-        changes, name = {"label": label, "audit.alpha": alpha}, folder_name(place, label)
+        changes = {"label": label, "audit.alpha": given.audit.alpha / len(labels)}
         for key, joint in (("out", "/"), ("study", "-")):
-            changes |= {key: f"{typed[key]}{joint}{name}"} if typed.get(key) else {}
-        results[label] = run(merged(typed, changes))
-    print_table((found := LabelResults(results)).verdicts[["class", "verdict", "cause"]])
-    if flagged := [n for n, r in results.items() if "shortcut" in set(r.verdicts["verdict"])]:
+            if start := getattr(given, key):
+                changes[key] = f"{start}{joint}{folder_name(place, label)}"
+        return run(merged(typed, changes))
+
+    found = LabelResults.of(labels, run_one)
+    print_table((verdicts := found.verdicts)[["class", "verdict", "cause"]])
+    if flagged := list(verdicts["class"][verdicts["verdict"] == "shortcut"]):
         click.echo(f"Don't ship this model yet. It uses a shortcut for {listing(flagged)}.")
-    if typed.get("out"):
-        click.echo(f"Every label's verdict: {found.save_verdicts(typed['out'])}")
-    return list(results.values())
+    if given.out:
+        click.echo(f"Every label's verdict: {found.save_verdicts(given.out)}")
+    return list(found.results.values()), list(found.failures)
 
 
 def _gate(result: Any, fail_on: str | None, min_accuracy: float | None) -> int:
@@ -321,6 +339,11 @@ def inspect(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **f
 )
 @click.option(
     "--mode", metavar="NAME", help="fine_tune (the default), or refit: only the last layer."
+)
+@click.option(
+    "--only-these-classes",
+    is_flag=True,
+    help="The model is only used for the images' classes, so its other outputs may be spoiled.",
 )
 @click.option("--epochs", metavar="N", help="Of fine-tuning. Default: 5.")
 @click.option("--learning-rate", metavar="RATE", help="Of SGD. Default: 0.01.")

@@ -54,7 +54,7 @@ class StudyHooks:
             Parameters.parse(catalog.load("parameters")),
             Path(run_params["project_path"]),
         )
-        study, grid = parameters.name, parameters.grid
+        study, grid, pictures = parameters.name, parameters.grid, parameters.audit.pictures
         check_request(run_params, parameters)
         self.interrupt(study)
         with ExitStack() as held:
@@ -63,21 +63,23 @@ class StudyHooks:
                 _alone(root, study, fingerprint(grid.only)[:8] if grid else "")
             )
             remove_abandoned((root / "data").glob(f"0*/{glob.escape(study)}/**/.*.partial"))
+            if run_params["pipeline_names"] == ["inspection"] and parameters.reads_every_split:
+                catalog.get("unplanted_images").purpose = "any"  # none need be called test
             run = _Run(study, Freshness(pipeline, catalog))
             check_inputs(pipeline, catalog, parameters, run.freshness)
             expect(run.freshness.cost())
             cache = parameters.compute.cache or str(root / "data" / "04_feature" / study / "jobs")
             catalog.save("params:compute", parameters.compute.changed({"cache": cache}))
-            catalog.save("command", command := command_line())
+            catalog.save("command", command := command_line() * pictures)
             cells = grid and Grid(grid, parameters, run_params, self._conf_source)
             if not (grid and grid.estimate_only):
                 names = ",".join(grid.pipelines if grid else run_params["pipeline_names"] or ())
                 tags = {"pipeline": names or "__default__", "env": run_params["env"] or "local"}
                 tags |= self._tags.pop(study, {})
                 tracked = held.enter_context(
-                    tracked_run(workspace_of(root), study, lock, tags, command)
+                    tracked_run(workspace_of(root), study, lock, tags, command, pictures)
                 )
-                tracked.log_settings(parameters.model_dump(mode="json"))
+                tracked.log_settings(parameters.for_the_record())
                 run.recorder = Recorder(tracked, run.freshness.stored)
                 if cells:
                     cells.run(tracked.id, self._tags)

@@ -1,14 +1,18 @@
 """The results that users hold, which can also draw themselves."""
 
 import os
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from freq_shortcuts.auditing.each_label import EachLabel, folder_name
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.outcome import AUDIT_FILES, Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.base.folders import check_free, result_folder
 from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.inspecting.inspection import Inspected
+
+_EVERY_LABEL = "labels.csv"
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -18,7 +22,7 @@ class AuditResult(Outcome):
     def save(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
         """Write the tables, masks, figures and HTML page, and return the page's path.
 
-        Without `pictures`, no file holds any of the images, or the name of one.
+        Without `pictures`, no file holds any of the images, the name of one, or a column's value.
         """
         from freq_shortcuts.report.audit_exhibits import audit_exhibits
         from freq_shortcuts.report.page import Report
@@ -33,13 +37,27 @@ class LabelResults(EachLabel[AuditResult]):
 
     def save(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
         """Write a folder for each label, and return the path of the table of their verdicts."""
-        for place, (label, result) in enumerate(self.results.items()):
-            result.save(Path(folder, folder_name(place, label)), pictures)
-        return self.save_verdicts(folder)
+        check_label_folders(root := Path(folder).expanduser(), list(self.places))
+        for label, result in self.results.items():
+            result.save(root / folder_name(self.places[label], label), pictures)
+        return self.save_verdicts(root, pictures)
 
-    def save_verdicts(self, folder: str | os.PathLike[str]) -> Path:
-        write_csv(self.verdicts, path := Path(folder, "labels.csv").expanduser())
-        return path
+    def save_verdicts(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
+        root, results = Path(folder).expanduser(), self.results.items()
+        shown = replace(
+            self, results={n: r if pictures else r.without_pictures() for n, r in results}
+        )
+        with result_folder(root) as scratch:
+            write_csv(shown.verdicts, scratch / _EVERY_LABEL)
+        return root / _EVERY_LABEL
+
+
+def check_label_folders(root: Path, labels: Sequence[str]) -> None:
+    """Refuse `root` at once if the audits of these `labels` would overwrite a file in it."""
+    check_free(root, [_EVERY_LABEL])
+    for place, label in enumerate(labels):
+        if (folder := root / folder_name(place, label)).exists():
+            check_free(folder, AUDIT_FILES)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -161,8 +161,9 @@ def list_images(
                 galleries[label] = gallery_of(images, rows, values, label)
     if len(verdicts) == 2 and strengths:
         strengths = dict.fromkeys(range(2), *strengths.values())
+    labels, groups = images.labels.numpy(), None if images.groups is None else images.groups.numpy()
     return {
         "images": IMAGES.of(pd.concat(tables[1:] or tables)),
-        "columns": associations(plan.columns, images.labels.numpy(), names[:-1], strengths),
+        "columns": associations(plan.columns, labels, names[:-1], strengths, groups),
         "galleries": galleries,
     }

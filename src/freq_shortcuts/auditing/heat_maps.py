@@ -21,6 +21,14 @@ def default_norm(height: int, width: int) -> float:
     return 4 * (math.sqrt(height * width) / 32) ** (math.log(15.7 / 4) / math.log(7))
 
 
+def black_to_white(images: ImageSet) -> float:
+    """1 for pixels. For tensors that are normalised already, their range stands in for it."""
+    if not images.normalised:
+        return 1.0
+    ends = torch.stack([end((0, 2, 3)) for b in images.batches() for end in (b.amin, b.amax)])
+    return float((ends.amax(0) - ends.amin(0)).mean())
+
+
 def error_rates(
     evaluator: Evaluator, images: ImageSet, label: int, frequencies: Tensor, norm: float, seed: int
 ) -> Tensor:
@@ -43,7 +51,7 @@ def error_rates(
 
 
 def heat_map(
-    runner: JobRunner, images: ImageSet, label: int, norm: float | None, budget: int, seed: int
+    runner: JobRunner, images: ImageSet, label: int, norm: float, budget: int, seed: int
 ) -> Tensor:
     """`[H, W]`, centred. Where `budget` is short, one frequency stands for a patch of them.
 
@@ -52,7 +60,7 @@ def heat_map(
     grid = runner.evaluator.grid
     count = min(len(images), max(_FEWEST_IMAGES, min(_MOST_IMAGES, budget // grid.count)))
     patch_of, centres = _patches(grid, max(1, budget // count))
-    few, norm = images.subset(torch.arange(count)), norm or default_norm(grid.height, grid.width)
+    few = images.subset(torch.arange(count))
     parts = centres.split(max(1, cells_a_job(runner.evaluator) // count))
     results = runner.map(error_rates, ((few, label, part, norm, seed) for part in parts))
     return grid.to_map(torch.cat(list(results))[patch_of])

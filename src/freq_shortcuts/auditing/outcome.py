@@ -21,6 +21,7 @@ from freq_shortcuts.cues.masks import Mask
 from freq_shortcuts.paper.scores import FrequencyScores
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.patterns import Pattern
+from freq_shortcuts.verdicts.columns import without_values
 from freq_shortcuts.verdicts.decision import VERDICTS
 from freq_shortcuts.verdicts.expectation import Estimate
 from freq_shortcuts.verdicts.observations import SEARCHED
@@ -42,6 +43,8 @@ _TABLES = {
 }
 _SINCE_FORMAT_2 = ("observations", "findings", "images", "columns")
 _ARRAYS = "record.safetensors"
+AUDIT_FILES = ["report.html", "about.json", "masks.safetensors", f"data/{_ARRAYS}"]
+AUDIT_FILES += [file for name in _TABLES for file in (f"{name}.csv", f"data/{name}.parquet")]
 _REST = "scores adcs heat_maps examples patterns cues traces spare_traces".split()
 _REST += ["trace_examples", "galleries"]
 
@@ -114,13 +117,16 @@ class Outcome(Record):
     def shifted_accuracy(self) -> Estimate | None:
         """The balanced accuracy on the user's shifted images, if there were any."""
         rows = self.recall[self.recall["images"] == "shifted"]
-        rates, counts = (rows[name].to_numpy(float) for name in ("recall", "n_images"))
+        rates, counts = (rows[name].to_numpy(float) for name in ("recall", "n_units"))
         return Estimate(*mean_of_rates(rates, counts)) if len(rows) else None
 
     def without_pictures(self) -> Self:
-        """With none of the user's images, and numbers in place of their files' names."""
+        """With none of the user's images, their files' names or the values of their columns."""
+        columns, sentences = without_values(self.columns, self.verdicts["sentence"])
         return replace(
             self,
+            verdicts=self.verdicts.assign(sentence=sentences),
+            columns=columns,
             examples={label: views[:, :0] for label, views in self.examples.items()},
             trace_examples={label: views[:, :0] for label, views in self.trace_examples.items()},
             galleries={},

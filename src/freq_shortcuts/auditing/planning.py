@@ -35,6 +35,7 @@ from freq_shortcuts.verdicts.statistics import wilson_interval
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
 _SCALES = (0.1, 3.0)  # of larger files, the model sees next to nothing of a trace
 _DARK = 0.07  # a little over the share of 16 bits that 12 fill
+_MARKED = 0.02  # of a picture
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,11 +111,11 @@ def plan_audit(
         evaluator = runner.evaluator
         budget = budget or default_budget(evaluator.flops)
         rows = _sample(images, images_per_class or images_a_class(budget), seed)
-        source = images.subset(rows)
+        source = binding.read(images.subset(rows))
         audited = prepared(classifier, source)
         groups, units = audited.groups, units_of(audited)
         doubts = file_warnings(source) if isinstance(source, ImageFiles) else []
-        doubts += _too_dark(audited) + _copies(groups, units)
+        doubts += [*_too_dark(audited), *binding.remarks, *_copies(groups, units)]
         for doubt in doubts:
             warnings.warn(doubt, AuditWarning, stacklevel=2)
         named = isinstance(classifier, Classifier) and classifier.output_names
@@ -183,11 +184,13 @@ def _tell_outputs(evaluator: Evaluator, binding: Binding, evident: bool) -> None
 
 
 def _too_dark(images: ImageSet) -> list[str]:
-    if images.normalised or any(images.denormalise(b).max() > _DARK for b in images.batches()):
+    """A few white pixels, as of a marker, don't count."""
+    shares = ((images.denormalise(b) > _DARK).float().mean((1, 2, 3)) for b in images.batches())
+    if images.normalised or torch.cat(list(shares)).median() > _MARKED:
         return []
     return [
-        "Every image is nearly black: 16-bit files are divided by 65,535. If the model was trained "
-        "on 12 bits divided by 4,095, set preprocessing.white=4095 (--white)."
+        "Most images are nearly black: 16-bit files are divided by 65,535. If the model was "
+        "trained on 12 bits divided by 4,095, set preprocessing.white=4095 (--white)."
     ]
 
 
@@ -230,7 +233,7 @@ def recall_rows(name: str, images: ImageSet, hits: list[int]) -> list[dict[str, 
         units = torch.bincount(pairs[0], minlength=len(hits)).tolist()
     return [
         {"images": name, "class": images.class_names[label], "label": label}
-        | {"recall": right / count, "n_images": count}
+        | {"recall": right / count, "n_images": count, "n_units": units[label]}
         | dict(
             zip(
                 ("low", "high"),

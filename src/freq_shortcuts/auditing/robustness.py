@@ -6,7 +6,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.heat_maps import heat_map
+from freq_shortcuts.auditing.heat_maps import black_to_white, default_norm, heat_map
 from freq_shortcuts.auditing.planning import Plan, recall_rows
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.schemas import RECALL
@@ -50,7 +50,8 @@ def rate_shifted_images(
     names, rows = binding.class_names, []
     for name, source in sources.items():
         check_shifted(source, names, name)
-        few = prepared(classifier, source.subset(sample_each_class(source.labels, _MOST_SHIFTED)))
+        source = binding.read(source.subset(sample_each_class(source.labels, _MOST_SHIFTED)))
+        few = prepared(classifier, source)
         labels = torch.tensor([names.index(c) for c in source.class_names])[few.labels]
         images = replace(few, labels=labels, class_names=names)
 
@@ -70,8 +71,13 @@ def draw_heat_maps(
     heat_map_norm: float | None,
     seed: int,
 ) -> Tensor | None:
-    def draw(label: int) -> Tensor:
-        own = held_out_images.of_class(label)
-        return heat_map(runner, own, label, heat_map_norm, plan.budget, seed)
+    if not heat_maps:
+        return None
+    norm = heat_map_norm or default_norm(*held_out_images.shape[1:]) * black_to_white(
+        held_out_images
+    )
 
-    return torch.stack(runner.each_class(draw, "Fourier heat maps")) if heat_maps else None
+    def draw(label: int) -> Tensor:
+        return heat_map(runner, held_out_images.of_class(label), label, norm, plan.budget, seed)
+
+    return torch.stack(runner.each_class(draw, "Fourier heat maps"))

@@ -14,6 +14,7 @@ from freq_shortcuts.verdicts.thresholds import Rule, Thresholds
 from freq_shortcuts.verdicts.tuning import TuningSettings
 
 SearchName = Literal["contrast", "dfm", "learned", "hfss"]
+Probability = Annotated[float, Field(gt=0, lt=1)]
 Protocol = Literal["held_out", "same"]
 
 
@@ -33,6 +34,7 @@ class AuditSettings(Settings):
     heat_map_norm: float | None = Field(default=None, gt=0)
     illustrated: int = Field(default=30, ge=0)
     alpha: float = Field(default=0.05, gt=0, lt=1)
+    label_threshold: Probability | dict[str, Probability] | None = None  # None: the best one
     stop_near_chance: bool = True
     thresholds: Thresholds | None = None
     paper_rule: Rule = Rule()

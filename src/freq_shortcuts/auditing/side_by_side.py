@@ -127,7 +127,7 @@ def _accuracy(recall: pd.DataFrame) -> pd.DataFrame:
         everywhere = rated.groupby("class")["study"].transform("size") == rated["study"].nunique()
         first = None
         for study, part in rated[everywhere].groupby("study", sort=False):
-            mean, low, high = mean_of_rates(part["recall"].to_numpy(), part["n_images"].to_numpy())
+            mean, low, high = mean_of_rates(part["recall"].to_numpy(), part["n_units"].to_numpy())
             row = {"images": images, "study": study, "accuracy": mean, "low": low, "high": high}
             if first:
                 change = mean - first[0]

@@ -75,6 +75,8 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
         return f"Unknown setting '{name}'.{hint}"
     if fault["type"] == "missing":
         return f"Setting '{name}' is required."
+    if isinstance(error := fault.get("ctx", {}).get("error"), InputError) and name:
+        return f"Setting '{name}': {error}"
     reason = fault["msg"].removeprefix("Value error, ").removesuffix(".")
     if fault["type"] == "string_type" and isinstance(fault["input"], int | float):
         reason += ", so put it in quotes"

@@ -16,6 +16,13 @@ class AuditWarning(UserWarning):
     """The work goes on, but its result may mislead."""
 
 
+def input_error_in(error: BaseException | None) -> InputError | None:
+    """`error` itself, or the one among its causes, which Kedro wraps."""
+    while error is not None and not isinstance(error, InputError):
+        error = error.__cause__
+    return error
+
+
 def missing_extra(feature: str, extra: str) -> InputError:
     return InputError(
         f"{feature} needs the optional extra '{extra}'. Install freq_shortcuts with it, such as by "

@@ -28,8 +28,8 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:32]
 
 
-def file_fingerprint(path: Path) -> str:
-    """A digest of a file's content."""
+def file_fingerprint(path: Any) -> str:
+    """A digest of a file's content. `path` is anything that opens as a `Path` does."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 

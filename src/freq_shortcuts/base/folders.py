@@ -1,19 +1,20 @@
-"""Replacing an earlier result in a folder without touching anything else in it."""
+"""Replacing an earlier result without touching any file that isn't ours."""
 
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import filelock
 
 from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.storage import read_json, remove_abandoned, write_json
+from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.base.storage import read_json, remove_abandoned, stored_kind, write_json
 
 MANIFEST = "manifest.json"
+_SCRATCH = ".partial-freq_shortcuts-"
 
 
 def result_files(folder: Path) -> list[Path]:
@@ -37,13 +38,32 @@ def lock_on(path: Path) -> filelock.BaseFileLock:
     return filelock.FileLock(Path(tempfile.gettempdir()) / name, mode=0o666)
 
 
-def _own_files(folder: Path) -> set[str]:
+def stamp_of(path: Path) -> Path:
+    """The hidden file that says what a pipeline made `path` from."""
+    return path.with_name(f".{path.name}.stamp")
+
+
+def listed_files(folder: Path) -> dict[str, str | None]:
+    """The files that the manifest calls ours, each with the digest that it had, if it says."""
     manifest = folder / MANIFEST
     try:
-        listed = read_json(manifest, "manifest")["files"] if manifest.exists() else []
+        about = read_json(manifest, "manifest") if manifest.exists() else {"files": []}
     except InputError as error:
         raise InputError(f"{error} Or choose another folder for the result.") from None
-    return {name for name in listed if folder.resolve() in (folder / name).resolve().parents}
+    inside = (n for n in about["files"] if folder.resolve() in (folder / n).resolve().parents)
+    return {name: about.get("digests", {}).get(name) for name in inside}
+
+
+def _is_ours(path: Path, digest: str | None) -> bool:
+    """Of a listed file. One that a user has since changed is theirs."""
+    return path.is_file() and digest in (None, file_fingerprint(path))
+
+
+def _is_marked(path: Path) -> bool:
+    """Of an unlisted file: whether a stamp, or its own metadata, says that we wrote it."""
+    with suppress(InputError):
+        return path.is_file() and bool(stored_kind(path) or read_json(stamp_of(path), "recipe"))
+    return False
 
 
 def check_folder(folder: Path, purpose: str) -> None:
@@ -58,9 +78,22 @@ def check_free(folder: Path, files: Iterable[str]) -> None:
     check_folder(folder, "the result")
     folder.mkdir(parents=True, exist_ok=True)
     tempfile.TemporaryFile(dir=folder).close()
-    if foreign := sorted(n for n in set(files) - _own_files(folder) if (folder / n).exists()):
+    check_replaceable(folder, files, listed_files(folder))
+
+
+def check_replaceable(
+    folder: Path, files: Iterable[str], listed: Mapping[str, str | None] | None = None
+) -> None:
+    """The check before every write: each of the `files` must be absent, or ours."""
+    foreign = set()
+    for name in files:
+        path = folder / name
+        foreign |= {str(p) for p in Path(name).parents if (folder / p).is_file()}
+        ours = _is_ours(path, listed[name]) if listed and name in listed else _is_marked(path)
+        foreign |= {name} if os.path.lexists(path) and not ours else set()
+    if foreign:
         raise InputError(
-            f"'{folder}' holds files that the result would overwrite: {listing(foreign)}. "
+            f"'{folder}' holds files that the result would overwrite: {listing(sorted(foreign))}. "
             "Move them, or choose another folder."
         )
 
@@ -73,8 +106,8 @@ def result_folder(folder: Path) -> Iterator[Path]:
     not only while the finished files are renamed into place.
     """
     check_free(folder, ())
-    remove_abandoned(folder.glob(".partial-*"))
-    with tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as name:
+    remove_abandoned(folder.glob(f"{_SCRATCH}*"))
+    with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as name:
         yield Path(name)
         with lock_on(folder):  # two runs may end in the same folder at once
             _swap(Path(name), folder)
@@ -83,7 +116,8 @@ def result_folder(folder: Path) -> Iterator[Path]:
 def _swap(scratch: Path, folder: Path) -> None:
     files = {p.relative_to(scratch).as_posix() for p in scratch.rglob("*") if p.is_file()}
     check_free(folder, files)
-    earlier, manifest = _own_files(folder), folder / MANIFEST
+    earlier = {n for n, digest in listed_files(folder).items() if _is_ours(folder / n, digest)}
+    digests, manifest = {n: file_fingerprint(scratch / n) for n in sorted(files)}, folder / MANIFEST
     write_json(manifest, "manifest", {"whole": False, "files": sorted(files | earlier)})
     for name in earlier - files:
         (folder / name).unlink(missing_ok=True)
@@ -92,7 +126,7 @@ def _swap(scratch: Path, folder: Path) -> None:
     for name in files:
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         os.replace(scratch / name, folder / name)
-    write_json(manifest, "manifest", {"whole": True, "files": sorted(files)})
+    write_json(manifest, "manifest", {"whole": True, "files": sorted(files), "digests": digests})
 
 
 def copy_result(source: Path, target: Path) -> None:

@@ -61,6 +61,7 @@ class _Run:
     reusing: bool = False
     spoken: float = field(default_factory=time.monotonic)
     shown: bool = False
+    said: set[str] = field(default_factory=set)
 
     def line(self) -> str:
         now, step, task = time.monotonic(), self.step, next(iter(self.tasks[-1:]), None)
@@ -94,6 +95,14 @@ def say(message: str) -> None:
     console.print(message)
 
 
+def say_once(message: str) -> None:
+    """For what several steps of one run find out, each by itself."""
+    if message not in _RUN.said:
+        say(message)
+    if _RUN.shown:
+        _RUN.said.add(message)
+
+
 def duration(seconds: float) -> str:
     for unit, size in (("days", 86400), ("h", 3600), ("min", 60)):
         if seconds >= 2 * size:
@@ -125,7 +134,7 @@ def display() -> Iterator[None]:
         finally:
             ended.set()
             watcher.join()
-            _RUN.shown, _RUN.doing = False, _Run.doing
+            _RUN.shown, _RUN.doing, _RUN.said = False, _Run.doing, set()
 
 
 def expect(cost: float) -> None:

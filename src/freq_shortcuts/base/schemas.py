@@ -16,7 +16,7 @@ from freq_shortcuts.base.version import FORMAT_VERSION, check_format
 class Schema:
     """`types` has the columns in order, several to a key. A class's name or label has None.
 
-    `added` has the value, for a table of format 1, of each column that came after it.
+    `added` has the value of each column that a table of an earlier format may lack.
     """
 
     types: Mapping[str, Any]
@@ -50,7 +50,8 @@ class Schema:
         except (OSError, ValueError) as error:
             raise InputError(f"{path} can't be read ({error}). Make it again.") from None
         check_format(path, version := table.attrs.pop("format_version", 1))
-        return self._checked(table.assign(**self.added) if version == 1 else table, path)
+        lacking = {name: value for name, value in self.added.items() if name not in table}
+        return self._checked(table.assign(**lacking) if version < FORMAT_VERSION else table, path)
 
     def _checked(self, table: pd.DataFrame, path: Path) -> pd.DataFrame:
         allowed = {int: "iu", float: "iuf", bool: "b", str: "O", None: "iO"}
@@ -131,7 +132,12 @@ VERDICT_TABLE = Schema(
 _RATED = {_each("tpr fpr"): float, "n_images n_others": float}
 RATES = Schema(_CLASS | {"search": str, "top": float, "size": int, "control filter": str} | _RATED)
 TRANSFER = Schema(_CLASS | {"ood_class group rendition filter": str, "top": float} | _RATED)
-RECALL = Schema({"images": str} | _CLASS | {"recall": float, "n_images": int, "low high": float})
+RECALL = Schema(
+    {"images": str}
+    | _CLASS
+    | {"recall": float, "n_images": int, "low high": float, "n_units": int},
+    {"n_units": lambda table: table["n_images"]},
+)
 FREQUENCIES = Schema(_CLASS | {"u v": int, "period_px orientation_deg": float, "role": str})
 TRIALS = Schema({"trial": int, "value": float, "study objective": str})  # and the thresholds tried
 CONFUSION = Schema({"test_set class predicted": str, "count": int})

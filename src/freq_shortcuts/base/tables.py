@@ -2,18 +2,26 @@
 
 import csv
 import io
+import json
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import pandas as pd
 from bs4 import UnicodeDammit
+from python_calamine import CalamineError, CalamineWorkbook
 
 from freq_shortcuts.base.errors import InputError
 
+Rows = dict[int, list[str]]  # the cells of each line, by its number
+PARQUET = (".parquet", ".pq")
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+JSON_LINES = (".jsonl", ".ndjson")
 _LAST_HEADER_LINE = 100
 _TRUE, _FALSE = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0"}
 
@@ -73,19 +81,41 @@ def column_name(text: str) -> str:
 
 
 def read_table(
-    path: Path, *column_sets: Sequence[str], hint: str = "Save it as CSV with one."
+    path: Path,
+    *column_sets: Sequence[str],
+    hint: str = "Save it as CSV with one.",
+    completed: Callable[[Rows], Rows] = dict,
 ) -> TextTable:
-    """The table whose header is the first line that holds all of one of `column_sets`."""
+    """The table whose header is the first line that holds all of one of `column_sets`.
+
+    `completed` may first add the names that a convention leaves out of the header.
+    """
 
     def fits(header: Sequence[str]) -> bool:
         return any(set(columns) <= set(map(column_name, header)) for columns in column_sets)
 
-    lines = (
-        _parquet_lines(path) if path.suffix.lower() in (".parquet", ".pq") else _lines(path, fits)
-    )
-    if lines is None or not fits(header := list(lines.iloc[0].fillna(""))):
+    def from_header(rows: Rows) -> pd.DataFrame | None:
+        start = next((n for n in list(rows)[:_LAST_HEADER_LINE] if fits(rows[n])), None)
+        return None if start is None else pd.DataFrame.from_dict(rows, orient="index").loc[start:]
+
+    headed = (from_header(completed(rows)) for rows in _readings(path))
+    found = (lines for lines in headed if lines is not None)
+    if (lines := next(found, None)) is None:
         wanted = " or ".join(map(", ".join, column_sets[: 2 - (len(column_sets) > 2)]))
         raise InputError(f"{path} has no header with the columns {wanted}. {hint}")
+    if path.suffix.lower() in WORKBOOKS and next(found, None) is not None:
+        raise InputError(f"{path} has such a table on several sheets. Save the right one alone.")
+    return _table(path, lines)
+
+
+def frame_table(path: Path, frame: pd.DataFrame) -> TextTable:
+    """The table of a `frame` that was read from `path`. Its rows are numbered from 1."""
+    return _table(path, pd.DataFrame.from_dict(_frame_rows(frame), orient="index"))
+
+
+def _table(path: Path, lines: pd.DataFrame) -> TextTable:
+    """The first of the `lines` is the header. A line's cells past its end are missing values."""
+    header = list(lines.iloc[0].fillna(""))
     names, filled = pd.Index(map(column_name, header)), lines.fillna("") != ""
     if len(long := lines.index[filled.loc[:, lines.iloc[0].isna()].any(axis=1)]):
         raise InputError(
@@ -106,26 +136,51 @@ def read_table(
     )
 
 
-def _lines(path: Path, fits: Callable[[Sequence[str]], bool]) -> pd.DataFrame | None:
-    """From the header on, by line number. A line's cells past its end are missing values."""
-    text = text_of(path)
-    for separator in ",;\t|":
-        reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
-        with suppress(csv.Error):
-            rows = {reader.line_num: [cell.strip() for cell in row] for row in reader}  # noqa: B035
-            if start := next((n for n in list(rows)[:_LAST_HEADER_LINE] if fits(rows[n])), None):
-                return pd.DataFrame.from_dict(rows, orient="index").loc[start:]
-    return None
-
-
-def _parquet_lines(path: Path) -> pd.DataFrame:
+def _readings(path: Path) -> Iterator[Rows]:
+    """The rows of each sheet of a workbook, or of a text under each separator that it may have."""
+    suffix = path.suffix.lower()
     try:
-        frame = pd.read_parquet(path, dtype_backend="pyarrow")
-        frame = frame.reset_index(drop=frame.index.name is None)
-    except (OSError, ValueError) as error:
-        raise InputError(f"{path} can't be read as Parquet ({error}). Save it again.") from None
+        if suffix in PARQUET:
+            frame = pd.read_parquet(path, dtype_backend="pyarrow")
+            yield _frame_rows(frame.reset_index(drop=frame.index.name is None))
+        elif suffix in JSON_LINES:
+            records = [json.loads(line) for line in text_of(path).split("\n") if line.strip()]
+            yield _frame_rows(pd.DataFrame(records, dtype=object))
+        elif suffix in WORKBOOKS:
+            for sheet in _sheets(path):
+                yield {n: list(map(_cell_text, row)) for n, row in enumerate(sheet, 1)}
+        else:
+            yield from _separated(text_of(path))
+    except InputError:
+        raise
+    except (OSError, ValueError, CalamineError) as error:
+        raise InputError(f"{path} can't be read as {suffix} ({error}). Save it again.") from None
+
+
+def _sheets(path: Path) -> list[list[list[Any]]]:
+    with CalamineWorkbook.from_path(path) as book:
+        return [book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names]
+
+
+def _separated(text: str) -> Iterator[Rows]:
+    for separator in ",;\t| ":
+        lines = io.StringIO(text, None)
+        given = map(str.strip, lines) if separator == " " else lines
+        reader = csv.reader(given, delimiter=separator, skipinitialspace=True)
+        with suppress(csv.Error):
+            yield {reader.line_num: [cell.strip() for cell in row] for row in reader}  # noqa: B035
+
+
+def _frame_rows(frame: pd.DataFrame) -> Rows:
     rows = frame.astype(object).where(frame.notna(), "").to_numpy()
-    return pd.DataFrame([frame.columns, *rows], dtype=object).map(lambda cell: str(cell).strip())
+    return {n: list(map(_cell_text, row)) for n, row in enumerate([frame.columns, *rows])}
+
+
+def _cell_text(cell: object) -> str:
+    """A list becomes JSON. Workbooks hold every number as a float, so 7.0 becomes 7."""
+    if isinstance(cell, list | np.ndarray):
+        return json.dumps(np.asarray(cell, object).tolist(), ensure_ascii=False, default=str)
+    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
 
 
 def text_of(path: Path) -> str:

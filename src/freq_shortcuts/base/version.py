@@ -6,8 +6,8 @@ from pathlib import Path
 
 from freq_shortcuts.base.errors import InputError
 
-VERSION = "0.2.0"
-FORMAT_VERSION = 2
+VERSION = "0.3.0"
+FORMAT_VERSION = 3
 _PACKAGES = ("torch", "torchvision", "timm", "numpy", "pandas", "optuna", "kedro", "mlflow")
 
 

@@ -10,7 +10,7 @@ from kedro.io import AbstractDataset
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
-from freq_shortcuts.base.folders import result_files
+from freq_shortcuts.base.folders import check_replaceable, result_files, stamp_of
 from freq_shortcuts.base.storage import read_json, write_json
 
 Metadata = dict[str, Any] | None
@@ -64,10 +64,22 @@ class StoredDataset(AbstractDataset[Any, Any]):
             return
         if self.supplied:
             raise InputError(f"{self.source} is the user's own, and is never written.")
+        self.check_replaceable()
+        if not self._stamp.exists():  # first, so that a killed run leaves no file without one
+            write_json(self._stamp, "recipe", {"content": None, "recipe": {}})
         self.write(data := None if data is NOTHING else data)
         self.held = data if self.exact and self.recipe is not None else None
         vars(self).pop("content", None)
         write_json(self._stamp, "recipe", {"content": self.content, "recipe": self.recipe or {}})
+
+    def check_replaceable(self) -> None:
+        """Refuse to go on if a write would replace a file that isn't ours."""
+        if not self.filepath.is_dir():  # a result's folder has a manifest, which its write checks
+            check_replaceable(self.filepath.parent, [self.filepath.name])
+
+    def targets(self) -> list[Path]:
+        """The files that a write would replace."""
+        return [self.filepath]
 
     @cached_property
     def content(self) -> str | None:
@@ -85,6 +97,8 @@ class StoredDataset(AbstractDataset[Any, Any]):
             stamp = read_json(self._stamp, "recipe")
         except InputError:
             return "no run with these inputs has stored it"
+        if stamp["content"] is None and not stamp["recipe"]:
+            return "no run with these inputs has stored it"
         changed = [key for key in recipe if stamp["recipe"].get(key, "") != recipe[key]]
         if changed or stamp["content"] != self.content:
             return f"{changed[0] if changed else self.filepath} has changed"
@@ -92,13 +106,13 @@ class StoredDataset(AbstractDataset[Any, Any]):
 
     @property
     def _stamp(self) -> Path:
-        return self.filepath.with_name(f".{self.filepath.name}.stamp")
+        return stamp_of(self.filepath)
 
     def _describe(self) -> dict[str, Any]:
         return {"filepath": self.source if self.supplied else str(self.filepath)}
 
     def _exists(self) -> bool:
-        return self.supplied or (self._stamp.exists() and not self.stale)
+        return self.supplied or (self._stamp.exists() and self.filepath.exists() and not self.stale)
 
     def _release(self) -> None:
         self.held = self.held if self.supplied else None

@@ -6,6 +6,8 @@ from typing import Any, cast
 
 import pandas as pd
 
+from freq_shortcuts.auditing.one_label import one_label
+from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.base.errors import InputError, listing, suggestion
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
@@ -19,11 +21,12 @@ from freq_shortcuts.datasets.previews import (
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.renditions import OodImages, open_ood_images
-from freq_shortcuts.images.sources import every_split, open_images
+from freq_shortcuts.images.sources import every_split, further_images, open_images
 from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.tasks import Task, is_made_here, one_label, unfitted_half
+from freq_shortcuts.loading.tasks import Task, is_made_here, unfitted_half
 from freq_shortcuts.models.cifar_resnets import cifar_resnet
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.results import AuditResult
 from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.verdicts.tuning import read_cases
@@ -43,15 +46,22 @@ class ImagesDataset(StoredDataset):
         **rest: Any,
     ) -> None:
         super().__init__(**rest)
-        self._options, self._purpose = options if self.supplied else None, purpose
+        self._options, self.purpose = options if self.supplied else None, purpose
         self._probe_seed = probe_seed if self.supplied else None
 
     def read(self, location: str) -> ImageSource:
-        images = open_images(location, ImageOptions.parse(self._options), self._purpose)
+        images = open_images(location, ImageOptions.parse(self._options), self.purpose)
         return images if self._probe_seed is None else unfitted_half(images, self._probe_seed)
 
     def preview(self) -> ImagePreview:
         return images_preview(self.load())
+
+
+class FurtherImagesDataset(ImagesDataset):
+    """A second set, which may lack the label and the groups of the first."""
+
+    def read(self, location: str) -> ImageSource:
+        return further_images(location, ImageOptions.parse(self._options))
 
 
 class SplitsDataset(ImagesDataset):
@@ -86,14 +96,17 @@ class ClassifierDataset(StoredDataset):
         model = open_model(location, ModelOptions.parse(self._options), workspace, task)
         if task is None or is_made_here(location):
             return model
-        labels = getattr(task.images, "all_labels", ())
-        return cast(Classifier, one_label(model, task.images, labels, self._task["class_map"]))
+        given = self._task
+        settings = AuditSettings.parse(given["audit"]), ComputeSettings.parse(given["compute"])
+        return cast(
+            Classifier, one_label(model, task.images, given["class_map"], *settings, task.seed)
+        )
 
     def _read_task(self) -> Task:
         given, options = self._task, ImageOptions.parse(self._task["options"])
         images, training = open_images(given["images"], options), given["train_images"]
         training = open_images(training, options, "train") if training else None
-        return Task(images, training, given["seed"], given["device"])
+        return Task(images, training, given["seed"], given["compute"]["device"])
 
     def origin(self) -> str:
         """A fingerprint of the user's model that doesn't load it: its name, options and files."""

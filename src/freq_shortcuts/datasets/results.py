@@ -7,9 +7,9 @@ from typing import Any
 import pandas as pd
 from kedro_datasets.pandas import ParquetDataset
 
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.outcome import AUDIT_FILES, Outcome, by_urgency
 from freq_shortcuts.base import schemas
-from freq_shortcuts.base.folders import copy_result
+from freq_shortcuts.base.folders import check_free, check_replaceable, copy_result, listed_files
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.records import read_record, write_record
 from freq_shortcuts.base.storage import atomic_file, write_tensors
@@ -25,8 +25,17 @@ from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.loading.specs import OWN_FILE, own_weights
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.paper.filtered_sets import FilteredSets
+from freq_shortcuts.report.comparison_exhibits import COMPARISON_FILES
+from freq_shortcuts.report.inspection_page import INSPECTION_FILES
 from freq_shortcuts.report.page import PAGE, Report
 from freq_shortcuts.results import AuditResult
+
+_WEIGHTS = "weights.safetensors"
+_REPORT_FILES = {
+    "audit": AUDIT_FILES,
+    "inspection": INSPECTION_FILES,
+    "comparison": COMPARISON_FILES,
+}
 
 
 class RecordDataset(StoredDataset):
@@ -117,9 +126,26 @@ class _CopiedDataset(StoredDataset):
         super().__init__(**rest)
         self.copy = Path(copy_to).expanduser().absolute() if copy_to else None
 
+    @property
+    def _places(self) -> list[Path]:
+        return [self.filepath, self.copy] if self.copy else [self.filepath]
+
 
 class ReportDataset(_CopiedDataset):
-    """Saves a `Report`, and loads the path of its page."""
+    """Saves a `Report`, and loads the path of its page. `of` says whose report it is."""
+
+    def __init__(self, of: str = "audit", **rest: Any) -> None:
+        super().__init__(**rest)
+        self._files = _REPORT_FILES.get(of, [PAGE])
+
+    def check_replaceable(self) -> None:
+        """The names of the figures are only known later, and are checked then."""
+        for folder in self._places:
+            if folder.exists() or folder == self.copy:
+                check_free(folder, {*self._files, *listed_files(folder)})
+
+    def targets(self) -> list[Path]:
+        return [folder / name for folder in self._places for name in listed_files(folder)]
 
     def read(self, location: Path) -> Path:
         return (self.copy or location) / PAGE
@@ -161,10 +187,16 @@ class ModelFileDataset(_CopiedDataset):
     def read(self, location: Path) -> Classifier:
         return Classifier.load(location)
 
+    def targets(self) -> list[Path]:
+        folders = [self.filepath.parent, *self._places[1:]]
+        return [folder / name for folder in folders for name in (OWN_FILE, _WEIGHTS)]
+
+    def check_replaceable(self) -> None:
+        for file in self.targets():
+            check_replaceable(file.parent, [file.name])
+
     def write(self, data: Classifier) -> None:
-        self.filepath = self.filepath.with_name(
-            OWN_FILE if data.storable else "weights.safetensors"
-        )
+        self.filepath = self.filepath.with_name(OWN_FILE if data.storable else _WEIGHTS)
         for file in (self.filepath, *([self.copy / self.filepath.name] if self.copy else [])):
             if data.storable:
                 data.save(file)

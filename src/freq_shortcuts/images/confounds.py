@@ -1,17 +1,17 @@
 """Differences in how the classes' files were made, which alone plant a frequency shortcut."""
 
-import warnings
+import io
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from functools import cache
 
 import numpy as np
 import pandas as pd
-from PIL import ExifTags, JpegImagePlugin
+from PIL import Image, JpegImagePlugin
 from scipy import stats
 
 from freq_shortcuts.base.errors import listing
 from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.images.decoding import DECODING_ERRORS, outline
+from freq_shortcuts.images.decoding import DECODING_ERRORS, File, outline
 from freq_shortcuts.images.files import ImageFiles
 
 _LEAST_LEAD = 0.25  # over 0.5, of the chance that a class's file outranks another's
@@ -20,7 +20,6 @@ _MOST_KINDS = 2  # for each class; a rarer value can't be a class's mark
 _DEPTHS = {"1": "1-bit", "L": "8-bit grey", "P": "palette", "RGB": "8-bit colour", "F": "float"}
 _DEPTHS |= dict.fromkeys(("I", "I;16", "I;16B"), "16-bit grey")
 _LEAST_SIZE_RATIO, _LEAST_QUALITY_GAP = 1.2, 3
-_MEAN_STEP_AT_50 = 57.625  # of the standard luminance table, which libjpeg scales
 
 
 def file_differences(files: ImageFiles) -> pd.DataFrame:
@@ -29,6 +28,8 @@ def file_differences(files: ImageFiles) -> pd.DataFrame:
         map(_traits, files.paths), columns="format quality side tables depth".split()
     )
     table["class"] = [files.class_names[label] for label in files.labels.tolist()]
+    if files.groups is not None:  # one patient's files are one piece of evidence
+        table = table[~table[["class"]].assign(group=files.groups.numpy()).duplicated()]
     table = table.dropna(subset="format")
 
     def kinds(column: str) -> Iterator[tuple[str, str]]:
@@ -60,35 +61,34 @@ def file_differences(files: ImageFiles) -> pd.DataFrame:
 
 
 def file_warnings(files: ImageFiles) -> list[str]:
-    """A sentence for each trait, and one if any picture is turned upright."""
-    turned = [
-        f"{count} of the files are turned upright by their EXIF data. Image.open and torchvision's "
-        "ImageFolder don't do that, so your own loader may give the model other pixels."
-        for count in [sum(map(_is_turned, files.paths))]
-        if count
-    ]
-    return turned + [
+    """A sentence for each trait."""
+    return [
         f"The classes differ in {trait} ({listing(rows['class'] + ': ' + rows['text'], 4)}). That "
         "alone can plant a frequency shortcut, so make all the classes' files in the same way."
         for trait, rows in file_differences(files).groupby("trait", sort=False)
     ]
 
 
-def _is_turned(path: Path) -> bool:
-    with outline(path) as picture, warnings.catch_warnings(action="ignore"):
-        return "exif" in picture.info and picture.getexif().get(ExifTags.Base.Orientation, 1) > 1
+@cache
+def _mean_steps() -> list[float]:
+    """Of libjpeg's luminance table at the qualities 100 down to 1. It caps each step at 255."""
+    steps = []
+    for quality in range(100, 0, -1):
+        Image.new("L", (8, 8)).save(content := io.BytesIO(), "JPEG", quality=quality)
+        steps.append(float(np.mean(Image.open(content).quantization[0])))  # type: ignore[attr-defined]
+    return steps
 
 
-def _traits(path: Path) -> tuple[str | None, float, float, str | None, str | None]:
+def _traits(path: File) -> tuple[str | None, float, float, str | None, str | None]:
     try:
         with outline(path) as picture:
             side, depth = min(picture.size), _DEPTHS.get(picture.mode, picture.mode)
             depth = picture.info.get("depth", depth)
             if not (tables := getattr(picture, "quantization", None)):
                 return picture.format, np.nan, side, None, depth
-            scale = 100 * float(np.mean(tables[min(tables)])) / _MEAN_STEP_AT_50
             name = fingerprint(tables, JpegImagePlugin.get_sampling(picture))[:4]
-            quality = 100 - scale / 2 if scale <= 100 else 5000 / scale
+            step = np.mean(tables[min(tables)])
+            quality = float(np.interp(step, _mean_steps(), range(100, 0, -1)))
             return "JPEG", quality, side, f"of the set {name}", depth
     except DECODING_ERRORS:
         return None, np.nan, np.nan, None, None

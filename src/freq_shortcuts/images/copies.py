@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
-from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.spectrum.cosines import cosines
 
 _SIDE = 32
@@ -21,6 +22,13 @@ _SAME_PHASES = 0.6  # different pictures stay below it, even of aligned things s
 _RESAVED = 0.1  # of a thumbnail's spread, where a copy may have been resized and compressed
 _SEARCHED = 16  # of a thumbnail's coefficients, which narrow down the pairs to compare
 _SAME_PIXELS = 0.05  # of a picture's standard deviation
+
+
+def thumbnails_of(images: ImageSource) -> ImageSet:
+    """Enough of each picture to tell its copies by, with no model to say how it is prepared."""
+    if isinstance(images, ImageSet):
+        return images
+    return images.prepared(Preprocessing(size=_SIDE, squash=True, mean=(0.0,), std=(1.0,)))
 
 
 def units_of(images: ImageSet) -> Tensor | None:
@@ -74,16 +82,30 @@ def phase_agreement(thumbnails: Tensor, shifts: Sequence[float] = _SHIFTS) -> Te
     return best.maximum(best.T) / len(down)
 
 
+def copies_among(images: ImageSet, others: ImageSet) -> Tensor:
+    """bool `[N]`: the `images` that repeat one of the `others`."""
+    later, first = _equal(torch.cat([_outlines(others), _outlines(images)])).T
+    return torch.isin(torch.arange(len(images)) + len(others), later[first < len(others)])
+
+
 def equal_pairs(images: ImageSet) -> Tensor:
     """`[pairs, 2]`: each image that repeats an earlier one, and the first of them.
 
     It takes any number of images, and sees through resizing and compression but not a shift.
     """
+    return _equal(_outlines(images))
+
+
+def _outlines(images: ImageSet) -> Tensor:
     # Filled in place: small results between large batches would keep the batches' memory in use.
     small, start = torch.empty(len(images), (_SIDE // 2) ** 2 - 1), 0
     for batch in images.batches():
         part = cosines(adaptive_avg_pool2d(batch.float().mean(1), _SIDE // 2))
         small[start : (start := start + len(part))] = normalize(part.flatten(1)[:, 1:])
+    return small
+
+
+def _equal(small: Tensor) -> Tensor:
     distinct, kinds = np.unique(small.numpy(), return_inverse=True, axis=0)
     coarse = distinct[:, distinct.var(0).argsort()[-_SEARCHED:]]
     one, other = KDTree(coarse).query_pairs(_RESAVED, output_type="ndarray").T
@@ -91,5 +113,5 @@ def equal_pairs(images: ImageSet) -> Tensor:
     graph = coo_array((close[close], (one[close], other[close])), shape=(len(distinct),) * 2)
     families = connected_components(graph, directed=False)[1][kinds]
     earliest = torch.from_numpy(np.unique(families, return_index=True)[1][families])
-    pairs = torch.stack([torch.arange(len(images)), earliest], 1)
+    pairs = torch.stack([torch.arange(len(small)), earliest], 1)
     return pairs[(pairs[:, 0] != earliest) & small.any(1)]

@@ -1,14 +1,18 @@
-"""Reading one image file as a viewer shows it."""
+"""Reading one image file."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
+from freq_shortcuts.base.records import Record
 from freq_shortcuts.images import dicom
-from freq_shortcuts.images.limits import MOST_PIXELS
+from freq_shortcuts.images.limits import check_picture
+from freq_shortcuts.images.packed_files import PackedFile
 
+File = Path | PackedFile
 EXTENSIONS = dicom.EXTENSIONS | frozenset(
     ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
 )
@@ -18,25 +22,35 @@ OTHER_PICTURES = frozenset(
 DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.DecompressionBombError)
 
 
-def outline(path: Path) -> Image.Image:
+@dataclass(frozen=True)
+class Reading(Record):
+    """How a file becomes pixels, where loaders differ. The default is what a viewer shows."""
+
+    upright: bool = True  # turned as its EXIF data says
+    on_white: bool = True  # or else transparency is dropped, as `convert("RGB")` drops it
+    white: int = 65535  # in 16-bit files
+
+
+AS_SHOWN, AS_STORED = Reading(), Reading(upright=False, on_white=False)
+
+
+def _opened(file: File | BinaryIO) -> ImageFile.ImageFile:
+    return Image.open(file.open("rb") if isinstance(file, PackedFile) else file)
+
+
+def outline(file: File) -> Image.Image:
     """For a file's size, mode and format. Its pixels are not read."""
-    return dicom.outline(path) if dicom.is_dicom(path) else Image.open(path)
+    return dicom.outline(file) if isinstance(file, Path) and dicom.is_dicom(file) else _opened(file)
 
 
-def read_picture(path: Path | BinaryIO) -> Image.Image:
-    """Upright, with transparency laid on white. The mode is L, RGB, or for deep grey I;16 or F."""
-    if isinstance(path, Path) and dicom.is_dicom(path):
-        _check_size(dicom.outline(path))
-        return dicom.read_dicom(path)
-    with Image.open(path) as file:
-        _check_size(file)
-        _scale_transparent_colour(file)
-        return as_shown(file)
-
-
-def _check_size(picture: Image.Image) -> None:
-    if picture.width * picture.height > MOST_PIXELS:
-        raise ValueError(f"it has over {MOST_PIXELS:,} pixels")
+def read_picture(file: File | BinaryIO, reading: Reading = AS_SHOWN) -> Image.Image:
+    """The mode is L, RGB, or for deep grey I;16 or F."""
+    if isinstance(file, Path) and dicom.is_dicom(file):
+        check_picture(*dicom.outline(file).size)
+        return dicom.read_dicom(file)
+    with _opened(file) as picture:
+        _scale_transparent_colour(picture)
+        return as_read(picture, reading)
 
 
 def _scale_transparent_colour(file: ImageFile.ImageFile) -> None:
@@ -50,25 +64,31 @@ def _scale_transparent_colour(file: ImageFile.ImageFile) -> None:
         file.info["transparency"] = key * 255 // (levels - 1)
 
 
-def as_shown(picture: Image.Image) -> Image.Image:
-    picture = ImageOps.exif_transpose(picture)
+def as_read(picture: Image.Image, reading: Reading) -> Image.Image:
+    check_picture(*picture.size)
+    picture = ImageOps.exif_transpose(picture) if reading.upright else picture
     if picture.mode == "F" or picture.mode.startswith("I"):
-        return _deep(picture)
+        return _deep(picture, reading)
     grey = picture.mode in ("1", "L", "LA")
     if picture.has_transparency_data:
-        white = Image.new("RGBA", picture.size, "white")
-        picture = Image.alpha_composite(white, picture.convert("RGBA"))
+        picture = picture.convert("RGBA")
+        if reading.on_white:
+            picture = Image.alpha_composite(Image.new("RGBA", picture.size, "white"), picture)
     return picture.convert("L" if grey else "RGB")
 
 
-def _deep(picture: Image.Image) -> Image.Image:
+def _deep(picture: Image.Image, reading: Reading) -> Image.Image:
     values = np.asarray(picture, dtype=np.float64)
     white = 1.0 if picture.mode == "F" else 65535.0
     if not 0 <= values.min() <= values.max() <= white:
         raise ValueError(f"its values lie outside 0 to {white:g}, so their scale is unknown")
-    if "transparency" in picture.info:
+    if "transparency" in picture.info and reading.on_white:
         values = np.where(values == picture.info["transparency"], white, values)
-    return Image.fromarray(values.astype(np.float32 if picture.mode == "F" else np.uint16))
+    if picture.mode == "F":
+        return Image.fromarray(values.astype(np.float32))
+    if reading.white == white:
+        return Image.fromarray(values.astype(np.uint16))
+    return Image.fromarray(values.astype(np.float32) / reading.white)
 
 
 def is_deep(picture: Image.Image) -> bool:

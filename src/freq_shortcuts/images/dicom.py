@@ -78,35 +78,55 @@ def read_dicom(path: Path) -> Image.Image:
 
 def _levels(stored: np.ndarray, file: Any) -> np.ndarray:
     """After the rescale and the first window. With no window, all that the bits hold is shown."""
-    from pydicom.pixels import apply_modality_lut, apply_voi_lut
+    from pydicom.pixels import apply_modality_lut, apply_windowing
 
     for group in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
         for name in ("PixelValueTransformationSequence", "FrameVOILUTSequence"):
             file.update((file.get(group) or [{}])[0].get(name, [{}])[0])
-    values = apply_modality_lut(stored, file)
+    if tables := file.get("ModalityLUTSequence"):
+        black, (values, white) = 0, _looked_up(stored, tables[0], file)
+    else:
+        ends = np.array([0, 2 ** (bits := file.get("BitsStored", 1)) - 1])
+        ends -= file.get("PixelRepresentation", 0) * 2 ** (bits - 1)
+        values = apply_modality_lut(stored, file)
+        black, white = sorted(apply_modality_lut(ends, file))
     if tables := file.get("VOILUTSequence"):
-        shown = apply_voi_lut(np.round(values).astype(np.int64), file)
-        return shown / (2 ** tables[0].LUTDescriptor[2] - 1)
-    if file.get("WindowCenter") is not None and file.get("WindowWidth") is not None:
-        black, white = apply_voi_lut(np.array([-np.inf, np.inf]), file)
-        values = apply_voi_lut(values, file)
+        black, (values, white) = 0, _looked_up(values, tables[0], file, signed=black < 0)
+    elif file.get("WindowCenter") is not None and file.get("WindowWidth") is not None:
+        black, white = apply_windowing(np.array([-np.inf, np.inf]), file)
+        values = apply_windowing(values, file)
     elif stored.dtype.kind == "f":
         raise ValueError("it holds floats and no window, so their scale is unknown")
-    elif tables := file.get("ModalityLUTSequence"):
-        black, white = 0, 2 ** tables[0].LUTDescriptor[2] - 1
-    else:
-        ends = np.array([0, 2**file.BitsStored - 1])
-        ends -= file.PixelRepresentation * 2 ** (file.BitsStored - 1)
-        black, white = sorted(apply_modality_lut(ends, file))
     levels: np.ndarray = np.clip((values.astype(float) - black) / (white - black), 0, 1)
     return levels
 
 
-def header_columns(paths: Sequence[Path]) -> pd.DataFrame:
+def _looked_up(
+    values: np.ndarray, table: Any, file: Any, signed: bool | None = None
+) -> tuple[np.ndarray, int]:
+    """The `values` after a lookup table (PS3.3 C.11.1.1.1 and C.11.2.1.1), and its white.
+
+    White is the most that the bits in use can hold, since devices declare 16 and use fewer.
+    """
+    count, first, _ = map(int, table.LUTDescriptor)
+    count, data = count % 2**16 or 2**16, table.LUTData
+    if (values.dtype.kind == "i" if signed is None else signed) and first >= 2**15:
+        first -= 2**16
+    if isinstance(data, bytes):
+        order = "<" if file.file_meta.TransferSyntaxUID.is_little_endian else ">"
+        data = np.frombuffer(data, f"{order}u2")
+    entries = np.atleast_1d(data).astype("<u2")
+    if len(entries) < count:  # 8-bit entries, two to a word
+        entries = entries.view(np.uint8)
+    places = (np.round(values.astype(float)) - first).clip(0, count - 1).astype(int)
+    return entries[places], 2 ** max(int(entries[:count].max()).bit_length(), 8) - 1
+
+
+def header_columns(paths: Sequence[object]) -> pd.DataFrame:
     """A row for each file, and the columns that any header fills."""
 
-    def row(path: Path) -> list[str]:
-        if is_dicom(path):
+    def row(path: object) -> list[str]:
+        if isinstance(path, Path) and is_dicom(path):
             # A file that fails here is named when its pixels are read.
             with suppress(OSError, ValueError), _opened(path, False) as header:
                 parts = ((str(header.get(key) or "") for key in keys) for keys in _COLUMNS.values())

@@ -1,12 +1,12 @@
 """Image sets that lie in files, and are decoded once, when a model says how."""
 
 import os
+import re
 import statistics
 import warnings
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Self, TypeVar
 
 import pandas as pd
@@ -17,10 +17,24 @@ from torch import Tensor
 from freq_shortcuts.base.errors import AuditWarning, InputError
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.progress import progress
-from freq_shortcuts.images.decoding import DECODING_ERRORS, outline, read_picture
+from freq_shortcuts.images.decoding import (
+    AS_SHOWN,
+    DECODING_ERRORS,
+    File,
+    Reading,
+    outline,
+    read_picture,
+)
 from freq_shortcuts.images.dicom import header_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.labelling import ClassOrder, Labelling, group_numbers, label_images
+from freq_shortcuts.images.labelling import (
+    Classes,
+    ClassOrder,
+    group_name,
+    group_numbers,
+    label_images,
+)
+from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.stores import stored
 
@@ -32,20 +46,20 @@ _FILES_AT_ONCE = 64
 class ImageFiles:
     """`skipped` has the reason for each file that was left out, and `whole` all the other paths.
 
-    `columns` are the other columns of a list, as text. `splits` are all that the source offers.
-    Where the classes are one label absent and present, `all_labels` are those of the source.
+    `columns` are the other columns of a list, as text. `group_names` has each group's name, by
+    its number.
     """
 
-    paths: tuple[Path, ...]
+    paths: tuple[File, ...]
     labels: Tensor
     class_names: tuple[str, ...]
     groups: Tensor | None = None
     order: ClassOrder | None = None
     skipped: tuple[tuple[str, str], ...] = ()
-    whole: tuple[Path, ...] = ()
+    whole: tuple[File, ...] = ()
     columns: pd.DataFrame | None = None
-    splits: tuple[str, ...] = ()
-    all_labels: tuple[str, ...] = ()
+    group_names: tuple[str, ...] = ()
+    reading: Reading = AS_SHOWN
 
     def subset(self, indices: Tensor) -> Self:
         chosen = torch.arange(len(self.paths))[indices].tolist()
@@ -58,12 +72,17 @@ class ImageFiles:
             columns=None if self.columns is None else self.columns.iloc[chosen],
         )
 
+    def grouped(self, members: Sequence[object]) -> Self:
+        """With each file in the group that `members` names."""
+        names = tuple(sorted(set(map(group_name, members))))
+        return replace(self, groups=group_numbers(members), group_names=names)
+
     def fingerprint(self) -> str:
         try:
             content = [file_fingerprint(path) for path in self.paths]
         except OSError:
             raise _unreadable_error(self.whole or self.paths) from None
-        listed = list(map(str, self.paths)), self.columns
+        listed = list(map(str, self.paths)), self.columns, self.reading
         return fingerprint(content, self.labels, self.class_names, self.groups, self.order, listed)
 
     def native_shape(self) -> tuple[int, int, int] | None:
@@ -81,13 +100,16 @@ class ImageFiles:
         """The median of the pictures' shorter sides."""
         sides = []
         for path in self.paths:
-            with outline(path) as picture:
-                sides.append(min(picture.size))
+            try:
+                with outline(path) as picture:
+                    sides.append(min(picture.size))
+            except DECODING_ERRORS:
+                raise _unreadable_error(self.whole or self.paths) from None
         return statistics.median(sides)
 
     def prepared(self, preprocessing: Preparation) -> ImageSet:
         def decoded() -> Iterator[Tensor]:
-            for pixels in _each_picture("Reading", self.paths, preprocessing.pixels):
+            for pixels in _each_picture("Reading", self.paths, preprocessing.pixels, self.reading):
                 if isinstance(pixels, str):
                     raise _unreadable_error(self.whole or self.paths)
                 yield pixels
@@ -99,7 +121,7 @@ def file_names(images: ImageSource, rows: Tensor) -> list[str]:
     """The paths of these `rows`, or where the images have none, their numbers in the source."""
     if isinstance(images, ImageFiles):
         paths = (images.paths[row] for row in rows.tolist())
-        return [os.fsencode(path).decode(errors="backslashreplace") for path in paths]
+        return [os.fsencode(str(path)).decode(errors="backslashreplace") for path in paths]
     return list(map(str, images.rows[rows].tolist()))  # type: ignore[attr-defined]
 
 
@@ -111,24 +133,25 @@ def other_columns(images: ImageSource) -> pd.DataFrame:
 
 def labelled_files(
     source: object,
-    paths: Sequence[Path],
-    labelling: Labelling,
-    skip_unreadable: bool,
-    splits: Iterable[str] = (),
+    paths: Sequence[File],
+    classes: Classes,
+    options: ImageOptions,
     columns: pd.DataFrame | None = None,
+    members: Sequence[str] | None = None,
 ) -> ImageFiles:
-    """The files that `labelling` picks among the `paths`."""
+    """The files of the classes that `options` pick. `members` has each one's group."""
+    labelling = label_images(source, classes, options.class_names())
     chosen = tuple(paths[row] for row in labelling.rows)
-    files = ImageFiles(
-        chosen, labelling.labels, labelling.class_names, labelling.groups, labelling.order
-    )
+    files = ImageFiles(chosen, labelling.labels, labelling.class_names, order=labelling.order)
+    files = files if members is None else files.grouped([members[row] for row in labelling.rows])
     columns = None if columns is None else columns.iloc[labelling.rows]
-    files = _with_headers(replace(files, columns=columns, splits=tuple(sorted(splits))))
-    faults = _unreadable(chosen) if skip_unreadable else {}
+    files = _with_headers(replace(files, columns=columns))
+    faults = _unreadable(chosen) if options.skip_unreadable else {}
     if not faults:
         return files
     files = files.subset(torch.tensor([path not in faults for path in chosen]))
-    label_images(source, [files.class_names[n] for n in files.labels.unique()], files.class_names)
+    left = Classes([files.class_names[n] for n in files.labels.unique()], files.class_names)
+    label_images(source, left, files.class_names)
     message = f"{len(faults)} unreadable files are left out. The report lists them."
     warnings.warn(message, AuditWarning, stacklevel=2)
     return replace(files, skipped=tuple((str(p), why) for p, why in faults.items()), whole=())
@@ -144,7 +167,7 @@ def _with_headers(files: ImageFiles) -> ImageFiles:
         ]
         groups = group_numbers(patients)
         if all(len(groups[files.labels == n].unique()) > 1 for n in files.labels.unique()):
-            files = replace(files, groups=groups)
+            files = files.grouped(patients)
         else:
             message = "A class has only one PatientID, so the files aren't grouped by patient."
             warnings.warn(message, AuditWarning, stacklevel=2)
@@ -153,16 +176,16 @@ def _with_headers(files: ImageFiles) -> ImageFiles:
 
 
 def _each_picture(
-    title: str, paths: Sequence[Path], use: Callable[[Image.Image], T]
+    title: str, paths: Sequence[File], use: Callable[[Image.Image], T], reading: Reading = AS_SHOWN
 ) -> Iterator[T | str]:
     """What `use` makes of each file, or the reason why the file can't be read."""
 
-    def decode(path: Path) -> T | str:
+    def decode(path: File) -> T | str:
         try:
-            picture = read_picture(path)
+            picture = read_picture(path, reading)
         except DECODING_ERRORS as error:
             reason = getattr(error, "strerror", None) or str(error)
-            return reason.replace(repr(str(path)), "").strip()
+            return re.sub("<_io.*>", "", reason.replace(repr(str(path)), "")).strip()
         return use(picture)
 
     with ThreadPoolExecutor(os.cpu_count()) as pool, progress(title, len(paths)) as advance:
@@ -176,12 +199,12 @@ def _each_picture(
             yield from results
 
 
-def _unreadable(paths: Sequence[Path]) -> dict[Path, str]:
+def _unreadable(paths: Sequence[File]) -> dict[File, str]:
     results = _each_picture("Checking every file", paths, lambda _: None)
     return {path: reason for path, reason in zip(paths, results, strict=True) if reason is not None}
 
 
-def _unreadable_error(paths: Sequence[Path]) -> InputError:
+def _unreadable_error(paths: Sequence[File]) -> InputError:
     """It names the files outside the audited sample too, since a mended set is sampled anew."""
     lines = "".join(f"\n  {path}: {reason}" for path, reason in _unreadable(paths).items())
     return InputError(

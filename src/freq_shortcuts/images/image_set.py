@@ -11,8 +11,8 @@ from torch import Tensor
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.storage import read_tensors, write_tensors
+from freq_shortcuts.images.flags import flagged_classes, flags_of, is_flags
 from freq_shortcuts.images.labelling import ClassOrder
-from freq_shortcuts.images.one_hot import flagged_classes, is_flags
 from freq_shortcuts.images.preprocessing import Preparation, Transform
 
 _VALUES_A_BATCH = 2**22
@@ -209,7 +209,8 @@ def _checked_labels(values: Any, count: int) -> Tensor:
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"labels are missing or are not integers. {advice}") from None
     if labels.ndim == 2 and len(labels) == count and is_flags(labels.float()):
-        labels = torch.tensor(flagged_classes(labels.float(), "labels"))
+        names = flagged_classes(flags_of(labels.float().numpy()), "labels").names
+        labels = torch.tensor([int(name or -1) for name in names])
     if labels.shape != (count,) or labels.is_floating_point() or labels.long().min() < 0:
         raise InputError(f"labels are {labels.dtype} of shape {list(labels.shape)}. {advice}")
     labels = labels.long()

@@ -3,6 +3,7 @@
 from freq_shortcuts.base.errors import InputError
 
 MOST_PIXELS = 150_000_000  # in one file
+LONGEST_SHAPE = 250  # a picture's longer side over its shorter, which a resize multiplies
 LARGEST_SIDE = 4096  # of a model's input
 MOST_IMAGES = 20_000_000
 MOST_ARRAY_BYTES = 16 << 30  # in an .npz file, which is read whole
@@ -12,6 +13,15 @@ MOST_RESULT_VALUES = 2**29  # classes times pixels: 10,000 classes at 224 px
 def check_count(count: int, source: object) -> None:
     if count > MOST_IMAGES:
         raise InputError(f"'{source}' has over {MOST_IMAGES:,} images. Give a sample of them.")
+
+
+def check_picture(width: int, height: int) -> None:
+    if width * height > MOST_PIXELS:
+        raise ValueError(f"it has over {MOST_PIXELS:,} pixels")
+    if max(width, height) > LONGEST_SHAPE * min(width, height):
+        raise ValueError(
+            f"at {width} x {height} px, it is over {LONGEST_SHAPE} times as long as wide"
+        )
 
 
 def check_result_size(classes: int, height: int, width: int) -> None:

@@ -20,6 +20,7 @@ from freq_shortcuts.images.decoding import deep_levels, in_8_bits, is_deep
 from freq_shortcuts.images.limits import LARGEST_SIDE
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
+_FAINT = 0.02  # a tenth of the probe picture's standard deviation
 
 
 class Preprocessing(Settings):
@@ -52,6 +53,8 @@ class Preprocessing(Settings):
             raise ValueError("mean and std need one value a channel, for 1 or 3 channels")
         if max(self.size) > LARGEST_SIDE:
             raise ValueError(f"a side can be at most {LARGEST_SIDE} px")
+        if max(self.size) / self.crop > 2 * LARGEST_SIDE:
+            raise ValueError(f"pictures can be resized to at most {2 * LARGEST_SIDE} px. Crop less")
         return self
 
     @property
@@ -96,13 +99,14 @@ def probe_picture() -> Image.Image:
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """The user's own function from a picture to the model's input."""
+    """A function from a picture to the model's input. A library's is known to take `eight_bits`."""
 
     function: Callable[[Image.Image], Any]
     channels: int  # of the pictures that it is given
     example: Tensor
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
+    eight_bits: bool = False
 
     @classmethod
     def of(cls, function: Callable[[Image.Image], Any], channels: int) -> Self:
@@ -133,27 +137,38 @@ class Transform:
         return fingerprint(self.example)
 
     @cached_property
-    def _takes_depth(self) -> bool:
+    def _takes_16_bits(self) -> bool:
         """Whether it makes an input of a 16-bit picture, and doesn't just clip that to 8 bits."""
         grey = np.asarray(probe_picture().convert("L"), np.uint16)
+        dim, bright = (self._tried(grey * gain + 256) for gain in (4, 8))
+        return _or_warn(dim is not None and bright is not None and not dim.equal(bright))
+
+    @cached_property
+    def _takes_floats(self) -> bool:
+        """Whether a picture from 0 to 1 keeps its contrast, and isn't divided by 255 again."""
+        made = self._tried(np.asarray(probe_picture().convert("L"), np.float32) / 255)
+        return _or_warn(made is not None and bool(made.flatten(1).std(1).max() > _FAINT))
+
+    def _tried(self, values: np.ndarray) -> Tensor | None:
         with suppress(Exception):
-            dim, bright = (self.function(Image.fromarray(grey * gain + 256)) for gain in (4, 8))
-            made = torch.as_tensor(dim)
-            if (
-                made.is_floating_point()
-                and len(made) == len(self.example)
-                and (dim != bright).any()
-            ):
-                return True
-        message = "The transform can't take 16-bit pictures, so it gets them in 8 bits."
-        warnings.warn(message, AuditWarning, stacklevel=2)
-        return False
+            made = torch.as_tensor(self.function(Image.fromarray(values)))
+            if made.is_floating_point() and len(made) == len(self.example):
+                return made
+        return None
 
     def pixels(self, picture: Image.Image) -> Tensor:
         """Float `[C, H, W]`, normalised already."""
-        as_it_is = is_deep(picture) and self._takes_depth
+        as_it_is = is_deep(picture) and not self.eight_bits
+        as_it_is = as_it_is and (self._takes_floats if picture.mode == "F" else self._takes_16_bits)
         given = picture if as_it_is else in_8_bits(picture, self.channels)
         return torch.as_tensor(self.function(given)).detach().as_subclass(Tensor).float()
+
+
+def _or_warn(takes_depth: bool) -> bool:
+    if not takes_depth:
+        message = "The transform can't take 16-bit pictures, so it gets them in 8 bits."
+        warnings.warn(message, AuditWarning, stacklevel=2)
+    return takes_depth
 
 
 Preparation = Preprocessing | Transform

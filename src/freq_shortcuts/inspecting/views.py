@@ -67,6 +67,19 @@ class Views:
     columns: pd.DataFrame
     files: ImageFiles | None
 
+    def among(self, rows: Tensor, labels: Tensor, names: tuple[str, ...]) -> Self:
+        """These `rows`, in the classes `names`."""
+        classes: dict[str, Any] = {"labels": labels, "class_names": names}
+        fine, whole = (replace(view.subset(rows), **classes) for view in (self.fine, self.whole))
+        table, columns = (
+            t.iloc[rows.numpy()].reset_index(drop=True) for t in (self.table, self.columns)
+        )
+        files = self.files and replace(self.files.subset(rows), **classes)
+        return type(self)(fine, whole, table, columns, files)
+
+    def rows_of(self, split: str) -> Tensor:
+        return torch.tensor((self.table["split"] == split).to_numpy()).nonzero().flatten()
+
     @classmethod
     def of(cls, splits: Mapping[str, ImageSource]) -> Self:
         sources = list(splits.values())
@@ -85,7 +98,9 @@ class Views:
         )
         columns = pd.concat(map(other_columns, sources), ignore_index=True).fillna("")
         paths = tuple(path for source in sources for path in getattr(source, "paths", ()))
-        files = ImageFiles(paths, labels, names) if len(paths) == len(labels) else None
+        files = (
+            ImageFiles(paths, labels, names, whole.groups) if len(paths) == len(labels) else None
+        )
         return cls(fine, whole, table.reset_index(drop=True), columns, files)
 
 

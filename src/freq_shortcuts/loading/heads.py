@@ -115,11 +115,11 @@ def zero_shot(repository: str, names: Sequence[str], prompt: str | None) -> Load
             f"probe:hf:{repository}."
         )
     siglip = {"padding": "max_length", "max_length": _SIGLIP_TOKENS, "truncation": True}
-    tokens = libraries.tokenizer(repository)(
-        [(prompt or PROMPT).replace("{}", name.replace("_", " ")) for name in names],
-        return_tensors="pt",
-        **(siglip if "siglip" in model.config.model_type else {"padding": True}),
-    )
+    prompts = [(prompt or PROMPT).replace("{}", name.replace("_", " ")) for name in names]
+    if is_siglip := "siglip" in model.config.model_type:
+        prompts = list(map(str.lower, prompts))  # as in its training; SigLIP 2's tokenizer doesn't
+    how = siglip if is_siglip else {"padding": True}
+    tokens = libraries.tokenizer(repository)(prompts, return_tensors="pt", **how)
     texts = normalize(model.get_text_features(**tokens).pooler_output)
     bias = torch.zeros(len(names)) + getattr(model, "logit_bias", 0)
     loaded = _headed(backbone, names)

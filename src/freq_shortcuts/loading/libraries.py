@@ -2,13 +2,17 @@
 
 import os
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from freq_shortcuts.base.borrowing import environment, silenced
 from freq_shortcuts.base.errors import AuditWarning, InputError, missing_extra, suggestion
 from freq_shortcuts.base.tables import plain
 from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
@@ -97,26 +101,52 @@ def from_transformers(repository: str, pretrained: bool, size: tuple[int, int] |
         )
     labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
     names = () if labels[0] == "LABEL_0" else _with_wordnet_ids(labels)
+    problem = model.config.problem_type if pretrained else None
+    if problem == "regression":
+        raise InputError(f"The problem_type of '{repository}' is regression. Give a classifier.")
+    exclusive = problem == "single_label_classification"
+    loaded = Loaded(_Logits(model), {}, names, True, exclusive=exclusive)
     if (processor := image_processor(repository)) is None:
-        return Loaded(_Logits(model), {}, names, True)
+        return loaded
     adapted = partial(of_processor, processor)
-    return Loaded(_Logits(model), adapted(), names, True, adapted=adapted)
+    return replace(loaded, carried=adapted(), adapted=adapted)
 
 
 def _transformers() -> Any:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    os.environ.setdefault("DISABLE_SAFETENSORS_CONVERSION", "1")  # which would call the hub
     try:
         import transformers
     except ImportError:
         raise missing_extra("A model hf:REPO", "hf") from None
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
     return transformers
 
 
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Also a decorator. The conversion that it turns off would call the hub."""
+    bars = _transformers().logging
+    with ExitStack() as restore:
+        restore.enter_context(silenced("transformers", "huggingface_hub"))
+        restore.enter_context(environment(DISABLE_SAFETENSORS_CONVERSION="1"))
+        if bars.is_progress_bar_enabled():
+            restore.callback(bars.enable_progress_bar)
+            bars.disable_progress_bar()
+        yield
+
+
+def check_not_an_adapter(folder: Path) -> None:
+    if (folder / "adapter_config.json").is_file():
+        raise InputError(
+            f"'{folder}' holds an adapter, such as a LoRA, and not a whole model. Merge it into "
+            "its base with peft, as in model.merge_and_unload().save_pretrained(FOLDER), save the "
+            "image processor there too, and give hf:FOLDER."
+        )
+
+
+@quiet_transformers()
 def transformers_model(repository: str, kind: str, pretrained: bool) -> tuple[Any, list[str]]:
     """Built by the class `kind`, with the names of the weights that the repository lacks."""
+    check_not_an_adapter(Path(repository).expanduser())
     builder = getattr(transformers := _transformers(), kind)
     try:
         if not pretrained:
@@ -130,6 +160,7 @@ def transformers_model(repository: str, kind: str, pretrained: bool) -> tuple[An
     return model, sorted(key for key in notes["missing_keys"] if "num_batches" not in key)
 
 
+@quiet_transformers()
 def image_processor(repository: str) -> Any:
     try:
         return _fetched(_transformers().AutoImageProcessor, repository)
@@ -137,6 +168,7 @@ def image_processor(repository: str) -> Any:
         return None
 
 
+@quiet_transformers()
 def tokenizer(repository: str) -> Any:
     try:
         return _fetched(_transformers().AutoTokenizer, repository)

@@ -21,3 +21,4 @@ class Loaded:
     # Its library's preprocessing with another size, mean or std, whatever the weights.
     adapted: Callable[[dict[str, Any]], Preparation] | None = None
     takes_pixels: bool = False  # as uint8, and normalises them itself
+    exclusive: bool = False  # known to be trained with a softmax

@@ -1,21 +1,25 @@
 """What a user says about a model beside its name."""
 
 from collections.abc import Callable
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
 from freq_shortcuts.base.config import Settings, one_or_many
 from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.paths import Local
+from freq_shortcuts.images.limits import LARGEST_SIDE
 from freq_shortcuts.images.preprocessing import Interpolation, Preparation, Preprocessing, Transform
 from freq_shortcuts.loading.user_code import imported
+
+Side = Annotated[int, Field(gt=0, le=LARGEST_SIDE)]
 
 
 class PreprocessingOptions(Settings):
     """Each key that is set replaces the model's own. See docs/inputs.md."""
 
-    size: tuple[PositiveInt, PositiveInt] | None = None
-    resize: PositiveInt | None = None
+    size: tuple[Side, Side] | None = None
+    resize: int | None = Field(default=None, gt=0, le=2 * LARGEST_SIDE)
     crop: float | None = Field(default=None, gt=0, le=1)
     squash: bool | None = None
     interpolation: Interpolation | None = None
@@ -87,7 +91,7 @@ class PreprocessingOptions(Settings):
 
 
 class ModelOptions(Settings):
-    weights: str | None = None
+    weights: Local | None = None
     weights_key: str | None = None
     outputs: PositiveInt | None = None
     allow_pickle: bool = False

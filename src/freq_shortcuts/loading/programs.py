@@ -7,7 +7,7 @@ import re
 import tempfile
 import warnings
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,16 +15,18 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from freq_shortcuts.base.errors import InputError, missing_extra
+from freq_shortcuts.base.borrowing import environment, silenced
+from freq_shortcuts.base.errors import InputError, listing, missing_extra
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.images.image_set import eight_bits
 from freq_shortcuts.loading.loaded import Loaded
 from freq_shortcuts.loading.weights import needs_pickle
+from freq_shortcuts.models.acceleration import ONE_INPUT
 from freq_shortcuts.models.outputs import output_tensor
 
 Shape = list[int | None]  # of the input, [N, C, H, W], with None where any size will do
 Reader = Callable[[Path, torch.device], tuple[Callable[[Tensor], Any], Shape]]
-_WEIGHTS_ONLY = "TORCH_FORCE_WEIGHTS_ONLY_LOAD"
+_SCALED_BY_BATCH = re.compile(rb"DynamicQuantize(Linear|MatMul)")  # operators of ONNX
 _CUDNN_FLAGS = {9: False, 10: True, 12: False}  # arguments: benchmark, deterministic, allow_tf32
 
 
@@ -126,6 +128,11 @@ def load_program(path: Path, read: Reader) -> Loaded:
     return Loaded(program, carried, takes_pixels=getattr(program.run, "takes_pixels", False))
 
 
+def _check_one_input(path: Path, further: Sequence[object]) -> None:
+    if further:
+        raise InputError(f"{path.name} has more inputs than one ({listing(further)}). {ONE_INPUT}")
+
+
 def _sizes(shape: Any) -> Shape:
     if len(shape) != 4:
         raise ValueError(f"its input has {len(shape)} dimensions")
@@ -155,10 +162,11 @@ def _retarget(graph: Any, device: torch.device) -> None:
 def _exported(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:
     from torch.export.passes import move_to_device_pass
 
-    logging.getLogger("torch.export").setLevel(logging.CRITICAL)
-    with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
+    quiet = silenced("torch.export", level=logging.CRITICAL)
+    with quiet, warnings.catch_warnings(action="ignore"), path.open("rb") as file:
         program = move_to_device_pass(torch.export.load(file), device)
-        (name,) = program.graph_signature.user_inputs
+        name, *further = program.graph_signature.user_inputs
+        _check_one_input(path, further)
         (node,) = (node for node in program.graph.nodes if node.name == name)
         # The guards would refuse a batch of one image, which a dynamic batch computes well.
         module = program.module(check_guards=False)
@@ -168,12 +176,8 @@ def _exported(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:
 
 def _exported_weights_only(path: Path, device: torch.device) -> tuple[nn.Module, Shape]:
     """`torch.export.load` has no argument for this."""
-    before = os.environ.get(_WEIGHTS_ONLY, "0")
-    os.environ[_WEIGHTS_ONLY] = "1"
-    try:
+    with environment(TORCH_FORCE_WEIGHTS_ONLY_LOAD="1", TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD=None):
         return _exported(path, device)
-    finally:
-        os.environ[_WEIGHTS_ONLY] = before
 
 
 def onnx_providers(device: torch.device, available: list[str]) -> list[Any]:
@@ -202,8 +206,11 @@ def _onnx(path: Path, device: torch.device) -> tuple[Callable[[Tensor], Tensor],
     options.use_deterministic_compute = device.type == "cuda"
     providers = onnx_providers(device, onnxruntime.get_available_providers())
     session = onnxruntime.InferenceSession(path, options, providers)
-    (port,) = session.get_inputs()
+    port, *further = sorted(session.get_inputs(), key=lambda given: len(given.shape) != 4)
+    _check_one_input(path, [given.name for given in further])
     shape = _sizes(port.shape)
+    if _SCALED_BY_BATCH.search(path.read_bytes()):  # each image would change the others' answers
+        shape[0] = shape[0] or 1
     channels_last = shape[3] in (1, 3) and shape[1] not in (1, 3)
     outputs = [output.name for output in session.get_outputs()]
     scores = [o.name for o in session.get_outputs() if o.type.startswith("tensor(float")]

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,7 +29,7 @@ def faithful(ours: Preprocessing, theirs: Callable[[Image.Image], Tensor]) -> Pr
         pairs = zip(map(steps.pixels, pictures), wanted, strict=True)
         if all(a.shape == b.shape and (a - b).abs().mean() < 0.5 for a, b in pairs):  # grey levels
             return steps
-    return Transform.of(theirs, ours.channels)
+    return replace(Transform.of(theirs, ours.channels), eight_bits=True)
 
 
 def _processed(processor: Any, picture: Image.Image) -> Tensor:
@@ -44,7 +45,7 @@ def of_processor(processor: Any, changes: Mapping[str, Any] | None = None) -> Pr
             f"{type(processor).__name__} cuts images into patches, and an audit needs them whole. "
             "Use a checkpoint of a fixed size, not a NaFlex one."
         )
-    theirs = Transform.of(partial(_processed, processor), 3)
+    theirs = replace(Transform.of(partial(_processed, processor), 3), eight_bits=True)
     size = theirs.shape[1:]
     try:
         shortest = processor.size.get("shortest_edge")

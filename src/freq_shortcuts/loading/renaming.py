@@ -7,6 +7,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from freq_shortcuts.loading.libraries import quiet_transformers
+
 _NESTING = re.compile(r"^((state_dict|model_state_dict|model_state|model|module)\.)+")
 _DENSE_LAYER = re.compile(r"(denselayer\d+\.(?:norm|relu|conv))\.([12]\.)")
 
@@ -21,6 +23,7 @@ def renamed(module: nn.Module, saved: dict[str, Tensor]) -> dict[str, Tensor]:
     return {_DENSE_LAYER.sub(r"\1\2", name): tensor for name, tensor in weights.items()}
 
 
+@quiet_transformers()
 def _by_transformers(module: Any, weights: dict[str, Tensor]) -> dict[str, Tensor]:
     config = copy.deepcopy(module.config)
     heads = [t for name, t in weights.items() if re.search(r"classifier(\.\d)?\.bias$", name)]

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.fingerprints import fingerprint, module_source
+from freq_shortcuts.base.paths import local
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.storage import stored_kind
 from freq_shortcuts.images.preprocessing import Preprocessing, probe_inputs
@@ -20,7 +21,7 @@ from freq_shortcuts.loading.options import ModelOptions, PreprocessingOptions
 from freq_shortcuts.loading.programs import load_program, program_reader
 from freq_shortcuts.loading.tasks import PROBE, ZERO_SHOT, Task, is_made_here, is_probe
 from freq_shortcuts.loading.user_code import imported, names_code
-from freq_shortcuts.loading.weights import load_weights, read_saved
+from freq_shortcuts.loading.weights import load_weights, saved_module
 from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.binding import prepared
 from freq_shortcuts.models.classifier import Classifier, Model
@@ -38,7 +39,7 @@ def load_classifier(
     spec: str | os.PathLike[str], options: ModelOptions | None = None, task: Task | None = None
 ) -> Classifier:
     """docs/inputs.md lists the kinds of `spec`. `tracking.model_store` adds MLflow's URIs."""
-    text, options = os.fspath(spec), options or ModelOptions()
+    text, options = local(spec), options or ModelOptions()
     if options.prompt and not text.startswith(ZERO_SHOT):
         raise InputError(f"prompt is for a model {ZERO_SHOT}REPO. Leave it out.")
     found = _made_here(text, options, task) if is_made_here(text) else _source(text, options)
@@ -91,6 +92,9 @@ def load_classifier(
         from_library=found.from_library,
         origin=origin,
         natural_order=natural,
+        exclusive=found.exclusive,
+        published=not (options.weights or Path(text.partition(":")[2]).expanduser().exists())
+        and text.partition(":")[0] in _LIBRARIES,
     )
 
 
@@ -137,6 +141,7 @@ def _source(text: str, options: ModelOptions) -> Loaded | Classifier:
 def _from_folder(folder: Path, options: ModelOptions) -> Loaded | Classifier:
     if (folder / OWN_FILE).is_file():
         return Classifier.load(folder / OWN_FILE)
+    libraries.check_not_an_adapter(folder)
     if (folder / "config.json").is_file():
         return libraries.from_transformers(str(folder), True, None)
     if (folder / "MLmodel").is_file():
@@ -161,13 +166,12 @@ def _from_file(path: Path, options: ModelOptions) -> Loaded | Classifier:
         if options.weights:
             raise InputError(f"{path} holds its own weights. Leave out weights.")
         return load_program(path, read)
-    saved = read_saved(path, options.allow_pickle)
-    if not isinstance(saved, nn.Module):
+    if (module := saved_module(path, options.weights_key, options.allow_pickle)) is None:
         raise InputError(
             f"{path} holds weights but no architecture. Give it as weights (--weights), and as "
             "the model give timm:NAME, torchvision:NAME or MODULE:FUNCTION."
         )
-    return Loaded(saved)
+    return Loaded(module)
 
 
 class _Function(nn.Module):

@@ -1,22 +1,15 @@
-"""What a model takes from the images: a probe's examples, a prompt's classes, or one label."""
+"""What a model takes from the images: a probe's examples, or a prompt's classes."""
 
-import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.progress import say_once
+from freq_shortcuts.images.copies import copies_among, thumbnails_of, units_of
 from freq_shortcuts.images.image_set import ImageSource
-from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.images.sampling import halve_by_group, sample_of, unsplit
-from freq_shortcuts.models.acceleration import runnable
-from freq_shortcuts.models.binding import prepared
-from freq_shortcuts.models.class_map import ClassMap, class_outputs
-from freq_shortcuts.models.classifier import Classifier, Model
-from freq_shortcuts.models.outputs import output_matrix
 
 PROBE, ZERO_SHOT = "probe:", "zero-shot:"
 _FITTED_A_CLASS = 500
@@ -33,15 +26,32 @@ class Task:
 
     def examples(self) -> ImageSource:
         """What a probe is fitted on."""
-        given = self.training
-        if given is None:
-            given = self.images.subset(_fitted_half(self.images, self.seed))
-        elif shared := set(getattr(given, "paths", ())) & set(getattr(self.images, "paths", ())):
+        if (given := self.training) is None:
+            return self.images.subset(_halves(self.images, self.seed)[0])
+        if shared := set(getattr(given, "paths", ())) & set(getattr(self.images, "paths", ())):
             raise InputError(
                 f"{len(shared)} of the images are training images too. Leave out train_images, and "
                 "the probe is fitted on a half that the audit leaves out."
             )
-        return given.subset(sample_of(given.labels, given.groups, _FITTED_A_CLASS, self.seed))
+        given = given.subset(sample_of(given.labels, given.groups, _FITTED_A_CLASS, self.seed))
+        if not len(self.images.labels) or not (seen := _also_among(given, self.images)).any():
+            return given
+        if len(given.labels[~seen].unique()) < len(given.class_names):
+            raise InputError(
+                "A class's training images are all copies of test images, or of the same groups. "
+                "Leave out train_images, and the probe is fitted on half of the images."
+            )
+        say_once(f"The probe leaves out {int(seen.sum())} copies, or group mates, of test images.")
+        return given.subset(~seen)
+
+
+def _also_among(training: ImageSource, test: ImageSource) -> Tensor:
+    """bool `[N]`: the `training` images that repeat a `test` image, or are of one's group."""
+    seen = copies_among(thumbnails_of(training), thumbnails_of(test))
+    names, tested = getattr(training, "group_names", ()), set(getattr(test, "group_names", ()))
+    if names and training.groups is not None:
+        seen |= torch.tensor([name in tested for name in names])[training.groups]
+    return seen
 
 
 def is_probe(spec: object) -> bool:
@@ -55,57 +65,19 @@ def is_made_here(spec: object) -> bool:
 
 def unfitted_half(images: ImageSource, seed: int) -> ImageSource:
     """What is left to audit, where a probe has no training images of its own."""
-    return images.subset(~_fitted_half(images, seed))
+    return images.subset(_halves(images, seed)[1])
 
 
-def _fitted_half(images: ImageSource, seed: int) -> Tensor:
-    groups = torch.arange(len(images.labels)) if images.groups is None else images.groups
-    half = halve_by_group(images.labels, groups, "probe", seed)
-    if unsplit(images.labels, half).any():
+def _halves(images: ImageSource, seed: int) -> tuple[Tensor, Tensor]:
+    """The rows to fit on, and those to audit. No group or picture is in both."""
+    rows = sample_of(images.labels, images.groups, 2 * _FITTED_A_CLASS, seed)
+    sample = thumbnails_of(images.subset(rows))
+    units = units_of(sample)
+    units = torch.arange(len(rows)) if units is None else units
+    half = halve_by_group(sample.labels, units, "probe", seed)
+    if unsplit(sample.labels, half).any():
         raise InputError(
-            "A class has too few images or groups to fit a probe on half of them. Add more, or "
-            "set train_images (--train-images)."
+            "A class has too few different images or groups to fit a probe on half of them. Add "
+            "more, or set train_images (--train-images)."
         )
-    return half
-
-
-class _OneOutput(nn.Module):
-    def __init__(self, model: Model, output: int) -> None:
-        super().__init__()
-        self.model, self.output = model, output
-
-    def extra_repr(self) -> str:
-        return f"output={self.output}"
-
-    def forward(self, images: Tensor) -> Tensor:
-        return output_matrix(self.model(images), len(images))[:, self.output, None]
-
-
-def one_label(
-    model: Model, images: ImageSource, labels: tuple[str, ...], class_map: ClassMap | None
-) -> Model:
-    """Of a multi-label model, the output for that of the `labels` which `images` are about."""
-    label, sample = images.class_names[1], prepared(model, images.subset(torch.tensor([0, -1])))[:]
-    whole = runnable(model, sample, "cpu")
-    if whole.kind == "probabilities":
-        raise InputError(
-            "The images can have several labels, but the model's outputs sum to 1. Give a model "
-            "with a logit or a sigmoid for each label."
-        )
-    outputs = 1 if whole.single else whole(sample).shape[1]
-    names, place = getattr(model, "output_names", ()), labels.index(label)
-    if class_map is None or isinstance(class_map, Mapping | str | os.PathLike):
-        order = ClassOrder((place,), len(labels))
-        (output,) = class_outputs([label], outputs, names, class_map, order)
-    else:
-        output = class_outputs(labels, outputs, names, class_map)[place]
-    if not isinstance(model, Classifier):
-        part = _OneOutput(model, output)
-        return part if isinstance(model, nn.Module) else part.forward
-    return Classifier(
-        _OneOutput(model.module, output),
-        model.preprocessing,
-        f"{model.name}, output {output}",
-        from_library=model.code_is_known,
-        origin=fingerprint(model.origin, output),
-    )
+    return rows[half], rows[~half]

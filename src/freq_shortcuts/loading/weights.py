@@ -54,6 +54,11 @@ def read_saved(path: Path, allow_pickle: bool) -> Any:
         name = re.search(r"GLOBAL (\S+)", str(error))
         if isinstance(error, pickle.UnpicklingError) and name:
             raise needs_pickle(path, f"a pickled {name[1]}") from None
+        if isinstance(error, ModuleNotFoundError | AttributeError):
+            raise InputError(
+                f"{path} holds a pickled object whose code isn't here ({error}). Install or import "
+                "that code, or export the model to ONNX where it runs."
+            ) from None
         reason = (
             "" if isinstance(error, pickle.UnpicklingError) else str(error).split("\n")[0][:200]
         )
@@ -61,6 +66,25 @@ def read_saved(path: Path, allow_pickle: bool) -> Any:
             f"{path} can't be read as weights ({reason or 'unknown content'}). Give a whole file "
             "that torch.save or safetensors wrote."
         ) from None
+
+
+def saved_module(path: Path, key: str | None, allow_pickle: bool) -> nn.Module | None:
+    """The whole module that the file holds, alone or among a checkpoint's other entries."""
+
+    def modules(part: Any, name: str) -> Iterator[tuple[str, nn.Module]]:
+        if isinstance(part, nn.Module):
+            yield name.strip("."), part
+        for inner, value in part.items() if isinstance(part, Mapping) else ():
+            yield from modules(value, f"{name}.{inner}")
+
+    found = dict(modules(read_saved(path, allow_pickle), ""))
+    if len(found) > 1:  # a loss is a module too
+        found = {name: m for name, m in found.items() if list(m.parameters())} or found
+    if key in found or (len(found) < 2 and not key) or not found:
+        return found.get(key) if key else next(iter(found.values()), None)
+    raise InputError(
+        f"{path} holds the models {listing(found)}. Name one in weights_key (--weights-key)."
+    )
 
 
 def _flat(saved: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
@@ -81,6 +105,11 @@ def load_weights(module: nn.Module, path: Path, key: str | None, allow_pickle: b
     """
     content = read_saved(path, allow_pickle)
     saved = {name: t for name, t in _flat(content) if not _AUXILIARY.search(name)}
+    if ".lora_" in " ".join(saved) and ".lora_" not in " ".join(module.state_dict()):
+        raise InputError(
+            f"{path} holds the weights of a LoRA adapter. Merge it into its base with peft's "
+            "merge_and_unload(), and save the whole model."
+        )
     names = {_WRAPPERS.sub("", n): n for n in module.state_dict() if not _AUXILIARY.search(n)}
     wanted = [name for name in names if not name.endswith(_COUNTER)]
     try:

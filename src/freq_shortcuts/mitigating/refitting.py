@@ -51,7 +51,8 @@ def refitted(
     mapping = (binding.class_names, binding.outputs, binding.among_all)
     evaluator = Evaluator(module, binding.sample, *mapping, compute.changed({"accelerate": False}))
     most = max(_IN_ALL // len(binding.outputs), _FEWEST_A_CLASS)
-    sample = prepared(model, images.subset(sample_each_class(images.labels, most, "refit", seed)))
+    few = images.subset(sample_each_class(images.labels, most, "refit", seed))
+    sample = prepared(model, binding.read(few))
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(derived_seed("refit", seed))
         name, features, labels, answers = _features(evaluator, sample, remedy)

@@ -1,23 +1,26 @@
 """Training a model again, with a remedy."""
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+import torch
 from pydantic import Field, field_validator
 from torch import Tensor, nn
 
 from freq_shortcuts.base.config import Settings, one_or_many
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.loading.programs import Program
 from freq_shortcuts.mitigating.planning import RemedyName
 from freq_shortcuts.mitigating.refitting import refitted
+from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.binding import Binding, running
-from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.outputs import as_logits, output_matrix, two_logits
 from freq_shortcuts.training.loop import fine_tune, train
@@ -34,6 +37,7 @@ class MitigationSettings(Settings):
     share: float | None = Field(default=None, gt=0, le=1)
     classes: tuple[str, ...] | None = None
     mode: Literal["auto", "retrain", "fine_tune", "refit"] = "auto"
+    only_these_classes: bool = False  # whether the model's other outputs may be spoiled
     fine_tuning: TrainingSettings = _FINE_TUNING
 
     _one_or_many = field_validator("classes", mode="before")(one_or_many)
@@ -58,6 +62,26 @@ def check_trainable(classifier: Classifier) -> None:
             f"{classifier.name} can be run but not trained. Give its architecture as the model, "
             "and its weights in weights; or use fs.remedy_for in your own training loop."
         )
+
+
+@torch.no_grad()
+def check_every_output(
+    model: Model, sample: Tensor, classes: Sequence[str], only_these_classes: bool
+) -> None:
+    """Training on some of a model's classes spoils the rest, and no audit of those would show it.
+
+    Published weights are a starting point for other classes, and nobody's own work.
+    """
+    if (outputs := runnable(model, sample, "auto")(sample).shape[1]) <= len(classes):
+        return
+    if not (only_these_classes or getattr(model, "published", False)):
+        raise InputError(
+            f"The model has {outputs} outputs, and the images only {len(classes)} classes, so "
+            "training would spoil the others. Give images of every class, without `classes`, and "
+            "name those to treat in mitigation.classes. If the model is only ever used for "
+            f"{listing(classes, 3)}, set only_these_classes (--only-these-classes)."
+        )
+    say(f"The new model will serve only these {len(classes)} of its {outputs} classes.")
 
 
 class _AsAudited(nn.Module):
@@ -103,7 +127,7 @@ def train_with_remedy(
         audited, start = _AsAudited(module, runner.evaluator), runner.evaluator.fingerprint
     how |= {"remedy": remedy, "start": fingerprint(start)}
     history = fine_tune(
-        audited, train_images, classifier.preprocessing, settings.fine_tuning, **how
+        audited, binding.read(train_images), classifier.preprocessing, settings.fine_tuning, **how
     )
     name = f"{classifier.name}, fine-tuned with {remedy}"
     return replace(classifier, module=module.cpu().eval(), name=name, records=history)

@@ -2,13 +2,16 @@
 
 import copy
 import gc
+import re
+import threading
 import warnings
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.utils.flop_counter import FlopCounterMode
 
 from freq_shortcuts.base.errors import InputError
@@ -23,6 +26,11 @@ _FLOOR_FLOPS, _RESNET18_FLOPS = 15_000, 72_000
 _ROUGH_FLOPS = 3e8  # of a smaller model, the time goes to the edits
 _ROUGH_TOLERANCE = 0.05  # of the largest logit
 _NO_FLOAT64 = "The model is float64, which the device mps lacks. Call .float() on it, or use cpu."
+ONE_INPUT = (
+    "Only images are given to a model. Supply the rest in a module of your own, and give that as "
+    "MODULE:FUNCTION, or export it."
+)
+_LACKS_AN_INPUT = re.compile(r"missing (\d+ required .*argument|value for argument)")
 Speedup = Callable[["RunnableModel"], "RunnableModel"]
 
 
@@ -67,7 +75,8 @@ def runnable(model: Model, sample: Tensor, device: str, kind: Kind | None = None
     for where in dict.fromkeys([place, torch.device("cpu")] if device == "auto" else [place]):
         try:
             moved = model.to(where, dtype) if isinstance(model, nn.Module) else model
-            _check(option := RunnableModel(moved, where, dtype), sample)
+            with _buffers_guarded(None if isinstance(model, nn.Module) else model):
+                _check(option := RunnableModel(moved, where, dtype), sample)
             option = _understood(option, sample, kind)
         except InputError:
             raise
@@ -78,12 +87,43 @@ def runnable(model: Model, sample: Tensor, device: str, kind: Kind | None = None
             say(f"The model fails on {place} ({_last_line(faults[0])}), so it runs on the CPU.")
         return option
     reasons = "; on the CPU: ".join(dict.fromkeys(map(_last_line, faults)))
+    if lacking := next(filter(_LACKS_AN_INPUT.search, str(faults[0]).splitlines()), None):
+        raise InputError(f"The model takes a second input ({lacking}). {ONE_INPUT}") from faults[0]
     raise InputError(
         f"The model fails on images of shape {list(sample.shape[1:])} ({reasons}). "
         "Check their size, channels and type, and call .eval() on any module that it wraps."
         + f" If some of its tensors aren't on {where}, set device=auto."
         * (where.type != "cpu")
     ) from faults[0]
+
+
+@contextmanager
+def _buffers_guarded(function: Model | None) -> Iterator[None]:
+    """Refuse a `function` that calls a module in training mode, and undo what that has changed."""
+    saved, thread = dict[int, tuple[Tensor, Tensor]](), threading.get_ident()
+
+    def remember(module: object, *_: object) -> None:
+        layers = module.modules() if isinstance(module, nn.Module) else ()
+        for layer in layers if threading.get_ident() == thread else ():
+            for buffer in layer.buffers(recurse=False) if layer.training else ():
+                if id(buffer) not in saved and not nn.parameter.is_lazy(buffer):
+                    saved[id(buffer)] = buffer, buffer.clone()
+
+    if function is None:
+        yield
+        return
+    remember(getattr(function, "__self__", None))
+    try:
+        with register_module_forward_pre_hook(remember):
+            yield
+    finally:
+        changed = [
+            (buffer, before) for buffer, before in saved.values() if not buffer.equal(before)
+        ]
+        for buffer, before in changed:
+            buffer.copy_(before)
+    if changed:
+        raise InputError("The model is in training mode. Call .eval() on the module that it wraps.")
 
 
 def _last_line(error: Exception) -> str:
@@ -131,7 +171,8 @@ def _check(model: RunnableModel, sample: Tensor) -> None:
     if not _agree(together[:1], model(sample[:1].clone()), 0.02):
         raise InputError(
             "The model's answer for an image changes from call to call, or with the rest of the "
-            "batch. Call .eval() on the module that it wraps."
+            "batch. Call .eval() on the module that it wraps. If it is dynamically quantised, give "
+            "a function that runs it on one image at a time."
         )
 
 

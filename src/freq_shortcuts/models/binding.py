@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 from weakref import WeakKeyDictionary
 
@@ -13,11 +13,14 @@ from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.base.progress import say
 from freq_shortcuts.base.records import Record
 from freq_shortcuts.base.tables import plain
+from freq_shortcuts.images.decoding import AS_SHOWN, Reading
+from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.models.readings import best_reading
 
 Among = Literal["mapped", "all"]
 _SAMPLE = 4
@@ -25,7 +28,10 @@ _SAMPLE = 4
 
 @dataclass(frozen=True, eq=False)
 class Binding(Record):
-    """Each class's output, a `sample` of inputs, and what a result says `about` the model."""
+    """Each class's output, a `sample` of inputs, and what a result says `about` the model.
+
+    `reading` is how the model wants files read, and `remarks` say why.
+    """
 
     class_names: tuple[str, ...]
     display_names: list[str]  # each with the model's own word for its output, if that differs
@@ -33,6 +39,11 @@ class Binding(Record):
     among_all: bool
     sample: Tensor
     about: dict[str, Any]
+    reading: Reading = AS_SHOWN
+    remarks: tuple[str, ...] = ()
+
+    def read(self, images: ImageSource) -> ImageSource:
+        return replace(images, reading=self.reading) if isinstance(images, ImageFiles) else images
 
 
 # The steps of a run share a binding, and so one fast copy of the model and one cluster.
@@ -83,8 +94,14 @@ def bind_model_to_images(
         "outputs": evaluator.outputs,
         "output_kind": model.kind,
         "predict_among": predict_among,
+        "label_threshold": getattr(known.module if known else classifier, "label_threshold", None),
     }
-    binding = Binding(names, shown, evaluator.outputs, among_all, sample, about)
+    reading, remarks = AS_SHOWN, list[str]()
+    if known and isinstance(images, ImageFiles):
+        reading, remarks = best_reading(images, known.preprocessing, evaluator)
+    binding = Binding(
+        names, shown, evaluator.outputs, among_all, sample, about, reading, (*remarks,)
+    )
     _RUNNERS[binding] = JobRunner(evaluator)
     return binding
 

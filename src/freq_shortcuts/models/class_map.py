@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.base.paths import local
 from freq_shortcuts.base.tables import composed, plain, read_table, text_of
 from freq_shortcuts.images.labelling import ClassOrder
 
@@ -102,7 +103,7 @@ def _once(pairs: list[tuple[str, Any]], path: Path) -> dict[str, Any]:
 def _given(class_names: Sequence[str], class_map: ClassMap, output_names: Names) -> list[int]:
     source = "class_map"
     if isinstance(class_map, str | os.PathLike):
-        source, class_map = str(class_map), read_class_map(Path(class_map).expanduser())
+        source, class_map = str(class_map), read_class_map(Path(local(class_map)).expanduser())
     if isinstance(class_map, Mapping):
         by_text = {composed(key): output for key, output in class_map.items()}
         class_names = list(map(composed, class_names))

@@ -46,6 +46,8 @@ class Classifier:
     from_library: bool = False
     origin: str = ""
     natural_order: bool = False  # whether it numbers class folders as timm's training script does
+    exclusive: bool = False  # whether it is known to be trained with a softmax
+    published: bool = False  # whether its weights are a library's, and not the user's own
 
     def __post_init__(self) -> None:
         if not isinstance(self.module, nn.Module):

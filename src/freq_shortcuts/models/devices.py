@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import torch
@@ -73,30 +73,47 @@ def training_layout(module: nn.Module, inputs: torch.Tensor) -> torch.memory_for
 
 @contextmanager
 def exact_arithmetic(device: torch.device) -> Iterator[None]:
-    """On CUDA, kernels that give the same digits on every run, and no TF32.
+    """Whole float32 precision, and on CUDA, kernels that give the same digits on every run.
 
-    One frequency's effect can be smaller than TF32's rounding. It is turned off by the older flags,
-    since `torch.backends.cudnn.flags` fails once the newer ones alone are set. The backward pass
+    One frequency's effect can be smaller than the rounding of TF32 or bfloat16. The backward pass
     of the fused attention kernels varies from run to run, so gradients take the plain one.
     """
-    if device.type != "cuda":
+    backends: Any = torch.backends
+    with ExitStack() as restore:
+        if device.type == "cuda":
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            _make_cudnn_exact(restore)
+            _use_float32(backends.cuda.matmul, restore)
+            strict = torch.are_deterministic_algorithms_enabled()
+            lenient = torch.is_deterministic_algorithms_warn_only_enabled()
+            restore.callback(torch.use_deterministic_algorithms, strict, warn_only=lenient)
+            torch.use_deterministic_algorithms(True, warn_only=lenient or not strict)
+            if torch.is_grad_enabled():
+                restore.enter_context(sdpa_kernel(SDPBackend.MATH))
+        elif device.type == "cpu":
+            _use_float32(backends.mkldnn.matmul, restore)
+            _use_float32(backends.mkldnn.conv, restore)
         yield
+
+
+def _use_float32(operation: Any, restore: ExitStack) -> None:
+    """An operation whose own precision is `none` inherits one, and must do so again afterwards."""
+    if (before := operation.fp32_precision) in ("none", "ieee"):
         return
-    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    operation.fp32_precision = "none"
+    own = "none" if operation.fp32_precision == before else before
+    restore.callback(setattr, operation, "fp32_precision", own)
+    operation.fp32_precision = "ieee"
+
+
+def _make_cudnn_exact(restore: ExitStack) -> None:
+    """The older flag `allow_tf32` is kept in step, or a model's `cudnn.flags` would fail."""
     cudnn: Any = torch.backends.cudnn
-    matmul, parts = torch.backends.cuda.matmul, (cudnn.conv, cudnn.rnn, torch.backends.cuda.matmul)
-    precisions, choices = [p.fp32_precision for p in parts], (cudnn.benchmark, cudnn.deterministic)
-    strict = torch.are_deterministic_algorithms_enabled()
-    lenient = torch.is_deterministic_algorithms_warn_only_enabled()
-    cudnn.allow_tf32 = matmul.allow_tf32 = cudnn.benchmark = False
-    cudnn.deterministic = True
-    torch.use_deterministic_algorithms(True, warn_only=lenient or not strict)
-    try:
-        with sdpa_kernel(SDPBackend.MATH) if torch.is_grad_enabled() else nullcontext():
-            yield
-    finally:
-        torch.use_deterministic_algorithms(strict, warn_only=lenient)
-        cudnn.benchmark, cudnn.deterministic = choices
-        cudnn.allow_tf32, matmul.allow_tf32 = precisions[0] == "tf32", precisions[2] == "tf32"
-        for part, precision in zip(parts, precisions, strict=True):
-            part.fp32_precision = precision
+    for name, value in (("benchmark", False), ("deterministic", True)):
+        restore.callback(setattr, cudnn, name, getattr(cudnn, name))
+        setattr(cudnn, name, value)
+    if cudnn.conv.fp32_precision == cudnn.rnn.fp32_precision == "tf32":
+        restore.callback(setattr, cudnn, "allow_tf32", True)
+        cudnn.allow_tf32 = False
+    _use_float32(cudnn.conv, restore)
+    _use_float32(cudnn.rnn, restore)

@@ -57,13 +57,13 @@ def as_logits(values: Tensor, kind: Kind) -> Tensor:
 def kind_of(usual: Tensor, wild: Tensor) -> Kind:
     """From the outputs on `usual` images, and on wildly scaled ones.
 
-    A logit may lie in [0, 1] for a few images, but not for those too. The sum of probabilities may
-    be off by what bfloat16 rounds.
+    A logit may lie in [0, 1] for a few images, but not for those too, and sigmoids may sum to 1 in
+    the same way. The sum of probabilities may be off by what bfloat16 rounds.
     """
     every = torch.cat([usual, wild])
     if (every < 0).any() or (every > 1 + _ROUNDING).any():
         return "logits"
-    whole = usual.shape[1] > 1 and bool(((usual.sum(1) - 1).abs() < _ROUNDING).all())
+    whole = usual.shape[1] > 1 and not ((every.sum(1) - 1).abs() >= _ROUNDING).any()
     return "probabilities" if whole else "sigmoids"
 
 

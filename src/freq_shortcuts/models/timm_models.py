@@ -1,6 +1,5 @@
 """Models from timm, with the preprocessing and the classes that they carry."""
 
-import logging
 import os
 from typing import Any
 
@@ -15,6 +14,7 @@ from timm.data import (
 )
 from torch import nn
 
+from freq_shortcuts.base.borrowing import silenced
 from freq_shortcuts.base.errors import InputError, suggestion
 from freq_shortcuts.images.preprocessing import Preprocessing
 
@@ -37,7 +37,6 @@ def timm_module(
 ) -> nn.Module:
     """The model `name`, with a new head of `classes` outputs and for inputs of `shape` if given."""
     check_timm_name(name, pretrained)
-    logging.getLogger("huggingface_hub").setLevel(logging.ERROR)
     options: dict[str, Any] = {"num_classes": classes} if classes else {}
     if shape:
         options["in_chans"] = shape[0]
@@ -46,7 +45,8 @@ def timm_module(
     if pretrained and (stored := _downloaded_weights(name)):
         options["pretrained_cfg_overlay"] = {"file": stored}
     try:
-        module: nn.Module = timm.create_model(name, pretrained=pretrained, **options)
+        with silenced("huggingface_hub"):
+            module: nn.Module = timm.create_model(name, pretrained=pretrained, **options)
     except Exception as error:
         raise InputError(
             f"timm could not build or download '{name}' ({str(error).splitlines()[0]}). "

@@ -39,7 +39,7 @@ def rate_transfer(
     if ood_images is None:
         return TRANSFER.of()
     found = ood_images.matched(binding.class_names)
-    images, names = prepared(classifier, found.files), sorted(set(found.renditions))
+    images, names = prepared(classifier, binding.read(found.files)), sorted(set(found.renditions))
     rendition_of = torch.tensor([names.index(name) for name in found.renditions])
 
     def rated(label: int) -> list[dict[str, Any]]:

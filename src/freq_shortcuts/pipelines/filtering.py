@@ -16,10 +16,10 @@ from freq_shortcuts.spectrum.grid import frequency_grid
 
 
 def filter_test_sets(
-    classifier: Classifier, images: ImageSource, settings: FilteringSettings
+    classifier: Classifier, binding: Binding, images: ImageSource, settings: FilteringSettings
 ) -> FilteredSets:
     chosen = sample_each_class(images.labels, settings.images_per_class, "filtering")
-    few = prepared(classifier, images.subset(chosen))
+    few = prepared(classifier, binding.read(images.subset(chosen)))
     return FilteredSets(few, filtered_sets.filter_masks(frequency_grid(*few.shape[1:]), settings))
 
 
@@ -35,7 +35,7 @@ def create_pipeline() -> Pipeline:
     return Pipeline(
         [
             step_node(BIND),
-            node(filter_test_sets, "classifier images params:filtering", "filtered_sets"),
+            node(filter_test_sets, "classifier binding images params:filtering", "filtered_sets"),
             node(
                 classify_test_sets, "classifier binding filtered_sets params:compute", "confusion"
             ),

@@ -32,7 +32,7 @@ def compose_inspection(found: Inspected, study: str, command: str) -> Inspection
 
 def announce_inspection(found: Inspected, page: Path) -> None:
     rows = found.verdicts.sort_values("verdict", key=lambda v: v.map(VERDICTS.index), kind="stable")
-    print_table(rows.drop(columns="label"))
+    print_table(rows.drop(columns=["label", "split"]))
     print_summary(inspection_summary(found))
     print(f"Report: {page}")
 

@@ -1,7 +1,6 @@
 """Refusing at once what a later node would refuse, perhaps after hours of training."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 from kedro.io import DataCatalog
@@ -10,13 +9,14 @@ from kedro.pipeline import Pipeline
 from freq_shortcuts.auditing.planning import check_auditable
 from freq_shortcuts.auditing.robustness import check_shifted
 from freq_shortcuts.base.errors import AuditWarning, InputError, listing
-from freq_shortcuts.base.folders import check_free
+from freq_shortcuts.base.folders import check_replaceable
 from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.image_set import ImageSource
-from freq_shortcuts.images.preprocessing import Transform
+from freq_shortcuts.images.preprocessing import Transform, probe_inputs
 from freq_shortcuts.images.synthetic import synthetic_images
+from freq_shortcuts.loading.specs import OWN_FILE
 from freq_shortcuts.mitigating.refitting import check_refittable
-from freq_shortcuts.mitigating.treating import check_trainable
+from freq_shortcuts.mitigating.treating import check_every_output, check_trainable
 from freq_shortcuts.models.class_map import class_outputs
 from freq_shortcuts.models.devices import pick_device
 from freq_shortcuts.project.freshness import Freshness
@@ -29,8 +29,6 @@ from freq_shortcuts.training.data import (
     training_preprocessing,
 )
 
-_REPORT_FILES = "report.html about.json masks.safetensors".split()
-_REPORT_FILES += [f"{name}.csv" for name in "verdicts findings rates trials images columns".split()]
 _SLICES = "tags node_names from_nodes to_nodes from_inputs to_outputs namespaces".split()
 
 
@@ -61,8 +59,7 @@ def check_inputs(
             "Your own inputs leave this pipeline nothing to make. To train, set train_images= and "
             "leave out model=. To plant shortcuts, set planting.plants."
         )
-    if parameters.out:
-        check_free(Path(parameters.out).expanduser(), _REPORT_FILES)
+    _check_writes(pipeline, catalog, parameters, freshness)
     if parameters.compare:
         catalog.load("compared_studies")
         if catalog.load("comparison_report").with_name("about.json").exists():
@@ -107,6 +104,23 @@ def check_inputs(
         check_auditable(test, frequency_grid(*preprocessing.size), parameters.audit)
 
 
+def _check_writes(
+    pipeline: Pipeline, catalog: DataCatalog, parameters: Parameters, freshness: Freshness
+) -> None:
+    read = {p.resolve() for path in parameters.input_paths() for p in (path, path / OWN_FILE)}
+    for name in sorted(pipeline.all_outputs() & freshness.stored.keys()):
+        if not (dataset := freshness.stored[name]).supplied:
+            dataset.check_replaceable()
+            if both := [path for path in dataset.targets() if path.resolve() in read]:
+                raise InputError(
+                    f"{both[0]} is an input of this run, which would replace it. Copy it "
+                    "elsewhere, or set another out= or study=."
+                )
+    for name in sorted(pipeline.inputs()):
+        if name.endswith("checkpoint"):
+            check_replaceable((path := catalog.load(name)).parent, [path.name])
+
+
 def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Parameters) -> None:
     settings = parameters.mitigation
     if parameters.own_images:
@@ -129,6 +143,8 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
                 "mitigation.mode, or set it to refit."
             )
         check_trainable(classifier := catalog.load("classifier"))
+        sample = probe_inputs(classifier.preprocessing)
+        check_every_output(classifier, sample, test.class_names, settings.only_these_classes)
         if settings.mode == "refit":
             check_refittable(classifier.module)
         elif isinstance(classifier.preprocessing, Transform):

@@ -9,6 +9,7 @@ from pydantic import field_validator, model_validator
 from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.base.config import merged
 from freq_shortcuts.base.fingerprints import fingerprint
+from freq_shortcuts.base.paths import Local
 from freq_shortcuts.experiments.grid import GridSettings, ImageFolders
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
@@ -23,7 +24,17 @@ from freq_shortcuts.reproduction.settings import ReproductionSettings
 from freq_shortcuts.training.settings import TrainingSettings
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
-_FOR_SHIFTED_IMAGES = {"classes", "skip_unreadable"}
+_FOR_SHIFTED_IMAGES = {"classes", "skip_unreadable", "class_folders", "label", "group_column"}
+_FOR_A_LABEL = {"budget", "images_per_class", "protocol", "label_threshold"}
+_OF_THE_IMAGES = {
+    *ImageFolders.model_fields,
+    "shifted_images",
+    "image_root",
+    "split",
+    "out",
+    "compare",
+    "grid",
+}
 _LONGEST_NAME = 200  # bytes
 
 
@@ -32,14 +43,14 @@ class Parameters(ImageOptions, ModelOptions):
 
     study: str | None = None
     seed: int = 0
-    images: str | None = None
-    model: str | None = None
-    train_images: str | None = None
-    stylised_images: str | None = None
-    shifted_images: str | None = None
-    ood_images: str | None = None
+    images: Local | None = None
+    model: Local | None = None
+    train_images: Local | None = None
+    stylised_images: Local | None = None
+    shifted_images: Local | None = None
+    ood_images: Local | None = None
     ood_class_map: str | dict[str, str] | None = None
-    out: str | None = None
+    out: Local | None = None
     class_map: dict[str, int | str] | tuple[int | str, ...] | str | None = None
     predict_among: Among = "mapped"
     dataset: DatasetName | Literal["shapes"] = "syn_b1"
@@ -102,6 +113,11 @@ class Parameters(ImageOptions, ModelOptions):
         return self.images is not None or self.train_images is not None
 
     @property
+    def reads_every_split(self) -> bool:
+        """In an inspection."""
+        return bool(self.images and not (self.train_images or self.planting.plants))
+
+    @property
     def name(self) -> str:
         """The study's name. A derived one tells apart inputs that merely share a folder's name."""
         inputs = [text for text in (self.images, self.model or self.train_images) if text]
@@ -120,7 +136,9 @@ class Parameters(ImageOptions, ModelOptions):
             self.weights_key,
         )
         choices += tuple(filter(None, (self.label, self.prompt)))
-        return "-".join([*words, fingerprint(known, choices)[:6]])
+        return "-".join(
+            [*(words if self.audit.pictures else ["study"]), fingerprint(known, choices)[:6]]
+        )
 
     def request(self, names: list[str], typed: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
         """What a command runs for the pipelines `names` and the runtime parameters `typed`."""
@@ -148,7 +166,22 @@ class Parameters(ImageOptions, ModelOptions):
         given = self.model_dump(
             mode="json", include={"images", "train_images", "seed", "class_map"}
         )
-        return given | {"options": self._changed(ImageOptions), "device": self.compute.device}
+        return given | {
+            "options": self._changed(ImageOptions),
+            "compute": self.compute.model_dump(include={"device", "accelerate", "output_kind"}),
+            "audit": self.audit.model_dump(include=_FOR_A_LABEL if self.label else set()),
+        }
+
+    def for_the_record(self) -> dict[str, Any]:
+        """Without pictures, nothing is recorded of where the images lie."""
+        hidden = set() if self.audit.pictures else _OF_THE_IMAGES - {"classes"}
+        return self.model_dump(mode="json", exclude=hidden)
+
+    def input_paths(self) -> list[Path]:
+        """The files and folders that a run reads, and so must not replace."""
+        given = [self.images, self.train_images, self.shifted_images, self.weights, self.model]
+        given += [self.audit.tuning.cases, self.class_map, self.ood_class_map]  # type: ignore[list-item]
+        return [Path(text).expanduser() for text in given if isinstance(text, str)]
 
     def catalog_values(self) -> dict[str, Any]:
         """What `${study:KEY}` stands for in the catalog."""
@@ -163,9 +196,7 @@ class Parameters(ImageOptions, ModelOptions):
             "own_model": self.model is not None,
             "images_as_given": as_given(self.images),
             "train_images_as_given": as_given(self.train_images),
-            "split_images": self.images
-            if as_given(self.images) and not self.train_images
-            else None,
+            "split_images": self.images if self.reads_every_split else None,
             "image_options": self._changed(ImageOptions),
             "class_options": {"classes": self.model_dump(mode="json")["classes"]},
             "shifted_options": self.model_dump(mode="json", include=_FOR_SHIFTED_IMAGES),

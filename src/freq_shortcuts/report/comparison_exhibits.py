@@ -7,9 +7,11 @@ from torch import Tensor
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.exhibit import Exhibit
-from freq_shortcuts.report.page import Report
+from freq_shortcuts.report.page import PAGE, Report
 from freq_shortcuts.verdicts.decision import VERDICTS
 
+_TABLES = ("verdicts", "accuracy", "recall", "overlap")
+COMPARISON_FILES = [PAGE, *(f"{name}.csv" for name in _TABLES)]
 _MOST_ROWS = 100
 WHICH_IMAGES = (
     "The clean images are the audited ones, with no filter: they still hold any shortcut. So judge "
@@ -88,7 +90,7 @@ def comparison_report(compared: SideBySide, title: str = "", command: str = "") 
             Exhibit("overlap", "Overlap of masks", caption, numbers.round(2).reset_index())
         )
     models = (f"{name}: {found.about['model']}" for name, found in compared.studies.items())
-    tables = {n: getattr(compared, n) for n in ("verdicts", "accuracy", "recall", "overlap")}
+    tables = {n: getattr(compared, n) for n in _TABLES}
     lead = f"Studies and their models: {'; '.join(models)}."
     return Report(None, exhibits, title, command, lead, tuple(compared.caveats()), tables)
 

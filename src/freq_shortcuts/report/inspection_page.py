@@ -11,6 +11,8 @@ from freq_shortcuts.report import pictures
 from freq_shortcuts.report.page import PAGE, write_page
 from freq_shortcuts.report.summary import inspection_summary
 
+INSPECTION_FILES = [PAGE, "inspection.json", *(f"{name}.csv" for name in TABLES)]
+
 
 @dataclass(frozen=True, eq=False)
 class InspectionReport:

@@ -124,6 +124,12 @@ def inspection_summary(found: Inspected) -> Summary:
                 f"Remove the copies in copies.csv: {count:,} repeat an image of another {column}, "
                 f"{'so' if column == 'class' else 'which'} {harm}."
             )
+    shifts = [row for row in found.differences.to_dict("records") if row["verdict"] == "differs"]
+    steps += [
+        f"The split `{row['split']}` wasn't made as `{row['against']}` was. {row['sentence']} "
+        "Unless you mean to test a shift, make both by the same steps."
+        for row in shifts
+    ]
     if len(flagged):
         lead = (
             f"{_names(flagged, classes, 'class')} can be told apart by how their pictures were "
@@ -141,5 +147,9 @@ def inspection_summary(found: Inspected) -> Summary:
     lead = f"None of the {classes} classes can be told apart by how its pictures were made."
     steps.append("Train, and then audit the model: it may find a cue that is too faint for this.")
     return Summary(
-        "unsure" if len(copies) else "go", "No class has a trace of its own", lead, [], steps
+        "unsure" if len(copies) or shifts else "go",
+        "No class has a trace of its own",
+        lead,
+        [],
+        steps,
     )

@@ -64,7 +64,11 @@ def open_model(
     """Any model, or one in the store of the `workspace`, or else of the working folder."""
     if not (uri := os.fspath(spec)).startswith(("runs:/", "models:/")):
         return load_classifier(spec, options, task)
-    quiet_mlflow()
+    return _stored_model(uri, options, workspace)
+
+
+@quiet_mlflow()
+def _stored_model(uri: str, options: ModelOptions | None, workspace: Path | None) -> Classifier:
     import mlflow
 
     store, before = mlflow.get_tracking_uri(), os.environ.get("MLFLOW_TRACKING_URI")

@@ -2,7 +2,6 @@
 
 import getpass
 import json
-import logging
 import os
 import platform
 import subprocess
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from freq_shortcuts.base.borrowing import silenced
 from freq_shortcuts.base.errors import InputError, NothingToDo
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.base.folders import lock_on
@@ -29,8 +29,11 @@ _LONGEST_VALUE = 5000
 
 @dataclass(frozen=True)
 class TrackedRun:
+    """Without `paths`, it records no name of the user's image files."""
+
     client: "MlflowClient"
     id: str
+    paths: bool = True
 
     def log_settings(self, settings: Mapping[str, Any]) -> None:
         """Nested settings become parameters with dotted names, which can be searched."""
@@ -56,7 +59,9 @@ class TrackedRun:
     def log_dataset(self, name: str, digest: str, location: str) -> None:
         from mlflow.entities import Dataset, DatasetInput, InputTag
 
-        dataset = Dataset(name, digest, "local", json.dumps({"uri": location}))
+        dataset = Dataset(
+            name, digest, "local", json.dumps({"uri": location if self.paths else name})
+        )
         purpose = InputTag("mlflow.data.context", "training" if "train" in name else "evaluation")
         self.client.log_inputs(self.id, [DatasetInput(dataset, [purpose])])
 
@@ -67,19 +72,23 @@ class TrackedRun:
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         # The keys of a class map are the user's text, which a parameter's name can't hold.
-        if isinstance(value, Mapping) and not key.endswith(("class_map", "grid")):
+        if isinstance(value, Mapping) and not key.endswith(
+            ("class_map", "grid", "label_threshold")
+        ):
             yield from _flat(value, f"{prefix}{key}.")
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield f"{prefix}{key}", text
 
 
-def quiet_mlflow() -> None:
+@contextmanager
+def quiet_mlflow() -> Iterator[None]:
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     import mlflow  # which sets up its logger
 
-    logging.getLogger(mlflow.__name__).setLevel(logging.ERROR)
+    with silenced(mlflow.__name__):
+        yield
 
 
 def tracking_uri(root: Path) -> str:
@@ -91,16 +100,17 @@ def tracking_uri(root: Path) -> str:
 
 
 def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
-    quiet_mlflow()
+    """The experiment that MLflow's own variables name, or else ours."""
     from mlflow import MlflowClient, MlflowException
     from sqlalchemy.exc import DatabaseError
 
     chosen = os.environ.get("MLFLOW_TRACKING_URI")
+    name, number = (os.environ.get(f"MLFLOW_EXPERIMENT_{key}") for key in ("NAME", "ID"))
     # Two first runs at once would both create the tables.
     with lock_on(root / "mlflow.db"):
         try:
             client = MlflowClient(uri := tracking_uri(root))
-            experiment = client.get_experiment_by_name(EXPERIMENT)
+            experiment = client.get_experiment_by_name(name or EXPERIMENT)
         except (MlflowException, DatabaseError) as error:
             if "disk is full" in str(error):
                 raise
@@ -109,7 +119,19 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
                 f"({str(error).splitlines()[0][:200]}). Move a damaged mlflow.db away, and let "
                 "MLFLOW_TRACKING_URI name a database or a server."
             ) from None
-        if experiment and not chosen and experiment.artifact_location != (root / "mlruns").as_uri():
+        if number and not name:
+            found = (e for e in client.search_experiments() if e.experiment_id == number)
+            if (experiment := next(found, None)) is None:
+                raise InputError(f"MLflow has no experiment {number}. Check MLFLOW_EXPERIMENT_ID.")
+        if experiment and (name or number):  # it is the user's, and stays as it is
+            if experiment.lifecycle_stage == "deleted":
+                raise InputError(
+                    f"MLflow's experiment '{name}' is deleted. Restore it, or set another "
+                    "MLFLOW_EXPERIMENT_NAME."
+                )
+        elif (
+            experiment and not chosen and experiment.artifact_location != (root / "mlruns").as_uri()
+        ):
             # The workspace has moved, and an experiment's folder can't be changed.
             if experiment.lifecycle_stage == "deleted":
                 client.restore_experiment(experiment.experiment_id)
@@ -120,7 +142,7 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
         if experiment is None:
             artifacts = None if chosen else (root / "mlruns").as_uri()
             kind = {"mlflow.experimentKind": "custom_model_development"}
-            return client, client.create_experiment(EXPERIMENT, artifacts, kind)
+            return client, client.create_experiment(name or EXPERIMENT, artifacts, kind)
     if experiment.lifecycle_stage == "deleted":
         client.restore_experiment(experiment.experiment_id)
     return client, experiment.experiment_id
@@ -144,9 +166,16 @@ def _run_page(root: Path, study: str, pipeline: str, command: str) -> dict[str, 
 
 @contextmanager
 def tracked_run(
-    root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str
+    root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str, paths: bool = True
 ) -> Iterator[TrackedRun]:
     """The caller holds the study's `lock`, so any run of it that still looks alive is dead."""
+    with quiet_mlflow():
+        yield from _run(root, study, lock, tags, command, paths)
+
+
+def _run(
+    root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str, paths: bool
+) -> Iterator[TrackedRun]:
     client, experiment = _open_experiment(root)
     owner = fingerprint(platform.node(), str(lock))
     for dead in client.search_runs([experiment], f"status = 'RUNNING' and tags.lock = '{owner}'"):
@@ -154,7 +183,9 @@ def tracked_run(
     known = {f"version.{name}": version for name, version in versions().items()}
     all_tags = {"study": study, "lock": owner, **known, **tags}
     all_tags |= _run_page(root, study, tags["pipeline"], command)
-    run = TrackedRun(client, client.create_run(experiment, None, all_tags, study).info.run_id)
+    run = TrackedRun(
+        client, client.create_run(experiment, None, all_tags, study).info.run_id, paths
+    )
     try:
         yield run
     except NothingToDo:
@@ -162,7 +193,7 @@ def tracked_run(
         raise
     except Exception as error:
         with suppress(Exception):  # on a full disk, which is the error to report
-            run.log_tags({"error": str(error)})
+            run.log_tags({"error": str(error) if paths else type(error).__name__})
             client.set_terminated(run.id, "FAILED")
         raise
     except BaseException:

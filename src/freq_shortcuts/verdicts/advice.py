@@ -34,7 +34,7 @@ def data_advice(flagged: pd.DataFrame, columns: pd.DataFrame) -> list[str]:
         f"Balance `{column}`. Each class needs images of each of its values, in like shares: "
         f"{listing((f'`{name}`' for name in rows['class']), 3)} now "
         f"{'comes' if len(rows) == 1 else 'come'} mostly from "
-        f"{listing((f'`{value}`' for value in rows['value'].unique()), 3)}."
+        f"{listing((f'`{v}`' if v else 'one of them' for v in rows['value'].unique()), 3)}."
         for column, rows in _columns_of(flagged, columns).groupby("column", sort=False)
     ]
     caused = flagged[flagged["cause"] != ""]

@@ -15,21 +15,35 @@ GOES_WITH, TOTAL = 0.25, 0.95  # shares of the variance
 _CHANCE = 0.01
 _BINS, _MOST_VALUES = 4, 30
 _NAME_OF_A_LABEL = re.compile(r"\b(label|class|category|target|synset|wnid)")
+_NAME_OF_AN_ID = re.compile(r"\b(\w{0,2}id|uuid|no|nr|num|number|index|idx|key|unnamed)\b|#")
+_OF_ONE_PERSON = re.compile(
+    r"(patient|pat|subject|subj|participant|person|case|study|series|lesion|image|img)"
+    r" ?(instance ?)?(u?id|no|nr|num|number|name)?|[ps]id|mrn|accession.*"
+)
 
 
-def _levels(cells: pd.Series, classes: int) -> pd.Series | None:
+def _levels(name: str, cells: pd.Series, classes: int, units: np.ndarray) -> pd.Series | None:
     """Numbers and dates with many values are put in quarters. An id tells nothing."""
-    most, filled = max(_MOST_VALUES, 2 * classes), cells.replace("", "(empty)")
-    if cells.nunique() <= min(most, len(cells) // 5):
-        return filled
+    most, count, values = max(_MOST_VALUES, 2 * classes), len(set(units)), cells.nunique()
+    if _OF_ONE_PERSON.fullmatch(plain(name)):
+        return None
+    if values <= min(most, max(count // 5, 2)):
+        return cells.replace("", "(empty)")
+    filled = (cells != "").sum()
     numbers = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
     dates = pd.to_datetime(cells, errors="coerce", format="mixed", utc=True)
-    for values in (numbers, dates):
-        if values.notna().sum() >= 0.9 * (cells != "").sum() > 0:
-            part = (values.rank(pct=True) * _BINS).map(np.ceil)
-            ordered = cells[values.dropna().sort_values().index].groupby(part)
-            return part.map(ordered.first() + " to " + ordered.last()).fillna("(empty)")
-    return None
+    is_date = dates.notna().sum() >= 0.9 * filled and cells.str.len().max() >= 8
+    if numbers.notna().sum() >= 0.9 * filled:
+        whole = bool((numbers.dropna() % 1 == 0).all())
+        serial = values >= 0.9 * min(count, filled) or numbers.min() >= 10_000
+        if not is_date and (_NAME_OF_AN_ID.search(plain(name)) or (whole and serial)):
+            return None
+    elif not is_date:
+        return None
+    order = dates if is_date else numbers
+    part = (order.rank(pct=True) * _BINS).map(np.ceil)
+    ordered = cells[order.dropna().sort_values().index].groupby(part)
+    return part.map(ordered.first() + " to " + ordered.last()).fillna("(empty)")
 
 
 def _is_the_label(name: str, levels: pd.Series, names: pd.Series) -> bool:
@@ -43,9 +57,12 @@ def _is_the_label(name: str, levels: pd.Series, names: pd.Series) -> bool:
 def _explained(sums: np.ndarray, counts: np.ndarray, squares: np.ndarray) -> np.ndarray:
     """The share of each target's variance that the levels explain, or 0 if chance could.
 
-    `sums [levels, targets]` are of the targets, and `squares [targets]` of their squares.
+    `sums [levels, targets]` are of the targets, and `squares [targets]` of their squares. A unit of
+    evidence counts as 1 in each, however many images it has.
     """
     count, levels = counts.sum(), len(counts)
+    if not 1 < levels < count - 0.5:
+        return np.zeros(sums.shape[1])
     mean = sums.sum(0) ** 2 / count
     share = ((sums**2 / counts[:, None]).sum(0) - mean) / np.maximum(squares - mean, 1e-12)
     chance = special.betainc((count - levels) / 2, (levels - 1) / 2, 1 - share.clip(0, 1))
@@ -58,11 +75,14 @@ def associations(
     labels: np.ndarray,
     class_names: Sequence[str],
     strengths: Mapping[int, pd.Series],
+    groups: np.ndarray | None = None,
 ) -> pd.DataFrame:
     """A row for each class and column. `strengths` has a class's cue by the images' row numbers."""
+    units = np.arange(len(labels)) if groups is None else groups
+    weights = pd.Series(1 / np.bincount(units)[units])
     names, tables = pd.Series(np.array(list(class_names))[labels]), [COLUMNS.of()]
     for column, cells in columns.reset_index(drop=True).items():
-        levels = _levels(cells, len(class_names))
+        levels = _levels(str(column), cells, len(class_names), units)
         if levels is None or levels.nunique() < 2 or _is_the_label(str(column), levels, names):
             continue
         counts = pd.crosstab(levels, labels)
@@ -74,15 +94,18 @@ def associations(
         typical = (own - rest).argmax(0), np.arange(len(sizes))
         with_cue = {}
         for label, values in strengths.items():
-            parts = values.groupby(levels[values.index]).agg(["sum", "size"]).to_numpy()
-            squares = np.array([(values**2).sum()])
+            shares = weights[values.index]
+            both = pd.DataFrame({"sum": values * shares, "count": shares})
+            parts = both.groupby(levels[values.index]).sum().to_numpy()
+            squares = np.array([(values**2 * shares).sum()])
             with_cue[label] = _explained(parts[:, :1], parts[:, 1], squares)[0]
         table: dict[str, Any] = {
             "class": list(class_names),
             "label": counts.columns,
             "column": column,
         }
-        table |= {"with_label": _explained(counts.to_numpy(float), each, sizes)}
+        weighted = pd.crosstab(levels, labels, weights, aggfunc="sum").fillna(0).to_numpy()
+        table |= {"with_label": _explained(weighted, weighted.sum(1), weighted.sum(0))}
         table |= {"with_cue": counts.columns.map(with_cue), "value": counts.index[typical[0]]}
         table |= {"in_class": own[typical], "in_others": rest[typical]}
         tables.append(COLUMNS.of(pd.DataFrame(table)))
@@ -102,8 +125,17 @@ def column_sentences(columns: pd.DataFrame) -> dict[int, str]:
     return {
         label: f"The column `{row['column']}` goes with the class"
         + " and with this cue" * bool(row["both"])
-        + f": it is `{row['value']}` for {row['in_class']:.0%} of `{row['class']}`, and for "
-        f"{row['in_others']:.0%} of the other images."
+        + (f": it is `{row['value']}`" if row["value"] else ": it has one value")
+        + f" for {row['in_class']:.0%} of `{row['class']}`, and for {row['in_others']:.0%} of the "
+        "other images."
         for label, row in telling(columns).to_dict("index").items()
         if isinstance(label, int)
     }
+
+
+def without_values(columns: pd.DataFrame, sentences: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
+    """The table of `columns`, and the verdicts' `sentences`, with none of the user's values."""
+    blank = columns.assign(value="")
+    for told, untold in zip(*(column_sentences(c).values() for c in (columns, blank)), strict=True):
+        sentences = sentences.str.replace(told, untold, regex=False)
+    return blank, sentences

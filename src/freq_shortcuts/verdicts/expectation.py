@@ -62,7 +62,7 @@ def expected_accuracy(
     shown = traces["passes"] | counted & (traces["stands_out"] | traces["doubtful"])
     rows = pd.concat([masks, traces[shown & (traces["complete"] | (traces["kind"] != "detail"))]])
     sure = rows["label"].isin(findings["label"][findings["confirmed"]])
-    rates, counts = (recall[name].to_numpy(float) for name in ("recall", "n_images"))
+    rates, counts = (recall[name].to_numpy(float) for name in ("recall", "n_units"))
     plain, low, high = mean_of_rates(rates, counts)
     value = _accuracy(rates, rows.assign(weight=np.where(sure, 1, _UNCONFIRMED)))
     doubt = _DOUBT * (plain - value) + _LEAST_DOUBT * bool(len(rows))

@@ -1,7 +1,11 @@
 """Images and labels in an `.npz` file."""
 
 import zipfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image
@@ -9,67 +13,79 @@ from PIL import Image
 from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.base.tables import composed
+from freq_shortcuts.images.flags import classes_of_values
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.labelling import label_images
+from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.limits import MOST_ARRAY_BYTES
-from freq_shortcuts.images.one_hot import flagged_classes, is_flags
-from freq_shortcuts.images.options import SPLIT_KINDS, ImageOptions, Purpose
+from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.images.splits import SPLIT_KINDS
 
 _IMAGES = ("images", "x", "imgs", "data", "arr_0")
 _LABELS = ("labels", "y", "targets", "arr_1")
 _NAMES = ("class_names", "classes")
 
 
-def npz_images(path: Path, options: ImageOptions, purpose: Purpose) -> IndexedImages:
+def stored_images(place: Place) -> Layout | None:
+    """The safetensors file that a pipeline wrote."""
+    if place.path.suffix.lower() != ".safetensors":
+        return None
+    place.options.refuse(place.path, *ImageOptions.model_fields)
+    return Layout(lambda _: ImageSet.load(place.path))
+
+
+def npz_file(place: Place) -> Layout | None:
     """A split's arrays have its name before or after theirs, as in `x_test` or `test_images`."""
-    options.refuse(path, "image_root")
+    if (path := place.path).suffix.lower() != ".npz" or path.is_dir():
+        return None
+    place.options.refuse(path, "image_root")
+    with _arrays(path) as file:
+        splits = {word for key in file for word in key.lower().split("_") if word in SPLIT_KINDS}
+    return Layout(partial(_split_images, path, place.options), splits)
+
+
+@contextmanager
+def _arrays(path: Path) -> Iterator[Any]:
     try:
         with zipfile.ZipFile(path) as archive:
-            if sum(entry.file_size for entry in archive.infolist()) > MOST_ARRAY_BYTES:
-                raise InputError(
-                    f"{path} is over {MOST_ARRAY_BYTES >> 30} GB. Save a sample of it."
-                )
+            size = sum(entry.file_size for entry in archive.infolist())
+        if size > MOST_ARRAY_BYTES:
+            raise InputError(f"{path} is over {MOST_ARRAY_BYTES >> 30} GB. Save a sample of it.")
         with np.load(path) as file:
-            keys = {key.lower(): key for key in file}
-            splits = {word for key in keys for word in key.split("_") if word in SPLIT_KINDS}
-            split = options.chosen_split(path, splits, purpose)
-
-            def array(given: str | None, names: tuple[str, ...], setting: str) -> np.ndarray:
-                for name in [given.lower()] if given else names:
-                    for key in (f"{name}_{split}", f"{split}_{name}", name):
-                        if key in keys:
-                            return np.asarray(file[keys[key]])
-                raise InputError(
-                    f"{path} has no array '{given or names[0]}', only {listing(file)}. Name the "
-                    f"right one in {setting}."
-                )
-
-            pixels = array(options.path_column, _IMAGES, "path_column")
-            labels = array(options.label_column, _LABELS, "label_column")
-            groups = (
-                array(options.group_column, (), "group_column") if options.group_column else None
-            )
-            known = next((file[keys[name]] for name in _NAMES if name in keys), None)
+            yield file
     except InputError:
         raise
     except (OSError, ValueError, zipfile.BadZipFile) as error:
         raise InputError(
             f"{path} can't be read ({error}). Save plain arrays of numbers or text with np.savez."
         ) from None
-    pixels = _channels_last(pixels, path)
-    labels = np.array(flagged_classes(labels, path)) if is_flags(labels) else labels
-    if any(a is not None and a.size != len(pixels) for a in (labels, groups)):
+
+
+def _split_images(path: Path, options: ImageOptions, split: str | None) -> IndexedImages:
+    with _arrays(path) as file:
+        keys = {key.lower(): key for key in file}
+
+        def array(given: str | None, names: tuple[str, ...], setting: str) -> np.ndarray:
+            for name in [given.lower()] if given else names:
+                for key in (f"{name}_{split}", f"{split}_{name}", name):
+                    if key in keys:
+                        return np.asarray(file[keys[key]])
+            raise InputError(
+                f"{path} has no array '{given or names[0]}', only {listing(file)}. Name the "
+                f"right one in {setting}."
+            )
+
+        pixels = _channels_last(array(options.path_column, _IMAGES, "path_column"), path)
+        labels = array(options.label_column, _LABELS, "label_column")
+        groups = array(options.group_column, (), "group_column") if options.group_column else None
+        known = next((_texts(file[keys[name]]) for name in _NAMES if name in keys), None)
+    labels = labels.ravel() if labels.size == len(pixels) else labels
+    if labels.shape[:1] != (len(pixels),) or (groups is not None and groups.size != len(pixels)):
         raise InputError(f"{path} has {len(pixels)} images. Give each one label, and one group.")
-    names = _texts(labels.astype(int) if labels.dtype == bool else labels)
-    classes = None if known is None else _texts(known)
-    if classes and labels.dtype.kind in "iuf":
-        if not 0 <= labels.min() <= labels.max() < len(classes):
-            raise InputError(f"{path} names {len(classes)} classes. Number its labels from 0.")
-        names = [classes[int(label)] for label in labels.flat]
-    if classes and (unknown := set(names) - set(classes)):
-        raise InputError(f"{path} has labels that its class names lack: {listing(unknown)}.")
+    classes = classes_of_values(list(labels), path, known, options.label)
     members = None if groups is None else _texts(groups)
-    chosen = label_images(path, names, options.class_names(), members, classes)
+    chosen = label_images(path, classes, options.class_names(), members)
     white = _white(pixels, path)
 
     def fetch(row: int) -> Image.Image:
