@@ -141,6 +141,7 @@ LAYOUTS = {
     "class folders": folders("{c}/{n}.png"),
     "folders for patients in classes": folders("{c}/patient{n}/1.png"),
     "an unpacked archive": folders("archive/set/{c}/{n}.png"),
+    "a copy beside the classes": folders("{c}/{n}.png", "set/{c}/{n}.png"),
     "splits": folders("val/{c}/{n}.png", "train/{c}/{n}.png"),
     "doubled splits": folders("seg_test/seg_test/{c}/{n}.png", "seg_train/seg_train/{c}/{n}.png"),
     "a split with no labels": folders("ValidSet/{c}/{n}.png", "TestSet/{n}.png"),
@@ -193,11 +194,16 @@ def test_the_classes_are_printed_with_their_counts(tmp_path, capsys):
         (["10253/1.png", "12749/1.png"], "patients"),
         (["images/1.png", "masks/1.png"], "kinds of files"),
         (["fit/a/1.png", "fit/b/1.png", "kept/a/1.png", "kept/b/1.png"], "either may be"),
+        ([f"{s}/images/{c}/1.png" for s in ("fit", "kept") for c in "ab"], "either may be"),
+        ([f"{s}/p{s}/s1_{c}/1.png" for s in "ab" for c in ("positive", "negative")], "hold both"),
+        (["no/1.png", "yes/1.png", "pred/1.png"], "pred seems to be no class"),
     ],
 )
 def test_folders_that_are_no_classes_are_refused_unless_the_user_insists(tmp_path, paths, reason):
     write(tmp_path, paths).joinpath("truth.csv").write_text("a,b\n1,2")
-    with pytest.raises(fs.InputError, match=f"{reason}.*(truth.csv|fit).*--class-folders"):
+    with pytest.raises(
+        fs.InputError, match=f"{reason}.*(truth.csv|fit|path and label|Move it).*--class-folders"
+    ):
         fs.open_images(tmp_path)
     assert fs.open_images(tmp_path, class_folders=True).class_names[0] == min(paths).split("/")[0]
 
@@ -298,6 +304,18 @@ def test_several_labels_in_one_cell(tmp_path, cells):
         fs.open_images(table := labelled(tmp_path, "labels", *cells))
     assert refusal.value.names == ("a", "b")
     assert classes(table, label="a") == {0: "a", 1: "no a", 2: "a", 3: "no a"}
+
+
+def test_numbers_with_spaces_between_them_are_several_labels(tmp_path):
+    table = labelled(tmp_path, "Target", "16 0", "7", "7 16")
+    assert classes(table, label="7") == {0: "no 7", 1: "7", 2: "7"}
+
+
+def test_a_list_whose_labels_are_not_found_names_its_columns(tmp_path):
+    (table := write(tmp_path, ["0.png", "1.png"]) / "l.txt").write_text("0.png\ta\t3\n1.png\tb\t4")
+    with pytest.raises(fs.InputError, match="only path, column 2, column 3.*--label-column"):
+        fs.open_images(table)
+    assert classes(table, label_column="column_2") == {0: "a", 1: "b"}
 
 
 def test_hugging_faces_lists_of_labels_go_by_their_names(tmp_path):

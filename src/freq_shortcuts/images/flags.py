@@ -26,7 +26,7 @@ class SeveralLabels(InputError):
         super().__init__(
             f"In {source}, an image can have several labels, or none. To take each in turn, use "
             "`freq-shortcuts audit` or fs.audit. Or set label (--label) to one of "
-            f"{listing(names)}."
+            f"{listing(names)}. If one column holds the classes, name it in label_column."
         )
 
 

@@ -62,4 +62,6 @@ def chosen_split(
                 say_once(f"Using the split '{found[0]}' of {source}{meaning}.")
             return found[0]
     remedy = "Set split to one of them." if purpose != "train" else "Call one of them train."
+    if purpose == "test" and set(kinds.values()) == {"train"}:
+        remedy = "Give labelled test images, or if the model wasn't trained on these, set split."
     raise InputError(f"'{source}' has the splits {listing(names)}. {remedy}")

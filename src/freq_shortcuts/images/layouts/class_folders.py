@@ -18,16 +18,21 @@ from freq_shortcuts.images.limits import check_count
 def class_folders(place: Place) -> Layout | None:
     if not place.path.is_dir():
         return None
-    return Layout(lambda _: files_by_class(place, subfolders(place.path)))
+    folders = subfolders(place.path)
+    for name, folder in list(folders.items()) if not place.options.class_folders else ():
+        if len(inner := subfolders(folder)) > 1 and inner.keys() <= folders.keys() - {name}:
+            say_once(f"Leaving out {folders.pop(name)}, which holds the same classes again.")
+    return Layout(lambda _: files_by_class(place, folders))
 
 
 def files_by_class(place: Place, folders: Mapping[str, Path]) -> ImageFiles:
     """`folders` has each class's folder, by its name."""
     root, options, lists = place.path, place.options, listing(not_classes.lists_beside(place), 3)
     if len(folders) < 2:
+        held = "one class folder" if folders else "no class folders"
         raise InputError(
-            f"'{root}' holds {len(folders)} class folders. Put each class's images in a folder "
-            f"of its own, for at least two classes, or give a list{f' ({lists})' * bool(lists)}."
+            f"'{root}' holds {held}. Put each class's images in a folder of its own, for at least "
+            f"two classes, or give a list{f' ({lists})' * bool(lists)}."
         )
     if doubted := not options.class_folders:
         not_classes.check_names(place, folders)

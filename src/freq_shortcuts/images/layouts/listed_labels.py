@@ -7,16 +7,19 @@ from contextlib import suppress
 
 import pandas as pd
 
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.base.tables import TextTable, column_name, composed
 from freq_shortcuts.images.flags import flagged_classes, flags_of, flags_of_lists, is_flags
 from freq_shortcuts.images.labelling import UNKNOWN, Classes
 from freq_shortcuts.images.options import ImageOptions
 
 LABELS = "label class class_name label_name category target labels finding_labels tags".split()
-HINT = "Name them so, or set path_column and label_column."
 _NOT_FLAGS = ["is_valid", "split", "partition", "fold"]
 _STRAY = 0.05  # up to this share of other values is taken for mistakes in a column of flags
+
+
+class Unlabelled(InputError):
+    """A list names files, and no labels."""
 
 
 def listed_classes(
@@ -32,8 +35,10 @@ def listed_classes(
             headed = flags.rename(columns=lambda name: composed(table.headings[name]))
             return flagged_classes(headed, table.path, options.label, "line"), list(flags.columns)
     if column is None:
-        raise InputError(
-            f"{table.path} has no header with the columns {taken}, {wanted[0]}. {HINT}"
+        headings = listing(table.headings.values(), 12)
+        raise Unlabelled(
+            f"{table.path} has no column '{wanted[0]}', only {headings}. "
+            "Name the labels' column in label_column (--label-column)."
         )
     cells, names = table.cells[column].map(composed), known.get(column)
     if (listed := _listed_in_cells(cells, column, names, bool(options.label))) is not None:
@@ -82,7 +87,9 @@ def _listed_in_cells(
         lists = {text: re.split(separators, text) for text in texts}
         alone = any(len(parts) > 1 and texts & set(parts) for parts in lists.values())
         spaced = any(len(text.split()) > 1 and texts & set(text.split()) for text in texts)
-        if spaced and not alone and column in ("labels", "tags") and _share_words(texts):
+        spaced &= column in ("labels", "tags") and _share_words(texts)
+        numbers = all(re.fullmatch(r"\d+( +\d+)*", text) for text in texts)
+        if not alone and (spaced or (numbers and " " in "".join(texts))):
             lists, alone = {text: text.split() for text in texts}, True
         if not (asked or alone or (column != "class" and _share_parts(lists))):
             return None

@@ -15,10 +15,9 @@ from freq_shortcuts.base.progress import say_once
 from freq_shortcuts.base.tables import PARQUET, WORKBOOKS, Rows, TextTable, column_name, read_table
 from freq_shortcuts.images.decoding import EXTENSIONS, File
 from freq_shortcuts.images.files import ImageFiles, labelled_files
-from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.folders import subfolders
 from freq_shortcuts.images.layouts.layout import Layout, Place
-from freq_shortcuts.images.layouts.listed_labels import HINT, LABELS, listed_classes
+from freq_shortcuts.images.layouts.listed_labels import LABELS, Unlabelled, listed_classes
 from freq_shortcuts.images.layouts.listed_paths import located
 from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions
@@ -26,6 +25,7 @@ from freq_shortcuts.images.splits import SPLIT_KINDS
 
 _PATHS = "path filepath file_path image_path img_path file filename file_name image".split()
 _PATHS += "image_name img_filename image_index image_id id".split()
+_HINT = "Add such a first line, or if it has one, set path_column and label_column."
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _NO_PICTURES = (".zip", ".tar", ".gz", ".tgz", ".npy", ".arrow", ".h5", ".json")
 
@@ -40,7 +40,7 @@ def listed_files(place: Place) -> Layout:
     check_count(_line_count(path) - 1, path)
     paths = [column_name(options.path_column)] if options.path_column else _PATHS
     labels = [column_name(options.label_column)] if options.label_column else LABELS
-    read = partial(read_table, path, hint=HINT, completed=_with_header)
+    read = partial(read_table, path, hint=_HINT, completed=_with_header)
     try:
         table = read(*((where, what) for where in paths for what in labels))
     except InputError as error:
@@ -69,9 +69,8 @@ def metadata_folder(place: Place) -> Layout | None:
         return None
     try:
         return listed_files(place.inside(path))
-    except InputError as error:
-        unlabelled = HINT in str(error) and not isinstance(error, SeveralLabels)
-        if unlabelled and len(subfolders(place.path)) > 1 and not place.options.label_column:
+    except Unlabelled:
+        if len(subfolders(place.path)) > 1 and not place.options.label_column:
             return None
         raise
 
@@ -94,7 +93,8 @@ def _with_header(rows: Rows) -> Rows:
     if first is None:
         return rows
     if first == filled[0]:
-        return {0: ["path", "label"]} | rows if len(rows[first]) == 2 else rows
+        others = [f"column {n}" for n in range(2, len(rows[first]) + 1)]
+        return {0: ["path", *(["label"] if len(others) == 1 else others)]} | rows
     header = filled[filled.index(first) - 1]
     named = set(map(column_name, rows[header])) & set(_PATHS)
     if len(rows[header]) == len(rows[first]) - 1 and not named:

@@ -27,6 +27,8 @@ _ID = re.compile(r"\d+(\.\d+){4,}|[1-9]\d{4,}|(?=.*\d)[0-9a-f-]{16,}", re.IGNORE
 _LABEL_COLUMNS = [*LABELS, "y", "dx", "diagnosis", "finding", "breed", "species", "level"]
 _OF_A_CLASS = re.compile("class|label|categor|name|wnid|synset")
 _LISTS, _LARGEST_LIST = (".csv", ".tsv", *JSON_LINES, *WORKBOOKS), 100 << 20
+_NO_CLASS = "test val valid validation pred predict prediction unlabeled unlabelled".split()
+_OUTCOMES = ({"positive", "negative"}, {"normal", "abnormal"}, {"benign", "malignant"})
 _MOSTLY, _HEADERS_READ = 0.9, 5
 
 
@@ -35,9 +37,14 @@ def lists_beside(place: Place) -> list[Path]:
     return [path for f in folders for path in files_in(f) if path.suffix.lower() in _LISTS]
 
 
+def lists_in(folder: Path) -> list[Path]:
+    return [path for path in files_in(folder) if path.suffix.lower() in (*_LISTS, ".txt")]
+
+
 def refusal(place: Place, reason: str, remedy: str = "") -> InputError:
     """Without a `remedy`, the user is pointed to a list."""
-    lists = listing(lists_beside(place), 3)
+    inner = [path for f in list(subfolders(place.path).values())[:5] for path in lists_in(f)]
+    lists = listing(lists_beside(place) or inner, 3)
     remedy = remedy or (
         f"Give the list that holds the labels ({lists})"
         if lists
@@ -59,7 +66,9 @@ def check_names(place: Place, folders: Mapping[str, Path]) -> None:
     count = max(Counter(re.sub(r"\d+", "", name) for name in folders).values())
     if _most(_is_a_piece(name, 2 * count > len(folders)) for name in folders):
         raise refusal(place, f"the folders {shown} seem to be patients or parts, not classes")
-    inner = {name: subfolders(folder) for name, folder in folders.items()}
+    if odd := [name for name in folders if name.lower() in _NO_CLASS]:
+        raise refusal(place, f"the folder {odd[0]} seems to be no class", "Move it away")
+    inner = {name: _inner_folders(folder) for name, folder in folders.items()}
     counts = Counter(name for names in inner.values() for name in names)
     shared = [name for name, count in counts.items() if count > 1]
     kinds_of_files = any(name.lower() in IMAGE_FOLDERS for name in shared)
@@ -75,6 +84,15 @@ def check_names(place: Place, folders: Mapping[str, Path]) -> None:
             f"If the inner ones are, give one of the outer, such as {min(folders.values())}, "
             "or a list with the columns path and label",
         )
+
+
+def _inner_folders(folder: Path) -> dict[str, Path]:
+    """Through a lone `images/`."""
+    inner = subfolders(folder)
+    lone = [
+        path for name, path in inner.items() if len(inner) == 1 and name.lower() in IMAGE_FOLDERS
+    ]
+    return subfolders(lone[0]) if lone else inner
 
 
 def _most(answers: Iterator[object]) -> bool:
@@ -103,6 +121,18 @@ def check_contents(place: Place, found: Mapping[str, Sequence[Path]]) -> None:
     patients = [set(header_columns(paths).get("patient", [""])) for paths in few]
     if all(len(ids) == 1 for ids in patients) and len(set.union(*patients) - {""}) == len(found):
         raise refusal(place, "each folder holds the files of one PatientID")
+    below = [
+        {
+            folder.name
+            for p in paths
+            for folder in p.parents[: len(p.relative_to(place.path).parts) - 2]
+        }
+        for paths in found.values()
+    ]
+    words = [{word for name in names for word in words_of(name)} for names in below]
+    if pair := next((pair for pair in _OUTCOMES if _most(pair <= own for own in words)), None):
+        reason = f"the folders {listing(found, 3)} each hold both {' and '.join(sorted(pair))} ones"
+        raise refusal(place, reason, "Give a list with the columns path and label")
     for path in lists_beside(place):
         table = None
         with suppress(InputError):  # it is a table of something else

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from freq_shortcuts.base.errors import listing
 from freq_shortcuts.base.progress import say_once
 from freq_shortcuts.images.folders import files_below, files_in, is_image, subfolders
 from freq_shortcuts.images.image_set import ImageSource
@@ -9,6 +10,7 @@ from freq_shortcuts.images.layouts.class_folders import files_by_class
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.lists import metadata_of
 from freq_shortcuts.images.layouts.masks import IMAGE_FOLDERS, is_mask_folder
+from freq_shortcuts.images.layouts.not_classes import lists_in
 from freq_shortcuts.images.splits import SPLIT_KINDS, split_kind
 
 
@@ -54,7 +56,12 @@ def split_folders(place: Place) -> Layout | None:
         return None
     labelled = [name for name, folder in folders.items() if _has_labels(folder)]
     for name in sorted(folders.keys() - labelled):
-        say_once(f"Leaving out {folders[name]}, which has no class folders.")
+        beside = [
+            path for path in lists_in(place.path) if split_kind(path.stem) == split_kind(name)
+        ]
+        lists = listing(lists_in(folders[name]) + beside, 2)
+        hint = f" To use it, give its list ({lists})." * bool(lists)
+        say_once(f"Leaving out {folders[name]}, which has fewer than two class folders.{hint}")
 
     def read(split: str | None) -> ImageSource:
         inner = place.inside(folders[str(split)]).layout()
