@@ -196,6 +196,7 @@ def test_the_classes_are_printed_with_their_counts(tmp_path, capsys):
         (["fit/a/1.png", "fit/b/1.png", "kept/a/1.png", "kept/b/1.png"], "either may be"),
         ([f"{s}/images/{c}/1.png" for s in ("fit", "kept") for c in "ab"], "either may be"),
         ([f"{s}/p{s}/s1_{c}/1.png" for s in "ab" for c in ("positive", "negative")], "hold both"),
+        ([f"{s}/{c}/1.png" for s in ("fit", "kept/drawn") for c in "ab"], "either may be"),
         (["no/1.png", "yes/1.png", "pred/1.png"], "pred seems to be no class"),
     ],
 )

@@ -136,6 +136,7 @@ def test_a_list_from_another_machine_needs_its_root(folder):
         (["path,label", *rows(), ",a"], "line 8: path is ''"),
         (["path,label", *rows(), "images/a/0.png,é b"], "another label"),
         (["path,label", *rows(), "images/a/7.png,A"], "'A' and 'a'"),
+        (["path,label", *rows(), "images/a/7.png,a."], "'a' and 'a.'"),
         (["path,label", *rows(), "images/a/7.png,a"], r"7\.png: No such file"),
     ],
 )

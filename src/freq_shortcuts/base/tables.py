@@ -144,7 +144,9 @@ def _readings(path: Path) -> Iterator[Rows]:
             frame = pd.read_parquet(path, dtype_backend="pyarrow")
             yield _frame_rows(frame.reset_index(drop=frame.index.name is None))
         elif suffix in JSON_LINES:
-            records = [json.loads(line) for line in text_of(path).split("\n") if line.strip()]
+            records = [
+                json.loads(line) for line in io.StringIO(text_of(path), None) if line.strip()
+            ]
             yield _frame_rows(pd.DataFrame(records, dtype=object))
         elif suffix in WORKBOOKS:
             for sheet in _sheets(path):

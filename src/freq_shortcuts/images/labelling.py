@@ -1,6 +1,7 @@
 """From the labels that a source gives its images to numbered classes."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -138,6 +139,6 @@ def group_numbers(groups: Sequence[object]) -> Tensor:
 def _check_spelling(source: object, names: set[str]) -> None:
     spellings = defaultdict(list)
     for name in sorted(names):
-        spellings[name.casefold()].append(f"'{name}'")
+        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(f"'{name}'")
     if mixed := [" and ".join(found) for found in spellings.values() if len(found) > 1]:
         raise InputError(f"'{source}' has the labels {mixed[0]}. Spell a class in one way.")

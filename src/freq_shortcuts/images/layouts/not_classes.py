@@ -29,7 +29,7 @@ _OF_A_CLASS = re.compile("class|label|categor|name|wnid|synset")
 _LISTS, _LARGEST_LIST = (".csv", ".tsv", *JSON_LINES, *WORKBOOKS), 100 << 20
 _NO_CLASS = "test val valid validation pred predict prediction unlabeled unlabelled".split()
 _OUTCOMES = ({"positive", "negative"}, {"normal", "abnormal"}, {"benign", "malignant"})
-_MOSTLY, _HEADERS_READ = 0.9, 5
+_MOSTLY, _PROBED = 0.9, 5
 
 
 def lists_beside(place: Place) -> list[Path]:
@@ -70,6 +70,9 @@ def check_names(place: Place, folders: Mapping[str, Path]) -> None:
         raise refusal(place, f"the folder {odd[0]} seems to be no class", "Move it away")
     inner = {name: _inner_folders(folder) for name, folder in folders.items()}
     counts = Counter(name for names in inner.values() for name in names)
+    for own in inner.values():  # such as photo/dog beside renditions/sketch/dog
+        deeper = {name for folder in list(own.values())[:_PROBED] for name in subfolders(folder)}
+        counts.update((deeper - own.keys()) & counts.keys())
     shared = [name for name, count in counts.items() if count > 1]
     kinds_of_files = any(name.lower() in IMAGE_FOLDERS for name in shared)
     if (
@@ -117,7 +120,7 @@ def _is_a_piece(name: str, in_a_series: bool) -> bool:
 
 def check_contents(place: Place, found: Mapping[str, Sequence[Path]]) -> None:
     """By what DICOM's headers, and any list nearby, say of the images `found` in each folder."""
-    few = [paths[:: max(1, len(paths) // _HEADERS_READ)] for paths in found.values()]
+    few = [paths[:: max(1, len(paths) // _PROBED)] for paths in found.values()]
     patients = [set(header_columns(paths).get("patient", [""])) for paths in few]
     if all(len(ids) == 1 for ids in patients) and len(set.union(*patients) - {""}) == len(found):
         raise refusal(place, "each folder holds the files of one PatientID")
