@@ -14,10 +14,10 @@ from hypothesis import strategies as st
 from torch import nn
 
 import freq_shortcuts as fs
-from freq_shortcuts.cues.gauges import Levels
 from freq_shortcuts.cues.naming import Namer
 from freq_shortcuts.cues.survey import Survey
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.models import jobs
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.winograd import Winograd

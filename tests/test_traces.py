@@ -15,9 +15,10 @@ from torch.nn.functional import avg_pool2d, conv2d, interpolate, pad
 
 import freq_shortcuts as fs
 from freq_shortcuts.cues import exchanges
-from freq_shortcuts.cues.gauges import Gauge, Levels
+from freq_shortcuts.cues.gauges import Gauge
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.images.traces import TRACES

@@ -20,7 +20,9 @@ class Record:
     """The base of dataclasses that can be stored. A file can name no other type."""
 
     def __init_subclass__(cls) -> None:
-        _TYPES[type_name(cls)] = cls
+        if _TYPES.get(name := type_name(cls), cls).__module__ != cls.__module__:
+            raise TypeError(f"Another record is called {name}, and files know it by that name.")
+        _TYPES[name] = cls
 
 
 def write_record(path: Path, value: Any) -> None:

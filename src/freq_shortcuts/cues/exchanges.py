@@ -12,8 +12,9 @@ from torch import Tensor
 
 from freq_shortcuts.cues import signatures
 from freq_shortcuts.cues.cue import Control, Cue
-from freq_shortcuts.cues.gauges import Gauge, Levels
+from freq_shortcuts.cues.gauges import Gauge
 from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.spectrum.cosines import cell_means, cosines, from_cosines, opponent, polar
 from freq_shortcuts.spectrum.spikes import z_score
 from freq_shortcuts.verdicts.observations import OWN_SIDE

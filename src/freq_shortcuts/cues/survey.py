@@ -9,8 +9,9 @@ import torch
 from sklearn.covariance import ledoit_wolf
 from torch import Tensor
 
-from freq_shortcuts.cues.gauges import Gauge, Levels
+from freq_shortcuts.cues.gauges import Gauge
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.levels import Levels
 
 _STEPS, _ODD = 30, 2.3
 _LEAST_SPREAD = 0.03  # or a background that never varies would make any change of it enormous

@@ -19,11 +19,11 @@ from freq_shortcuts.cues.exchanges import (
     Place,
     Tone,
 )
-from freq_shortcuts.cues.gauges import Levels
 from freq_shortcuts.cues.naming import Namer
 from freq_shortcuts.cues.survey import Survey, standing_apart
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.levels import Levels
 
 SMALLEST_SIDE, _FEWEST_IMAGES = 16, 3
 _GAP_WORTH_A_NAME = 1.7

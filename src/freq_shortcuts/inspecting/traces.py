@@ -11,13 +11,14 @@ from torch import Tensor
 
 from freq_shortcuts.base.progress import progress
 from freq_shortcuts.cues.exchanges import Border, Envelope, Place, Tone
-from freq_shortcuts.cues.gauges import Gauge, Levels, Readings
+from freq_shortcuts.cues.gauges import Gauge, Readings
 from freq_shortcuts.cues.naming import Namer
 from freq_shortcuts.cues.survey import Survey, standing_apart
 from freq_shortcuts.cues.traces import SMALLEST_SIDE
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.images.sampling import sample_of, search_half
 from freq_shortcuts.inspecting.views import Views
 from freq_shortcuts.verdicts.decision import FEWEST_IMAGES

@@ -1,0 +1,1 @@
+"""Models that were trained on real images from two sources, and their clean twins."""

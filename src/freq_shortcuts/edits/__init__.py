@@ -1,0 +1,1 @@
+"""Signatures, which measure how images were made, and edits, which make them as others were."""

@@ -1,0 +1,59 @@
+"""Edits that take a part of another image, the donor. They carry traces that no fitted map can."""
+
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.fingerprints import derived_seed
+from freq_shortcuts.base.records import Record
+from freq_shortcuts.edits.edit import Edit
+from freq_shortcuts.spectrum.cosines import cosines, from_cosines, polar
+
+_FINE = (0.3, 0.5)  # shares of Nyquist's frequency, between which the donor takes over
+_SURROUND = (0.75, 0.95)  # the same for the distance from the middle, in half sides
+
+
+def _ramp(values: Tensor, start: float, end: float) -> Tensor:
+    return ((values - start) / (end - start)).clamp(0, 1)
+
+
+def from_the_middle(height: int, width: int) -> Tensor:
+    """`[H, W]`: each pixel's distance from the middle, which is 1 at the middle of an edge."""
+    return torch.hypot(torch.linspace(-1, 1, height)[:, None], torch.linspace(-1, 1, width))
+
+
+@dataclass(frozen=True, eq=False)
+class _FromDonors(Edit, Record):
+    donors: Tensor
+    damages: ClassVar[bool] = True
+
+    @classmethod
+    def fitted(cls, source: Tensor, target: Tensor) -> Self:
+        return cls(target)
+
+    def _differences(self, images: Tensor) -> Tensor:
+        """From each image to a donor that follows from it alone."""
+        seeds = (255 * images[:, 0, ::4, ::4]).round().cpu()
+        return self.donors[[derived_seed(s) % len(self.donors) for s in seeds]].to(images) - images
+
+
+@dataclass(frozen=True, eq=False)
+class DonorDetail(_FromDonors):
+    """An image keeps its coarse structure, and gets a donor's fine detail."""
+
+    def __call__(self, images: Tensor) -> Tensor:
+        share = _ramp(polar(*images.shape[2:])[0], *_FINE).to(images)
+        return images + from_cosines(share * cosines(self._differences(images)))
+
+
+@dataclass(frozen=True, eq=False)
+class DonorSurround(_FromDonors):
+    """An image keeps its middle, and gets a donor's edges and corners."""
+
+    fine: ClassVar[bool] = False
+
+    def __call__(self, images: Tensor) -> Tensor:
+        share = _ramp(from_the_middle(*images.shape[2:]), *_SURROUND).to(images)
+        return images + share * self._differences(images)

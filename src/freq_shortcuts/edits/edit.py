@@ -1,0 +1,77 @@
+"""The type of every edit, and chains of them. Images are floats `[N, C, H, W]` from 0 to 1."""
+
+import abc
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Self
+
+import torch
+from torch import Tensor
+
+from freq_shortcuts.base.fingerprints import generator
+from freq_shortcuts.base.records import Record
+
+ROUNDING = 1 / 255**2 / 12  # the energy that rounding to 8 bits leaves at every frequency
+
+
+class Edit(abc.ABC):
+    """It makes one group of images look like another. A kind of edit is a frozen `Record`.
+
+    One that `damages` any image is rated against itself, fitted within a single group. A `fine` one
+    changes only detail, and leaves an image's tone and outline as they are.
+    """
+
+    damages: ClassVar[bool] = False
+    fine: ClassVar[bool] = True
+
+    @classmethod
+    @abc.abstractmethod
+    def fitted(cls, source: Tensor, target: Tensor) -> Self:
+        """The edit that makes images like the `source` look like the `target`."""
+
+    @abc.abstractmethod
+    def __call__(self, images: Tensor) -> Tensor: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Chain(Record):
+    """Edits, one after the other."""
+
+    stages: tuple[Edit, ...]
+
+    @classmethod
+    def fitted(cls, kinds: Sequence[type[Edit]], source: Tensor, target: Tensor) -> Self:
+        """Each stage is fitted on what the earlier ones have made of the `source`."""
+        stages: list[Edit] = []
+        for kind in kinds:
+            source = stages[-1](source).clamp(0, 1) if stages else source
+            stages.append(kind.fitted(source, target))
+        return cls(tuple(stages))
+
+    def __call__(self, images: Tensor) -> Tensor:
+        for stage in self.stages:
+            images = stage(images).clamp(0, 1)
+        return images
+
+
+def noise_like(images: Tensor) -> Tensor:
+    """White noise that follows from each image alone, so that batches and order don't matter."""
+    seeds = (255 * images[:, 0, ::4, ::4]).round().cpu()
+    drawn = [torch.randn(images.shape[1:], generator=generator(seed)) for seed in seeds]
+    return torch.stack(drawn).to(images)
+
+
+def crops(images: Tensor, side: int, pixels: int) -> Tensor:
+    """Squares of at most `side`, with about so many `pixels` in all, from all over the images."""
+    height, width = (min(side, length) for length in images.shape[2:])
+    squares = images.unfold(2, height, height // 2).unfold(3, width, width // 2)
+    count = min(max(pixels // (height * width), 1), len(images) * squares[0, 0, :, :, 0, 0].numel())
+    rng = generator("crops")
+    rows, columns = (torch.randint(n, (count,), generator=rng) for n in squares.shape[2:4])
+    return squares[torch.arange(count) % len(images), :, rows, columns]
+
+
+def t_statistic(source: Tensor, target: Tensor) -> Tensor:
+    """Welch's, for each number of `[N, ...]`. It is positive where the `target` has more."""
+    spread = source.var(0) / len(source) + target.var(0) / len(target)
+    return (target.mean(0) - source.mean(0)) / (spread + 1e-8).sqrt()

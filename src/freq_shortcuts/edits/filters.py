@@ -1,0 +1,54 @@
+"""Small filters that the signatures and the edits share."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+from torch.nn.functional import conv2d, conv_transpose2d, pad
+
+from freq_shortcuts.spectrum.cosines import from_cosines, opponent
+
+
+def blurred(maps: Tensor, reach: int, mode: str = "replicate") -> Tensor:
+    """The mean over a square of `2 * reach + 1`."""
+    side, padded = 2 * reach + 1, pad(maps, (reach,) * 4, mode)
+    for dim in (-2, -1):
+        length = maps.shape[dim]
+        padded = sum(
+            (padded.narrow(dim, step, length) for step in range(1, side)),
+            padded.narrow(dim, 0, length),
+        )
+    return padded / side**2
+
+
+@cache
+def _cosine_filters(side: int) -> Tensor:
+    return from_cosines(torch.eye(side**2).view(-1, 1, side, side))
+
+
+def local_cosines(images: Tensor, side: int, stride: int = 1) -> Tensor:
+    """`[N, C, side², H', W']`: the cosine transform of each patch, in brightness and colour."""
+    planes = opponent(images).flatten(0, 1)[:, None]
+    return conv2d(planes, _cosine_filters(side).to(images), stride=stride).unflatten(
+        0, images.shape[:2]
+    )
+
+
+def from_local_cosines(coefficients: Tensor, side: int) -> Tensor:
+    """The inverse at stride 1, without the `side - 1` pixels at each edge."""
+    planes = conv_transpose2d(
+        coefficients.flatten(0, 1), _cosine_filters(side).to(coefficients), padding=side - 1
+    )
+    return opponent(planes[:, 0].unflatten(0, coefficients.shape[:2]), back=True) / side**2
+
+
+def spectrum(images: Tensor) -> Tensor:
+    """The FFT without the cross that the step between opposite edges adds (Moisan 2011)."""
+    height, width = images.shape[-2:]
+    down = torch.exp(2j * torch.pi * torch.fft.fftfreq(height, device=images.device))[:, None]
+    across = torch.exp(2j * torch.pi * torch.fft.fftfreq(width, device=images.device))
+    steps = torch.fft.fft(images[..., -1:, :] - images[..., :1, :]) * (1 - down)
+    steps = steps + torch.fft.fft(images[..., -1:] - images[..., :1], dim=-2) * (1 - across)
+    laplacian = 2 * (down.real + across.real) - 4
+    laplacian[0, 0] = 1
+    return (torch.fft.fft2(images) - steps / laplacian) / (height * width) ** 0.5

@@ -1,0 +1,74 @@
+"""Numbers that tell how a picture was made. Each function gives `[N, numbers]`."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
+
+from freq_shortcuts.edits.donors import from_the_middle
+from freq_shortcuts.edits.edit import ROUNDING
+from freq_shortcuts.edits.filters import blurred, local_cosines
+from freq_shortcuts.spectrum.cosines import opponent
+
+_BLOCK = 8  # of JPEG
+_QUANTILES = torch.tensor([0.01, 0.25, 0.5, 0.75, 0.99])
+
+
+def _stride(images: Tensor) -> int:
+    """Odd, so that the patches meet JPEG's grid at every phase."""
+    return min(images.shape[2:]) // 24 | 1
+
+
+def _energies(images: Tensor, side: int) -> Tensor:
+    """Of each local cosine: the mean log, which flat areas decide, and the log of the mean."""
+    energy = local_cosines(images, side, _stride(images))[:, :, 1:].square().flatten(3) + ROUNDING
+    return torch.cat([energy.log().mean(3), energy.mean(3).log()], 2).flatten(1)
+
+
+def _steps(planes: Tensor) -> Tensor:
+    """From each row to the next: a block grid, rows that differ as a whole, and flat areas."""
+    steps = planes.diff(dim=2)
+    levels = (steps.square() + ROUNDING).log().mean(3)
+    grids = [
+        levels[..., n - 1 :: n].mean(2) - levels.mean(2)
+        for n in (2, 4, _BLOCK)
+        if n <= levels.shape[2]
+    ]
+    flat = [(steps.abs() < limit / 255).float().mean((2, 3)) for limit in (0.3, 2)]
+    rows = (steps.mean(3).square().mean(2) + ROUNDING).log()
+    # Where a lens moves the colours apart, they follow the slope of the brightness.
+    slope, colour = (
+        planes[:, :1, 2:] - planes[:, :1, :-2],
+        (planes - blurred(planes, 1))[:, 1:, 1:-1],
+    )
+    return torch.cat([*grids, *flat, rows, (slope * colour).sign().mean((2, 3))], 1)
+
+
+def detail(images: Tensor) -> Tensor:
+    """The finest structure, in which compression, resampling, focus and noise show."""
+    planes = opponent(images)
+    return torch.cat([_energies(images, 4), _steps(planes), _steps(planes.mT)], 1)
+
+
+def content(images: Tensor) -> Tensor:
+    """The tone and the coarser scales. What these predict of the `detail` is no trace."""
+    values = opponent(adaptive_avg_pool2d(images, 16)).flatten(2)
+    tone = values.quantile(_QUANTILES.to(images), 2).permute(1, 0, 2).flatten(1)
+    return torch.cat([*(_energies(avg_pool2d(images, scale), 2) for scale in (2, 4)), tone], 1)
+
+
+def surround(images: Tensor) -> Tensor:
+    """The tone and the detail of the corners, where a subject seldom reaches."""
+    found = local_cosines(images, 4, _stride(images))
+    corners = found[..., from_the_middle(*found.shape[3:]).to(found.device) > 1]
+    energy = (corners[:, :, 1:].square() + ROUNDING).log().mean(3)
+    return torch.cat([energy.flatten(1), corners[:, :, 0].mean(2)], 1)
+
+
+def shapes(images: Tensor) -> Tensor:
+    """The coarse structure of a grey thumbnail, whatever its tone. It is what a picture shows."""
+    grey = adaptive_avg_pool2d(images.mean(1, keepdim=True), 16)
+    grey = (grey - grey.mean((2, 3), True)) / (grey.std((2, 3), keepdim=True) + 1 / 255)
+    scales = (local_cosines(avg_pool2d(grey, scale), 2)[:, 0, 1:] for scale in (1, 2, 4))
+    energies = [(each.square().mean((2, 3)) + 1e-5).log() for each in scales]
+    levels = grey.flatten(1).quantile(_QUANTILES.clamp(0.05, 0.95).to(images), 1).T
+    return torch.cat([*energies, levels], 1)
