@@ -253,6 +253,7 @@ def plain_net():
 
 
 @pytest.mark.usefixtures("no_figures")
+@pytest.mark.slow
 def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     plants = [Plant(class_name="cross", kind="sinusoids", strength=20)]
     train, test = (plant_shortcuts(shape_images(n, n), plants) for n in (200, 40))

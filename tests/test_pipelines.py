@@ -83,6 +83,7 @@ def test_the_notebook_on_a_finished_study_runs(demo):
     )
 
 
+@pytest.mark.slow
 def test_an_audit_builds_what_it_lacks_and_only_that(project):
     def weights():
         return fs.load(project.report()).about["weights_fingerprint"]

@@ -2,6 +2,7 @@
 
 import inspect
 import json
+import pkgutil
 from pathlib import Path
 from typing import get_args
 
@@ -127,3 +128,8 @@ def test_no_released_name_is_gone(folder):
     assert {owner: set(names) - set(now[owner]) for owner, names in released.items()} == {
         owner: set() for owner in released
     }
+
+
+def test_no_module_hides_a_name_of_the_library():
+    """Importing a module `freq_shortcuts.audit` would replace the function."""
+    assert not {module.name for module in pkgutil.iter_modules(fs.__path__)} & set(fs.__all__)

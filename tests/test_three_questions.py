@@ -7,15 +7,15 @@ import pandas as pd
 import pytest
 import torch
 
-from freq_shortcuts.audit.expected_accuracy import expected_accuracy
-from freq_shortcuts.audit.gaps import _discriminant, _distances, class_gaps
-from freq_shortcuts.audit.measures import class_measures, edit_effects
-from freq_shortcuts.audit.observing import observed
-from freq_shortcuts.audit.rule import Thresholds, verdicts_of
-from freq_shortcuts.audit.tuning import Budget, tuned
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.questions.expected_accuracy import expected_accuracy
+from freq_shortcuts.questions.gaps import _discriminant, _distances, class_gaps
+from freq_shortcuts.questions.measures import class_measures, edit_effects
+from freq_shortcuts.questions.observing import observed
+from freq_shortcuts.questions.rule import Thresholds, verdicts_of
+from freq_shortcuts.questions.tuning import Budget, tuned
 from tests.known import detector_task, scenes, seeded
 from tests.test_edits import stamped, striped
 from tests.test_traces import blurred, roughness, task

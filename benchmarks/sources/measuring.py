@@ -16,12 +16,12 @@ from benchmarks.sources import truth
 from benchmarks.sources.cases import Case
 from benchmarks.sources.drawn import drawn_cases
 from benchmarks.tables import resumed
-from freq_shortcuts.audit.measures import class_measures
-from freq_shortcuts.audit.observing import observed
 from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.base.progress import console
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.models.binding import bind_model_to_images, running
+from freq_shortcuts.questions.measures import class_measures
+from freq_shortcuts.questions.observing import observed
 from freq_shortcuts.verdicts.decision import near_chance
 
 _PAPER = {"method": "gradient", "tops": [0.05], "illustrated": 0, "stop_near_chance": False}

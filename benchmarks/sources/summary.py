@@ -6,9 +6,9 @@ from benchmarks.planted.summary import NEGATIVE_ROLES
 from benchmarks.planted.truth import POSITIVE_LOSS
 from benchmarks.real_images import RESULTS
 from benchmarks.tables import show
-from freq_shortcuts.audit.expected_accuracy import expected_accuracy
-from freq_shortcuts.audit.rule import Thresholds, verdicts_of
-from freq_shortcuts.audit.tuning import Budget, tuned
+from freq_shortcuts.questions.expected_accuracy import expected_accuracy
+from freq_shortcuts.questions.rule import Thresholds, verdicts_of
+from freq_shortcuts.questions.tuning import Budget, tuned
 
 # Of drawn cases, each class is a case, and a decoy may well be `inconclusive`.
 BUDGETS = {"real": Budget(), "drawn": Budget(false_alarms=0.03, stopped=1)}

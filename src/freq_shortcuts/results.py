@@ -56,8 +56,7 @@ def check_label_folders(root: Path, labels: Sequence[str]) -> None:
     """Refuse `root` at once if the audits of these `labels` would overwrite a file in it."""
     check_free(root, [_EVERY_LABEL])
     for place, label in enumerate(labels):
-        if (folder := root / folder_name(place, label)).exists():
-            check_free(folder, AUDIT_FILES)
+        check_free(root / folder_name(place, label), AUDIT_FILES)
 
 
 @dataclass(frozen=True, eq=False, repr=False)

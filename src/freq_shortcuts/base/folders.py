@@ -74,10 +74,9 @@ def check_folder(folder: Path, purpose: str) -> None:
 
 
 def check_free(folder: Path, files: Iterable[str]) -> None:
-    """Make `folder`, and refuse it if a result with these `files` would harm it."""
+    """Refuse `folder` if it can't be written, or if a result with these `files` would harm it."""
     check_folder(folder, "the result")
-    folder.mkdir(parents=True, exist_ok=True)
-    tempfile.TemporaryFile(dir=folder).close()
+    tempfile.TemporaryFile(dir=next(filter(Path.exists, (folder, *folder.parents)))).close()
     check_replaceable(folder, files, listed_files(folder))
 
 
@@ -106,6 +105,7 @@ def result_folder(folder: Path) -> Iterator[Path]:
     not only while the finished files are renamed into place.
     """
     check_free(folder, ())
+    folder.mkdir(parents=True, exist_ok=True)
     remove_abandoned(folder.glob(f"{_SCRATCH}*"))
     with tempfile.TemporaryDirectory(prefix=_SCRATCH, dir=folder) as name:
         yield Path(name)

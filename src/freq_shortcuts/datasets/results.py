@@ -141,8 +141,7 @@ class ReportDataset(_CopiedDataset):
     def check_replaceable(self) -> None:
         """The names of the figures are only known later, and are checked then."""
         for folder in self._places:
-            if folder.exists() or folder == self.copy:
-                check_free(folder, {*self._files, *listed_files(folder)})
+            check_free(folder, {*self._files, *listed_files(folder)})
 
     def targets(self) -> list[Path]:
         return [folder / name for folder in self._places for name in listed_files(folder)]

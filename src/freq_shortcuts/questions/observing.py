@@ -8,7 +8,6 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.audit.gaps import SIGNATURES, class_gaps
 from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.edits.edit import Chain, Edit
 from freq_shortcuts.edits.trials import TRIALS
@@ -18,6 +17,7 @@ from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.images.sampling import search_half
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
+from freq_shortcuts.questions.gaps import SIGNATURES, class_gaps
 
 Trials = Mapping[str, Sequence[type[Edit]]]
 _RATED = 40  # images a side

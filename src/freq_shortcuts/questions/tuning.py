@@ -10,9 +10,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.audit.rule import Thresholds, verdicts_of
 from freq_shortcuts.base.borrowing import silenced
 from freq_shortcuts.base.config import Settings
+from freq_shortcuts.questions.rule import Thresholds, verdicts_of
 
 _PRICE = 5  # of each share over a budget, in shares of confounded cases
 
