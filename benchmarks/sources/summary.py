@@ -74,30 +74,31 @@ def errors(found: pd.DataFrame) -> dict[str, float]:
     }
 
 
+def left_out(cases: pd.DataFrame, sets: pd.Series) -> dict[str, Thresholds]:
+    """For each real set, from the others. The held-out drawn cases get those from all."""
+    thresholds = {name: tuned(cases[cases["set"] != name], BUDGETS) for name in sets.unique()}
+    return thresholds | dict.fromkeys(("traces", "patterns"), tuned(cases, BUDGETS))
+
+
 def report() -> None:
     real, drawn = read("sources"), read("sources_drawn")
     tuning, held_out = (drawn[drawn["part"] == part] for part in ("tuning", "held_out"))
-    cases = labelled(real, tuning)
-    thresholds = {
-        name: tuned(cases[cases["set"] != name], BUDGETS) for name in real["set"].unique()
-    }
-    thresholds |= dict.fromkeys(("traces", "patterns"), tuned(cases, BUDGETS))
-    show("Thresholds", pd.DataFrame({n: dict(t) for n, t in thresholds.items()}).T.reset_index())
-    real, held_out = judged(real, thresholds), judged(held_out, thresholds)
-    found = outcomes(labelled(real, held_out))
-    for by in ("set", "model", "classes"):
-        show(f"Real cases, by {by}", counts(found[found["family"] == "real"], by))
-    show("Classes with drawn traces and patterns", counts(found[found["family"] == "drawn"], "set"))
-    kinds = {"real": real, "drawn": held_out} | dict(
-        list(real.groupby(real["kind"] == "confounded"))
-    )
-    table = pd.DataFrame({str(name): errors(expectations(rows)) for name, rows in kinds.items()})
-    show(
-        "The expected accuracy; True and False say whether real cases are confounded",
-        table.T.reset_index(),
-    )
-    _beside_the_audit(found, expectations(real))
-    _across_seeds(real, judged(read("sources_reseeded"), thresholds))
+    for title, also in (("Tuned on real cases alone", tuning[:0]), ("Tuned on both", tuning)):
+        print(f"\n# {title}")
+        thresholds = left_out(labelled(real, also), real["set"])
+        show(
+            "Thresholds", pd.DataFrame({n: dict(t) for n, t in thresholds.items()}).T.reset_index()
+        )
+        real, held_out = judged(real, thresholds), judged(held_out, thresholds)
+        found = outcomes(labelled(real, held_out))
+        for by in ("set", "model", "classes"):
+            show(f"Real cases, by {by}", counts(found[found["family"] == "real"], by))
+        show("Classes with drawn traces", counts(found[found["family"] == "drawn"], "set"))
+        kinds = {"real": real, "confounded": real.query("kind == 'confounded'"), "drawn": held_out}
+        table = pd.DataFrame({name: errors(expectations(rows)) for name, rows in kinds.items()})
+        show("The expected accuracy", table.T.reset_index())
+        _beside_the_audit(found, expectations(real))
+        _across_seeds(real, judged(read("sources_reseeded"), thresholds))
 
 
 def _beside_the_audit(found: pd.DataFrame, expected: pd.DataFrame) -> None:
