@@ -15,8 +15,8 @@ from tests.known import write_folders
 
 
 def after_the_classes(output):
-    """Every run first prints the classes that it has found."""
-    return re.sub(r"\A(Found \d+ images of \d+ classes .*\n)*", "", output)
+    """Every run first prints the classes that it has found, and a slow one that it is starting."""
+    return re.sub(r"\A(Found \d+ images of \d+ classes .*\n|Starting\n)*", "", output)
 
 
 @pytest.fixture(scope="module")

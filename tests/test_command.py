@@ -60,7 +60,7 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
         assert out.endswith(f"Report: {Path(name).absolute() / 'report.html'}\n")
         ours = ("Preprocessing:", "Classes and their", "Clean accuracy", "Scoring frequencies")
         assert all(
-            line.startswith((*ours, "Found", "Starting")) or "%" in line
+            line.startswith((*ours, "Found", "Starting", "At the step")) or "%" in line
             for line in err.splitlines()
         ), err
     assert fs.load("all").verdicts["verdict"].tolist() == ["shortcut", "none", "none"]

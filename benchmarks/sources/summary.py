@@ -97,8 +97,10 @@ def report() -> None:
         kinds = {"real": real, "confounded": real.query("kind == 'confounded'"), "drawn": held_out}
         table = pd.DataFrame({name: errors(expectations(rows)) for name, rows in kinds.items()})
         show("The expected accuracy", table.T.reset_index())
-        _beside_the_audit(found, expectations(real))
-        _across_seeds(real, judged(read("sources_reseeded"), thresholds))
+        if (RESULTS / "sources_audited.csv").exists():
+            _beside_the_audit(found, expectations(real))
+        if (RESULTS / "sources_reseeded.csv").exists():
+            _across_seeds(real, judged(read("sources_reseeded"), thresholds))
 
 
 def _beside_the_audit(found: pd.DataFrame, expected: pd.DataFrame) -> None:
