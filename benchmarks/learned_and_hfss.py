@@ -7,15 +7,13 @@ from benchmarks.prepared import prepare
 from benchmarks.real_images import WORK, photos
 from benchmarks.tables import keep, show
 from freq_shortcuts import AuditSettings, Classifier
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.cues.hfss import hfss_mask
-from freq_shortcuts.cues.learned import learned_mask
-from freq_shortcuts.cues.masks import Mask
-from freq_shortcuts.cues.trials import KEPT, Bench
 from freq_shortcuts.images.class_sample import ClassSample
+from freq_shortcuts.paper.hfss import hfss_mask
+from freq_shortcuts.paper.learned import learned_mask
+from freq_shortcuts.paper.masks import mask_rates
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
-from freq_shortcuts.verdicts.observations import rates_of
+from freq_shortcuts.utils.memory import keep_freed_memory
 
 SEEDS = (0,)
 
@@ -33,14 +31,13 @@ def measure(seed: int) -> list[dict[str, object]]:
     task, rows = prepare(cifar_model(seed), photos("cifar10/test", 32), seed), []
     for label in range(len(task.search.class_names)):
         own, others = ClassSample.draw(task.search, label, seed).tensors()
-        bench = Bench(task.runner.evaluator, ClassSample.draw(task.held_out, label, seed))
+        rated = ClassSample.draw(task.held_out, label, seed)
         for source, images in (("its class", own), ("other classes", others)):
             options = settings.hfss
             for name, search in (("hfss", hfss_mask), ("learned", learned_mask)):
                 before = task.runner.evaluations
-                mask = task.runner.run(search, images, label, options, seed)["mask"]
-                cue = Mask.on(bench.evaluator.grid, mask)
-                rates = rates_of(bench.observe(cue, KEPT)).iloc[0]
+                mask = task.runner.run(search, images, label, options, seed)
+                rates = mask_rates(task.runner.evaluator, rated, {1.0: mask}, seed).iloc[0]
                 rows.append(
                     {"seed": seed, "class": task.search.class_names[label], "search": name}
                     | {"searched on": source, "size": int(mask.sum())}

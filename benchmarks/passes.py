@@ -22,11 +22,11 @@ import freq_shortcuts as fs
 from benchmarks.real_images import RESULTS, WORK, data_folder
 from benchmarks.tables import keep, show
 from benchmarks.usage import peak_gb
-from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.devices import exact_arithmetic
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.memory import keep_freed_memory
 
 FOLDER = WORK / "passes"
 RESNET, VIT = "timm:resnet18.a1_in1k", "hf:google/vit-base-patch16-224"

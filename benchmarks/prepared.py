@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from benchmarks.real_images import WORK
-from freq_shortcuts import Classifier
+from freq_shortcuts import AuditSettings, Classifier
 from freq_shortcuts.auditing.planning import Plan, plan_audit, split_images
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.models.binding import bind_model_to_images, running
@@ -27,6 +27,8 @@ class Prepared:
 def prepare(model: Classifier, images: ImageSource, seed: int = 0) -> Prepared:
     compute = ComputeSettings(cache=str(WORK / "jobs"))
     binding = bind_model_to_images(model, images, compute=compute)
-    plan, audited = plan_audit(model, binding, images, None, None, None, False, compute, seed)
+    plan, audited = plan_audit(
+        model, binding, images, None, AuditSettings(stop_near_chance=False), compute, seed
+    )
     with running(model, binding) as runner:
         return Prepared(model, runner, *split_images(audited, "held_out", seed), plan)

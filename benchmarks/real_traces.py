@@ -1,6 +1,5 @@
 """Audits of models on real data: two hospitals' X-rays, generated images, and clean models."""
 
-import argparse
 from collections.abc import Callable
 from functools import partial
 
@@ -11,10 +10,9 @@ from torch import Tensor, nn
 
 import freq_shortcuts as fs
 from benchmarks.real_images import WORK, data_folder
+from benchmarks.runner import each
 from benchmarks.tables import keep, show
 from benchmarks.traces.cases import RECIPE
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.base.storage import atomic_file
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.sampling import halve_by_group
 from freq_shortcuts.models.cifar_resnets import cifar_resnet
@@ -97,23 +95,26 @@ SUBJECTS: dict[str, Callable[[], Subject]] = {
 }
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks.real_traces", description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"by default, all of {', '.join(SUBJECTS)}")
-    keep_freed_memory()
-    for name in parser.parse_args().names or SUBJECTS:
-        result = fs.audit(*SUBJECTS[name](), paper=False, settings={"stop_near_chance": False})
-        result.save(WORK / "real" / name)
-        columns = ["class", "verdict", "reason", "cause", "sentence"]
-        show(f"{name}, accuracy {result.about['accuracy']:.3f}", result.verdicts[columns])
-        verdicts = result.verdicts[["class", "verdict", "reason"]]
-        table = verdicts.merge(result.findings).assign(accuracy=result.about["accuracy"])
-        with atomic_file(WORK / "real" / f"{name}.parquet") as scratch:
-            table.to_parquet(scratch)
-    done = {name: WORK / "real" / f"{name}.parquet" for name in SUBJECTS}
-    tables = {name: pd.read_parquet(path) for name, path in done.items() if path.exists()}
-    keep(pd.concat(tables, names=["model", None]).reset_index(0), "real_traces")
+def audited(name: str) -> pd.DataFrame:
+    result = fs.audit(*SUBJECTS[name](), paper=False, settings={"stop_near_chance": False})
+    table = result.verdicts[
+        [
+            "class",
+            "verdict",
+            "cause",
+            "gap",
+            "tone_gap",
+            "shape_gap",
+            "lost",
+            "drawn_in",
+            "sentence",
+        ]
+    ]
+    return table.assign(
+        model=name, accuracy=result.about["accuracy"], expected=str(result.expected_accuracy)
+    )
 
 
 if __name__ == "__main__":
-    main()
+    keep(table := each(audited, ((name, (name,)) for name in SUBJECTS)), "real_traces")
+    show("Verdicts", table.drop(columns="sentence"))

@@ -17,8 +17,8 @@ import freq_shortcuts as fs
 from benchmarks.real_images import data_folder
 from benchmarks.tables import keep, show
 from freq_shortcuts.images.preprocessing import Preparation, Transform
-from freq_shortcuts.loading.libraries import timm_steps, torchvision_steps
-from freq_shortcuts.loading.recipes import of_processor
+from freq_shortcuts.models.loading.libraries import timm_steps, torchvision_steps
+from freq_shortcuts.models.loading.recipes import of_processor
 from freq_shortcuts.models.timm_models import timm_transform
 
 SHAPES = ((500, 375), (375, 500), (481, 322), (97, 130))  # none of those that loading tries

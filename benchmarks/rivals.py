@@ -6,8 +6,8 @@ from benchmarks.passes import seconds_an_image
 from benchmarks.screening import imagenette_task
 from benchmarks.speed import plain_loop, seconds
 from benchmarks.tables import keep, show
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.cues.hfss import HfssSettings, hfss_mask
+from freq_shortcuts.paper.hfss import HfssSettings, hfss_mask
+from freq_shortcuts.utils.memory import keep_freed_memory
 
 _FREQUENCIES, _CANDIDATES = 3, 3  # that are timed
 

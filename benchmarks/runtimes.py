@@ -19,9 +19,9 @@ import freq_shortcuts as fs
 from benchmarks.passes import FOLDER, RESNET, onnx
 from benchmarks.real_images import data_folder
 from benchmarks.tables import keep, show
-from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.winograd import use_winograd
+from freq_shortcuts.utils.memory import keep_freed_memory
 
 Way = Callable[[Tensor], Tensor]
 _BATCH, _TURNS = 8, 3

@@ -18,8 +18,8 @@ import freq_shortcuts as fs
 from benchmarks.real_images import WORK
 from benchmarks.tables import keep, show
 from benchmarks.usage import peak_gb
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.base.progress import console
+from freq_shortcuts.utils.memory import keep_freed_memory
+from freq_shortcuts.utils.progress import console
 
 SIDE, CLASSES, IMAGES, BUDGET_AN_IMAGE = 96, 5, 40, 10
 

@@ -16,17 +16,17 @@ from benchmarks.prepared import Prepared, prepare
 from benchmarks.real_images import data_folder
 from benchmarks.tables import keep, show
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.base.fingerprints import fingerprint, generator
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.cues.ranking import resampling_weights
 from freq_shortcuts.images.sources import open_images
-from freq_shortcuts.loading.specs import load_classifier
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
+from freq_shortcuts.models.loading.specs import load_classifier
 from freq_shortcuts.models.outputs import log_odds, loss_of
 from freq_shortcuts.paper import screened as screening
 from freq_shortcuts.paper.exact import cell_odds
+from freq_shortcuts.paper.ranking import resampling_weights
 from freq_shortcuts.paper.screened import screened_scores
 from freq_shortcuts.spectrum.masks import top_mask
+from freq_shortcuts.utils.fingerprints import fingerprint, generator
+from freq_shortcuts.utils.memory import keep_freed_memory
 
 # The other seven classes are for trying out changes to the screening.
 JUDGED_CLASSES = sorted(random.Random(0).sample(range(10), 3))

@@ -14,14 +14,14 @@ from benchmarks import screening
 from benchmarks.learned_and_hfss import cifar_model
 from benchmarks.real_images import photos
 from benchmarks.tables import keep, show
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.base.progress import console, duration
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.paper.exact import sweep
 from freq_shortcuts.paper.scores import score_frequencies
 from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.utils.memory import keep_freed_memory
+from freq_shortcuts.utils.progress import console, duration
 
 REPEATS = 3  # in turns, so that a slow moment of the machine hits every contender alike
 

@@ -6,11 +6,11 @@ import yaml
 import freq_shortcuts as fs
 from benchmarks.real_images import ROOT, WORK
 from benchmarks.tables import keep, show
-from freq_shortcuts.base.memory import keep_freed_memory
 from freq_shortcuts.images.synthetic import SynthesisSettings, special_pattern, synthetic_images
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.memory import keep_freed_memory
 
 
 def measure(band: int) -> pd.DataFrame:

@@ -10,8 +10,8 @@ from hypothesis import settings
 from matplotlib.figure import Figure
 
 import freq_shortcuts as fs
-from freq_shortcuts.base import progress
-from freq_shortcuts.base.memory import keep_freed_memory
+from freq_shortcuts.utils import progress
+from freq_shortcuts.utils.memory import keep_freed_memory
 from tests.known import detector_task
 from tests.project import Project
 
@@ -59,7 +59,7 @@ def empty_store(tmp_path_factory):
 @pytest.fixture
 def project(tmp_path, empty_store, monkeypatch):
     """These tests are of the pipelines, so no time goes to fitting named edits."""
-    monkeypatch.setattr("freq_shortcuts.cues.traces._GAP_WORTH_A_NAME", math.inf)
+    monkeypatch.setattr("freq_shortcuts.auditing.differences._WORTH_A_NAME", math.inf)
     made = Project(tmp_path / "project")
     shutil.copy(empty_store, made.root)
     return made

@@ -52,8 +52,7 @@ class Project:
 
         session = KedroSession.create(self.root, runtime_params=parse_params([TINY]))
         catalog = session.load_context().catalog
-        names = pipelines["__default__"].all_outputs()
-        return {n: catalog.get(n) for n in names if not n.startswith(("planted_", "preview"))}
+        return {name: catalog.get(name) for name in pipelines["__default__"].all_outputs()}
 
     def report(self, study="demo"):
         return self.root / "data" / "08_reporting" / study
@@ -64,10 +63,11 @@ class Project:
 
         return MlflowClient(f"sqlite:///{self.root / 'mlflow.db'}")
 
-    def runs(self, query=""):
-        """The newest first."""
+    def runs(self, query="", children=False):
+        """The newest first. The `children` are Optuna's trials."""
         experiment = self.mlflow.get_experiment_by_name("freq_shortcuts").experiment_id
-        return self.mlflow.search_runs([experiment], query)
+        found = self.mlflow.search_runs([experiment], query)
+        return [run for run in found if ("mlflow.parentRunId" in run.data.tags) == children]
 
 
 def run_notebook(name, folder):

@@ -14,12 +14,12 @@ from torchvision import datasets, transforms
 import freq_shortcuts as fs
 from freq_shortcuts.auditing.heat_maps import black_to_white
 from freq_shortcuts.auditing.one_label import best_offset
+from freq_shortcuts.auditing.verdicts.columns import associations
 from freq_shortcuts.images.confounds import file_differences
 from freq_shortcuts.images.decoding import read_picture
 from freq_shortcuts.images.preprocessing import Transform
-from freq_shortcuts.loading.tasks import Task, unfitted_half
 from freq_shortcuts.models.binding import bind_model_to_images
-from freq_shortcuts.verdicts.columns import associations
+from freq_shortcuts.models.loading.tasks import Task, unfitted_half
 from tests.known import scenes, seeded, small_net
 
 STEPS = fs.Preprocessing(size=8, mean=0, std=1)
@@ -114,7 +114,7 @@ def test_a_transform_that_divides_by_255_itself_gets_dicom_in_8_bits():
 def test_a_processor_that_is_kept_as_it_is_gets_any_depth_alike():
     import transformers
 
-    from freq_shortcuts.loading.recipes import of_processor
+    from freq_shortcuts.models.loading.recipes import of_processor
 
     steps = of_processor(transformers.EfficientNetImageProcessor())
     grey = np.add.outer(np.arange(64), 3 * np.arange(64)).astype(np.uint8)

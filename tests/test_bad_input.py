@@ -5,12 +5,12 @@ import sys
 import filelock
 import pytest
 
-from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.project.typed_params import parse_params
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.errors import InputError
 from tests.known import write_folders
 
 

@@ -80,7 +80,7 @@ def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(
     sized(browser, 1280, 720)
     assert "<i>scanner</i>" in opened(browser, scanners[0].save(tmp_path))
     summary = browser.find_element("id", "summary")
-    parts = ("Don't ship", "a blur of about", "Expected where no cue", "Balance <i>scanner</i>")
+    parts = ("Don't ship", "a blur of about", "Expected where no look", "Balance <i>scanner</i>")
     assert (
         all(part in summary.text for part in parts)
         and summary.rect["y"] + summary.rect["height"] < 720
@@ -116,7 +116,9 @@ def test_a_thousand_classes_fit_on_a_short_page(browser, known_result, tmp_path)
     many = replace(
         known_result,
         verdicts=verdicts,
-        rates=pd.concat(known_result.rates.query("label == 0").assign(label=n) for n in range(20)),
+        rates=pd.concat(
+            known_result.rates.query("label == 0").assign(label=n) for n in range(1000)
+        ),
         masks={"dfm": {top: m[rows] for top, m in known_result.masks["dfm"].items()}},
         adcs=known_result.adcs[rows],
         examples={0: known_result.examples[0]},

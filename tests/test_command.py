@@ -27,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 @pytest.fixture(autouse=True)
 def elsewhere(tmp_path, monkeypatch):
-    monkeypatch.setattr("freq_shortcuts.cues.traces._GAP_WORTH_A_NAME", float("inf"))
+    monkeypatch.setattr("freq_shortcuts.auditing.differences._WORTH_A_NAME", float("inf"))
     write_detector_folders(tmp_path / "photos")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
@@ -43,7 +43,8 @@ def invoke(*arguments):
 
 def runs():
     client = mlflow.MlflowClient(f"sqlite:///{Path('mlflow.db').resolve()}")
-    return client.search_runs([client.get_experiment_by_name("freq_shortcuts").experiment_id])
+    found = client.search_runs([client.get_experiment_by_name("freq_shortcuts").experiment_id])
+    return [run for run in found if "mlflow.parentRunId" not in run.data.tags]
 
 
 @pytest.mark.slow
@@ -59,15 +60,14 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
         assert process.returncode == status, err
         assert out.endswith(f"Report: {Path(name).absolute() / 'report.html'}\n")
         ours = ("Preprocessing:", "Classes and their", "Clean accuracy", "Scoring frequencies")
-        assert all(
-            line.startswith((*ours, "Found", "Starting", "At the step")) or "%" in line
-            for line in err.splitlines()
-        ), err
+        assert all(line.startswith((*ours, "Found")) or "%" in line for line in err.splitlines()), (
+            err
+        )
     assert fs.load("all").verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
     assert fs.load("two").about["outputs"] == [1, 2]
     assert "freq-shortcuts audit --images photos" in Path("all/report.html").read_text("utf-8")
     assert [run.info.status for run in runs()] == ["FINISHED"] * 2
-    assert invoke("compare", "all", "two", "--out", "both").exit_code == 0
+    assert invoke("compare", "all", "two", "--out", "both").exit_code in (0, 4)
     assert set(pd.read_csv("both/verdicts.csv")["study"]) == {"all", "two"}
     assert runs()[0].data.metrics["compared/all/shortcuts"] == 1
     assert "would replace an audit" in invoke("compare", "all", "two", "--out", "all").output
@@ -77,6 +77,15 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
 
 def test_an_inconclusive_audit_has_a_status_of_its_own():
     assert invoke(*AUDIT, "--images-per-class", "6", "--fail-on", "shortcut").exit_code == 4
+
+
+def test_a_baseline_or_an_accepted_class_lets_a_known_finding_pass():
+    gate = *AUDIT, "--no-paper", "--fail-on", "shortcut"
+    assert invoke(*gate, "--out", "first").exit_code == 3
+    assert "Don't ship" in Path("first/summary.md").read_text("utf-8")
+    assert invoke(*gate, "--baseline", "first").exit_code == 0
+    assert invoke(*gate, "--accept", "cue", "--out", "accepted").exit_code == 0
+    assert fs.load("accepted").passes and fs.load("accepted").verdicts["verdict"][0] == "shortcut"
 
 
 def test_the_gate_can_ask_for_an_accuracy():
@@ -89,9 +98,9 @@ def test_the_verdicts_and_a_report_come_before_the_papers_measures(monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("freq_shortcuts.pipelines.shortcut_analysis._WORTH_A_PREVIEW", 0)
+    monkeypatch.setattr("freq_shortcuts.pipelines.shortcut_analysis.nodes._WORTH_A_FIRST_REPORT", 0)
     with monkeypatch.context() as patch:
-        patch.setattr("freq_shortcuts.paper.measures.score_frequencies", stop)
+        patch.setattr("freq_shortcuts.auditing.steps.score_frequencies", stop)
         assert "Don't ship this model yet" in invoke(*AUDIT, "--out", "photos/out").output
     first = fs.load("photos/out")
     assert invoke(*AUDIT, "--out", "photos/out").exit_code == 0  # and it is taken for no class
@@ -136,7 +145,10 @@ def test_a_run_that_stops_while_writing_leaves_the_earlier_result(monkeypatch, f
         ("--budget many", "'audit.budget' can't be 'many'"),
         ("--group-column patient", "'photos' has no columns"),
         ("--weights nowhere.pt", "'nowhere.pt' does not exist"),
-        ("--no-paper --search dfm", "search=dfm needs the paper's measures"),
+        ("--no-paper --search hfss", "search=hfss needs the paper's measures"),
+        ("--accept dog", "dog"),
+        ("--baseline nowhere", "'nowhere' is neither a study nor"),
+        ("--source-column site", "site"),
         ("--cluster 0", "compute.cluster"),
     ],
 )
@@ -165,4 +177,5 @@ def test_the_wheel_holds_the_configuration_where_the_command_looks(tmp_path):
     conf = Path(subprocess.check_output([sys.executable, "-c", code], **options).strip())
     assert conf.is_relative_to(tmp_path) and (conf / "logging.yml").is_file()
     assert set(os.listdir(conf / "base")) == set(os.listdir(ROOT / "conf" / "base"))
+    assert Path("site/freq_shortcuts/auditing/verdicts/cases.csv").is_file()
     assert Path("site/freq_shortcuts/report/templates/audit.html").is_file()

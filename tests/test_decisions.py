@@ -1,7 +1,5 @@
 """From a verdict to a decision: the cost, the images behind it, the advice and the refit."""
 
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,11 +10,11 @@ from sklearn.metrics import roc_auc_score
 from torch import nn
 
 import freq_shortcuts as fs
-from freq_shortcuts.base.schemas import COLUMNS
+from freq_shortcuts.auditing.verdicts.advice import data_advice
+from freq_shortcuts.auditing.verdicts.columns import associations
 from freq_shortcuts.report.comparison_exhibits import accuracy_grid
 from freq_shortcuts.report.summary import audit_summary
-from freq_shortcuts.verdicts.advice import data_advice, new_data_needed
-from freq_shortcuts.verdicts.columns import associations
+from freq_shortcuts.utils.schemas import COLUMNS
 from tests.known import detector_task, scenes, seeded
 from tests.test_traces import (
     QUICK,
@@ -53,10 +51,6 @@ def test_with_no_cue_the_expected_accuracy_is_the_tests_own():
     result = audit(lambda x: model(x)[:, 1:], images[labels > 0], labels[labels > 0] - 1)
     assert result.expected_accuracy.value == result.about["accuracy"] == 1
     assert result.images.empty and audit_summary(result).status == "go"
-    sites = pd.DataFrame({"site": ["a"] * 50 + ["b"] * 50})
-    tied = associations(sites, np.arange(100) // 50, ["left", "right"], {})
-    summary = audit_summary(replace(result, columns=tied))
-    assert summary.status == "unsure" and summary.steps[0].startswith("New data is needed")
     grid = accuracy_grid(fs.compare({"a": result, "b": result}))
     assert grid["images"].tolist() == ["clean", "clean", "expected", "expected"]
 
@@ -74,7 +68,7 @@ def test_the_images_that_carry_a_cue_and_rest_on_it_are_listed(partly):
     result, carries = partly
     rows = result.images
     truth = carries[rows["file"].astype(int)]
-    assert len(rows) == 150 and set(rows["cause"]) == {result.verdicts["cause"][0]}
+    assert len(rows) == 150 and set(rows["cause"]) == {"blur"}
     assert roc_auc_score(truth, rows["strength"]) == 1
     assert (rows["relies"] == truth).all() and ((rows["predicted"] == "cat") == truth).all()
 
@@ -98,7 +92,7 @@ def test_a_stored_result_has_them_and_can_leave_the_pictures_out(partly, tmp_pat
     assert len(pd.read_csv(tmp_path / "with" / "images.csv")) == 150
     page = result.save(tmp_path / "without", pictures=False).read_text(encoding="utf-8")
     bare = fs.load(tmp_path / "without")
-    views = [*bare.examples.values(), *bare.trace_examples.values()]
+    views = [*bare.examples.values(), *bare.samples.values()]
     assert views and not any(pixels.numel() for pixels in views)
     assert not bare.galleries and "<figure>" not in page
 
@@ -154,17 +148,6 @@ def test_classes_that_need_the_same_step_share_it():
     assert "`a`" in step and "`b`" in step
 
 
-def test_new_data_is_asked_for_only_where_no_edit_undoes_a_total_confound(partly):
-    findings, flagged = partly[0].findings, partly[0].verdicts.head(1)
-    total, unnamed = (
-        findings.assign(present=1.0, explained=np.nan),
-        flagged.assign(cause="spectrum"),
-    )
-    assert new_data_needed(unnamed, total, COLUMNS.of()).startswith("New data is needed")
-    assert not new_data_needed(unnamed, total.assign(present=0.8), COLUMNS.of())
-    assert not new_data_needed(flagged.assign(cause="blur"), total, COLUMNS.of())
-
-
 class TwoFeatures(nn.Module):
     """It reads which side is bright, and the roughness, but its last layer uses only the second."""
 
@@ -194,7 +177,7 @@ def test_a_refit_turns_the_last_layer_from_the_trace_to_the_content():
 
 def test_a_model_with_no_last_linear_layer_is_refused():
     images, labels = torch.rand(40, 1, 4, 4, generator=seeded()), torch.arange(40) % 2
-    remedy = fs.Drop(torch.ones(4, 4, dtype=torch.bool))
+    remedy = fs.Swap(torch.ones(4, 4, dtype=torch.bool))
     torch.manual_seed(0)
     mixed = nn.Sequential(nn.Flatten(), nn.Linear(16, 8), nn.AdaptiveAvgPool1d(2))
     with pytest.raises(fs.InputError, match="one last linear layer"):
@@ -209,6 +192,6 @@ def test_a_remedy_also_treats_the_trace_that_the_model_would_turn_to():
     torch.manual_seed(0)
     remedy = fs.remedy_for(result)
     treated = chroma_roughness(remedy(images))
-    assert str(remedy).startswith("Equalise(JPEG") and "contrast" in str(remedy.rest)
+    assert str(remedy).startswith("Exchange(tone, JPEG")
     assert roc_auc_score(labels != 1, chroma_roughness(images)) == 1
     assert roc_auc_score(labels != 1, treated) < 0.7

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 
-from freq_shortcuts.base.records import read_record, write_record
+from freq_shortcuts.edits.blocks import Blocks
 from freq_shortcuts.edits.donors import DonorDetail, DonorSurround
 from freq_shortcuts.edits.edit import Chain
 from freq_shortcuts.edits.filters import blurred, from_local_cosines, local_cosines, spectrum
@@ -16,6 +16,8 @@ from freq_shortcuts.edits.sharpness import Sharpness
 from freq_shortcuts.edits.texture import Texture
 from freq_shortcuts.edits.tone import Shading, ToneCurve
 from freq_shortcuts.edits.trials import TRIALS
+from freq_shortcuts.images.image_set import eight_bits
+from freq_shortcuts.images.traces import TRACES, traced
 from tests.known import scenes, seeded, wave
 
 FIRST, SECOND, FRESH = (scenes(1, 50, seed=seed)[0] for seed in range(3))
@@ -97,12 +99,6 @@ def test_a_chain_takes_any_shape_and_edits_each_image_by_itself(shape, name):
     assert (chain(images[1:]) - edited[1:]).abs().mean() < 1e-3
 
 
-def test_a_chain_can_be_stored(tmp_path):
-    chain = Chain.fitted(TRIALS["look"], FIRST, stamped(soft(SECOND)))
-    write_record(tmp_path / "chain", chain)
-    assert read_record(tmp_path / "chain")(FRESH).equal(chain(FRESH))
-
-
 @given(SHAPES)
 def test_the_filters_are_their_definitions(shape):
     images = torch.rand(shape, generator=seeded())
@@ -118,3 +114,15 @@ def test_the_filters_are_their_definitions(shape):
         for x, mode in ((periodic, "wrap"), (images, "nearest"))
     )
     torch.testing.assert_close(found, inner, atol=1e-4, rtol=0)
+
+
+def test_blocks_carry_jpegs_grid_both_ways_and_leave_other_groups_alone():
+    def grid(x):
+        steps = x.diff(dim=3).abs().mean((0, 1, 2))
+        return float(steps[7::8].mean() / steps.mean())
+
+    coarse = [traced(eight_bits(x), TRACES["jpeg"], 15, 0) / 255 for x in (SECOND, FRESH)]
+    assert grid(FRESH) < 1.05 and grid(coarse[1]) > 1.5
+    assert grid(Blocks.fitted(FIRST, coarse[0])(FRESH)) > 1.4
+    assert grid(Blocks.fitted(coarse[0], FIRST)(coarse[1])) < grid(coarse[1]) - 0.2
+    assert torch.equal(Blocks.fitted(FIRST, soft(SECOND))(FRESH), FRESH)

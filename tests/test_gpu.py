@@ -51,7 +51,7 @@ def test_scores_agree_with_the_cpu(method):
     assert error(gpu, cpu) < 1e-3
 
 
-@pytest.mark.parametrize("search", ["contrast", "dfm", "learned", "hfss"])
+@pytest.mark.parametrize("search", ["dfm", "learned", "hfss"])
 def test_each_search_finds_the_known_shortcut(search):
     settings = {"hfss": {"candidates": (50, 100)}}
     cpu, gpu = (
@@ -61,7 +61,7 @@ def test_each_search_finds_the_known_shortcut(search):
     assert gpu["verdict"][0] == "shortcut" and gpu["verdict"].equals(cpu["verdict"])
 
 
-def test_every_cue_is_observed_as_on_the_cpu_and_a_rerun_is_the_same():
+def test_every_edit_is_observed_as_on_the_cpu_and_a_rerun_is_the_same():
     model, images, labels = task(blurred, roughness)
     settings = QUICK | {"exhaustive": True, "heat_maps": True}
     cpu, gpu, again = (
@@ -69,8 +69,7 @@ def test_every_cue_is_observed_as_on_the_cpu_and_a_rerun_is_the_same():
         for d in ("cpu", "cuda", "cuda")
     )
     pd.testing.assert_frame_equal(gpu.observations, again.observations, check_exact=True)
-    same = gpu.observations["predicted"] == cpu.observations["predicted"]
-    assert same.mean() > 0.99  # on nearly empty images two logits tie, and rounding decides
+    assert (gpu.observations["after"] == cpu.observations["after"]).mean() > 0.99
     assert gpu.verdicts[["verdict", "cause"]].equals(cpu.verdicts[["verdict", "cause"]])
 
 
@@ -147,6 +146,6 @@ def test_the_callers_random_numbers_go_on_undisturbed(device):
     images, labels = scenes(3, 10, size=16)
     before = torch.cuda.get_rng_state()
     train(ImageSet.of(images, labels), TrainingSettings.parse({"epochs": 1}), device=device)
-    remedy = fs.Drop(torch.zeros(1, 16, 16, dtype=torch.bool))
+    remedy = fs.Swap(torch.zeros(1, 16, 16, dtype=torch.bool))
     fs.refit(wide_net(), images, labels, remedy=remedy, device=device)
     assert torch.equal(torch.cuda.get_rng_state(), before)

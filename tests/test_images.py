@@ -3,12 +3,12 @@ import warnings
 import numpy as np
 import pytest
 import torch
+from freq_shortcuts.cues.marks import find_marks
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import freq_shortcuts as fs
-from freq_shortcuts.cues.marks import find_marks
 from freq_shortcuts.images import stores
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.decoding import in_8_bits, read_picture

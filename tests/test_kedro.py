@@ -8,16 +8,19 @@ import sys
 
 import pandas as pd
 import pytest
+from kedro.framework.project import pipelines
 from kedro.framework.session import KedroSession
 from kedro.framework.startup import bootstrap_project
+from omegaconf import OmegaConf
 
 import freq_shortcuts as fs
-from freq_shortcuts.base import fingerprints
-from freq_shortcuts.datasets.inputs import ClassifierDataset
+from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.datasets.inputs import OwnModelDataset
+from freq_shortcuts.models import jobs
 from freq_shortcuts.models.evaluator import Evaluator
-from freq_shortcuts.project import freshness
+from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.training import loop
-from freq_shortcuts.verdicts.thresholds import Thresholds
+from freq_shortcuts.utils import fingerprints
 from tests.known import write_detector_folders
 from tests.project import ROOT, TINY
 
@@ -38,18 +41,16 @@ def refuse(*_, **__):
 def test_other_thresholds_replay_the_observations_with_no_model(project, own, monkeypatch):
     project.run("shortcut_analysis", own)
     before = fs.load(project.report("s"))
-    monkeypatch.setattr(ClassifierDataset, "read", refuse)
+    monkeypatch.setattr(OwnModelDataset, "read", refuse)
     monkeypatch.setattr(Evaluator, "__init__", refuse)
-    strict = (
-        f"audit.thresholds={ {key: 99 if 'gap' in key else 2 for key in Thresholds.model_fields} }"
-    )
+    strict = f"audit.thresholds={dict.fromkeys(Thresholds.model_fields, 99)}"
     project.run(
         "shortcut_analysis", f"{own},{strict},audit.paper_rule.fpr=0", "--from-nodes", "judge"
     )
     after = fs.load(project.report("s"))
     assert [r.verdicts["verdict"][0] for r in (before, after)] == ["shortcut", "none"]
     assert [r.verdicts["paper_rule"][0] for r in (before, after)] == [False, True]
-    assert after.about["thresholds"]["removal"] == 2 and after.frequencies.empty
+    assert after.about["thresholds"]["far"] == 99 and after.frequencies.empty
     pd.testing.assert_frame_equal(after.observations, before.observations)
     assert [run.data.tags["verdict/cue"] for run in project.runs()] == ["none", "shortcut"]
 
@@ -68,21 +69,25 @@ def test_a_replay_refuses_what_is_stale(project, own, tmp_path):
     assert "images has changed" in replay().output
 
 
-def test_a_fresh_result_is_reused_until_the_code_changes(project, own, monkeypatch):
-    assert "Scoring" in project.run("shortcut_analysis", own)
+def test_a_rerun_resumes_from_stored_work_until_the_code_changes(project, own, monkeypatch):
+    project.run("shortcut_analysis", own)
     with monkeypatch.context() as patch:
-        patch.setattr(Evaluator, "logits", refuse)
+        patch.setattr(jobs, "counted", refuse)
         project.run("shortcut_analysis", f"{own},audit.alpha=0.01")
-        project.run("shortcut_analysis", own, "--only-missing-outputs")
-        assert fs.load(project.report("s")).about["settings"]["alpha"] == 0.05
-    monkeypatch.setattr(freshness, "source_fingerprint", lambda: "edited")
-    assert "Scoring" in project.run("shortcut_analysis", own)
+        assert fs.load(project.report("s")).about["settings"]["alpha"] == 0.01
+        patch.setattr(jobs, "source_fingerprint", lambda: "edited")
+        with pytest.raises(AssertionError, match="the model was used"):
+            project.run("shortcut_analysis", own)
 
 
 def test_the_fingerprint_of_the_code_follows_its_files(tmp_path, monkeypatch):
     monkeypatch.setattr(fingerprints, "_PACKAGE", tmp_path)
     (file := tmp_path / "step.py").write_text("x = 1")
     first = fingerprints.source_fingerprint.__wrapped__()
+    (tmp_path / "report").mkdir()
+    for name in ("audit.html", "page.py"):
+        (tmp_path / "report" / name).write_text("edited")
+    assert fingerprints.source_fingerprint.__wrapped__() == first
     file.write_text("x = 2")
     assert fingerprints.source_fingerprint.__wrapped__() != first
 
@@ -90,8 +95,10 @@ def test_the_fingerprint_of_the_code_follows_its_files(tmp_path, monkeypatch):
 def test_to_nodes_stops_there_and_a_later_run_goes_on(project, own):
     project.run("shortcut_analysis", own, "--to-nodes", "observe")
     made = {path.stem for path in project.root.glob("data/07_model_output/s/[!.]*")}
-    assert made == {"search_observations", "observations"} and not project.report("s").exists()
-    assert "Clean accuracy:" not in project.run("shortcut_analysis", own)
+    assert made == {"evidence", "observations"} and not project.report("s").exists()
+    assert "Clean accuracy:" not in project.run(
+        "shortcut_analysis", own, "--from-nodes", "tune_thresholds,compute_adcs,search_dfms"
+    )
     assert fs.load(project.report("s")).verdicts["verdict"][0] == "shortcut"
 
 
@@ -136,7 +143,7 @@ def test_a_stock_session_is_recorded_and_shown_by_kedro_viz(project, monkeypatch
     done, killed = project.runs()
     assert (done.info.status, killed.info.status) == ("FINISHED", "KILLED")
     verdicts, tags = fs.load(project.report()).verdicts, done.data.tags
-    assert [done.data.metrics[f"tpr_clean/C{n}"] for n in range(4)] == list(verdicts["tpr_clean"])
+    assert [done.data.metrics[f"recall/C{n}"] for n in range(4)] == list(verdicts["recall"])
     assert tags["mlflow.user"] and tags["mlflow.source.name"] == "KedroSession"
     assert "`shortcut_analysis` of the study `demo`" in tags["mlflow.note.content"]
     inputs = project.mlflow.get_run(done.info.run_id).inputs.dataset_inputs
@@ -144,7 +151,9 @@ def test_a_stock_session_is_recorded_and_shown_by_kedro_viz(project, monkeypatch
         name: tags[f"fingerprint.{name}"] for name in ("images", "train_images")
     }
     events = json.loads((project.root / ".viz" / "kedro_pipeline_events.json").read_text())
-    assert {"observe", "judge"} <= {e["node"] for e in events if e.get("status") == "success"}
+    assert {"observe", "judge"} <= {
+        e["node"].rpartition(".")[2] for e in events if e.get("status") == "success"
+    }
 
 
 @pytest.mark.slow
@@ -161,3 +170,20 @@ def test_no_private_name_of_kedro_or_mlflow_is_imported_and_no_module_by_name():
         text = file.read_text(encoding="utf-8")
         assert not re.search(r"(from|import) (kedro|mlflow)[\w.]*(\._| import _)", text), file
         assert "import_module" not in text or file.name == "user_code.py", file
+
+
+def test_conf_base_shows_the_defaults_that_the_library_has():
+    files = sorted((ROOT / "conf" / "base").glob("parameters*.yml"))
+    shown = Parameters.parse(OmegaConf.to_container(OmegaConf.merge(*map(OmegaConf.load, files))))
+    assert shown.audit.thresholds == Thresholds()
+    assert shown.changed({"audit.thresholds": None}).model_dump(exclude={"mitigation_example"}) == (
+        Parameters().model_dump(exclude={"mitigation_example"})
+    )
+
+
+def test_the_default_graph_is_five_boxes_of_at_most_ten_nodes():
+    bootstrap_project(ROOT)
+    boxes = pd.Series([node.namespace for node in pipelines["__default__"].nodes]).value_counts()
+    five = {"data_synthesis", "training", "filtering", "shortcut_analysis", "reporting"}
+    assert set(boxes.index) == five and boxes.max() <= 10
+    assert boxes.sum() == len(pipelines["__default__"].nodes)

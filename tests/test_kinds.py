@@ -6,7 +6,7 @@ import torch
 from PIL import Image
 
 import freq_shortcuts as fs
-from freq_shortcuts.loading.tasks import Task, unfitted_half
+from freq_shortcuts.models.loading.tasks import Task, unfitted_half
 from tests.known import seeded, wave, write_folders
 from tests.test_command import elsewhere, invoke  # noqa: F401
 from tests.test_traces import QUICK

@@ -12,14 +12,14 @@ from PIL import Image
 from torch import nn
 
 import freq_shortcuts as fs
-from freq_shortcuts.base.folders import result_folder
 from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.images.preprocessing import probe_inputs, probe_picture
-from freq_shortcuts.loading.recipes import of_processor
 from freq_shortcuts.models.class_map import class_outputs, in_natural_order
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
+from freq_shortcuts.models.loading.recipes import of_processor
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.tracking.runs import tracked_run
+from freq_shortcuts.utils.folders import result_folder
 from tests.known import detector_task, scenes, seeded, write_folders
 from tests.test_traces import QUICK, blurred
 

@@ -10,7 +10,7 @@ from torch import nn
 
 import freq_shortcuts as fs
 from freq_shortcuts.auditing.heat_maps import default_norm, heat_map
-from freq_shortcuts.cues.completion import find_pattern
+from freq_shortcuts.edits.patterns import find_pattern
 from freq_shortcuts.images.export import write_class_folders
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
@@ -47,15 +47,6 @@ def test_swapping_frees_the_label_from_the_mask_and_changes_nothing_else(one_by_
     torch.testing.assert_close(part(changed, ~mask), part(images, ~mask), atol=1e-5, rtol=0)
     cued = part(changed, mask).std((1, 2, 3)) > 0.1
     assert all(0.23 < cued[labels == label].float().mean() < 0.43 for label in range(3))
-
-
-def test_dropping_removes_a_mask_from_its_share_of_the_images():
-    torch.manual_seed(0)
-    images, mask = detector_task(per_class=100)[1], mask_of(*CUES)
-    changed = fs.Drop(mask, share=0.3)(images)
-    hit = (changed != images).flatten(1).any(1)
-    assert 0.22 < hit.float().mean() < 0.38
-    torch.testing.assert_close(changed[hit], part(images[hit], ~mask), atol=1e-5, rtol=0)
 
 
 def test_dfm_x_keeps_another_classs_dfm():
@@ -99,7 +90,7 @@ def test_a_callers_mixed_precision_changes_nothing(known_result):
 
     def work():
         torch.manual_seed(0)
-        names = ("erase", "scatter", "swap", "drop", "dfm_x")
+        names = ("erase", "scatter", "dfm_x")
         return [
             *(fs.remedy_for(known_result, name)(images, labels) for name in names),
             fs.adcs(images, labels),
@@ -145,15 +136,14 @@ def test_fixed_patterns_go_whatever_their_amounts_and_units(first, second, unit)
     torch.testing.assert_close(erased / unit, picture, atol=1e-4, rtol=0)
 
 
-def test_a_shortcut_that_is_no_pattern_is_swapped(known_result, tmp_path):
+def test_a_class_that_has_no_pattern_gets_an_exchange(known_result, tmp_path):
     known_result.store(tmp_path / "audit")
     assert fs.remedy_for(tmp_path / "audit").fingerprint() == (
         fs.remedy_for(known_result).fingerprint()
     )
-    names = known_result.verdicts["class"].tolist()
-    assert isinstance(fs.remedy_for(known_result, classes=names[1:]), fs.Swap)
-    mixed = fs.remedy_for(known_result, classes=names[:2])
-    assert torch.equal(mixed.rest.masks[0], (known_result.tested_masks | known_result.marks)[1])
+    unnamed = dataclasses.replace(known_result, differences={0: known_result.differences[0]})
+    mixed = fs.remedy_for(unnamed, classes=known_result.verdicts["class"][:2].tolist())
+    assert str(mixed).startswith("Exchange(sharpness, detail") and isinstance(mixed.rest, fs.Erase)
     with pytest.raises(fs.InputError, match="channels"):
         mixed(torch.zeros(3, 16, 16))
 
@@ -231,17 +221,7 @@ def test_a_comparison_measures_what_changed():
     assert accuracy["change_low"]["clean", "again"] < 0 < accuracy["change_high"]["clean", "again"]
     assert (compared.overlap.query("first == 'both' and second == 'again'")["overlap"] == 1).all()
     moved = compared.verdicts.query("study == 'one' and `class` == '0'").iloc[0]
-    assert moved["verdict"] == "shortcut" and moved["severity_low"] < moved["severity"]
-
-
-@pytest.mark.parametrize(("fall", "doubted"), [(0.03, True), (0.6, False)])
-def test_a_lost_flag_with_no_fall_in_the_effect_is_doubted(known_result, fall, doubted):
-    table = known_result.verdicts.assign(verdict="none", reason="", severity=0.0)
-    effects = [f"{e}_effect{end}" for e in ("removal", "fpr") for end in ("", "_low", "_high")]
-    table[effects] -= fall
-    after = dataclasses.replace(known_result, verdicts=table)
-    caveats = fs.compare({"before": known_result, "after": after}).caveats()
-    assert ["not shown to have fallen: <b>x</b>" in c for c in caveats] == [True] * doubted
+    assert moved["verdict"] == "shortcut" and moved["lost_low"] < moved["lost"]
 
 
 def plain_net():
@@ -277,19 +257,16 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     output = project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
     assert [output.count(f"Using the split '{name}'") for name in ("train", "test")] == [1, 1]
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
-    # A cross's own bars are few frequencies too, and rounding decides whether they are flagged.
-    was, now = (r.verdicts.iloc[0] for r in (before, after))
-    assert was["verdict"] == "shortcut" and was["marked"] and was["fpr_effect"] > 0.5
-    assert now["verdict"] != "shortcut" or (not now["marked"] and now["reason"] == "depends")
+    assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
     assert "fine-tuned with Scatter" in after.about["model"]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
     assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (4, 32, 32)
     metrics = project.runs()[0].data.metrics
-    assert metrics["after/recall/shifted/cross"] == field[1]
+    assert metrics["after/shifted/recall/cross"] == field[1]
     assert metrics["compared/after/shifted/change_low"] > 0
     assert len(pd.read_csv(project.report("s.comparison") / "accuracy.csv")) == 4
     fixed = f"{own}{project.root}/data/06_models/s.after/weights.safetensors"
-    strict = f"train_images={tmp_path}/all,audit.alpha=1e-300"
+    strict = f"train_images={tmp_path}/all,audit.thresholds={{far: 999, near: 999}}"
     assert "nothing to mitigate" in project.run("mitigation", f"{fixed},{strict}")
     assert project.runs()[0].info.status == "FINISHED"
 

@@ -16,8 +16,8 @@ import torch
 from torch import nn
 
 import freq_shortcuts as fs
-from freq_shortcuts.base.storage import write_tensors
 from freq_shortcuts.models.devices import exact_arithmetic
+from freq_shortcuts.utils.storage import write_tensors
 from tests.known import small_net, write_folders
 from tests.precision import OPERATIONS, PRECISION_SETTINGS, precision_flags, precision_set
 from tests.test_command import elsewhere, invoke  # noqa: F401

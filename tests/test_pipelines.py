@@ -1,7 +1,7 @@
 import base64
 import inspect
 import io
-import json
+import re
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ def demo(tmp_path_factory):
 
 def test_the_default_run_ends_with_the_verdicts_and_the_report(demo):
     assert demo.output.rstrip().endswith(f"Report: {demo.report() / 'report.html'}")
-    assert "severity" in demo.output and "gradient (approximate)" in demo.output
+    assert "top 5%" in demo.output and "gradient (approximate)" in demo.output
     page = (demo.report() / "report.html").read_text(encoding="utf-8")
     for title in ("Relative confusion", "Learning dynamics", "scores are approximate"):
         assert title in page
@@ -39,11 +39,15 @@ def test_mlflow_records_the_run(demo):
     (run,) = demo.runs("params.`training.architecture.width` = '4'")
     verdicts = fs.load(demo.report()).verdicts
     assert run.info.status == "FINISHED" and run.data.params["seed"] == "0"
-    assert [run.data.metrics[f"tpr/C{n}"] for n in range(4)] == verdicts["tpr"].tolist()
+    assert [run.data.metrics[f"gap/C{n}"] for n in range(4)] == verdicts["gap"].tolist()
     assert {"fingerprint.images", "fingerprint.weights", "version.torch"} <= set(run.data.tags)
-    for name, steps in (("training/validation_loss", 4), ("dynamics/original/f1/C3", 10)):
+    for name, steps in (("training/validation_loss", 4), ("training/f1/original/C3", 10)):
         assert len(demo.mlflow.get_metric_history(run.info.run_id, name)) == steps
-    assert demo.mlflow.get_metric_history(run.info.run_id, "optuna/rule/value")
+    children = demo.runs(children=True)
+    assert {child.data.tags["mlflow.parentRunId"] for child in children} == {run.info.run_id}
+    chosen = next(c for c in children if re.match("verdict.*chosen", c.info.run_name))
+    assert float(chosen.data.params["far"]) == fs.load(demo.report()).about["thresholds"]["far"]
+    assert {"recall", "false_alarms"} <= set(chosen.data.metrics)
     stored = {
         a.path for f in (None, "figures") for a in demo.mlflow.list_artifacts(run.info.run_id, f)
     }
@@ -84,25 +88,28 @@ def test_the_notebook_on_a_finished_study_runs(demo):
 
 
 @pytest.mark.slow
-def test_an_audit_builds_what_it_lacks_and_only_that(project):
+def test_an_audit_builds_what_it_lacks_and_only_that(project, monkeypatch):
+    def trains(*arguments):
+        fitted.clear()
+        project.run(*arguments)
+        return bool(fitted)
+
     def weights():
         return fs.load(project.report()).about["weights_fingerprint"]
 
-    assert TRAINED in project.run("shortcut_analysis")
+    fitted, epoch = [], loop._Run._epoch
+    monkeypatch.setattr(loop._Run, "_epoch", lambda *given: fitted.append(1) or epoch(*given))
+    assert trains("shortcut_analysis")
     first = weights()
-    assert TRAINED not in project.run("shortcut_analysis", "audit.tops=0.2")
+    assert not trains("shortcut_analysis", "audit.tops=0.2")
     assert list(fs.load(project.report()).masks["dfm"]) == [0.2] and weights() == first
-    project.run("filtering")
-    assert TRAINED in project.run("shortcut_analysis", "synthesis.seed=1")
+    assert trains("shortcut_analysis", "synthesis.seed=1") and weights() != first
     assert not (project.report() / "tables" / "filtered_recall.csv").exists()
-    assert weights() != first
     project.run("reporting")  # back at the first settings, so all that is stored is stale
     assert weights() == first and len(fs.load(project.report()).masks["dfm"]) == 3
-    assert "Scoring" not in project.run("reporting")
-    project.run("shortcut_analysis")
     assert (project.report() / "tables" / "filtered_recall.csv").exists()
     (project.root / "data/06_models/demo/classifier.safetensors").write_bytes(b"damaged")
-    assert TRAINED in project.run("filtering")
+    assert not trains("shortcut_analysis") and weights() == first
 
 
 def test_each_early_pipeline_runs_by_name(project):
@@ -123,7 +130,7 @@ def test_own_images_and_a_model_trained_here(project, tmp_path):
     (folder,) = project.report("").glob("[!.]*")
     assert folder.name.startswith("my_photos_x_-007-")
     assert fs.load(folder).verdicts["class"].tolist() == sorted(names)
-    assert "tpr/naïve_ _50__" in project.runs()[0].data.metrics
+    assert "gap/naïve_ _50__" in project.runs()[0].data.metrics
     (test / "007" / "0.png").unlink()
     project.run("reporting", audit)
     assert fs.load(folder).about["images"] == 17
@@ -154,17 +161,18 @@ def test_failed_and_interrupted_runs_are_marked(project, monkeypatch):
 
 def test_every_dataset_is_stored_with_a_layer_and_a_preview_of_its_content(demo):
     datasets = demo.stored_datasets()
-    assert {"cues", "observations", "scores", "held_out_images", "judgements"} <= set(datasets)
+    datasets = {name: each for name, each in datasets.items() if name != "chosen_images"}
     for name, dataset in datasets.items():
-        assert dataset.filepath.exists() and dataset.metadata["kedro-viz"]["layer"], name
+        assert dataset.exists() and dataset.metadata["kedro-viz"]["layer"], name
         kind, preview = inspect.signature(dataset.preview).return_annotation, dataset.preview()
         if kind.__name__ == "ImagePreview":
             picture = np.asarray(Image.open(io.BytesIO(base64.b64decode(preview))))
             assert min(picture.shape[:2]) >= 96 and picture.std() > 5, name
-        else:
+        elif kind.__name__ == "TablePreview":
             assert {len(row) for row in preview["data"]} <= {len(preview["columns"])}, name
-            assert preview["data"] or name in ("transfer", "shifted_recall"), name
-            json.dumps(preview, allow_nan=False)
+            assert preview["data"] or name == "differences", name
+    pictures = ("adcs", "dfms", "images", "audited_images", "report")
+    assert all(isinstance(datasets[name].preview(), str) for name in pictures)
     shown = datasets["audit_result"].preview()["data"]
     stored = fs.load(demo.report()).verdicts
     assert sorted(row[:2] for row in shown) == stored[["class", "verdict"]].to_numpy().tolist()

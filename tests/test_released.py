@@ -3,6 +3,8 @@
 import inspect
 import json
 import pkgutil
+import re
+from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
@@ -15,9 +17,13 @@ from pydantic import BaseModel
 import freq_shortcuts as fs
 from freq_shortcuts.command import main
 from freq_shortcuts.project.parameters import Parameters
+from freq_shortcuts.report.summary import audit_summary
+from freq_shortcuts.utils.fingerprints import fingerprint
 from tests.known import CUES, detector_task
+from tests.project import ROOT
 from tests.test_traces import CASES, task
 
+CHANGELOG = ROOT / "CHANGELOG.md"
 RELEASED = Path(__file__).parent / "released"
 FORMAT_1, FORMAT_2 = RELEASED / "format_1", RELEASED / "format_2"
 
@@ -38,8 +44,8 @@ def test_stored_arrays_and_settings_open_whole(audit):
     scores, pattern = audit.scores, audit.patterns[0]
     opened = {
         **{f"{name}/{top}": m for name, tops in audit.masks.items() for top, m in tops.items()},
-        **{f"examples/{label}": pixels for label, pixels in audit.examples.items()},
-        **{"tested": audit.tested_masks, "marks": audit.marks},
+        **{f"examples/{label}": pixels for label, pixels in audit.earlier["examples"].items()},
+        **{"tested": audit.earlier["tested_masks"], "marks": audit.marks},
         **{"adcs": audit.adcs, "heat_maps": audit.heat_maps},
         **{"scores": scores.values, "stability": scores.stability, "agreement": scores.agreement},
         **{"fixed/0": pattern.fixed, "changing/0": pattern.changing},
@@ -49,14 +55,14 @@ def test_stored_arrays_and_settings_open_whole(audit):
         stored |= safetensors.torch.load_file(file)
     torch.testing.assert_close(opened, stored, atol=0, rtol=0)
     assert (scores.method, audit.about["images"]) == ("screened", 150)
-    assert fs.AuditSettings.parse(audit.about["settings"]).check_frequencies == 60
+    assert audit.about["settings"]["check_frequencies"] == 60
 
 
 @pytest.mark.usefixtures("no_figures")
 def test_a_stored_audit_still_gives_a_report_a_comparison_and_a_remedy(audit, tmp_path):
     assert "naïve, right" in audit.save(tmp_path).read_text(encoding="utf-8")
     assert (fs.compare({"old": audit, "again": tmp_path}).overlap["overlap"] == 1).all()
-    assert all(audit.tested_masks[0, 8 + u, 8 + v] for u, v in CUES)
+    assert all(audit.earlier["tested_masks"][0, 8 + u, 8 + v] for u, v in CUES)
     model, images, labels = detector_task(seed=1)
     assert (model(fs.remedy_for(audit)(images[labels == 0])).argmax(1) != 0).all()
 
@@ -65,20 +71,33 @@ def test_a_stored_audit_still_gives_a_report_a_comparison_and_a_remedy(audit, tm
 @pytest.mark.parametrize(
     ("name", "cause"), [("blur", "blur"), ("label", "overlay"), ("pattern", "pattern")]
 )
-def test_an_audit_of_format_2_opens_whole_replays_and_gives_a_remedy(name, cause, tmp_path):
+def test_an_audit_of_format_2_opens_whole_and_gives_a_remedy(name, cause, tmp_path):
     result = fs.load(FORMAT_2 / name)
     for file in (FORMAT_2 / name / "data").glob("*.parquet"):
         stored = pd.read_parquet(file)
         pd.testing.assert_frame_equal(getattr(result, file.stem)[stored.columns], stored)
     about = json.loads((FORMAT_2 / name / "about.json").read_text(encoding="utf-8"))
     assert result.expected_accuracy.value == about["expected_accuracy"]["value"]
-    fs.AuditSettings.parse(result.about["settings"])
-    assert fs.judge(result)["cause"][0] == cause
+    assert result.verdicts["cause"][0] == cause
     assert "ship this model yet" in result.save(tmp_path).read_text(encoding="utf-8")
+    again = fs.load(tmp_path)
+    pd.testing.assert_frame_equal(again.observations, result.observations)
+    stored = safetensors.torch.load_file(FORMAT_2 / name / "data" / "record.safetensors")
+    kept = safetensors.torch.load_file(tmp_path / "data" / "record.safetensors")
+    assert set(map(fingerprint, stored.values())) <= set(map(fingerprint, kept.values()))
+    with pytest.raises(fs.InputError, match="lacks today's tests"):
+        fs.judge(result)
     torch.manual_seed(0)
     model, images, labels = task(*CASES[name][:2]) if name in CASES else detector_task(seed=1)
     taken = (model(fs.remedy_for(result)(images)).argmax(1) == 0).float()
     assert taken[labels == 0].mean() - taken[labels != 0].mean() < 0.3
+
+
+def test_an_old_result_never_gets_an_all_clear(audit):
+    for result in (audit, fs.load(FORMAT_2 / "blur")):
+        clear = replace(result, verdicts=result.verdicts.assign(verdict="none", reason=""))
+        assert not clear.passes and audit_summary(clear).status == "unsure"
+        assert fs.compare({"before": result, "after": clear}).outcome == "unproven"
 
 
 @pytest.mark.parametrize("name", "alexnet resnet9 resnet18 resnet50 vgg16 resnet9_dense".split())
@@ -123,11 +142,18 @@ def interface():
 
 
 @pytest.mark.parametrize("folder", [RELEASED, FORMAT_2])
-def test_no_released_name_is_gone(folder):
+def test_a_released_name_that_is_gone_has_its_upgrade_step(folder):
     released, now = json.loads((folder / "interface.json").read_text()), interface()
-    assert {owner: set(names) - set(now[owner]) for owner, names in released.items()} == {
-        owner: set() for owner in released
-    }
+    told = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", CHANGELOG.read_text("utf-8")))))
+    for owner, names in released.items():
+        if owner not in now:
+            assert owner.removeprefix("fs.") in told
+        gone = set(names) - set(now.get(owner, names))
+        # A section that has gone takes its keys with it.
+        gone = {name for name in gone if name.rpartition(".")[0] not in gone}
+        assert not {
+            name for name in gone if re.split("[.@]", name.strip("@0123456789"))[-1] not in told
+        }
 
 
 def test_no_module_hides_a_name_of_the_library():

@@ -11,13 +11,14 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import freq_shortcuts as fs
+from freq_shortcuts.images.presets import IMAGENET_SCT
 from freq_shortcuts.images.synthetic import special_pattern, synthetic_images
 from freq_shortcuts.models.cifar_resnets import cifar_module, cifar_resnet
-from freq_shortcuts.reproduction import band_stops, questions, synthetic
-from freq_shortcuts.reproduction.estimates import Claim, Estimate
-from freq_shortcuts.reproduction.examination import Examined
-from freq_shortcuts.reproduction.settings import SyntheticScale
-from freq_shortcuts.reproduction.weighing import weigh_claims
+from freq_shortcuts.paper.reproduction import band_stops, questions, synthetic
+from freq_shortcuts.paper.reproduction.estimates import Claim, Estimate
+from freq_shortcuts.paper.reproduction.examination import Examined
+from freq_shortcuts.paper.reproduction.settings import SyntheticScale
+from freq_shortcuts.paper.reproduction.weighing import weigh_claims
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
@@ -181,7 +182,7 @@ def test_one_command_runs_it_all_and_a_second_finds_it_done(project, monkeypatch
     model.save(raw / "model.safetensors")
     few = {name: synthetic.VARIANTS[name] for name in ("resnet9", "sees_filters")}
     monkeypatch.setattr(synthetic, "VARIANTS", few)
-    monkeypatch.setattr("freq_shortcuts.reproduction.families.AUGMENTATIONS", ("augmix",))
+    monkeypatch.setattr("freq_shortcuts.paper.reproduction.families.AUGMENTATIONS", ("augmix",))
     tiny = "images_per_class=6 others=6 method=gradient epochs=1 hfss=[2]".split()
     params = [f"{f}.{key}" for f in ("cifar10", "cifar4", "imagenette", "pacs") for key in tiny]
     params += (
@@ -200,3 +201,26 @@ def test_one_command_runs_it_all_and_a_second_finds_it_done(project, monkeypatch
     assert logged.metrics["claims/c3_adcs"] == pytest.approx(claims.loc["c3_adcs", "value"], 1e-3)
     assert logged.tags["holds/even_pattern"] == "yes"
     assert "syn_b1, resnet9" not in project.run("reproduction", params)
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_figures")
+def test_the_paper_environment_at_a_tiny_scale(project):
+    raw, ids = project.root / "data" / "01_raw", [*IMAGENET_SCT, "n01440764"]
+    for seed, folder in enumerate(("imagenet/train", "imagenet/val", "stylised_imagenet/train")):
+        write_folders(raw / folder, ids, 4, size=40, seed=seed)
+    for style in ("art", "toy"):
+        names = [f"{c.name.replace(' ', '_')}/{style}" for c in IMAGENET_SCT.values()]
+        write_folders(raw / "imagenet_sct", names, 1)
+    params = (
+        "least_accuracy=0 synthetic.variants=[resnet9,vgg16] synthetic.datasets=[syn_b3] "
+        "synthetic.train_per_class=8 synthetic.test_per_class=4 synthetic.training.epochs=1 "
+        "synthetic.training.architecture.width=2 synthetic.training.dynamics.per_class=2 "
+        "imagenet10.architectures=[resnet9] imagenet10.augmentations=[sin] imagenet10.epochs=1 "
+        "imagenet10.size=32 imagenet10.method=gradient imagenet10.hfss=[2] imagenet10.others=4"
+    ).split()
+    project.run(None, ",".join(f"reproduction.{each}" for each in params), "--env", "paper")
+    (run,), tables = project.runs("tags.study = 'paper'"), project.report("paper") / "tables"
+    assert run.info.status == "FINISHED" and run.data.tags["holds/sin"] != "not measured"
+    assert pd.read_csv(tables / "imagenet10_top_1.csv").shape == (2 * 2, 2 + 10)
+    assert (tables / "imagenet10_top_1.tex").read_text().startswith(r"\begin")

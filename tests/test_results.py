@@ -6,10 +6,10 @@ import torch
 from matplotlib.figure import Figure
 
 import freq_shortcuts as fs
-from freq_shortcuts.base.folders import result_files, result_folder
 from freq_shortcuts.report.exhibit import Exhibit, file_stems, latex
 from freq_shortcuts.report.page import Report
 from freq_shortcuts.tracking.metrics import metric_names
+from freq_shortcuts.utils.folders import result_files, result_folder
 from tests.known import seeded
 
 
@@ -22,7 +22,7 @@ def test_a_saved_result_loads_whole(known_result, saved):
     loaded = fs.load(saved)
     for name in ("verdicts", "rates", "frequencies", "trials", "transfer"):
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(known_result, name))
-    for name in ("masks", "tested_masks", "adcs", "examples"):
+    for name in ("masks", "marks", "spectra", "adcs", "examples"):
         torch.testing.assert_close(getattr(loaded, name), getattr(known_result, name))
     assert torch.equal(loaded.scores.values, known_result.scores.values)
     assert loaded.about == known_result.about
@@ -38,7 +38,7 @@ def test_the_page_is_self_contained_and_names_stay_text(saved):
 
 def test_every_figure_has_a_pdf_and_its_numbers(saved):
     figures = list((saved / "figures").glob("*.png"))
-    assert len(figures) == 8
+    assert {f.stem for f in figures} == {"overview", "class_0", "dfms", "adcs", "tuning"}
     assert all(f.with_suffix(end).stat().st_size for f in figures for end in (".pdf", ".csv"))
 
 

@@ -14,15 +14,12 @@ from hypothesis import strategies as st
 from torch import nn
 
 import freq_shortcuts as fs
-from freq_shortcuts.cues.naming import Namer
-from freq_shortcuts.cues.survey import Survey
 from freq_shortcuts.images.image_set import ImageSet
-from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.models import jobs
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.winograd import Winograd
 from freq_shortcuts.paper import exact
-from tests.known import detector_task, scenes, seeded, small_net
+from tests.known import detector_task, seeded, small_net
 
 
 @given(st.integers(1, 9), st.integers(3, 17), st.integers(3, 17), st.booleans())
@@ -96,22 +93,13 @@ def test_an_audit_never_holds_all_of_a_large_class(monkeypatch):
     monkeypatch.setattr(ImageSet, "inputs", watched)
     monkeypatch.setattr("freq_shortcuts.images.image_set._VALUES_A_BATCH", 50 * 16 * 16)
     result = fs.audit(model, images, labels, method="gradient", images_per_class=600, device="cpu")
-    assert max(sizes) <= 200 and result.verdicts["n_images"].tolist() == [300] * 3
+    assert max(sizes) <= 200 and result.about["images"] == 1800
     assert result.verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
-
-
-def test_naming_edits_holds_no_more_images_as_the_classes_go_by():
-    images = ImageSet.of(*scenes(12, 10, size=16))
-    namer = Namer(Survey.of("texture", Levels.of(images), images), images, 1.0)
-    for label in range(12):
-        namer.best_edit(label, [])
-    assert any(len(classes) == 1 for classes, _, _ in namer._shifts)
-    assert all(len(classes) > 1 for classes in namer._samples)
 
 
 def assert_same(found, expected):
     torch.testing.assert_close(found.masks, expected.masks)
-    assert torch.equal(found.tested_masks, expected.tested_masks)
+    assert torch.equal(found.marks, expected.marks)
     pd.testing.assert_frame_equal(found.verdicts, expected.verdicts)
     pd.testing.assert_frame_equal(found.rates, expected.rates)
 

@@ -14,12 +14,12 @@ from torchvision import datasets, transforms
 
 import freq_shortcuts as fs
 from freq_shortcuts.auditing.planning import split_images
-from freq_shortcuts.base.tables import text_of
 from freq_shortcuts.images import limits
 from freq_shortcuts.images.confounds import file_warnings
 from freq_shortcuts.images.decoding import in_8_bits, read_picture
 from freq_shortcuts.images.sampling import halve_by_group, sample_across_groups
 from freq_shortcuts.models.class_map import class_outputs
+from freq_shortcuts.utils.tables import text_of
 from tests.known import detector_task, small_net, write_folders
 
 PLAIN = fs.Preprocessing(size=(16, 16), mean=(0,) * 3, std=(1,) * 3)

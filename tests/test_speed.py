@@ -1,6 +1,5 @@
 """What makes an audit quick leaves its verdicts as they are. Times are in `benchmarks/`."""
 
-import time
 from contextlib import contextmanager
 
 import pytest
@@ -8,12 +7,12 @@ import torch
 from torch import nn
 
 import freq_shortcuts as fs
-from freq_shortcuts.base import progress
-from freq_shortcuts.loading.programs import onnx_providers
 from freq_shortcuts.models import acceleration
 from freq_shortcuts.models.devices import exact_arithmetic
 from freq_shortcuts.models.evaluator import Evaluator
-from tests.known import small_net
+from freq_shortcuts.models.loading.programs import onnx_providers
+from freq_shortcuts.utils import progress
+from tests.known import detector_task, small_net
 from tests.test_traces import audit, blurred, roughness, task
 
 
@@ -33,15 +32,13 @@ def test_stopping_early_asks_the_model_less_and_changes_no_verdict(quick_and_who
     (quick, few), (whole, many) = quick_and_whole
     columns = ["verdict", "cause", "severity"]
     assert quick.verdicts[columns].equals(whole.verdicts[columns]) and few < 0.7 * many
-    assert (
-        whole.findings["complete"].all()
-        and quick.findings["complete"][quick.findings["confirmed"]].all()
-    )
+    assert whole.verdicts["complete"].all()
+    assert quick.verdicts["complete"].tolist() == [True, False, False]
 
 
-def test_a_replay_that_the_observations_cannot_settle_is_inconclusive(quick_and_whole):
+@pytest.mark.parametrize("low", [{"near": 1e-3}, {"far": 1e-3}])
+def test_a_replay_that_the_observations_cannot_settle_is_inconclusive(quick_and_whole, low):
     (quick, _), (whole, _) = quick_and_whole
-    low = dict.fromkeys(quick.about["thresholds"], 1e-3)
     assert "stopped_early" in set(fs.judge(quick, low)["reason"])
     assert "stopped_early" not in set(fs.judge(whole, low)["reason"])
 
@@ -155,70 +152,22 @@ def clock(monkeypatch):
     """The seconds of a fresh run, which pass only when a test adds to them."""
     seconds = [0.0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: seconds[0])
-    monkeypatch.setattr(progress, "_RUN", progress._Run())
+    monkeypatch.setattr(progress, "_SHOWN", progress._Display())
     return seconds
 
 
-def test_work_that_says_nothing_still_gets_a_line(monkeypatch, capsys):
-    monkeypatch.setattr(progress, "_RUN", progress._Run())
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0.01)
-    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LOOKS", 0.01)
-    printed = ""
-    with progress.progress("Waiting", 4):
-        for _ in range(1000):
-            if printed := capsys.readouterr().err:
-                break
-            time.sleep(0.01)
-    assert printed.startswith("Waiting: 0%")
+def test_a_log_gets_a_line_every_few_seconds(monkeypatch, capsys, clock):
+    monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 7)
+    with progress.tracked("Testing", range(20)) as items:
+        for _ in items:
+            clock[0] += 1
+    lines = capsys.readouterr().err.splitlines()
+    assert [line.partition(",")[0] for line in lines] == ["Testing: 35%", "Testing: 70%"]
 
 
-def test_the_time_left_is_for_the_whole_run_and_ignores_stored_work(clock):
-    progress.expect(20)
-    with progress.step_of_the_run(10), progress.progress("Testing", 10) as advance:
-        lines = []
-        for stored, count, seconds in ((True, 4, 30), (False, 1, 5)):
-            clock[0] += seconds
-            progress.reusing(stored)
-            advance(count)
-            lines.append(progress._RUN.line())
-    assert lines == ["Testing: 40%. In all: 20%", "Testing: 50%. In all: 25%, about 75 s left"]
-
-
-def test_a_resumed_run_tells_no_time_from_a_trifle_of_work(clock):
-    progress.expect(14.1)
-    with progress.step_of_the_run(0.1):
-        clock[0] += 5
-    with progress.step_of_the_run(4), progress.progress("Testing", 1) as advance:
-        progress.reusing(True)
-        advance(1)
-    with progress.step_of_the_run(10):
-        progress.at_step("judge")
-        assert progress._RUN.line() == "At the step judge. In all: 29%"
-
-
-def test_the_time_left_follows_a_step_that_is_far_slower_than_usual(clock):
-    progress.expect(20)
-    with progress.step_of_the_run(10):
-        clock[0] += 10
-    with progress.step_of_the_run(10), progress.progress("Scoring", 100) as advance:
-        clock[0] += 20
-        advance(1)
-        assert progress._RUN.line().endswith("about 33 min left")
-
-
-def test_the_time_left_counts_down_during_a_long_job_even_straight_after_a_resume(clock):
-    lines = []
-    with progress.progress("Scoring", 30, guess=5) as advance:
-        for stored, seconds in ((True, 0), (False, 30)):
-            clock[0] += seconds
-            progress.reusing(stored)
-            advance(10)
-            clock[0] += 10
-            lines.append(progress._RUN.line())
-    assert lines == [
-        "Scoring: 33%, about 90 s left in this step",
-        "Scoring: 67%, about 30 s left in this step",
-    ]
+def test_a_quiet_audit_prints_nothing(capsys):
+    fs.audit(*detector_task(per_class=20), paper=False, quiet=True)
+    assert capsys.readouterr() == ("", "") and not progress.console.quiet
 
 
 def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch, clock):
@@ -233,14 +182,4 @@ def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch, clock):
 def test_a_loop_that_fails_leaves_the_display():
     with pytest.raises(KeyError), progress.tracked("Testing", "ab") as items:
         {}[next(items)]
-    assert "Testing" not in progress._RUN.line()
-
-
-def test_the_share_done_never_goes_back():
-    progress.expect(10)
-    with progress.step_of_the_run(5):
-        with progress.progress("Reading", 2) as advance:
-            advance(2)
-        assert "In all: 50%" in progress._RUN.line()
-        with progress.progress("Checking", 2):
-            assert "Checking: 0%. In all: 50%" in progress._RUN.line()
+    assert not progress._SHOWN.bars.tasks

@@ -1,7 +1,6 @@
 """Each kind of trace, on models whose answer is known. The traces are made by other code."""
 
 import io
-from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,20 +13,17 @@ from PIL import Image
 from torch.nn.functional import avg_pool2d, conv2d, interpolate, pad
 
 import freq_shortcuts as fs
-from freq_shortcuts.cues import exchanges
-from freq_shortcuts.cues.gauges import Gauge
+from freq_shortcuts.edits import exchanges
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.image_set import ImageSet
-from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.images.traces import TRACES
-from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.spectrum.cosines import cosines, from_cosines, polar, resized
 from tests.known import scenes, seeded
 
 NAMES = ["cat", "left", "right"]
-QUICK = {"illustrated": 0, "thresholds": {}, "tuning": {"trials": 2}}
+QUICK = {"illustrated": 0, "tuning": {"trials": 2}}
 
 
 def blurred(x, sigma=0.8):
@@ -87,36 +83,24 @@ def halved(x):
 
 
 CORNER, TOP = np.s_[..., 2:7:2, 2:8], np.s_[..., :2, :]
-# The edit, what the model reads, the cause, and the kind of finding that must be confirmed.
+# The edit, what the model reads, and the cause.
 CASES = {
-    "jpeg": (compressed, chroma_roughness, "jpeg", "texture_edit"),
-    "blur": (blurred, roughness, "blur", "envelope"),
-    "sharpening": (lambda x: 2.5 * x - 1.5 * blurred(x, 1), roughness, "sharpening", "detail"),
-    "noise": (
-        lambda x: x + 0.06 * torch.randn(x.shape, generator=seeded()),
-        roughness,
-        "noise",
-        "texture_edit",
-    ),
+    "jpeg": (compressed, chroma_roughness, "jpeg"),
+    "blur": (blurred, roughness, "blur"),
+    "sharpening": (lambda x: 2.5 * x - 1.5 * blurred(x, 1), roughness, "sharpening"),
+    "noise": (lambda x: x + 0.06 * torch.randn(x.shape, generator=seeded()), roughness, "noise"),
     "resampling": (
         halved,
         lambda x: (x[..., ::2] - x[..., 1::2]).abs().mean((1, 2, 3)).add(1e-3).log(),
         "resampling",
-        "texture_edit",
     ),
-    "contrast": (lambda x: 0.5 + 0.4 * (x - 0.5), lambda x: x.std((1, 2, 3)).log(), "tone", "tone"),
-    "label": (
-        lambda x: changed(x, CORNER, 1.0),
-        lambda x: x[CORNER].mean((1, 2, 3)),
-        "overlay",
-        "place",
-    ),
-    "bar": (lambda x: changed(x, TOP, 0.0), lambda x: x[TOP].mean((1, 2, 3)), "overlay", "border"),
+    "contrast": (lambda x: 0.5 + 0.4 * (x - 0.5), lambda x: x.std((1, 2, 3)).log(), "tone"),
+    "label": (lambda x: changed(x, CORNER, 1.0), lambda x: x[CORNER].mean((1, 2, 3)), "overlay"),
+    "bar": (lambda x: changed(x, TOP, 0.0), lambda x: x[TOP].mean((1, 2, 3)), "overlay"),
     "unnamed": (
         sheared,
         lambda x: (x.diff(2, 2).std((1, 2, 3)) / x.diff(2, 3).std((1, 2, 3))).log(),
         "spectrum",
-        "envelope",
     ),
 }
 
@@ -145,25 +129,26 @@ def audit(model, images, labels, **settings):
     )
 
 
-def finding(result, kind, name="cat"):
-    return result.findings.set_index(["class", "kind"]).loc[name, kind]
-
-
 @pytest.mark.parametrize("name", CASES)
 def test_each_kind_of_trace_is_found_named_and_laid_at_its_own_class(name):
-    edit, reading, cause, kind = CASES[name]
-    result = audit(*task(edit, reading))
-    assert result.verdicts["cause"].tolist() == [cause, "", ""]
-    assert (result.verdicts["verdict"] == "shortcut").tolist() == [True, False, False]
-    row = finding(result, kind)
-    assert row["confirmed"] and row["present"] > 0.95 and row["drawn_in_low"] > 0.2
-    assert not result.findings["confirmed"][result.findings["label"] > 0].any()
+    edit, reading, cause = CASES[name]
+    verdicts = audit(*task(edit, reading)).verdicts
+    assert verdicts["cause"].tolist() == [cause, "", ""]
+    assert verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
+    assert verdicts["gap_low"][0] > 3 and verdicts.loc[0, ["lost_low", "drawn_in_low"]].max() > 0.5
 
 
-def test_coarse_noise_of_colour_follows_broad_detail_and_not_fine_detail():
+def test_coarse_noise_of_colour_is_found():
     result = audit(*task(blotched, blotchiness))
-    assert (result.verdicts["verdict"] == "shortcut").tolist() == [True, False, False]
-    assert finding(result, "broad_detail")["confirmed"] and finding(result, "detail")["used"] < 0.1
+    assert result.verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
+
+
+def test_the_order_of_the_images_changes_nothing(blur):
+    model, images, labels = task(blurred, roughness)
+    order = torch.randperm(len(labels), generator=seeded())
+    shuffled = audit(model, images[order], labels[order])
+    pd.testing.assert_frame_equal(shuffled.verdicts, blur.verdicts, check_exact=True)
+    assert shuffled.expected_accuracy == blur.expected_accuracy
 
 
 @pytest.fixture(scope="module")
@@ -173,27 +158,26 @@ def blur():
 
 def test_the_sentence_gives_the_dose_and_the_effect(blur):
     assert blur.verdicts["sentence"][0] == (
-        "Images of `cat` show a blur of about σ 0.8 px, and the others don't. Giving it to the "
-        "others makes 100% of them `cat`."
+        "The `cat` images show a blur of about σ 0.8 px, unlike the others. Made like those, none "
+        "of them is still called `cat`. Made like `cat`, 100% of the others are called `cat`."
     )
-    assert "No trace is confirmed" in blur.verdicts["sentence"][1]
+    assert "rests on its natural look" in blur.verdicts["sentence"][1]
     assert blur.verdicts["is_fallback"][0]  # which doesn't hide it
 
 
 def test_a_trace_is_stored_shown_replayed_and_remedied(blur, tmp_path):
     page, loaded = blur.save(tmp_path).read_text(encoding="utf-8"), fs.load(tmp_path)
-    assert "Shown: a blur of about σ 0.8 px" in page and "yes: blur" in page
+    assert "a blur of about σ 0.8 px" in page
     pd.testing.assert_frame_equal(loaded.findings, blur.findings)
-    having, lacking, _ = loaded.trace_examples[0].float()
+    having, lacking, _ = loaded.examples[0].float()
     assert (roughness(having) < roughness(lacking) - 1).all()
-    replayed = fs.judge(loaded.observations, dict.fromkeys(loaded.about["thresholds"], 2))
+    assert loaded.spectra[0][0].max() < -10 and abs(loaded.spectra[0][15:18, 16].mean()) < 3
+    replayed = fs.judge(loaded.observations, dict.fromkeys(loaded.about["thresholds"], 99))
     assert "shortcut" not in set(replayed["verdict"])
     torch.manual_seed(0)
     model, images, labels = task(blurred, roughness)
     taken = model(fs.remedy_for(loaded)(images)).argmax(1) == 0
     assert abs(taken[labels == 0].float().mean() - taken[labels != 0].float().mean()) < 0.25
-    compared = fs.compare({"a": blur, "b": loaded}).verdicts.iloc[0]
-    assert compared["fpr_effect"] == finding(blur, "texture_edit")["drawn_in"]
 
 
 def test_a_class_may_lack_what_the_others_have():
@@ -208,7 +192,7 @@ def test_a_class_may_lack_what_the_others_have():
 
     verdicts = audit(model, images, labels).verdicts
     assert verdicts["cause"].tolist() == ["blur", "", ""]
-    assert verdicts["sentence"][0].startswith("Images of `cat` lack a blur of about")
+    assert verdicts["sentence"][0].startswith("The `cat` images lack a blur of about")
 
 
 def test_with_two_classes_both_have_the_shortcut():
@@ -220,11 +204,8 @@ def test_a_trace_that_the_model_ignores_is_no_shortcut_but_is_told():
     model, images, labels = task(lambda x: x, roughness)
     images[labels == 1] = compressed(images[labels == 1])
     result = audit(lambda x: model(x)[:, 1:], images[labels > 0], labels[labels > 0] - 1)
-    assert "shortcut" not in set(result.verdicts["verdict"])
-    assert (
-        "One is in the images, though: Images of `cat` show JPEG" in result.verdicts["sentence"][0]
-    )
-    assert audit_summary(result).title == "No shortcut is found, but the data invites one"
+    assert result.passes and set(result.verdicts["verdict"]) == {"none"}
+    assert result.verdicts["sentence"][0].startswith("The `cat` images show JPEG")
 
 
 def test_two_ways_to_the_same_answer_are_taken_away_together():
@@ -238,8 +219,8 @@ def test_two_ways_to_the_same_answer_are_taken_away_together():
         smooth = (-3 * (roughness(x[..., 6:-4, 4:-4]) - middle)).sigmoid()
         return torch.maximum(smooth, (-40 * (x[TOP].mean((1, 2, 3)) - 0.1)).sigmoid())
 
-    result = audit(*task(edit, either))
-    assert finding(result, "border")["lost"] < 0.2 and finding(result, "combination")["lost"] > 0.8
+    row = audit(*task(edit, either)).verdicts.iloc[0]
+    assert row["verdict"] == "shortcut" and row["lost"] > 0.8
 
 
 def test_an_edit_is_made_at_the_size_of_the_files(tmp_path):
@@ -269,7 +250,7 @@ def test_copies_and_frames_of_a_few_images_are_inconclusive(noise, shift):
     frames += noise * torch.randn(frames.shape, generator=seeded())
     with pytest.warns(fs.AuditWarning, match="300 images count as 1[2-9]\\."):
         verdicts = audit(model, frames, labels.repeat(25)).verdicts
-    assert set(verdicts["reason"]) == {"few_images"} and (verdicts["p_value"] > 1e-6).all()
+    assert set(verdicts["reason"]) == {"few_images"}
 
 
 def test_a_class_that_is_one_picture_is_inconclusive():
@@ -304,36 +285,18 @@ def test_the_cosine_transform_is_scipys(seed, height, width):
 @given(st.integers(0, 99), st.integers(16, 27), st.integers(16, 27), st.sampled_from([1, 3, 4]))
 def test_an_exchange_with_itself_changes_nothing(seed, height, width, channels):
     images = torch.rand(2, channels, height, width, generator=seeded(seed))
-    gauge = Gauge("texture", Levels(torch.zeros(1, 1, 1), torch.ones(1, 1, 1)), torch.zeros(0))
-    for kind in ("Detail", "BroadDetail", "Envelope", "Amplitudes", "Tone", "Border"):
-        same = getattr(exchanges, kind)(gauge).put_on(images, images)
-        torch.testing.assert_close(same, images, atol=1e-4, rtol=0)
-    assert all(
-        replace(gauge, signature=s).numbers(images).isfinite().all()
-        for s in ("texture", "tone", "frame")
-    )
+    for exchange in (exchanges.detail, exchanges.sharpness, exchanges.tone, exchanges.surround):
+        torch.testing.assert_close(exchange(images, images), images, atol=1e-4, rtol=0)
 
 
 def test_exchanges_give_what_their_definitions_say():
     images, donors = torch.rand(2, 3, 1, 32, 32, generator=seeded())
-    amplitudes = np.abs(np.fft.fft2(exchanges.Amplitudes(None).give(images, donors)))
-    np.testing.assert_allclose(amplitudes, np.abs(np.fft.fft2(donors)), atol=1e-3)
-    toned = exchanges.Tone(None).give(images, donors).flatten(1)
+    toned = exchanges.tone(images, donors).flatten(1)
     torch.testing.assert_close(toned.sort().values, donors.flatten(1).sort().values)
     assert torch.equal(toned.argsort(), images.flatten(1).argsort())
-    mixed = exchanges.Detail(None).give(images, donors)
+    mixed = exchanges.detail(images, donors)
     assert (avg_pool2d(mixed - images, 8).abs() < 0.06).all()
     assert roughness(mixed - donors).max() < roughness(images - donors).min() - 5
-
-
-def test_broad_detail_takes_coarser_colour_than_brightness():
-    def wave(cycles):
-        return torch.cos(torch.pi * 2 * cycles * (torch.arange(32) + 0.5) / 32).expand(1, 3, 32, 32)
-
-    red_green = torch.tensor([1.0, -1, 0]).view(3, 1, 1)
-    kept, given = wave(4) + red_green * wave(1), wave(7) + red_green * wave(4)
-    found = exchanges.BroadDetail(None).give(0 * kept, kept + given)
-    torch.testing.assert_close(found, given, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize("kind", TRACES)

@@ -1,61 +1,80 @@
+"""Optuna's choice of thresholds, on cases whose best rule is known."""
+
 import numpy as np
 import pandas as pd
 import pytest
 
 import freq_shortcuts as fs
-from freq_shortcuts.verdicts import tuning
-from freq_shortcuts.verdicts.thresholds import EFFECTS, Rule, Thresholds
+from freq_shortcuts.auditing.verdicts.cases import (
+    labelled_cases,
+    read_cases,
+    tuned_rule,
+    tuned_thresholds,
+)
+from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
+from freq_shortcuts.paper.rule import Rule
 from tests.known import detector_task
 
 CLEAN = "top,tpr,fpr,shortcut\n0.01,0.9,0.25,true\n0.05,0.5,0.125,false\n"
 
 
-def random_cases(count, seed):
-    rng = np.random.default_rng(seed)
-    tpr, fpr = rng.random((2, count)).round(2)
-    return pd.DataFrame({"top": rng.choice([0.01, 0.1], count), "tpr": tpr, "fpr": fpr})
+def labelled(columns, shortcut):
+    cases = pd.DataFrame(columns).assign(shortcut=shortcut, family="made")
+    return cases.assign(case=cases.index, set=cases.index % 4)
 
 
-def test_the_tuner_fits_the_papers_tables(real_data):
-    cases = tuning.read_cases(real_data.parent / "paper" / "tables_2_3.csv")
-    tuned = tuning.rule_from_labels(cases)
-    assert tuned.value == 1 and cases["shortcut"].sum() == 11
-    for rule in (tuned.best, Rule()):
-        assert rule.passes(cases).equals(cases["shortcut"])
+def audited(**tuning):
+    settings = {"tuning": tuning, "illustrated": 0}
+    return fs.audit(*detector_task(per_class=20), method="gradient", settings=settings)
+
+
+def test_the_papers_values_fit_its_tables(real_data):
+    cases = read_cases(real_data.parent / "paper" / "tables_2_3.csv")
+    assert Rule().passes(cases).equals(cases["shortcut"]) and cases["shortcut"].sum() == 11
 
 
 def test_the_tuner_recovers_a_known_rule_and_repeats_itself():
-    cases = random_cases(60, 0)
-    cases["shortcut"] = (cases["tpr"] >= 0.6) & (cases["fpr"] >= 0.3)
-    first, second = (tuning.rule_from_labels(cases, 300, 0) for _ in range(2))
-    assert first.value == 1 and first.best.passes(cases).equals(cases["shortcut"])
-    pd.testing.assert_frame_equal(first.trials, second.trials)
+    tpr, lead = np.random.default_rng(0).random((2, 300))
+    cases = labelled(
+        {"top": 0.01, "tpr": tpr, "fpr": 0.6, "lead": lead}, (tpr > 0.5) & (lead > 0.4)
+    )
+    (rule, trials), (_, again) = (tuned_rule(cases, TuningSettings()) for _ in range(2))
+    assert (rule.passes(cases) == cases["shortcut"]).mean() > 0.92
+    pd.testing.assert_frame_equal(trials, again)
+    chosen, front = trials[trials["chosen"]].iloc[0], trials[trials["on_front"]]
+    assert chosen["recall"] == front["recall"][front["false_alarms"] <= 0.08].max()
+    assert chosen["validated_recall"] > 0.8 and chosen["validated_false_alarms"] < 0.15
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_without_labels_few_random_masks_pass(seed):
-    found, random = random_cases(10, seed).assign(label=range(10)), random_cases(100, seed + 9)
-    found.loc[0, ["tpr", "fpr"]] = 1.0
-    rule = tuning.rule_from_controls(found, random, 0.05, 300, 0).best
-    assert rule.passes(found)[0]
-    assert rule.passes(random[random["top"] <= rule.top]).mean() <= 0.05
+def test_a_larger_budget_of_false_alarms_lowers_the_threshold_that_matters():
+    gaps = np.concatenate([np.linspace(1, 9, 50), np.linspace(6, 14, 50)])
+    usual = {"tone_gap": 9.0, "shape_gap": 1.0, "lost": 1.0, "drawn_in": 1.0, "by_detail": 0.0}
+    cases = labelled(usual | {"gap": gaps, "reach": 1.0}, np.arange(100) >= 50)
+    for share, far in ((0.02, 9.4), (0.375, 6)):
+        found = tuned_thresholds(cases, TuningSettings(false_alarms=share), Thresholds(far=99))[0]
+        assert found.far == pytest.approx(far, abs=0.5)
 
 
-def test_thresholds_are_tightened_only_when_controls_pass():
-    found = pd.DataFrame([(0.95, 0.0, 0.0)], columns=EFFECTS).assign(marked=False)
-    quiet = pd.DataFrame([(0.0, 0.0, 0.0)] * 20, columns=EFFECTS).assign(marked=False)
-    assert tuning.tightened_thresholds(found, quiet, 0.05, 50, 0).best == Thresholds()
-    noisy = quiet.assign(removal_effect=[0.8] * 5 + [0.0] * 15)
-    tightened = tuning.tightened_thresholds(found, noisy, 0.05, 50, 0).best
-    assert tightened.passes(found).all() and not tightened.passes(noisy).any()
+def test_the_shipped_thresholds_are_the_best_on_the_shipped_cases():
+    assert tuned_thresholds(labelled_cases(), TuningSettings(), Thresholds())[0] == Thresholds()
 
 
-def test_a_labelled_verdict_table_tunes_the_verdict(known_result, tmp_path):
-    path = tmp_path / "cases.csv"
-    known_result.verdicts.assign(shortcut=["yes", "no", "no"]).to_csv(path, index=False)
-    result = fs.audit(*detector_task(), settings={"tuning": {"cases": str(path), "trials": 20}})
-    assert set(result.trials["objective"]) == {"F1"}
-    assert result.trials.query("study == 'verdict'")["value"].max() == 1
+def test_the_budget_and_a_users_cases_change_the_thresholds_that_the_verdict_uses(tmp_path):
+    usual = audited()
+    assert usual.about["thresholds"] == dict(Thresholds())
+    assert audited(false_alarms=0.3).about["thresholds"] != usual.about["thresholds"]
+    # This user's ordinary classes look as the detector's shortcut does.
+    rows = usual.verdicts.iloc[[0] * 5 + [1]].assign(gap=6.0, by_detail=0.6, shape_gap=1.0)
+    rows = rows.assign(shortcut=["no"] * 5 + ["yes"], tone_gap=0.0)
+    rows.iloc[-1, rows.columns.get_loc("gap")] = 30.0
+    rows.iloc[-1, rows.columns.get_loc("by_detail")] = 1.0
+    rows.to_csv(tmp_path / "cases.csv", index=False)
+    own = audited(cases=str(tmp_path / "cases.csv"))
+    least = own.about["thresholds"]
+    assert least["near"] > 6 or least["followed"] > 0.6
+    chosen = own.trials.query("chosen and study == 'verdict'").iloc[0]
+    assert (chosen["near"], chosen["followed"]) == (least["near"], least["followed"])
 
 
 @pytest.mark.parametrize(
@@ -72,7 +91,7 @@ def test_a_labelled_verdict_table_tunes_the_verdict(known_result, tmp_path):
 def test_cases_as_people_save_them(content, tmp_path):
     (tmp_path / "clean.csv").write_text(CLEAN)
     (tmp_path / "saved.csv").write_bytes(content)
-    clean, saved = (tuning.read_cases(tmp_path / f"{name}.csv") for name in ("clean", "saved"))
+    clean, saved = (read_cases(tmp_path / f"{name}.csv") for name in ("clean", "saved"))
     pd.testing.assert_frame_equal(saved, clean)
 
 
@@ -88,4 +107,4 @@ def test_cases_as_people_save_them(content, tmp_path):
 def test_faulty_cases_are_named(old, new, message, tmp_path):
     (tmp_path / "cases.csv").write_text(CLEAN.replace(old, new))
     with pytest.raises(fs.InputError, match=message):
-        tuning.read_cases(tmp_path / "cases.csv")
+        read_cases(tmp_path / "cases.csv")

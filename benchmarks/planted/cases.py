@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from benchmarks.real_images import fashion, photos, some_classes
-from freq_shortcuts.base.fingerprints import derived_seed
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.fingerprints import derived_seed
 
 
 @dataclass(frozen=True)
@@ -22,26 +22,16 @@ class Series:
     models: tuple[int, ...]  # for each of the TASKS
 
 
-UNSEEN_KIND = "tile"  # the tuning leaves these classes out
-_KINDS = ("sinusoids", "random_phase", "ring", "grid", "patch", UNSEEN_KIND)
+_KINDS = ("sinusoids", "random_phase", "ring", "grid", "patch", "tile")
 PARTS = {
-    "tuning": Series("c", "third", _KINDS, (7, 5, 8, 5)),
-    "rules": Series("d", "fourth", _KINDS, (7, 5, 8, 5)),
-    "held_out": Series("f", "sixth", _KINDS, (5, 3, 8, 0)),
+    "tuning": Series("c", "third", _KINDS, (2, 0, 8)),
+    "held_out": Series("g", "seventh", _KINDS, (5, 1, 8)),
 }
 LEVELS = ("faint", "medium", "strong")
 # Grey levels. A fixed pattern is easier to learn than one that changes from image to image.
 FIXED, CHANGING = (2.0, 4.0, 8.0), (3.5, 6.0, 10.0)
 
 SMALL_RECIPE = {"epochs": 6, "batch_size": 64, "learning_rate": 0.05, "schedule": "cosine"}
-_PRETRAINED = {"name": "timm:resnet18.a1_in1k", "pretrained": True}
-# With a gentler rate or fainter plants, a pretrained model keeps to the pictures.
-_FINE_TUNED = SMALL_RECIPE | {
-    "architecture": _PRETRAINED,
-    "batch_size": 32,
-    "epochs": 4,
-    "learning_rate": 0.45,
-}
 
 
 @dataclass(frozen=True)
@@ -52,15 +42,10 @@ class Task:
     decoys: int  # classes with a plant in the audited images alone
     audited_per_class: int
     training: dict[str, object]
-    gain: float = 1.0  # on the strengths
-    partial_share: float = 0.7
-    budget: int | None = None  # for the paper's scores, which play no part in our verdict
 
     def images(self, labels: list[int]) -> tuple[ImageSet, ImageSet]:
         if self.name == "fashion":
             sets = fashion("train", 500), fashion("t10k", 200)
-        elif self.name == "imagenette":
-            sets = photos("imagenette_train", 128), photos("imagenette", 128)
         else:
             sets = photos("cifar10/train", 32), photos("cifar10/test", 32)
         return some_classes(sets[0], labels), some_classes(sets[1], labels)
@@ -70,12 +55,7 @@ TASKS = (
     Task("cifar10", 10, 3, 2, 100, SMALL_RECIPE),
     Task("fashion", 10, 3, 2, 100, SMALL_RECIPE),
     Task("two_class", 2, 1, 0, 100, SMALL_RECIPE),
-    Task(
-        "imagenette", 5, 3, 1, 50,
-        _FINE_TUNED, gain=2.5, partial_share=1.0,
-        budget=800,  # the share of all cells that the default budget buys at 224 px
-    ),
-)  # fmt: skip
+)
 
 
 @dataclass(frozen=True)
@@ -114,8 +94,8 @@ def _plant_specs(series: Series, task: Task, role: str) -> Iterator[dict[str, ob
         yield {
             "kind": kind,
             "level": LEVELS[level],
-            "strength": strengths[level] * task.gain,
-            "share": task.partial_share if number % 7 in (2, 5) else 1.0,
+            "strength": strengths[level],
+            "share": 0.7 if number % 7 in (2, 5) else 1.0,
             "seed": derived_seed(series.seed, task.name, role, number),
         }
 

@@ -6,7 +6,6 @@ import pandas as pd
 
 from benchmarks.planted.cases import Case, plants_in
 from benchmarks.real_images import WORK
-from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import plant_shortcuts
 from freq_shortcuts.images.sampling import sample_each_class
@@ -14,6 +13,7 @@ from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.training.loop import train
+from freq_shortcuts.utils.fingerprints import fingerprint
 
 POSITIVE_LOSS = 0.3
 

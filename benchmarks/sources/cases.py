@@ -7,14 +7,14 @@ other classes come from *home*. Its clean twins take every class from home, or f
 import itertools
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
 import pandas as pd
 
 from benchmarks.real_images import data_folder
-from freq_shortcuts.base.fingerprints import derived_seed
+from freq_shortcuts.utils.fingerprints import derived_seed
 
 # Each is a way to make a model, and its input size. They take turns.
 MODELS = (("small", 32), ("fine_tuned", 64), ("small", 96), ("probe", 64), ("small", 40))
@@ -101,7 +101,7 @@ def cases() -> Iterator[Case]:
     for name, plan in PLANS.items():
         for series, counts in (("confounded", plan.confounded), ("clean", plan.clean)):
             for number, classes in enumerate(counts):
-                rng = random.Random(seed := derived_seed("reported", name, series, number))
+                rng = random.Random(seed := derived_seed("rated", name, series, number))
                 kind = series if series == "confounded" else ("one_source", "mixed")[number % 2]
                 kind = kind if _choices(name, classes, kind) else "one_source"
                 home, away, chosen, own = rng.choice(_choices(name, classes, kind))
@@ -111,3 +111,15 @@ def cases() -> Iterator[Case]:
                 model = next(turns[series])
                 model = DINO if model[0] == "probe" and next(probes) % 4 == 0 else model
                 yield Case(f"{name}-{series}-{number}", name, kind, *model, seed, sources, tested)
+
+
+def skewed_cases() -> Iterator[Case]:
+    """The confounded pairs of classes, with a fifth of each class from the other's source."""
+    for case in cases():
+        if case.kind == "confounded" and len(case.sources) == 2 and case.size < 96:
+            table = files_of(case.set).query("label in @case.sources and source in @case.tested")
+            if len(table.groupby(["label", "source"])) == 4:
+                sources = {
+                    c: (*own * 4, *({*case.tested} - {*own})) for c, own in case.sources.items()
+                }
+                yield replace(case, name=case.name.replace("confounded", "skewed"), sources=sources)

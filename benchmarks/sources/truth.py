@@ -1,7 +1,8 @@
 """Training a case's model, and measuring on the crossed cells what it loses."""
 
 import math
-from dataclasses import dataclass
+import statistics
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import torch
@@ -10,12 +11,12 @@ from torch.nn.functional import cross_entropy
 import freq_shortcuts as fs
 from benchmarks.real_images import WORK
 from benchmarks.sources.cases import Case, files_of
-from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.labelling import group_numbers
 from freq_shortcuts.images.sampling import halve_by_group
 from freq_shortcuts.models.architectures import Architecture
 from freq_shortcuts.models.devices import fast_layout
+from freq_shortcuts.utils.fingerprints import fingerprint
 
 _MOST = 100  # images a class, in training and in the audit
 _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
@@ -45,16 +46,34 @@ def _halved(case: Case) -> pd.DataFrame:
 def _files(case: Case, table: pd.DataFrame) -> ImageFiles:
     names = tuple(case.sources)
     labels = torch.tensor([names.index(label) for label in table["label"]])
-    return ImageFiles(tuple(table["path"]), labels, names).grouped(list(table["group"]))
+    files = ImageFiles(tuple(table["path"]), labels, names, columns=table[["source"]])
+    return files.grouped(list(table["group"]))
 
 
 def images_of(case: Case, learned: bool) -> ImageFiles:
-    """Each class from its own sources, and from each of them as often."""
+    """Each class from its own sources, as often as the case lists each."""
     table, parts = _halved(case).query("learned == @learned"), []
     for label, sources in case.sources.items():
-        cells = [table[(table["label"] == label) & (table["source"] == s)] for s in sources]
-        parts += [cell.head(min(_MOST // len(cells), *map(len, cells))) for cell in cells]
+        cells = {s: table[(table["label"] == label) & (table["source"] == s)] for s in sources}
+        count = min(_MOST // len(sources), *(len(c) // sources.count(s) for s, c in cells.items()))
+        parts += [cell.head(count * sources.count(source)) for source, cell in cells.items()]
     return _files(case, pd.concat(parts))
+
+
+def crossed_images(case: Case, count: int, skipped: int = 0) -> ImageFiles | None:
+    """So many of each class from a source that it lacks. The truth is measured on others."""
+    lacking = set(files_of(case.set)["source"]) - set(case.tested)
+    if case.kind == "one_source" and lacking:
+        has = (
+            files_of(case.set).query("label in @case.sources").groupby("source")["label"].nunique()
+        )
+        case = replace(case, tested=(*case.tested, has.reindex(sorted(lacking)).fillna(0).idxmax()))
+    table = _halved(case).query("learned")
+    table = table[
+        [s not in case.sources[c] for s, c in zip(table["source"], table["label"], strict=True)]
+    ]
+    table = table[table.groupby("label").cumcount().between(skipped, skipped + count - 1)]
+    return _files(case, table) if len(table) else None
 
 
 def _trained(case: Case, files: ImageFiles) -> fs.Classifier:
@@ -106,6 +125,7 @@ def truth_of(case: Case, model: fs.Classifier) -> pd.DataFrame:
     shares = pd.Series([s for own in case.sources.values() for s in own]).value_counts(True)
     rows = []
     for label, sources in case.sources.items():
+        sources = tuple(statistics.multimode(sources))
         own = recall.loc[label, list(sources)].mean()
         other = recall.loc[label].drop(list(sources))
         lost = own - other.mean() if len(other) else 0.0

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 from benchmarks.real_images import fashion, photos, some_classes
 from benchmarks.traces.unnamed import TRIED, UNNAMED
 from benchmarks.traces.unseen import UNSEEN
-from freq_shortcuts.base.fingerprints import derived_seed
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.traces import TRACES, TraceKind
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.fingerprints import derived_seed
 
 LEVELS = ("faint", "medium", "strong")
 DOSES = {
@@ -34,31 +34,15 @@ DOSES = {
     "saturation": (0.25, 0.12, 0.01),
 }
 _OTHER = UNNAMED | TRIED | UNSEEN
-# The first series showed that its JPEG is seldom learned, and at 128 px most of its traces aren't.
 _SMALL = DOSES | {name: doses for name, (_, doses) in _OTHER.items()} | {"jpeg": (25, 15, 8)}
-_LARGE = _SMALL | {
-    "jpeg": (12, 8, 4),
-    "sharpening": (4, 6, 9),
-    "stamp": (0.9, 1, 1),
-    "streak": (1.6, 2.5, 4),
-    "pixelation": (0.3, 0.22, 0.15),
-    "fringing": (2, 3, 4),
-    "ghosting": (3, 4, 6),
-    "interlacing": (3, 4, 6),
-    "blotches": (16, 24, 36),
-    "ringing": (0.3, 0.22, 0.15),
-    "jitter": (2, 3, 4),
-    **dict.fromkeys(("blur", "box_blur"), (1.2, 1.8, 2.5)),
-    **dict.fromkeys(("noise", "grain"), (25, 35, 50)),
-    **dict.fromkeys(("resampling", "cubic_resampling"), (0.36, 0.28, 0.21)),
-}
 KINDS = TRACES | {name: TraceKind(edit, "", d[1], (0, 99)) for name, (edit, d) in _OTHER.items()}
 _NAMED = tuple(DOSES)
 # Each series is a word that its seeds follow from, and the kinds that take turns in it.
 PARTS = {
-    "tuning": {"first": _NAMED, "second": (*_NAMED[:8], *UNNAMED, *_NAMED[8:], *list(UNNAMED)[:3])},
-    "held_out": {"fourth": (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *UNSEEN)},
+    "tuning": {"second": (*_NAMED[:8], *UNNAMED, *_NAMED[8:], *list(UNNAMED)[:3])},
+    "held_out": {"fifth": (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *UNSEEN), "partial": _NAMED},
 }
+_SHARES = {"partial": (0.6,) * 5}
 RECIPE = {"epochs": 6, "batch_size": 32, "learning_rate": 0.04, "schedule": "cosine"}
 
 
@@ -71,25 +55,21 @@ class Task:
     models: dict[str, int]  # in each series
     audited_per_class: int = 100
     everywhere: bool = False  # one trace is in all classes alike
-    size: int | None = None  # of the model's input, if the traced pictures are resized to it
 
     def images(self, labels: list[int]) -> list[ImageSet]:
         if self.name == "fashion":
             sets = fashion("train", 500), fashion("t10k", 200)
-        elif self.name == "imagenette":
-            sets = photos("imagenette_train", 160), photos("imagenette", 160)
         else:
             sets = photos("cifar10/train", 32), photos("cifar10/test", 32)
         return [some_classes(images, labels) for images in sets]
 
 
 TASKS = (
-    Task("cifar10", 6, 2, 2, {"first": 14, "second": 24, "fourth": 26}),
-    Task("imagenette", 5, 2, 1, {"first": 6, "second": 10, "fourth": 10}, 50, size=128),
-    Task("fashion", 6, 1, 1, {"first": 3, "second": 3, "fourth": 3}),
-    Task("two_class", 2, 1, 0, {"first": 4, "second": 6, "fourth": 6}),
-    Task("two_class_decoy", 2, 0, 1, {"first": 5, "second": 4, "fourth": 4}),
-    Task("all_alike", 4, 0, 0, {"first": 2, "second": 4, "fourth": 4}, everywhere=True),
+    Task("cifar10", 6, 2, 2, {"second": 16, "fifth": 20, "partial": 10}),
+    Task("fashion", 6, 1, 1, {"second": 3, "fifth": 3}),
+    Task("two_class", 2, 1, 0, {"second": 6, "fifth": 6}),
+    Task("two_class_decoy", 2, 0, 1, {"second": 2, "fifth": 2}),
+    Task("all_alike", 4, 0, 0, {"fifth": 2}, everywhere=True),
 )
 
 
@@ -100,9 +80,8 @@ class Trace:
     share: float
     dose: float = field(default=0, repr=False)  # it follows from the rest, and from the task
 
-    def dosed(self, series: str, task: Task) -> "Trace":
-        doses = DOSES if series == "first" else _LARGE if task.size else _SMALL
-        return replace(self, dose=doses[self.kind][LEVELS.index(self.level)])
+    def dosed(self) -> "Trace":
+        return replace(self, dose=_SMALL[self.kind][LEVELS.index(self.level)])
 
 
 @dataclass(frozen=True)
@@ -121,11 +100,11 @@ class Case:
         return TrainingSettings.parse(RECIPE | {"architecture": {"width": 8}})
 
 
-def _traces(kinds: tuple[str, ...], first: int) -> Iterator[Trace]:
-    """Every kind meets every level in turn. Two traces in five are in only part of a class."""
+def _traces(kinds: tuple[str, ...], first: int, shares: tuple[float, ...]) -> Iterator[Trace]:
+    """Every kind meets every level in turn."""
     for number in itertools.count(first):
         turn, place = divmod(number, len(kinds))
-        yield Trace(kinds[place], LEVELS[(turn + place) % 3], (1, 0.9, 1, 0.75, 1)[number % 5])
+        yield Trace(kinds[place], LEVELS[(turn + place) % 3], shares[number % 5])
 
 
 def cases(part: str) -> Iterator[Case]:
@@ -134,9 +113,10 @@ def cases(part: str) -> Iterator[Case]:
 
 
 def _series(word: str, kinds: tuple[str, ...]) -> Iterator[Case]:
-    plants, decoys = _traces(kinds, 0), _traces(kinds, len(kinds) // 2)
+    shares = _SHARES.get(word, (1, 0.9, 1, 0.75, 1))  # of a class, that a trace is in
+    plants, decoys = _traces(kinds, 0, shares), _traces(kinds, len(kinds) // 2, shares)
     for task in TASKS:
-        for number in range(task.models[word]):
+        for number in range(task.models.get(word, 0)):
             rng = random.Random(seed := derived_seed(word, task.name, number))
             labels = sorted(rng.sample(range(10), task.classes))
             chosen = rng.sample(range(task.classes), task.traced + task.decoys)
@@ -144,7 +124,5 @@ def _series(word: str, kinds: tuple[str, ...]) -> Iterator[Case]:
             if task.everywhere:
                 learned = dict.fromkeys(range(task.classes), next(decoys))
             unlearned = {label: next(decoys) for label in chosen[task.traced :]}
-            dosed = (
-                {n: t.dosed(word, task) for n, t in some.items()} for some in (learned, unlearned)
-            )
+            dosed = ({n: t.dosed() for n, t in some.items()} for some in (learned, unlearned))
             yield Case(f"{word}-{task.name}-{number}", task, seed, labels, *dosed)

@@ -9,13 +9,13 @@ from PIL import Image
 from benchmarks.planted.truth import POSITIVE_LOSS
 from benchmarks.real_images import WORK
 from benchmarks.traces.cases import KINDS, Case, Trace
-from freq_shortcuts.base.fingerprints import derived_seed, fingerprint
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.sampling import place_in_class, sample_each_class
 from freq_shortcuts.images.traces import traced
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.training.loop import train
+from freq_shortcuts.utils.fingerprints import derived_seed, fingerprint
 
 TRAINED_ON = 600  # images a class
 
@@ -60,10 +60,9 @@ def model_of(case: Case, images: ImageSet) -> Classifier:
     )
     if not path.exists():
         images = images.subset(sample_each_class(images.labels, TRAINED_ON, case.seed))
-        settings = case.training.changed({"size": case.task.size})
-        train(with_traces(images, case.plants, case.seed, "train"), settings, seed=case.seed).save(
-            path
-        )
+        train(
+            with_traces(images, case.plants, case.seed, "train"), case.training, seed=case.seed
+        ).save(path)
     return Classifier.load(path)
 
 

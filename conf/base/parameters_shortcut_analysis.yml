@@ -1,5 +1,54 @@
 audit:
-  method: auto
-  tops: [0.01, 0.05, 0.1]
-  search: contrast
-  protocol: held_out
+  # The verdict's rule, which docs/verdicts.md gives as a table. Each run's Optuna study starts
+  # from these values. If you change one, they all stand as you give them.
+  thresholds:
+    far: 7.5  # the gap from which a class's look as a whole can be a shortcut
+    tone: 3.3  # the gap in tone that it needs for that
+    subject: 7.0  # the gap in coarse shape from which such a look may be the subject
+    moved: 0.3  # the share of the answers that the look must move
+    near: 5.3  # the gap from which a class's detail alone can be a shortcut
+    beyond_shapes: 2.2  # times its gap in coarse shape, which that gap must reach too
+    followed: 0.42  # the share of the answers that the detail must move
+    doubtful: 5.5  # the gap from which a class must show that the model ignores its look
+  tuning:
+    cases: null  # a file of your own labelled cases, which are added to the shipped ones
+    false_alarms: 0.08  # the share of the clean cases that may get a shortcut
+    stopped: 0.27  # and that may fail the gate
+    trials: 300  # of Optuna, for each rule
+  source_column: null  # of a list, or institution or device for DICOM: each image's source
+  accept: []  # classes whose look is their subject, and which pass the gate
+  finders: []  # your own cues, as FILE.py:FUNCTION
+  images_per_class: null  # at most; by default 50 to 200, by the model's cost
+  protocol: held_out  # or same, to fit and rate on the same images as the paper does
+  exhaustive: false  # try every edit on every class, so that any thresholds can be replayed
+  alpha: 0.05  # the effects' intervals hold with a chance of 1 - alpha
+  stop_near_chance: true  # stop if the model's accuracy is near chance
+  label_threshold: null  # the probability above which a label is present; by default the best
+  illustrated: 30  # classes that get a figure
+  pictures: true  # false leaves your images and their names out of the result
+
+  # The paper's measures, which the verdict doesn't use.
+  paper: true  # false skips them
+  method: auto  # of the frequency scores: exact, screened, gradient or bisected
+  budget: null  # evaluations a class for those; by default by the model's cost
+  check_frequencies: null  # estimate approximate scores' error from so many exact ones
+  tops: [0.01, 0.05, 0.1]  # the sizes of the dominant frequency maps (DFMs)
+  paper_rule:  # the values that reproduce the paper's Tables 2 and 3
+    tpr: 0.7
+    fpr: 0.115
+    top: 1.0  # the largest DFM that counts
+    lead: -1.0  # over a shuffled mask's TPR; the paper asks for none
+  search: dfm  # add learned or hfss to rate their masks too
+  learned:
+    top: 0.05  # the mask's size
+    steps: 60
+    batch_size: 8
+    learning_rate: 0.1
+  hfss:
+    candidates: [200, 800, 2000, 2000]  # for each stage
+    patch_sizes: null  # by default from the image size
+    keep: 0.6  # the share of the patches that a candidate keeps
+    parents: 10  # the masks that go on to the next stage
+    images: 8  # that a candidate is rated on
+  heat_maps: null  # Fourier heat maps; by default only in a mitigation
+  heat_map_norm: null  # of the added wave; by default from the image size

@@ -11,6 +11,7 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from freq_shortcuts.arguments import (
+    SOURCE,
     Images,
     Location,
     by_number,
@@ -18,33 +19,30 @@ from freq_shortcuts.arguments import (
     model_of,
     more_images,
     source_of,
+    without_a_model,
 )
+from freq_shortcuts.auditing.inspection.inspection import inspect_images
 from freq_shortcuts.auditing.one_label import one_label
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
 from freq_shortcuts.auditing.side_by_side import study_names
-from freq_shortcuts.auditing.steps import run_audit
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.folders import check_folder
-from freq_shortcuts.base.precision import without_autocast
-from freq_shortcuts.cues.cue import Candidate, Control, Cue
-from freq_shortcuts.images import sources
+from freq_shortcuts.auditing.steps import Extras, run_audit
+from freq_shortcuts.auditing.verdicts.cases import read_cases
+from freq_shortcuts.auditing.verdicts.judging import judge
+from freq_shortcuts.edits.cues import Candidate, Control, Cue
+from freq_shortcuts.images import sources as locations
+from freq_shortcuts.images.files import sources_of
 from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.options import ImageOptions, Purpose
-from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.renditions import open_ood_images
 from freq_shortcuts.images.torch_data import dataset_images
-from freq_shortcuts.inspecting.inspection import inspect_images
-from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.tasks import Task, is_made_here, is_probe, unfitted_half
-from freq_shortcuts.mitigating.planning import remedy_for
-from freq_shortcuts.mitigating.refitting import refitted
-from freq_shortcuts.mitigating.treating import check_every_output
 from freq_shortcuts.models.binding import Among, bind_model_to_images, prepared, running
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.models.loading.options import ModelOptions
+from freq_shortcuts.models.loading.tasks import Task, is_made_here, is_probe, unfitted_half
 from freq_shortcuts.models.outputs import Kind
 from freq_shortcuts.paper.measures import compute_adcs
 from freq_shortcuts.paper.scores import (
@@ -57,17 +55,33 @@ from freq_shortcuts.paper.scores import (
 from freq_shortcuts.results import AuditResult, Comparison, Inspection, LabelResults
 from freq_shortcuts.spectrum.filtering import apply_mask
 from freq_shortcuts.tracking.model_store import open_model
-from freq_shortcuts.training.remedies import DfmX, Drop, Erase, Remedy, Scatter, Swap
-from freq_shortcuts.verdicts.decision import judge
-from freq_shortcuts.verdicts.tuning import read_cases
+from freq_shortcuts.training.balancing import balanced, balancing_weights
+from freq_shortcuts.training.prescribing import remedy_for
+from freq_shortcuts.training.refitting import refitted
+from freq_shortcuts.training.remedies import DfmX, Erase, Remedy, Scatter, Swap
+from freq_shortcuts.training.treating import check_every_output
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.folders import check_folder
+from freq_shortcuts.utils.precision import without_autocast
+from freq_shortcuts.utils.progress import quietly
 
 _PURPOSES: tuple[Purpose, ...] = ("train", "test")
 
 
 @without_autocast()
-def adcs(images: Tensor, labels: Tensor | Sequence[int]) -> Tensor:
-    """Float `[K, H, W]`: at each frequency, the weaker classes less the stronger ones."""
-    return compute_adcs(ImageSet.of(images, labels))
+def adcs(
+    images: Images,
+    labels: Tensor | Sequence[int] | None = None,
+    *,
+    preprocessing: Mapping[str, Any] | None = None,
+) -> Tensor:
+    """Float `[K, H, W]`: at each frequency, the weaker classes less the stronger ones.
+
+    The arguments are those of `audit`. Pictures of one size need no `preprocessing`.
+    """
+    if labels is not None:
+        return compute_adcs(ImageSet.of(images, labels))
+    return compute_adcs(without_a_model(source_of(images, None), preprocessing))
 
 
 @without_autocast()
@@ -77,6 +91,7 @@ def frequency_scores(
     labels: Tensor | Sequence[int] | None = None,
     method: Method = "auto",
     *,
+    preprocessing: Mapping[str, Any] | None = None,
     class_map: ClassMap | None = None,
     predict_among: Among = "mapped",
     budget: int | None = None,
@@ -99,7 +114,7 @@ def frequency_scores(
         _compute(device, batch_size, accelerate, cluster, cache, output_kind),
         source_of(images, labels),
     )
-    model = model_of(model, source, labels is not None)
+    model = model_of(model, source, labels is not None, preprocessing)
     binding = bind_model_to_images(model, source, class_map, predict_among, compute)
     inputs, checked = prepared(model, binding.read(source)), check_frequencies or 0
     with running(model, binding) as runner, closing(runner):
@@ -138,6 +153,11 @@ def audit(
     output_kind: Kind | None = None,
     train_images: Images | None = None,
     label_threshold: float | Mapping[str, float] | None = None,
+    sources: Sequence[object] | Tensor | None = None,
+    source_column: str | None = None,
+    accept: str | Sequence[str] | None = None,
+    baseline: AuditResult | Location | None = None,
+    quiet: bool = False,
 ) -> AuditResult:
     """Find each class's frequency shortcut, if it has one.
 
@@ -159,7 +179,7 @@ def audit(
         budget: evaluations a class for those scores.
         check_frequencies: estimate the error of approximate scores from this many exact ones.
         images_per_class: at most this many are audited. By default, 50 to 200, by the budget.
-        search: where the tested mask comes from: `contrast`, `dfm`, `learned`, `hfss`, or several.
+        search: `learned` or `hfss`, or both, to rate their masks beside the DFMs.
         protocol: `held_out`, or `same` to find and rate masks on the same images as the paper does.
         settings: any other key of `audit` in docs/settings.md.
         shifted_images: a further test set of the same classes, in any form but a tensor.
@@ -174,12 +194,18 @@ def audit(
         train_images: what a model `probe:…` is fitted on. By default, half of the `images`.
         label_threshold: the probability above which a label of multi-label images is present, for
             all or by label. By default, the best one on the search images.
+        sources: for a tensor or a dataset, where each image came from, such as its site.
+        source_column: for a list or DICOM files, the column that says so.
+        accept: classes whose look is their subject. They keep their verdict, but pass the gate.
+        baseline: an earlier result. Only findings that are new or worse then fail the gate.
+        quiet: print no progress and no messages.
     """
     options = AuditSettings.parse(settings)
     given = options.model_fields_set
     changes: dict[str, object] = {"method": method, "budget": budget, "search": search}
     changes |= {"images_per_class": images_per_class, "check_frequencies": check_frequencies}
     changes |= {"protocol": protocol, "paper": paper, "label_threshold": label_threshold}
+    changes |= {"accept": accept, "source_column": SOURCE if sources is not None else source_column}
     if labels is not None and "stop_near_chance" not in given:
         changes["stop_near_chance"] = False
     options = options.changed({key: value for key, value in changes.items() if value is not None})
@@ -188,15 +214,12 @@ def audit(
     if train_images is not None and not is_probe(model):
         raise InputError("train_images is for a model probe:…. Leave it out.")
     cases = options.tuning.cases
-    shared = (
-        {"predict_among": predict_among, "compute": compute, "seed": seed}
-        | {"unplanted_images": None, "planting": PlantingSettings()}
-        | {"ood_images": ood_images and open_ood_images(ood_images, ood_class_map)}
-        | {"labelled_cases": read_cases(Path(cases).expanduser()) if cases else None}
-    )
+    own_cases = read_cases(Path(cases).expanduser()) if cases else None
+    ood = open_ood_images(ood_images, ood_class_map) if ood_images else None
+    earlier = load(baseline) if isinstance(baseline, str | os.PathLike) else baseline
     loaded: list[Model] = []  # once, for all the labels
 
-    def run(source: ImageSource, alpha: float) -> AuditResult:
+    def run(source: ImageSource) -> AuditResult:
         every = source.order and source.order.labels  # of multi-label images
         unnamed = labels is not None and class_names is None and not every
         label = source.class_names[1] if every else None
@@ -213,22 +236,19 @@ def audit(
             loaded.append(classifier)
             if every:
                 classifier = one_label(classifier, source, class_map, options, compute, seed)
-        outcome = run_audit(
-            shared
-            | {"images": source, "classifier": classifier, "shifted_images": shifted}
-            | {"audit": options.changed({"alpha": alpha})}
-            | {"class_map": None if every else class_map}
-        )
+        extras = Extras({"shifted": shifted} if shifted else {}, ood, own_cases, earlier)
+        mapping = None if every else class_map, predict_among
+        outcome = run_audit(classifier, source, options, compute, seed, extras, *mapping)
         return AuditResult(**vars(by_number(outcome) if unnamed else outcome))
 
-    try:
-        source = source_of(images, labels, class_names, groups)
-    except SeveralLabels as problem:
-        names, opened = each_label(images, labels, class_names, groups, problem)
-    else:
-        return run(source, options.alpha)
-    each = LabelResults.of(names, lambda name: run(opened(name), options.alpha / len(names)))
-    return cast(AuditResult, each)
+    with quietly(quiet):
+        try:
+            source = source_of(images, labels, class_names, groups, sources)
+        except SeveralLabels as problem:
+            names, opened = each_label(images, labels, class_names, groups, sources, problem)
+        else:
+            return run(source)
+        return cast(AuditResult, LabelResults.of(names, lambda name: run(opened(name))))
 
 
 @without_autocast()
@@ -249,7 +269,7 @@ def inspect(
     if isinstance(images, str | os.PathLike) and all(
         given is None for given in (labels, groups, class_names, train_images)
     ):
-        splits = sources.every_split(images, ImageOptions())
+        splits = locations.every_split(images, ImageOptions())
     elif isinstance(images, Mapping) and train_images is None:
         splits = {
             name: source_of(part, labels, class_names, groups) for name, part in images.items()
@@ -268,7 +288,9 @@ def refit(
     images: Images,
     labels: Tensor | Sequence[int] | None = None,
     *,
-    remedy: Remedy,
+    remedy: Remedy | None = None,
+    sources: Sequence[object] | Tensor | None = None,
+    source_column: str | None = None,
     class_map: ClassMap | None = None,
     preprocessing: Mapping[str, Any] | None = None,
     seed: int = 0,
@@ -277,13 +299,19 @@ def refit(
 ) -> Model:
     """A copy of `model` whose last layer is fitted anew, on training `images` with a `remedy`.
 
-    A model with outputs for other classes is refused, unless it will serve `only_these_classes`.
-    The other arguments are those of `audit`.
+    With `sources`, each class's are balanced. A model with outputs for other classes is refused,
+    unless it will serve `only_these_classes`. The other arguments are those of `audit`.
     """
-    source, compute = source_of(images, labels), ComputeSettings(device=device, accelerate=False)
+    source = source_of(images, labels, sources=sources)
+    places = sources_of(source, SOURCE if sources is not None else source_column)
+    if remedy is None and places is None:
+        raise InputError("A refit needs a remedy, or sources to balance. Give either, or both.")
+    compute = ComputeSettings(device=device, accelerate=False)
     model = model_of(model, source, labels is not None, preprocessing)
     binding = bind_model_to_images(model, source, class_map, "mapped", compute)
     check_every_output(model, binding.sample, source.class_names, only_these_classes)
+    if places is not None:
+        source = balanced(prepared(model, binding.read(source)), list(places))
     return refitted(model, binding, source, remedy, compute, seed)
 
 
@@ -322,7 +350,7 @@ def open_images(source: Location | Dataset[Any] | DataLoader[Any], **options: An
     """Labelled images for `audit`, with the `options` of docs/inputs.md, such as `split`."""
     chosen = ImageOptions.parse(_paths_as_text(options))
     if isinstance(source, str | os.PathLike):
-        return sources.open_images(source, chosen)
+        return locations.open_images(source, chosen)
     return dataset_images(source, chosen)
 
 

@@ -12,22 +12,22 @@ from torch import Tensor
 from torch.utils.data import DataLoader, Dataset
 
 from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.images import sources
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.flags import SeveralLabels, flagged_classes, flags_of, real_labels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.labelling import group_numbers, label_images
 from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.sources import Location, further_images, open_images
 from freq_shortcuts.images.torch_data import dataset_images, is_dataset
-from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.specs import with_preprocessing
-from freq_shortcuts.loading.tasks import Task
 from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.loading.options import ModelOptions
+from freq_shortcuts.models.loading.specs import with_preprocessing
+from freq_shortcuts.models.loading.tasks import Task
 from freq_shortcuts.tracking.model_store import open_model
+from freq_shortcuts.utils.errors import InputError
 
-Location = str | os.PathLike[str]
+SOURCE = "source"  # the column of the argument `sources`
 Images = Tensor | Location | ImageSource | Dataset[Any] | DataLoader[Any]
 
 
@@ -36,6 +36,26 @@ def source_of(
     labels: Tensor | Sequence[int] | None,
     class_names: Sequence[str] | None = None,
     groups: Sequence[object] | Tensor | None = None,
+    sources: Sequence[object] | Tensor | None = None,
+) -> ImageSource:
+    source = _opened(images, labels, class_names, groups)
+    if sources is None:
+        return source
+    if not isinstance(source, ImageSet | IndexedImages) or isinstance(images, str | os.PathLike):
+        raise InputError("sources is for a tensor or a dataset. For files, set source_column.")
+    if isinstance(sources, str) or len(sources) != len(source.labels):
+        raise InputError(
+            f"Give sources as a list, with one for each of the {len(source.labels)} images."
+        )
+    names = sources.tolist() if torch.is_tensor(sources) else list(sources)
+    return replace(source, columns=pd.DataFrame({SOURCE: list(map(str, names))}))
+
+
+def _opened(
+    images: Images,
+    labels: Tensor | Sequence[int] | None,
+    class_names: Sequence[str] | None,
+    groups: Sequence[object] | Tensor | None,
 ) -> ImageSource:
     source: ImageSource
     dataset = is_dataset(images)
@@ -47,7 +67,7 @@ def source_of(
             )
         if dataset:
             return dataset_images(images, ImageOptions(), class_names)
-        return sources.open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
+        return open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
     source = ImageSet.of(images, labels, class_names)
     if not torch.as_tensor(images).is_floating_point():
         raise InputError("images holds integers. Pass the float tensor that the model takes.")
@@ -76,10 +96,25 @@ def model_of(
     return model
 
 
+def without_a_model(images: ImageSource, preprocessing: Mapping[str, Any] | None) -> ImageSet:
+    """By default at their own size, and not normalised."""
+    if isinstance(images, ImageSet) and not preprocessing:
+        return images
+    native = images.native_shape()
+    given: dict[str, Any] = {"mean": 0, "std": 1, "channels": native[0] if native else 3}
+    given |= {"size": native[1:]} if native else {}
+    if not {"size", "transform"} & {*given, *(preprocessing or {})}:
+        raise InputError("The images differ in size. Give preprocessing={'size': 224}, or another.")
+    steps = dict(preprocessing or {})
+    steps = steps if "transform" in steps else given | steps
+    options = ModelOptions.parse({"preprocessing": steps}).preprocessing
+    return images.prepared(options.applied({"channels": given["channels"]}))
+
+
 def more_images(images: Images, label: str | None, purpose: Purpose) -> ImageSource:
     """A further set, which carries its classes. Of a multi-label list, the one `label` is taken."""
     if isinstance(images, str | os.PathLike):
-        return sources.further_images(images, ImageOptions(label=label), purpose)
+        return further_images(images, ImageOptions(label=label), purpose)
     try:
         return source_of(images, None)
     except SeveralLabels as problem:
@@ -93,6 +128,7 @@ def each_label(
     labels: Any,
     names: Sequence[str] | None,
     groups: Sequence[object] | Tensor | None,
+    sources: Sequence[object] | Tensor | None,
     problem: SeveralLabels,
 ) -> tuple[Sequence[str], Callable[[str], ImageSource]]:
     """The labels of multi-label images, and what opens the images in one label's two classes.
@@ -100,9 +136,11 @@ def each_label(
     `problem` is what `source_of` raised.
     """
     if problem.opened:
+        if sources is not None:
+            raise InputError("With several labels, sources is for a tensor. Set source_column.")
         return problem.names, problem.opened
     flags = flags_of(labels.tolist() if torch.is_tensor(labels) else np.asarray(labels), names)
-    every = source_of(images, [0] * len(flags), None, groups)
+    every = source_of(images, [0] * len(flags), None, groups, sources)
 
     def opened(label: str) -> ImageSource:
         chosen = label_images("labels", flagged_classes(flags, "labels", label))
@@ -114,7 +152,7 @@ def each_label(
 
 def by_number(outcome: Outcome) -> Outcome:
     """Where the user's classes are integers, the tables have them so."""
-    names = "verdicts rates recall frequencies findings images".split()
+    names = "verdicts rates recall frequencies findings images by_source".split()
     tables: dict[str, Any] = {name: getattr(outcome, name) for name in names}
     tables = {name: table.assign(**{"class": table["label"]}) for name, table in tables.items()}
     answers = pd.to_numeric(outcome.images["predicted"], errors="coerce").fillna(-1).astype(int)

@@ -9,21 +9,24 @@ from typing import Any
 
 import click
 
-from freq_shortcuts.base.errors import InputError, input_error_in, listing
-from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
 from freq_shortcuts.project.typed_params import parse_params
+from freq_shortcuts.utils.errors import InputError, input_error_in, listing
+from freq_shortcuts.utils.version import VERSION
 
-FOUND, INCONCLUSIVE, INACCURATE = 3, 4, 5
+FOUND, INCONCLUSIVE, INACCURATE, WORSE = 3, 4, 5, 6
+_OF_HEADLINES = {"go": 0, "stop": FOUND, "unsure": INCONCLUSIVE}
+_OF_OUTCOMES = {"fixed": 0, "not fixed": FOUND, "unproven": INCONCLUSIVE, "worse": WORSE}
 _SECTIONS = {
     "preprocessing": "size resize squash interpolation mean std channels white transform".split(),
-    "audit": "method budget images_per_class search check_frequencies label_threshold".split(),
+    "audit": "method budget images_per_class search check_frequencies label_threshold".split()
+    + ["source_column", "accept"],
     "compute": "device batch_size cluster output_kind".split(),
     "mitigation": ["remedy", "mode", "only_these_classes"],
     "mitigation.fine_tuning": ["epochs", "learning_rate"],
 }
-_LISTS = ("size", "mean", "std", "search", "classes")
+_LISTS = ("size", "mean", "std", "search", "classes", "accept")
 
 # Each is a flag, what it takes (None for a switch), and its help.
 _MODEL = [
@@ -78,12 +81,17 @@ _EFFORT = [
     (
         "--shifted-images",
         "IMAGES",
-        "A further test set of the same classes, to report accuracy on.",
+        "Images of the same classes from another source. About 10 a class settle a doubt.",
+    ),
+    (
+        "--source-column",
+        "NAME",
+        "Of a list, or institution or device for DICOM: each image's source.",
     ),
     ("--method", "NAME", "Of the paper's scores: auto, exact, screened, gradient or bisected."),
     ("--budget", "N", "Model evaluations a class for those scores. Default: by the model's cost."),
     ("--images-per-class", "N", "At most this many. Verdicts need 20, and 50 is good."),
-    ("--search", "NAME", "For the tested mask: contrast (the default), dfm, learned or hfss."),
+    ("--search", "NAME", "learned or hfss, to rate their masks beside the paper's DFMs."),
     ("--check-frequencies", "N", "Estimate approximate scores' error from N exact ones a class."),
     ("--no-paper", None, "Skip the paper's measures. The verdicts are the same, and come sooner."),
     ("--device", "NAME", "auto, cpu, cuda, cuda:1 or mps."),
@@ -105,11 +113,18 @@ def _flags(rows: list[tuple[str, str | None, str]]) -> Callable[[Any], Any]:
 def _parameters(flags: dict[str, Any], settings: tuple[str, ...]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, value in flags.items():
-        if value is None or value is False:
+        if value is None or value is False or value == ():
             continue
+        value = ",".join(value) if isinstance(value, tuple) else value
         section = next((f"{key}." for key, names in _SECTIONS.items() if name in names), "")
         if name in _LISTS and value != "imagenet10":
-            separator = "," if name == "classes" else r"[,\sx]+" if name == "size" else r"[,\s]+"
+            separator = (
+                ","
+                if name in ("classes", "accept")
+                else r"[,\sx]+"
+                if name == "size"
+                else r"[,\s]+"
+            )
             value = [part.strip() for part in re.split(separator, value.strip("[]() "))]
         elif name in ("class_map", "label_threshold") and value.startswith(("[", "{")):
             value = parse_params([f"{name}={value}"])[name]
@@ -133,7 +148,7 @@ _settings = click.option(
     "settings",
     multiple=True,
     metavar="KEY=VALUE",
-    help="Any other parameter, such as audit.alpha=0.01.",
+    help="Any other parameter, such as audit.thresholds.far=6.",
 )
 
 
@@ -143,8 +158,8 @@ def _run(pipeline: str, typed: dict[str, Any], workspace: Path) -> Any:
     from kedro.framework.project import configure_project, settings
     from kedro.framework.session import KedroSession
 
-    from freq_shortcuts.base.folders import check_folder
     from freq_shortcuts.cli import request
+    from freq_shortcuts.utils.folders import check_folder
 
     check_folder(workspace.expanduser(), "the workspace")
     configure_project("freq_shortcuts")
@@ -178,8 +193,14 @@ def main() -> None:
 @click.option(
     "--fail-on",
     type=click.Choice(["shortcut"]),
-    help=f"Exit with {FOUND} if a class has a shortcut, else with {INCONCLUSIVE} if one is "
-    "inconclusive. An error exits with 1, and a mistaken flag with 2.",
+    help=f"Exit with {FOUND} where the report says not to ship, and with {INCONCLUSIVE} where it "
+    "can't say. An error exits with 1, and a mistaken flag with 2.",
+)
+@click.option(
+    "--baseline", metavar="FOLDER", help="An earlier audit. Only what is new or worse fails."
+)
+@click.option(
+    "--accept", multiple=True, metavar="CLASS", help="Its look is its subject, so it passes."
 )
 @click.option(
     "--min-accuracy",
@@ -250,10 +271,10 @@ def _audits(
         if not isinstance(problem := input_error_in(error), SeveralLabels):
             raise
     from freq_shortcuts.auditing.each_label import folder_name
-    from freq_shortcuts.base.config import merged
     from freq_shortcuts.project.parameters import Parameters
     from freq_shortcuts.report.terminal import print_table
     from freq_shortcuts.results import LabelResults, check_label_folders
+    from freq_shortcuts.utils.config import merged
 
     labels, given = problem.names, Parameters.parse(typed)
     if given.out:
@@ -262,8 +283,8 @@ def _audits(
     def run_one(label: str) -> Any:
         place = labels.index(label)
         click.echo(f"Label {place + 1} of {len(labels)}, present against absent: {label}", err=True)
-        changes = {"label": label, "audit.alpha": given.audit.alpha / len(labels)}
-        for key, joint in (("out", "/"), ("study", "-")):
+        changes = {"label": label}
+        for key, joint in (("out", "/"), ("baseline", "/"), ("study", "-")):
             if start := getattr(given, key):
                 changes[key] = f"{start}{joint}{folder_name(place, label)}"
         return run(merged(typed, changes))
@@ -278,7 +299,9 @@ def _audits(
 
 
 def _gate(result: Any, fail_on: str | None, min_accuracy: float | None) -> int:
-    status = _status(result.verdicts, fail_on) if fail_on else 0
+    from freq_shortcuts.report.summary import audit_summary
+
+    status = _OF_HEADLINES[audit_summary(result).status] if fail_on else 0
     found = {
         "expected accuracy": result.expected_accuracy,
         "accuracy on the shifted images": result.shifted_accuracy,
@@ -335,7 +358,7 @@ def inspect(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **f
 @click.option(
     "--remedy",
     metavar="NAME",
-    help="erase, scatter, swap, drop or dfm_x. By default, scatter to fine-tune, erase to retrain.",
+    help="erase, scatter or dfm_x. By default, sources are balanced, or else images are edited.",
 )
 @click.option(
     "--mode", metavar="NAME", help="fine_tune (the default), or refit: only the last layer."
@@ -357,10 +380,45 @@ def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
       freq-shortcuts mitigate --train-images train --images test --out fixed \\
           --model torchvision:resnet18 --weights best.pt --size 224 --mean 0.45 --std 0.22
 
-    The new weights are fixed/after/weights.safetensors. See `audit --help` for IMAGES and MODEL.
+    The new weights are fixed/after/weights.safetensors. The exit status is 0 for fixed, 3 for not
+    fixed, 4 for unproven and 6 for worse. See `audit --help` for IMAGES and MODEL.
     """
     with plain_failures():
-        _run("mitigation", _parameters(flags, settings), workspace)
+        catalog = _run("mitigation", _parameters(flags, settings), workspace)
+        studies = {name: catalog.load(f"{name}audit_result") for name in ("", "after.")}
+        sys.exit(_OF_OUTCOMES[_outcome(studies)])
+
+
+def _outcome(studies: dict[str, Any]) -> str:
+    from freq_shortcuts.results import Comparison
+
+    return Comparison.of(studies).outcome
+
+
+@main.command()
+@click.option("--images", required=True, metavar="IMAGES", help="Files. Every split is mended.")
+@click.option("--out", required=True, metavar="FOLDER", help="A new folder for the copy.")
+@_flags(
+    [flag for flag in _IMAGES if flag[0].endswith(("-column", "-root", "-folders", "-unreadable"))]
+)
+@_workspace
+def mend(images: str, out: str, workspace: Path, **flags: Any) -> None:
+    """Write a copy in which all classes have one format, JPEG quality and size, and inspect it.
+
+    Every image is made as poor as the poorest class's. The originals stay as they are.
+    """
+    with plain_failures():
+        from freq_shortcuts.images import mending
+        from freq_shortcuts.images.options import ImageOptions
+        from freq_shortcuts.images.sources import every_split
+
+        splits = every_split(images, ImageOptions.parse(_parameters(flags, ())))
+        recipe = mending.mend(splits, folder := Path(out).expanduser().absolute())
+        click.echo(f"The mended copy is in {folder}: {recipe}.")
+        grouped = (
+            {"group_column": "group"} if any(s.groups is not None for s in splits.values()) else {}
+        )
+        _run("inspection", {"images": str(folder / mending.LIST), **grouped}, workspace)
 
 
 @main.command()
@@ -368,6 +426,16 @@ def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
 @click.option("--out", metavar="FOLDER", help="For report.html and the tables.")
 @_workspace
 def compare(studies: tuple[str, ...], out: str | None, workspace: Path) -> None:
-    """Set two or more audits side by side. Give their --out folders, or their --study names."""
+    """Set two or more audits side by side. Give their --out folders, or their --study names.
+
+    The exit status is that of `mitigate`, from the first and the last. It is 0 if the first had no
+    shortcut and the last is no worse.
+    """
     with plain_failures():
-        _run("comparison", {"compare": list(studies), "out": out}, workspace)
+        catalog = _run("comparison", {"compare": list(studies), "out": out}, workspace)
+        outcome, first = (
+            _outcome(found := catalog.load("compared_studies")),
+            next(iter(found.values())),
+        )
+        to_prove = (first.verdicts["verdict"] == "shortcut").any() or outcome != "unproven"
+        sys.exit(_OF_OUTCOMES[outcome] * bool(to_prove))

@@ -1,4 +1,4 @@
-"""What every run gets: early checks, a lock, fresh results reused, and a record in MLflow."""
+"""What every run gets: early checks, a lock, stamps, and a record in MLflow."""
 
 import atexit
 import glob
@@ -13,38 +13,37 @@ import filelock
 from kedro.framework.hooks import hook_impl
 from kedro.pipeline import Node, Pipeline
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import at_step, expect, say
-from freq_shortcuts.base.storage import remove_abandoned
-from freq_shortcuts.datasets.base import KEPT
 from freq_shortcuts.project.checks import check_inputs, check_request
-from freq_shortcuts.project.freshness import Freshness
-from freq_shortcuts.project.grids import Grid
 from freq_shortcuts.project.launching import command_line, workspace_of
 from freq_shortcuts.project.parameters import Parameters
-from freq_shortcuts.tracking.recording import Recorder
-from freq_shortcuts.tracking.runs import tracked_run
+from freq_shortcuts.project.stamps import Stamps
+from freq_shortcuts.tracking.recording import record, record_images, record_report
+from freq_shortcuts.tracking.runs import TrackedRun, tracked_run
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.progress import say
+from freq_shortcuts.utils.storage import remove_abandoned
+
+# Where each report goes among the artifacts of the run, if not at the top.
+_ARTIFACTS = {
+    "after.report": "after",
+    "after.comparison_report": "comparison",
+    "inspection_report": "inspection",
+}
 
 
 @dataclass
 class _Run:
-    study: str
-    freshness: Freshness
-    recorder: Recorder | None = None
+    parameters: Parameters
+    stamps: Stamps
+    tracked: TrackedRun
+    held: ExitStack  # its lock, and its MLflow run
     thread: int = field(default_factory=threading.get_ident)
-    held: ExitStack = field(default_factory=ExitStack)  # its locks, and its MLflow run
 
 
 class StudyHooks:
     def __init__(self) -> None:
         self._runs: dict[str, _Run] = {}
-        self._tags: dict[str, dict[str, str]] = {}  # for a grid's cell that is about to run
         atexit.register(self.interrupt)
-
-    @hook_impl
-    def after_context_created(self, context: Any) -> None:
-        self._conf_source = context.config_loader.given_source
 
     @hook_impl
     def before_pipeline_run(
@@ -54,62 +53,60 @@ class StudyHooks:
             Parameters.parse(catalog.load("parameters")),
             Path(run_params["project_path"]),
         )
-        study, grid, pictures = parameters.name, parameters.grid, parameters.audit.pictures
+        study, pictures = parameters.name, parameters.audit.pictures
         check_request(run_params, parameters)
         self.interrupt(study)
         with ExitStack() as held:
-            # Different parts of a grid may run at once.
-            lock = held.enter_context(
-                _alone(root, study, fingerprint(grid.only)[:8] if grid else "")
-            )
+            lock = held.enter_context(_alone(root, study))
             remove_abandoned((root / "data").glob(f"0*/{glob.escape(study)}/**/.*.partial"))
-            if run_params["pipeline_names"] == ["inspection"] and parameters.reads_every_split:
-                catalog.get("unplanted_images").purpose = "any"  # none need be called test
-            run = _Run(study, Freshness(pipeline, catalog))
-            check_inputs(pipeline, catalog, parameters, run.freshness)
-            expect(run.freshness.cost())
+            (stamps := Stamps(pipeline, catalog)).check(parameters.input_paths())
+            check_inputs(pipeline, catalog, parameters)
             cache = parameters.compute.cache or str(root / "data" / "04_feature" / study / "jobs")
             catalog.save("params:compute", parameters.compute.changed({"cache": cache}))
             catalog.save("command", command := command_line() * pictures)
-            cells = grid and Grid(grid, parameters, run_params, self._conf_source)
-            if not (grid and grid.estimate_only):
-                names = ",".join(grid.pipelines if grid else run_params["pipeline_names"] or ())
-                tags = {"pipeline": names or "__default__", "env": run_params["env"] or "local"}
-                tags |= self._tags.pop(study, {})
-                tracked = held.enter_context(
-                    tracked_run(workspace_of(root), study, lock, tags, command, pictures)
-                )
-                tracked.log_settings(parameters.for_the_record())
-                run.recorder = Recorder(tracked, run.freshness.stored)
-                if cells:
-                    cells.run(tracked.id, self._tags)
-            if cells:
-                held.enter_context(_alone(root, study, wait=True))
-                catalog.save("cell_results", results := cells.results())
-                run.freshness.stored["grid_report"].supplied = not results
-            run.held, self._runs[run_params["run_id"]] = held.pop_all(), run
+            names = ",".join(run_params["pipeline_names"] or ["__default__"])
+            tags = {"pipeline": names, "env": run_params["env"] or "local"}
+            tracked = held.enter_context(
+                tracked_run(workspace_of(root), study, lock, tags, command, pictures)
+            )
+            tracked.log_settings(parameters.for_the_record())
+            self._runs[run_params["run_id"]] = _Run(parameters, stamps, tracked, held.pop_all())
 
     @hook_impl
-    def before_node_run(self, node: Node, inputs: dict[str, Any], run_id: str) -> dict[str, Any]:
-        run = self._runs[run_id]
-        at_step(node.name)
-        for name, data in inputs.items():
-            if run.recorder:
-                run.recorder.record(name, data)
-        return {node.inputs[0]: KEPT} if run.freshness.spares(node) else {}
-
-    @hook_impl
-    def after_pipeline_run(
-        self, run_params: dict[str, Any], pipeline: Pipeline, catalog: Any
+    def before_node_run(
+        self, node: Node, catalog: Any, inputs: dict[str, Any], run_id: str
     ) -> None:
-        run = self._runs.pop(run_params["run_id"])
-        made = {name: run.freshness.stored.get(name) for name in sorted(pipeline.outputs())}
+        run = self._runs[run_id]
+        run.stamps.stamp(node.outputs, finished=False)
+        if "classifier" in node.outputs:
+            record_images(run.tracked, inputs["images"], run.parameters.locations)
+        for name in (
+            inputs if not node.outputs else ()
+        ):  # it announces a report, which is now written
+            if name.endswith("report"):
+                record_report(run.tracked, catalog.get(name).location, _ARTIFACTS.get(name, ""))
+
+    @hook_impl
+    def after_node_run(self, outputs: dict[str, Any], run_id: str) -> None:
+        run = self._runs[run_id]
+        for name, data in outputs.items():
+            record(
+                run.tracked,
+                "own_model" if name == "classifier" and run.parameters.model else name,
+                data,
+            )
+
+    @hook_impl
+    def after_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline) -> None:
+        run, made = self._runs.pop(run_params["run_id"]), pipeline.all_outputs()
         with run.held:
-            for name in filter(Recorder.wants, made) if run.recorder else ():
-                run.recorder.record(name, catalog.load(name))  # type: ignore[union-attr]
-        if made and not any(name.endswith("report") for name in pipeline.all_outputs()):
-            folders = {d.filepath.parent for d in made.values() if d and not d.supplied}
-            say(f"Study {run.study}: the results are in {listing(sorted(folders))}.")
+            if "inspection" not in made:  # which reads every split, and may have no test images
+                run.stamps.stamp(sorted(made), finished=True)
+        if made and not any(name.endswith("report") for name in made):
+            folders = sorted(
+                Path(run_params["project_path"]).glob(f"data/0*/{glob.escape(run.parameters.name)}")
+            )
+            say(f"Study {run.parameters.name}: the results are in {listing(folders)}.")
 
     @hook_impl
     def on_pipeline_error(self, error: BaseException, run_params: dict[str, Any]) -> None:
@@ -118,16 +115,16 @@ class StudyHooks:
     def interrupt(self, study: str | None = None) -> None:
         """Kedro calls no hook on Ctrl-C, so end this thread's runs, or its run of `study`."""
         for run_id, run in list(self._runs.items()):
-            if run.thread == threading.get_ident() and study in (None, run.study):
+            if run.thread == threading.get_ident() and study in (None, run.parameters.name):
                 self.on_pipeline_error(KeyboardInterrupt(), {"run_id": run_id})
 
 
 @contextmanager
-def _alone(root: Path, study: str, part: str = "", wait: bool = False) -> Iterator[Path]:
-    path = root / "data" / ".locks" / f"{study}.lock{part}"
+def _alone(root: Path, study: str) -> Iterator[Path]:
+    path = root / "data" / ".locks" / f"{study}.lock"
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        held = filelock.FileLock(path).acquire(blocking=wait)
+        held = filelock.FileLock(path).acquire(blocking=False)
     except filelock.Timeout:
         raise InputError(
             f"The study '{study}' is running already. Wait for it, or set another study=."

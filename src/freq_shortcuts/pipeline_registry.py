@@ -6,9 +6,9 @@ from freq_shortcuts.pipelines import (
     comparison,
     data_synthesis,
     filtering,
-    grid_report,
     inspection,
     mitigation,
+    reporting,
     reproduction,
     shortcut_analysis,
     training,
@@ -16,23 +16,20 @@ from freq_shortcuts.pipelines import (
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    """Each comes with the nodes that it needs before it. Those whose result is fresh are passed."""
+    """Each comes with the nodes that it needs before it, so it runs by name on a fresh clone."""
     images = data_synthesis.create_pipeline()
     model = images + training.create_pipeline()
-    filtered, audit = (
-        model + filtering.create_pipeline(),
-        model + shortcut_analysis.create_pipeline(),
-    )
+    audit = model + shortcut_analysis.create_pipeline()
+    whole = audit + filtering.create_pipeline() + reporting.create_pipeline()
     return {
-        "__default__": filtered + audit,
+        "__default__": whole,
         "data_synthesis": images,
+        "training": images + training.create_pipeline(with_test_images=False),
+        "filtering": model + filtering.create_pipeline(),
+        "shortcut_analysis": audit + reporting.create_pipeline(with_filtering=False),
+        "reporting": whole,
         "inspection": images + inspection.create_pipeline(),
-        "training": model,
-        "filtering": filtered,
-        "shortcut_analysis": audit,
-        "reporting": filtered + audit,
         "mitigation": model + mitigation.create_pipeline(),
         "comparison": comparison.create_pipeline(),
         "reproduction": reproduction.create_pipeline(),
-        "grid_report": grid_report.create_pipeline(),
     }

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from freq_shortcuts.auditing.each_label import EachLabel, folder_name
+from freq_shortcuts.auditing.inspection.inspection import Inspected
 from freq_shortcuts.auditing.outcome import AUDIT_FILES, Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
-from freq_shortcuts.base.folders import check_free, result_folder
-from freq_shortcuts.base.tables import write_csv
-from freq_shortcuts.inspecting.inspection import Inspected
+from freq_shortcuts.utils.folders import check_free, result_folder
+from freq_shortcuts.utils.tables import write_csv
 
 _EVERY_LABEL = "labels.csv"
 
@@ -29,6 +29,17 @@ class AuditResult(Outcome):
 
         shown = self if pictures else self.without_pictures()
         return Report(shown, audit_exhibits(shown)).save(Path(folder).expanduser())
+
+    def log_to_mlflow(self, step: int | None = None) -> None:
+        """Log the verdicts and their figures into the caller's active run, under `shortcuts/`."""
+        from freq_shortcuts.tracking.recording import log_to_the_active_run
+
+        log_to_the_active_run(self, step)
+
+    def _repr_markdown_(self) -> str:
+        from freq_shortcuts.report.summary import markdown_summary
+
+        return markdown_summary(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,13 +81,19 @@ class Inspection(Inspected):
         shown = self if pictures else self.without_pictures()
         return InspectionReport(shown).save(Path(folder).expanduser())
 
+    def _repr_html_(self) -> str:
+        return self.verdicts[["class", "verdict", "cause", "sentence"]].to_html(index=False)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Comparison(SideBySide):
     """What `compare` returns. Its attributes are those of `SideBySide`."""
 
     def __repr__(self) -> str:
-        return f"Comparison({', '.join(self.studies)})"
+        return f"Comparison({', '.join(self.studies)}: {self.outcome})"
+
+    def _repr_markdown_(self) -> str:
+        return f"### {self.outcome.capitalize()}\n\n{self.proof.reasons} {self.proof.next_step}"
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the tables, figures and HTML page, and return the page's path."""

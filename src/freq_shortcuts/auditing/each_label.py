@@ -9,9 +9,9 @@ from urllib.parse import quote
 import pandas as pd
 
 from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.base.errors import AuditWarning, InputError, input_error_in
-from freq_shortcuts.base.schemas import VERDICT_TABLE
-from freq_shortcuts.verdicts.decision import VERDICTS
+from freq_shortcuts.auditing.verdicts.rule import VERDICTS
+from freq_shortcuts.utils.errors import AuditWarning, InputError, input_error_in
+from freq_shortcuts.utils.schemas import VERDICT_TABLE
 
 R = TypeVar("R", bound=Outcome)
 _LONGEST_NAME = 80
@@ -51,6 +51,10 @@ class EachLabel(Generic[R]):
     @property
     def places(self) -> dict[str, int]:
         return {label: place for place, label in enumerate(self.labels or self.results)}
+
+    @property
+    def passes(self) -> bool:
+        return not self.failures and all(result.passes for result in self.results.values())
 
     @property
     def verdicts(self) -> pd.DataFrame:

@@ -1,112 +1,90 @@
-"""The step that shows what was found: example images, frequencies, marks and patterns."""
+"""What was found, to look at: images with a look and without it, its spectrum, and its pattern."""
 
+import math
 from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.outcome import by_urgency, telling_kind
-from freq_shortcuts.base.progress import tracked
-from freq_shortcuts.base.schemas import FREQUENCIES
-from freq_shortcuts.cues.completion import find_pattern
-from freq_shortcuts.cues.cue import Candidate, Cue
-from freq_shortcuts.cues.marks import find_marks
-from freq_shortcuts.cues.traces import Traces
+from freq_shortcuts.auditing.evidence import Evidence
+from freq_shortcuts.auditing.observing import trials_of
+from freq_shortcuts.auditing.outcome import by_urgency
+from freq_shortcuts.edits.cues import Cue
+from freq_shortcuts.edits.edit import ROUNDING
+from freq_shortcuts.edits.filters import spectrum
+from freq_shortcuts.edits.patterns import find_pattern
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet, eight_bits
-from freq_shortcuts.spectrum.grid import frequency_grid
-from freq_shortcuts.verdicts.observations import SEARCHED
-from freq_shortcuts.verdicts.traces import SURE
+from freq_shortcuts.images.levels import Levels
+from freq_shortcuts.spectrum.grid import FrequencyGrid, frequency_grid
+from freq_shortcuts.spectrum.masks import ranking
+from freq_shortcuts.utils.progress import tracked
+from freq_shortcuts.utils.schemas import FREQUENCIES
 
-_EXAMPLES, _CLEAR_GAP = 3, 3.5
+_EXAMPLES, _MOST_LISTED = 3, 12
 
 
 def explain(
-    verdicts: pd.DataFrame,
-    findings: pd.DataFrame,
-    cues: list[Candidate],
-    traces: list[list[Traces]],
-    audited_images: ImageSet,
-    held_out_images: ImageSet,
-    illustrated: int,
-    paper: bool,
-    seed: int,
+    verdicts: pd.DataFrame, evidence: Evidence, images: ImageSet, illustrated: int, seed: int
 ) -> dict[str, Any]:
-    """These fields of the result come from all the audited images, which show more than half.
-
-    Without the paper's measures, a class with no finding gets no figure, and no second
-    search for marks.
-    """
-    grid, patterns, rows = frequency_grid(*audited_images.shape[1:]), {}, []
-    marks = torch.zeros(len(cues), grid.count, dtype=torch.bool)
-    confirmed = set(findings[findings["confirmed"]].set_index(["label", "kind"]).index)
-    with tracked("Looking for marks", audited_images.class_names) as names:
-        for label, name in enumerate(names):
-            sample, cue = ClassSample.draw(audited_images, label, seed), cues[label].cue
-            suspect = cue.marked or verdicts["verdict"][label] in ("shortcut", "inconclusive")
-            for mark in find_marks(sample, seed) if paper or suspect else ():
-                assert mark.cue.frequencies is not None
-                marks[label] |= mark.cue.frequencies
-            if (label, SEARCHED) not in confirmed:
-                continue
-            rows += [{"class": name, "label": label} | row for row in cue.components(sample)]
-            if marks[label].any() and cue.frequencies is not None:
-                found = find_pattern(cue.frequencies | marks[label], *sample.tensors())
-                shared = grid.from_map(found.mask) & cue.frequencies
-                if shared.any():  # or the model doesn't use it
-                    patterns[label] = found
-    shown = by_urgency(verdicts)["label"][:illustrated].tolist()
-    urgent = [n for n in shown if verdicts["verdict"][n] in ("shortcut", "inconclusive")]
-    leading = {label: telling_kind(verdicts, findings, label) for label in urgent}
-    shown = shown if paper else urgent
-    clear = findings[(findings["explained"] >= SURE) & (findings["gap"] >= _CLEAR_GAP)]
-    return {
-        "traces": _among(traces, confirmed),
-        "spare_traces": _among(traces, set(clear.set_index(["label", "kind"]).index) - confirmed),
-        "trace_examples": {
-            label: _trace_examples(ClassSample.draw(held_out_images, label, seed, tried.apart), cue)
-            for label, kind in leading.items()
-            for tried in traces[label]
-            for cue in tried.cues
-            if cue.kind == kind
-        },
-        "frequencies": FREQUENCIES.of(rows),
-        "marks": grid.to_map(marks),
+    """These fields of the result come from all the audited images, which show more than half."""
+    grid, gaps = frequency_grid(*images.shape[1:]), evidence.gaps
+    marks = torch.zeros(len(verdicts), grid.height, grid.width, dtype=torch.bool)
+    for label, found in evidence.differences.items():
+        marks[label] = False if found.frequencies is None else found.frequencies
+    urgent = by_urgency(verdicts[verdicts["verdict"] != "none"])
+    shown = urgent["label"][:illustrated].tolist()
+    marked = [n for n in urgent["label"][urgent["verdict"] == "shortcut"] if marks[n].any()]
+    patterns, examples, spectra, rows = {}, {}, {}, []
+    with tracked("Preparing the examples", sorted({*shown, *marked})) as labels:
+        for label in labels:
+            sample = ClassSample.draw(images, label, seed, gaps.apart(label))
+            own, others = sample.tensors()
+            excess = _energy(gaps.levels.pixels(own)) - _energy(gaps.levels.pixels(others))
+            if label in marked:
+                mask, about = grid.from_map(marks[label]), {"class": images.class_names[label]}
+                if (pattern := find_pattern(mask, own, others)).mask.any():
+                    patterns[label] = pattern
+                strongest = ranking(grid.from_map(excess).masked_fill(~mask, -math.inf))
+                numbers = strongest[: min(int(mask.sum()), _MOST_LISTED)].tolist()
+                rows += [about | {"label": label} | _stripes(grid, n) for n in numbers]
+            if label in shown and (edit := evidence.edit(label, verdicts["edit"][label])):
+                examples[label], spectra[label] = _examples(sample, gaps.levels, edit, seed), excess
+    firsts = {
+        n: images.of_class(n).inputs(slice(1)) for n in range(min(len(verdicts), illustrated))
+    }
+    samples = {label: images.shown(first.float())[0] for label, first in firsts.items()}
+    found_by_label = {
+        "samples": samples,
         "patterns": patterns,
-        "examples": {c: _examples(held_out_images.of_class(c), cues[c].cue) for c in shown},
+        "examples": examples,
+        "spectra": spectra,
     }
+    return found_by_label | {"marks": marks, "frequencies": FREQUENCIES.of(rows)}
 
 
-def _among(traces: list[list[Traces]], wanted: set[tuple[int, str]]) -> dict[int, dict[str, Cue]]:
-    found: dict[int, dict[str, Cue]] = {
-        label: {c.kind: c for t in tried for c in t.cues if (label, c.kind) in wanted}
-        for label, tried in enumerate(traces)
-    }
-    return {label: kinds for label, kinds in found.items() if kinds}
+def _energy(pixels: Tensor) -> Tensor:
+    """`[H, W]`, centred: the mean level of the energy at each frequency, in decibels."""
+    energy = spectrum(pixels).abs().square().mean(1) + ROUNDING
+    return torch.fft.fftshift(10 * energy.log10().mean(0))
 
 
-def _examples(images: ImageSet, cue: Cue) -> Tensor:
-    """The class's first held-out images, and not its most telling ones."""
-    whole = images.inputs(slice(_EXAMPLES)).float()
-    views = torch.stack([whole, cue.alone(whole), cue.take_off(whole)])
-    return _pictures(images, views, cue.draw(whole))
-
-
-def _trace_examples(sample: ClassSample, cue: Cue) -> Tensor:
-    """A trace that can only be put on is shown on the other classes' images."""
-    count = min(_EXAMPLES, len(sample.own), len(sample.others))
-    own, others = (images.inputs(slice(count)).float() for images in (sample.own, sample.others))
-    if ("removed", True) in cue.trials:
-        views = torch.stack([own, cue.without(own, others)])
-    else:
-        views = torch.stack([cue.put_on(others, own), others])
+def _examples(sample: ClassSample, levels: Levels, edit: str | Cue, seed: int) -> Tensor:
+    """The class's first images, and not its most telling ones."""
+    own = sample.own.inputs(slice(_EXAMPLES)).float()
+    views = torch.stack([own, next(trials_of(sample, True, levels, [edit], seed)).edit(own)])
     change = views[0] - views[1]
-    return _pictures(
-        sample.own, views, 0.5 + change / (2 * change.abs().amax((1, 2, 3), True) + 1e-12)
-    )
+    change = eight_bits(0.5 + change / (2 * change.abs().amax((1, 2, 3), True) + 1e-12))
+    views = sample.own.shown(views, views[0])
+    return torch.cat([views, change[None, :, : views.shape[2]]])
 
 
-def _pictures(images: ImageSet, inputs: Tensor, drawn: Tensor) -> Tensor:
-    views = images.shown(inputs, inputs[0])
-    return torch.cat([views, eight_bits(drawn[None, :, : views.shape[2]])])
+def _stripes(grid: FrequencyGrid, number: int) -> dict[str, Any]:
+    """The orientation runs anticlockwise: 0 is horizontal, 90 vertical."""
+    if not number:
+        return {"u": 0, "v": 0, "period_px": math.inf, "orientation_deg": math.nan}
+    u, v = int(grid.u[number]), int(grid.v[number])
+    down, across = u / grid.height, v / grid.width
+    angle = (math.degrees(math.atan2(-down, across)) + 90) % 180
+    return {"u": u, "v": v, "period_px": 1 / math.hypot(down, across), "orientation_deg": angle}

@@ -1,127 +1,184 @@
-"""The last steps of an audit, which put its parts into one result."""
+"""The steps of an audit that run no model: tuning, judging, and putting the result together."""
 
-from collections import defaultdict
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.finding import Candidates
-from freq_shortcuts.auditing.outcome import TESTED, Outcome
+from freq_shortcuts.auditing.carriers import carriers, one_for_a_pair, strengths_by_class
+from freq_shortcuts.auditing.evidence import Evidence
+from freq_shortcuts.auditing.explaining import explain
+from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.auditing.planning import Plan
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.base.schemas import FINDING_TABLE, RATES, RECALL, TRANSFER, VERDICT_TABLE
-from freq_shortcuts.base.version import versions
-from freq_shortcuts.cues.cue import Candidate, Cue
-from freq_shortcuts.models.binding import Binding, leave_cluster
-from freq_shortcuts.paper.measures import paper_columns
+from freq_shortcuts.auditing.verdicts.cases import labelled_cases, tuned_rule, tuned_thresholds
+from freq_shortcuts.auditing.verdicts.columns import associations, column_sentences
+from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
+from freq_shortcuts.auditing.verdicts.judging import judge
+from freq_shortcuts.auditing.verdicts.measures import UNEDITED, edit_effects
+from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
+from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.models.binding import Binding
+from freq_shortcuts.paper.masks import Masks
+from freq_shortcuts.paper.rule import Rule, paper_columns
 from freq_shortcuts.paper.scores import FrequencyScores
-from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
-from freq_shortcuts.verdicts.columns import column_sentences
-from freq_shortcuts.verdicts.observations import rates_of
-from freq_shortcuts.verdicts.thresholds import Rule
+from freq_shortcuts.utils.records import Record
+from freq_shortcuts.utils.schemas import FINDINGS, IMAGES, RATES, RECALL, TRANSFER, VERDICT_TABLE
+from freq_shortcuts.utils.version import versions
 
 
-def _maps(grid: FrequencyGrid, cues: list[Cue]) -> Tensor:
-    none = torch.zeros(grid.count, dtype=torch.bool)
-    return grid.to_map(
-        torch.stack([none if c.frequencies is None else c.frequencies for c in cues])
+def tune_thresholds(own_cases: pd.DataFrame | None, audit: AuditSettings) -> pd.DataFrame:
+    """Optuna's trials, among which the `chosen` ones have the thresholds of the two rules.
+
+    Where the user has changed a threshold of the verdict, all of its thresholds stand as given.
+    """
+    tune: Any = _tuned if own_cases is not None else _tuned_on_the_shipped_cases
+    return tune(own_cases, audit.tuning, not audit.fixes_thresholds, audit.paper).copy()
+
+
+def _tuned(
+    own: pd.DataFrame | None, tuning: TuningSettings, verdict: bool, paper: bool
+) -> pd.DataFrame:
+    cases = labelled_cases(own)
+    tables = [tuned_thresholds(cases, tuning, Thresholds())[1]] if verdict else []
+    tables += [tuned_rule(cases, tuning)[1]] if paper else []
+    empty = pd.DataFrame(
+        {
+            "trial": pd.Series(dtype=int),
+            "study": pd.Series(dtype=str),
+            "chosen": pd.Series(dtype=bool),
+        }
+    )
+    return pd.concat(tables or [empty], ignore_index=True)
+
+
+_tuned_on_the_shipped_cases = lru_cache(_tuned)
+
+
+def _chosen(trials: pd.DataFrame, kind: type[Thresholds | Rule]) -> dict[str, float]:
+    rows = trials[trials["chosen"]]
+    return {name: float(rows[name].max()) for name in kind.model_fields if name in rows}
+
+
+def thresholds_of(trials: pd.DataFrame, audit: AuditSettings) -> Thresholds:
+    return Thresholds.parse(
+        audit.thresholds if audit.fixes_thresholds else _chosen(trials, Thresholds)
     )
 
 
-def _reported(grid: FrequencyGrid, candidates: Candidates) -> dict[str, dict[float, Tensor]]:
-    found: dict[str, dict[float, list[Cue]]] = defaultdict(lambda: defaultdict(list))
-    for candidate in (candidate for each in candidates for candidate in each):
-        if candidate.reported:
-            found[candidate.search][candidate.reported].append(candidate.cue)
-    return {name: {top: _maps(grid, c) for top, c in tops.items()} for name, tops in found.items()}
+def judge_classes(
+    observations: pd.DataFrame, trials: pd.DataFrame, audit: AuditSettings
+) -> pd.DataFrame:
+    return judge(observations, thresholds_of(trials, audit), audit.alpha)
 
 
 def gather_result(
-    verdicts: pd.DataFrame,
-    explanations: dict[str, Any],
-    image_lists: dict[str, Any],
-    expected_accuracy: dict[str, float],
+    judgements: pd.DataFrame,
     observations: pd.DataFrame,
-    trace_observations: pd.DataFrame,
-    findings: pd.DataFrame,
-    cues: list[Candidate],
-    candidates: Candidates,
-    tuned_thresholds: dict[str, Any],
+    evidence: Evidence,
+    trials: pd.DataFrame,
+    audited: ImageSet,
     binding: Binding,
     plan: Plan,
-    shifted_recall: pd.DataFrame,
-    fourier_heat_maps: Tensor | None,
     audit: AuditSettings,
     seed: int,
 ) -> Outcome:
     """Without the paper's measures."""
-    grid, tested = grid_of(binding.sample), [chosen.cue for chosen in cues]
-    rates = rates_of(observations).join(verdicts[["class", "top"]], on="label")
-    remarks = column_sentences(image_lists["columns"])
+    named = judgements.assign(display_name=binding.display_names, paper_measures="skipped")
+    verdicts = VERDICT_TABLE.of(named)
+    lists = _list_images(verdicts, evidence, audited, plan, audit.illustrated)
+    remarks = column_sentences(lists["columns"])
     sentences = [f"{s} {remarks.get(n, '')}".strip() for n, s in enumerate(verdicts["sentence"])]
+    effects = edit_effects(observations, audit.alpha).join(verdicts["class"], on="label")
     about = {
         "seed": seed,
-        "expected_accuracy": expected_accuracy,
-        "thresholds": dict(audit.thresholds or tuned_thresholds["best"]),
+        "expected_accuracy": vars(expected_accuracy(judgements, plan.recall["n_units"].to_numpy())),
+        "thresholds": dict(thresholds_of(trials, audit)),
         "tuned_rule": {},
         "settings": audit.model_dump(mode="json"),
         "versions": versions(),
     }
     outcome = Outcome(
         verdicts=verdicts.assign(sentence=sentences),
-        rates=RATES.of(rates.assign(search=TESTED)),
-        recall=RECALL.of(pd.concat([plan.recall, shifted_recall])),
-        # Fixed thresholds leave the tuning unused, and its trials are then left out.
-        trials=tuned_thresholds["trials"].head(0 if audit.thresholds else None),
+        rates=RATES.of(),
+        recall=RECALL.of(pd.concat([plan.recall, evidence.recall])),
+        trials=trials[(trials["study"] == "rule") | (not audit.fixes_thresholds)],
         transfer=TRANSFER.of(),
-        masks=_reported(grid, candidates),
-        tested_masks=_maps(grid, tested),
+        masks={},
         scores=None,
         adcs=None,
-        heat_maps=fourier_heat_maps,
+        heat_maps=None,
         about=binding.about | plan.about | about,
-        observations=pd.concat([observations, trace_observations], ignore_index=True),
-        findings=FINDING_TABLE.of(findings.join(verdicts["class"], on="label")),
-        cues=tested,
-        **explanations,
-        **image_lists,
+        observations=observations,
+        findings=FINDINGS.of(effects[effects["edit"] != UNEDITED]),
+        by_source=evidence.by_source,
+        differences=evidence.differences,
+        levels=evidence.gaps.levels,
+        **explain(verdicts, evidence, audited, audit.illustrated, seed),
+        **lists,
     )
     return outcome if audit.pictures else outcome.without_pictures()
 
 
+def _list_images(
+    verdicts: pd.DataFrame, evidence: Evidence, images: ImageSet, plan: Plan, illustrated: int
+) -> dict[str, Any]:
+    """The fields `images`, `columns` and `galleries` of the result."""
+    assert images.logits is not None
+    count, names = len(verdicts), pd.Series([*images.class_names, "(another output)"])
+    flagged = by_urgency(verdicts[verdicts["verdict"] == "shortcut"])["label"].tolist()
+    causes = {n: verdicts["cause"][n] for n in one_for_a_pair(flagged, evidence.differences, count)}
+    answers = names[images.logits.argmax(1).clamp(max=count).numpy()].array
+    table = pd.DataFrame({"file": plan.files, "predicted": answers})
+    listed, galleries = carriers(table, images, evidence.gaps.strengths, causes, illustrated)
+    reliance = evidence.reliance
+    if count == 2 and reliance:
+        reliance = dict.fromkeys(range(2), torch.cat(list(reliance.values())))
+    resting = {(label, image) for label, rows in reliance.items() for image in rows.tolist()}
+    pairs = zip(listed["cue_label"], listed["image"], strict=True)
+    listed["relies"] = [pair in resting if pair[0] in reliance else None for pair in pairs]
+    labels, groups = images.labels.numpy(), None if images.groups is None else images.groups.numpy()
+    strengths = strengths_by_class(listed, count)
+    columns = associations(plan.columns, labels, images.class_names, strengths, groups)
+    return {"images": IMAGES.of(listed), "columns": columns, "galleries": galleries}
+
+
+@dataclass(frozen=True, eq=False)
+class Searched(Record):
+    """The paper's scores, and the masks of every search. Without its measures, both are empty."""
+
+    scores: FrequencyScores | None
+    masks: Masks
+
+
+@dataclass(frozen=True, eq=False)
+class Rated(Record):
+    """What the model makes of filtered images, and of images with one wave added."""
+
+    rates: pd.DataFrame
+    transfer: pd.DataFrame
+    heat_maps: Tensor | None
+
+
 def add_the_papers_measures(
-    verdict_result: Outcome,
-    binding: Binding,
-    adcs: Tensor | None,
-    scores: FrequencyScores | None,
-    dfms: Candidates | None,
-    dfm_rates: pd.DataFrame | None,
-    curve_rates: pd.DataFrame | None,
-    tuned_rule: dict[str, Any] | None,
-    transfer: pd.DataFrame | None,
-    paper_rule: Rule,
+    result: Outcome, adcs: Tensor | None, searched: Searched, rated: Rated, audit: AuditSettings
 ) -> Outcome:
-    leave_cluster(binding)
-    result = verdict_result
-    if dfms is None or dfm_rates is None or tuned_rule is None:
+    result = replace(result, heat_maps=rated.heat_maps)
+    if searched.scores is None:
         return result
-    columns = paper_columns(dfm_rates, paper_rule, Rule.parse(tuned_rule["best"]))
-    verdicts = result.verdicts.assign(paper_measures="measured", **columns)
-    rates = pd.concat([dfm_rates, result.rates, curve_rates], ignore_index=True)
-    tested = rates["search"] == TESTED
-    rates = rates.assign(top=rates["top"].mask(tested, rates["label"].map(verdicts["top"])))
-    rates = rates[~(tested & rates.duplicated(["search", "label", "control", "filter"]))]
+    rule = Rule.parse(_chosen(result.trials, Rule))
+    columns = paper_columns(rated.rates, audit.paper_rule, rule)
     return replace(
         result,
-        verdicts=VERDICT_TABLE.of(verdicts),
-        rates=RATES.of(rates.sort_values("label", kind="stable")),
-        trials=pd.concat([tuned_rule["trials"], result.trials], ignore_index=True),
-        transfer=TRANSFER.of(transfer),
-        masks=_reported(grid_of(binding.sample), dfms) | result.masks,
-        scores=scores,
+        verdicts=VERDICT_TABLE.of(result.verdicts.assign(paper_measures="measured", **columns)),
+        rates=rated.rates,
+        transfer=rated.transfer,
+        masks=searched.masks,
+        scores=searched.scores,
         adcs=adcs,
-        about=result.about | {"tuned_rule": tuned_rule["best"]},
+        about=result.about | {"tuned_rule": dict(rule)},
     )

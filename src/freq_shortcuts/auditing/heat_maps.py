@@ -5,13 +5,13 @@ import math
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.paper.exact import cells_a_job
 from freq_shortcuts.spectrum.grid import FrequencyGrid
+from freq_shortcuts.utils.fingerprints import generator
 
 _FEWEST_IMAGES, _MOST_IMAGES = 10, 25
 
@@ -48,6 +48,17 @@ def error_rates(
 
     wrong = margins(evaluator.logits(len(cells), disturbed), label) <= 0
     return wrong.view(len(frequencies), -1).float().mean(1)
+
+
+def heat_maps(
+    runner: JobRunner, images: ImageSet, norm: float | None, budget: int, seed: int
+) -> list[Tensor]:
+    """One for each class."""
+    norm = norm or default_norm(*images.shape[1:]) * black_to_white(images)
+    return runner.each_class(
+        lambda label: heat_map(runner, images.of_class(label), label, norm, budget, seed),
+        "Fourier heat maps",
+    )
 
 
 def heat_map(

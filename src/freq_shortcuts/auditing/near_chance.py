@@ -7,11 +7,11 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from freq_shortcuts.base.errors import AuditWarning, InputError, listing
+from freq_shortcuts.auditing.verdicts.rule import near_chance
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.evaluator import Evaluator
-from freq_shortcuts.verdicts.decision import near_chance
+from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
 
 _TRIED, _CLEARLY = 200, 0.5  # images; and the share of the way from chance to perfect
 _USUAL = {
@@ -55,11 +55,13 @@ def _remedies(evaluator: Evaluator, images: ImageSet) -> Iterator[tuple[str, flo
         yield words, _balanced(evaluator.edited(few, edit).argmax(1), few.labels)
 
 
-def check_accuracy(accuracy: float, evaluator: Evaluator, images: ImageSet, stop: bool) -> None:
-    """`images` have their logits."""
+def check_accuracy(
+    accuracy: float, evaluator: Evaluator, images: ImageSet, stop: bool, mended: bool
+) -> bool:
+    """Whether the model fails because the `images`, which have their logits, are `mended`."""
     chance = 1 / (classes := len(images.class_names))
     if not near_chance(accuracy, classes):
-        return
+        return False
     words, best = max(_remedies(evaluator, images), key=lambda found: found[1], default=("", 0.0))
     message = f"The clean accuracy, {accuracy:.2f}, is near chance ({chance:.2f}). "
     if classes == 2 and not near_chance(1 - accuracy, 2):
@@ -69,8 +71,11 @@ def check_accuracy(accuracy: float, evaluator: Evaluator, images: ImageSet, stop
         )
     elif best >= chance + _CLEARLY * (1 - chance):
         message += f"With {words}, it is {best:.2f}. Check that against the model's training."
+    elif mended:
+        return True
     else:
         message += "Check the class order (class_map), the normalisation and the image size."
     if stop:
         raise InputError(f"{message} To go on all the same, set audit.stop_near_chance=false.")
     warnings.warn(message, AuditWarning, stacklevel=2)
+    return False

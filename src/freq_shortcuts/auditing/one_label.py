@@ -10,15 +10,11 @@ from torch import Tensor, nn
 
 from freq_shortcuts.auditing.planning import images_a_class, split_images
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import say_once
-from freq_shortcuts.base.tables import plain
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.flags import real_labels
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.labelling import ClassOrder
-from freq_shortcuts.images.sampling import sample_of
+from freq_shortcuts.images.ordering import content_order, ordered_sample, renumbered
 from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.binding import bind_model_to_images, prepared, running
 from freq_shortcuts.models.class_map import ClassMap, class_outputs
@@ -26,6 +22,10 @@ from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.outputs import Kind, as_logits, log_odds, output_matrix
 from freq_shortcuts.paper.scores import default_budget
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.progress import say_once
+from freq_shortcuts.utils.tables import plain
 
 _SAMPLE = 8
 
@@ -134,10 +134,10 @@ def _search_odds(
     binding = bind_model_to_images(model, images, compute=compute)
     with running(model, binding, local=True) as runner:
         budget = audit.budget or default_budget(runner.evaluator.flops)
-        rows = sample_of(
-            images.labels, images.groups, audit.images_per_class or images_a_class(budget), seed
-        )
+        rows = ordered_sample(images, audit.images_per_class or images_a_class(budget), seed)
         audited = prepared(model, binding.read(images.subset(rows)))
+        audited = audited.subset(content_order(audited))
+        audited = replace(audited, groups=renumbered(audited.groups))
         search = split_images(replace(audited, groups=units_of(audited)), audit.protocol, seed)[0]
         return log_odds(runner.evaluator.clean(search), 1), search.labels
 

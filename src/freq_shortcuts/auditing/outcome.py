@@ -8,27 +8,24 @@ from typing import Any, Self
 import pandas as pd
 from torch import Tensor
 
-from freq_shortcuts.base import schemas
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.folders import result_files, result_folder
-from freq_shortcuts.base.records import Record, read_record, write_record
-from freq_shortcuts.base.storage import read_json, read_tensors, write_json, write_tensors
-from freq_shortcuts.base.tables import write_csv
-from freq_shortcuts.cues.carriers import Gallery, anonymous
-from freq_shortcuts.cues.cue import Cue
-from freq_shortcuts.cues.marks import Mark
-from freq_shortcuts.cues.masks import Mask
+from freq_shortcuts.auditing.carriers import Gallery, anonymous
+from freq_shortcuts.auditing.verdicts.columns import without_values
+from freq_shortcuts.auditing.verdicts.rule import UNJUDGED, VERDICTS
+from freq_shortcuts.edits.causes import Difference
+from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.paper.scores import FrequencyScores
-from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.patterns import Pattern
-from freq_shortcuts.verdicts.columns import without_values
-from freq_shortcuts.verdicts.decision import VERDICTS
-from freq_shortcuts.verdicts.expectation import Estimate
-from freq_shortcuts.verdicts.observations import SEARCHED
-from freq_shortcuts.verdicts.statistics import mean_of_rates
+from freq_shortcuts.utils import schemas
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.folders import result_files, result_folder
+from freq_shortcuts.utils.records import Record, read_record, write_record
+from freq_shortcuts.utils.statistics import Estimate, mean_of_rates
+from freq_shortcuts.utils.storage import read_json, read_tensors, write_json, write_tensors
+from freq_shortcuts.utils.tables import composed, write_csv
 
-TESTED = "tested"  # in the column `search` of the rates: the mask that the verdict is about
 CLEAN = "clean"  # in the column `images` of the recall: the audited ones
+_SHIFT = 0.1  # of the accuracy, which the shifted images may surely lose without failing the gate
+_NO_MATTER_OF_LOOK = ("sources", "undecided", "only_shortcut", *UNJUDGED)
 _TABLES = {
     "verdicts": schemas.VERDICT_TABLE,
     "rates": schemas.RATES,
@@ -37,16 +34,17 @@ _TABLES = {
     "trials": schemas.TRIALS,
     "transfer": schemas.TRANSFER,
     "observations": schemas.OBSERVATIONS,
-    "findings": schemas.FINDING_TABLE,
+    "findings": schemas.FINDINGS,
     "images": schemas.IMAGES,
     "columns": schemas.COLUMNS,
+    "by_source": schemas.BY_SOURCE,
 }
-_SINCE_FORMAT_2 = ("observations", "findings", "images", "columns")
+_OF_THE_METHOD = ("observations", "findings")  # formats 1 and 2 have other columns in these
 _ARRAYS = "record.safetensors"
-AUDIT_FILES = ["report.html", "about.json", "masks.safetensors", f"data/{_ARRAYS}"]
+AUDIT_FILES = ["report.html", "summary.md", "about.json", "masks.safetensors", f"data/{_ARRAYS}"]
 AUDIT_FILES += [file for name in _TABLES for file in (f"{name}.csv", f"data/{name}.parquet")]
-_REST = "scores adcs heat_maps examples patterns cues traces spare_traces".split()
-_REST += ["trace_examples", "galleries"]
+_REST = "scores adcs heat_maps examples samples spectra patterns differences levels".split()
+_REST += ["galleries", "earlier"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,31 +53,30 @@ class Outcome(Record):
 
     Attributes:
         verdicts: a row for each class.
-        rates: TPR and FPR in long form, by class, search, top, control and filter.
+        findings: a row for each class and edit that was tried.
+        observations: a row for each rated image and edit. `judge` replays them.
         recall: of each class, on the audited images and on any shifted ones.
-        frequencies: the frequencies of each compact shortcut.
-        trials: Optuna's trials.
-        transfer: rates on out-of-distribution images, if there were any.
-        masks: `{search: {top: bool [K, H, W]}}`.
-        tested_masks: bool `[K, H, W]`, the mask that each verdict is about.
-        marks: bool `[K, H, W]`, the narrow parts of the spectrum where a class's images stand out.
-        patterns: by label, for a shortcut that is a mark: the whole of its pattern.
-        scores, adcs: the paper's, or None where its measures were skipped.
-        heat_maps: float `[K, H, W]`, if asked for: the error rate under each added frequency.
-        examples: by label, uint8 `[view, image, C, H, W]`: whole, mask kept, mask removed, and the
-            mask's pattern at full contrast.
-        about: settings, thresholds, accuracy, fingerprints and versions.
-        observations: a row for each held-out image, cue, control and edit. `judge` replays them.
-        cues: for each class, the one that its search ended with.
-        findings: a row for each class and kind of cue that was tried.
-        traces: by label and kind, the exchanges and named edits that are confirmed.
-        spare_traces: by label, the named edits that a class's images clearly show, though they are
-            not confirmed. A model that loses its shortcut would turn to them.
-        trace_examples: by label, uint8 `[view, image, C, H, W]` for its most telling trace: as
-            in the class, as in the others, and the difference at full contrast.
-        images: a row for each audited image and each cue that a `shortcut` verdict is about.
+        by_source: the same for each class and source, where the sources are known.
+        images: a row for each audited image and each look that a `shortcut` verdict is about.
         columns: a row for each class and each other column of the user's list.
+        frequencies: those of each shortcut that is a pattern.
+        trials: Optuna's trials.
+        differences: by label, how a class that stands out differs from the rest.
+        marks: bool `[K, H, W]`, the frequencies of the differences that are a pattern or a band.
+        patterns: by label, for such a shortcut: the whole of its pattern.
+        examples: by label, uint8 `[view, image, C, H, W]`: as they are, made like the other
+            classes', and the difference at full contrast.
+        spectra: by label, float `[H, W]`: by how many decibels the class is above the others.
+        samples: by label, uint8 `[C, H, W]`: an image of each of the first classes.
         galleries: by label, some images' numbers in `images`, and their thumbnails.
+        levels: black and white, in the units of the model's input.
+        scores, adcs: the paper's, or None where its measures were skipped.
+        masks: `{search: {top: bool [K, H, W]}}`.
+        rates: their TPR and FPR in long form, by class, search, top, control and filter.
+        transfer: rates on out-of-distribution images, if there were any.
+        heat_maps: float `[K, H, W]`, if asked for: the error rate under each added frequency.
+        about: settings, thresholds, accuracy, fingerprints and versions.
+        earlier: of a result of format 1 or 2, what today's results have no place for, as data.
     """
 
     verdicts: pd.DataFrame
@@ -89,27 +86,53 @@ class Outcome(Record):
     trials: pd.DataFrame
     transfer: pd.DataFrame
     masks: dict[str, dict[float, Tensor]]
-    tested_masks: Tensor
     marks: Tensor
     patterns: dict[int, Pattern]
     scores: FrequencyScores | None
     adcs: Tensor | None
     heat_maps: Tensor | None
-    examples: dict[int, Tensor]
     about: dict[str, Any]
     observations: pd.DataFrame = field(default_factory=schemas.OBSERVATIONS.of)
-    cues: list[Cue] = field(default_factory=list)
-    findings: pd.DataFrame = field(default_factory=schemas.FINDING_TABLE.of)
-    traces: dict[int, dict[str, Cue]] = field(default_factory=dict)
-    spare_traces: dict[int, dict[str, Cue]] = field(default_factory=dict)
-    trace_examples: dict[int, Tensor] = field(default_factory=dict)
+    findings: pd.DataFrame = field(default_factory=schemas.FINDINGS.of)
+    by_source: pd.DataFrame = field(default_factory=schemas.BY_SOURCE.of)
     images: pd.DataFrame = field(default_factory=schemas.IMAGES.of)
     columns: pd.DataFrame = field(default_factory=schemas.COLUMNS.of)
+    differences: dict[int, Difference] = field(default_factory=dict)
+    examples: dict[int, Tensor] = field(default_factory=dict)
+    spectra: dict[int, Tensor] = field(default_factory=dict)
+    samples: dict[int, Tensor] = field(default_factory=dict)
     galleries: dict[int, Gallery] = field(default_factory=dict)
+    levels: Levels | None = None
+    earlier: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def passes(self) -> bool:
+        """Whether nothing was found that should stop the model: the headline, and the gate."""
+        return self.open_findings.empty and not (self.fails_when_shifted or self.earlier)
+
+    @property
+    def open_findings(self) -> pd.DataFrame:
+        """The `shortcut` and `inconclusive` classes, less those that the user has accepted."""
+        found = self.verdicts[self.verdicts["verdict"].isin(VERDICTS[:2])]
+        accepted = set(map(composed, self.about["settings"].get("accept", ())))
+        if accepted and len(self.verdicts) == 2:  # they have one difference
+            accepted = set(self.verdicts["class"].astype(str))
+        about_its_look = ~found["reason"].isin(_NO_MATTER_OF_LOOK)
+        known = found["class"].astype(str).isin(self.about.get("known", ()))
+        return by_urgency(
+            found[~(found["class"].astype(str).isin(accepted) & about_its_look | known)]
+        )
+
+    @property
+    def fails_when_shifted(self) -> bool:
+        shifted = self.shifted_accuracy
+        rated = self.recall["label"][self.recall["images"] == "shifted"]
+        clean = self.recall[(self.recall["images"] == CLEAN) & self.recall["label"].isin(rated)]
+        return bool(shifted and shifted.high < clean["recall"].mean() - _SHIFT)
 
     @property
     def expected_accuracy(self) -> Estimate | None:
-        """The balanced accuracy where the cues no longer go with the classes. Format 1 has none."""
+        """The balanced accuracy where no look goes with a class. Format 1 has none."""
         found = self.about.get("expected_accuracy")
         return Estimate(**found) if found else None
 
@@ -123,13 +146,16 @@ class Outcome(Record):
     def without_pictures(self) -> Self:
         """With none of the user's images, their files' names or the values of their columns."""
         columns, sentences = without_values(self.columns, self.verdicts["sentence"])
+        numbers = pd.factorize(self.by_source["source"])[0]
         return replace(
             self,
             verdicts=self.verdicts.assign(sentence=sentences),
             columns=columns,
             examples={label: views[:, :0] for label, views in self.examples.items()},
-            trace_examples={label: views[:, :0] for label, views in self.trace_examples.items()},
+            earlier={k: v for k, v in self.earlier.items() if not k.endswith("examples")},
+            by_source=self.by_source.assign(source=[f"source {n + 1}" for n in numbers]),
             galleries={},
+            samples={},
             images=schemas.IMAGES.of(self.images.assign(file=self.images["image"])),
             about=anonymous(self.about),
         )
@@ -147,6 +173,7 @@ class Outcome(Record):
         """Parquet is what `load` reads, so that types and digits survive. CSV is for people."""
         (scratch / "data").mkdir()
         for name, schema in _TABLES.items():
+            schema = schemas.AS_STORED if self.earlier and name in _OF_THE_METHOD else schema
             schema.write(table := getattr(self, name), scratch / "data" / f"{name}.parquet")
             if len(table) and name != "observations":
                 write_csv(table, scratch / f"{name}.csv")
@@ -154,7 +181,7 @@ class Outcome(Record):
             f"{name}/{top!r}": m for name, tops in self.masks.items() for top, m in tops.items()
         }
         content = {"order": list(masks)}
-        masks |= {"tested": self.tested_masks, "marks": self.marks}
+        masks["marks"] = self.marks
         write_tensors(scratch / "masks.safetensors", "masks", masks, content)
         write_record(scratch / "data" / _ARRAYS, {name: getattr(self, name) for name in _REST})
         write_json(scratch / "about.json", "audit", self.about)
@@ -177,52 +204,41 @@ class Outcome(Record):
             name, top = key.split("/")
             masks.setdefault(name, {})[float(top)] = stored[key]
         data = root / "data"
-        if format_1 := data / _ARRAYS not in files:
-            rest = _from_format_1(data, stored["tested"])
-        else:
-            rest = read_record(data / _ARRAYS)
+        rest = read_record(data / _ARRAYS) if data / _ARRAYS in files else _from_format_1(data)
+        if "tested" in stored:
+            rest = _as_earlier(rest | {"tested_masks": stored["tested"]})
         for name, schema in _TABLES.items():
-            if not (format_1 and name in _SINCE_FORMAT_2):
-                rest[name] = schema.read(data / f"{name}.parquet")
-        return cls(
-            masks=masks, tested_masks=stored["tested"], marks=stored["marks"], about=about, **rest
-        )
+            if (path := data / f"{name}.parquet") in files or not rest["earlier"]:
+                as_stored = rest["earlier"] and name in _OF_THE_METHOD
+                rest[name] = (schemas.AS_STORED if as_stored else schema).read(path)
+        return cls(masks=masks, marks=stored["marks"], about=about, **rest)
 
 
-def _from_format_1(data: Path, tested: Tensor) -> dict[str, Any]:
-    """It has no observations, and its cues are the tested masks."""
+def _from_format_1(data: Path) -> dict[str, Any]:
     arrays, content = read_tensors(data / "arrays.safetensors", "arrays")
     examples, fixed, changing = (
         {int(key.split("/")[1]): value for key, value in arrays.items() if key.startswith(start)}
         for start in ("examples/", "fixed/", "changing/")
     )
     content |= {"stability": arrays["stability"], "agreement": arrays.get("agreement")}
-    marked, grid = schemas.VERDICT_TABLE.read(data / "verdicts.parquet")["marked"], grid_of(tested)
-    masks = enumerate(grid.from_map(tested))
     return {
         "scores": FrequencyScores(arrays["scores"], **content),
         "adcs": arrays["adcs"],
         "heat_maps": arrays.get("heat_maps"),
         "examples": examples,
         "patterns": {label: Pattern(fixed[label], changing[label]) for label in sorted(fixed)},
-        "cues": [(Mark if marked[label] else Mask).on(grid, mask) for label, mask in masks],
     }
 
 
+def _as_earlier(stored: dict[str, Any]) -> dict[str, Any]:
+    """From format 1 or 2. Their cues and their example images are of tests that are gone."""
+    kept = [name for name in stored if name in _REST and name != "examples"]
+    return {name: stored.pop(name) for name in kept} | {"earlier": stored}
+
+
 def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """Shortcuts by severity, then the other verdicts."""
-    ranked = verdicts.assign(urgency=verdicts["verdict"].map(VERDICTS.index))
-    order = ranked.sort_values(
-        ["urgency", "severity", "removal_effect"], ascending=[True, False, False]
-    )
+    """Shortcuts by severity, then the other verdicts by their gap."""
+    urgency = verdicts["verdict"].map({name: place for place, name in enumerate(VERDICTS)})
+    ranked = verdicts.assign(urgency=urgency.fillna(len(VERDICTS)))
+    order = ranked.sort_values(["urgency", "severity", "gap"], ascending=[True, False, False])
     return verdicts.loc[order.index]
-
-
-def telling_kind(verdicts: pd.DataFrame, findings: pd.DataFrame, label: int) -> str | None:
-    """The trace that a class's verdict is about, or else the exchange that moves the model most."""
-    if (kind := verdicts["kind"][label]) != SEARCHED:
-        return str(kind)
-    rows = findings[(findings["label"] == label) & findings["explained"].isna()].dropna(
-        subset="used"
-    )
-    return str(rows["kind"].iloc[rows["used"].argmax()]) if len(rows) else None

@@ -11,26 +11,29 @@ from torch import Tensor
 from freq_shortcuts.auditing.near_chance import check_accuracy
 from freq_shortcuts.auditing.outcome import CLEAN
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
-from freq_shortcuts.base.errors import AuditWarning, InputError, listing
-from freq_shortcuts.base.progress import progress, say
-from freq_shortcuts.base.records import Record
-from freq_shortcuts.base.schemas import RECALL
 from freq_shortcuts.images.confounds import file_warnings
 from freq_shortcuts.images.copies import units_of
-from freq_shortcuts.images.files import ImageFiles, file_names, other_columns
+from freq_shortcuts.images.files import ImageFiles, file_names, other_columns, sources_of
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.limits import check_result_size
+from freq_shortcuts.images.mending import is_mended
+from freq_shortcuts.images.ordering import content_order, ordered_sample, renumbered
 from freq_shortcuts.images.renditions import OodImages
-from freq_shortcuts.images.sampling import halve_by_group, sample_of, search_half, unsplit
-from freq_shortcuts.loading.user_code import imported
+from freq_shortcuts.images.sampling import halve_by_group, search_half, unsplit
 from freq_shortcuts.models.binding import Binding, prepared, running
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
+from freq_shortcuts.models.loading.user_code import imported
 from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.paper.scores import chosen_method, default_budget
 from freq_shortcuts.spectrum.grid import FrequencyGrid
-from freq_shortcuts.verdicts.statistics import wilson_interval
+from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
+from freq_shortcuts.utils.progress import progress, say
+from freq_shortcuts.utils.records import Record
+from freq_shortcuts.utils.schemas import RECALL
+from freq_shortcuts.utils.statistics import wilson_interval
+from freq_shortcuts.utils.tables import composed
 
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
 _SCALES = (0.1, 3.0)  # of larger files, the model sees next to nothing of a trace
@@ -47,6 +50,7 @@ class Plan(Record):
     about: dict[str, Any]
     scoring_flops: float  # about what the paper's scores will cost
     scale: float  # the size of the files, over what the model's resize makes of them
+    rows: Tensor  # for each audited image, its place among those given
     files: list[str]  # for each audited image, its path, or else its number among those given
     columns: pd.DataFrame  # the other columns of the user's list
 
@@ -72,25 +76,21 @@ def check_auditable(images: ImageSource, grid: FrequencyGrid, settings: AuditSet
         settings.hfss.stages(grid)
     for finder in settings.finders:
         imported(finder)
+    sources_of(images, settings.source_column)
+    if unknown := set(map(composed, settings.accept)) - set(images.class_names):
+        raise InputError(f"The images have no class {listing(sorted(unknown))}. Check accept.")
 
 
-def check_settings(
-    classifier: Model,
-    binding: Binding,
-    images: ImageSource,
-    audit: AuditSettings,
-    compute: ComputeSettings,
-) -> None:
+def _check_settings(evaluator: Evaluator, images: ImageSource, audit: AuditSettings) -> None:
     """Refuse settings that these images or this model don't allow, before the long work."""
-    with running(classifier, binding, compute, local=True) as runner:
-        check_auditable(images, runner.evaluator.grid, audit)
-        if audit.paper:
-            chosen_method(runner.evaluator, images, audit.method, 0)
-        if "learned" in audit.search and not runner.evaluator.has_gradients:
-            raise InputError(
-                "The search 'learned' needs gradients, which this model doesn't give. Pass a "
-                "differentiable model, or set search=contrast."
-            )
+    check_auditable(images, evaluator.grid, audit)
+    if audit.paper:
+        chosen_method(evaluator, images, audit.method, 0)
+    if "learned" in audit.search and not evaluator.has_gradients:
+        raise InputError(
+            "The search 'learned' needs gradients, which this model doesn't give. Pass a "
+            "differentiable model, or set search=hfss."
+        )
 
 
 def plan_audit(
@@ -98,9 +98,7 @@ def plan_audit(
     binding: Binding,
     images: ImageSource,
     ood_images: OodImages | None,
-    budget: int | None,
-    images_per_class: int | None,
-    stop_near_chance: bool,
+    audit: AuditSettings,
     compute: ComputeSettings,
     seed: int,
 ) -> tuple[Plan, ImageSet]:
@@ -108,11 +106,13 @@ def plan_audit(
     if ood_images is not None:  # so that a faulty file stops the run now
         prepared(classifier, ood_images.matched(binding.class_names).files)
     with running(classifier, binding, compute, local=True) as runner:
-        evaluator = runner.evaluator
-        budget = budget or default_budget(evaluator.flops)
-        rows = _sample(images, images_per_class or images_a_class(budget), seed)
-        source = binding.read(images.subset(rows))
-        audited = prepared(classifier, source)
+        _check_settings(evaluator := runner.evaluator, images, audit)
+        budget = audit.budget or default_budget(evaluator.flops)
+        rows = _sample(images, audit.images_per_class or images_a_class(budget), seed)
+        audited = prepared(classifier, binding.read(images.subset(rows)))
+        audited = audited.subset(order := content_order(audited))
+        audited = replace(audited, groups=renumbered(audited.groups), columns=None)
+        source = binding.read(images.subset(rows := rows[order]))
         groups, units = audited.groups, units_of(audited)
         doubts = file_warnings(source) if isinstance(source, ImageFiles) else []
         doubts += [*_too_dark(audited), *binding.remarks, *_copies(groups, units)]
@@ -126,7 +126,9 @@ def plan_audit(
         recall = RECALL.of(recall_rows(CLEAN, answered, right.long().tolist()))
         accuracy = float(recall["recall"].mean())
         say(f"Clean accuracy: {accuracy:.3f} on {len(audited):,} images of {len(recall)} classes.")
-        check_accuracy(accuracy, evaluator, answered, stop_near_chance)
+        fell = check_accuracy(
+            accuracy, evaluator, answered, audit.stop_near_chance, is_mended(images)
+        )
     about = {
         "image_shape": list(audited.shape),
         "images": len(audited),
@@ -135,18 +137,19 @@ def plan_audit(
         "skipped": dict(getattr(images, "skipped", ())),
         "grouped": audited.groups is not None,
         "budget": budget,
+        "fell_when_mended": fell,
         "data_fingerprint": audited.fingerprint(),
     }
     sweep = len(audited) / 2 * evaluator.grid.count
     scoring = float(min(sweep, budget * len(recall)) * evaluator.flops)
-    listed = file_names(images, rows), other_columns(source)
+    listed = rows, file_names(images, rows), other_columns(source)
     return Plan(budget, recall, about, scoring, _scale(classifier, source), *listed), answered
 
 
 def _sample(images: ImageSource, most: int, seed: int) -> Tensor:
     if torch.bincount(images.labels).max() > most:
         say(f"Using {most} images a class; images_per_class changes that.")
-    return sample_of(images.labels, images.groups, most, seed)
+    return ordered_sample(images, most, seed)
 
 
 def _scale(classifier: Model, source: ImageSource) -> float:
@@ -197,7 +200,7 @@ def _too_dark(images: ImageSet) -> list[str]:
 def split_images(
     audited_images: ImageSet, protocol: Protocol, seed: int
 ) -> tuple[ImageSet, ImageSet]:
-    """Cues are found on the first part, and tested on the second."""
+    """Edits and masks are fitted on the first part, and rated on the second."""
     if protocol == "same":
         return audited_images, audited_images
     searched = search_half(audited_images.labels, audited_images.groups, seed)

@@ -4,16 +4,17 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from freq_shortcuts.base.config import Settings, one_or_many
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.cues.hfss import HfssSettings
-from freq_shortcuts.cues.learned import LearnedSettings
+from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 from freq_shortcuts.paper.agreement import FEWEST_FREQUENCIES
+from freq_shortcuts.paper.hfss import HfssSettings
+from freq_shortcuts.paper.learned import LearnedSettings
+from freq_shortcuts.paper.measures import SearchName
+from freq_shortcuts.paper.rule import Rule
 from freq_shortcuts.paper.scores import Method
-from freq_shortcuts.verdicts.thresholds import Rule, Thresholds
-from freq_shortcuts.verdicts.tuning import TuningSettings
+from freq_shortcuts.utils.config import Settings, one_or_many
+from freq_shortcuts.utils.errors import InputError
 
-SearchName = Literal["contrast", "dfm", "learned", "hfss"]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 Protocol = Literal["held_out", "same"]
 
@@ -27,7 +28,7 @@ class AuditSettings(Settings):
     tops: tuple[Annotated[float, Field(gt=0, le=1)], ...] = Field(
         default=(0.01, 0.05, 0.1), min_length=1
     )
-    search: tuple[SearchName, ...] = Field(default=("contrast",), min_length=1)
+    search: tuple[SearchName, ...] = Field(default=("dfm",), min_length=1)
     protocol: Protocol = "held_out"
     images_per_class: int | None = Field(default=None, ge=2)
     heat_maps: bool | None = None  # None: only in a mitigation
@@ -43,10 +44,16 @@ class AuditSettings(Settings):
     hfss: HfssSettings = HfssSettings()
     paper: bool = True
     pictures: bool = True  # whether a result holds any of the images, and their files' names
-    exhaustive: bool = False  # observe every cue in full, so that any thresholds can be replayed
+    exhaustive: bool = (
+        False  # try every edit on every class, so that any thresholds can be replayed
+    )
+    source_column: str | None = None  # that says where each image came from
+    accept: tuple[str, ...] = ()  # classes whose look is their subject, and which pass the gate
     finders: tuple[str, ...] = ()  # the user's own, as MODULE:FUNCTION
 
-    _one_or_many = field_validator("tops", "search", "finders", mode="before")(one_or_many)
+    _one_or_many = field_validator("tops", "search", "finders", "accept", mode="before")(
+        one_or_many
+    )
 
     @field_validator("tops", "search")
     @classmethod
@@ -55,9 +62,14 @@ class AuditSettings(Settings):
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
-        self.check_paper({"search=dfm": "dfm" in self.search})
+        self.check_paper({f"search={name}": name != "dfm" for name in self.search})
         self.check_paper({"check_frequencies": self.check_frequencies})
         return self
+
+    @property
+    def fixes_thresholds(self) -> bool:
+        """Whether the user has changed any of the verdict's, which are then not tuned."""
+        return self.thresholds not in (None, Thresholds())
 
     def check_paper(self, users: dict[str, object]) -> None:
         """Refuse the `users` of the paper's measures that are set, if those are skipped."""

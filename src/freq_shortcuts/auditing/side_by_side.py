@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -10,12 +11,13 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.base.errors import InputError, listing
+from freq_shortcuts.auditing.proof import Proof, proof_of
 from freq_shortcuts.spectrum.grid import grid_of
-from freq_shortcuts.verdicts.observations import SEARCHED
-from freq_shortcuts.verdicts.statistics import mean_of_rates
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.statistics import mean_of_rates
 
-_EFFECTS = [f"{e}_effect{end}" for e in ("removal", "fpr") for end in ("", "_low", "_high")]
+_EFFECTS = [f"{e}{end}" for e in ("lost", "drawn_in") for end in ("", "_low", "_high")]
+_VERDICT_COLUMNS = ["class", "verdict", "cause", "severity", "gap", *_EFFECTS, "sentence"]
 _OVERLAP_COLUMNS = ["first", "second", "class", "mask", "overlap", "by_chance"]
 
 
@@ -38,25 +40,31 @@ class SideBySide:
                 f"The studies {listing(studies)} have no class in common. Compare audits of the "
                 "same classes."
             )
-        verdicts = _stacked({name: _verdicts(found) for name, found in studies.items()})
+        verdicts = _stacked(
+            {name: found.verdicts[_VERDICT_COLUMNS] for name, found in studies.items()}
+        )
         recall = _stacked({name: found.recall for name, found in studies.items()})
         return cls(dict(studies), verdicts, _accuracy(recall), recall, _overlap(studies))
+
+    @cached_property
+    def proof(self) -> Proof:
+        """Whether the last study has fixed what the first one found."""
+        first, *_, last = self.studies.values()
+        return proof_of(first, last)
+
+    @property
+    def outcome(self) -> str:
+        """`fixed`, `not fixed`, `worse` or `unproven`."""
+        return self.proof.outcome
 
     def caveats(self) -> list[str]:
         images = {found.about["data_fingerprint"] for found in self.studies.values()}
         classes = {tuple(_labels(found)) for found in self.studies.values()}
-        notes = []
         if len(classes) > 1:
-            notes = ["The studies differ in their classes. Accuracy is over those that all have."]
-        elif len(images) > 1:
-            notes = ["The studies differ in their images or preprocessing, not only in the model."]
-        baseline, *others = self.studies
-        return notes + [
-            f"In '{name}', these classes are no longer flagged, but their effect is not shown to "
-            f"have fallen: {listing(doubtful)}. More images would tell."
-            for name in others
-            if (doubtful := _unflagged_by_chance(self.studies[baseline], self.studies[name]))
-        ]
+            return ["The studies differ in their classes. Accuracy is over those that all have."]
+        if len(images) > 1:
+            return ["The studies differ in their images or preprocessing, not only in the model."]
+        return []
 
 
 def study_names(folders: list[str]) -> list[str]:
@@ -68,37 +76,6 @@ def study_names(folders: list[str]) -> list[str]:
     raise InputError("Name two or more studies to compare, each of them once.")
 
 
-def _unflagged_by_chance(before: Outcome, after: Outcome) -> list[str]:
-    """An effect near its threshold can change the verdict without itself changing."""
-    old, new = (found.verdicts.set_axis(list(_labels(found))) for found in (before, after))
-    old, new = old.align(new, "inner", axis=0)
-    was, now = _effects(before, old, old["kind"]), _effects(after, new, old["kind"])
-
-    def fell(effect: str) -> pd.Series:
-        doubt = np.hypot(was[effect] - was[f"{effect}_low"], now[f"{effect}_high"] - now[effect])
-        return was[effect] - now[effect] > doubt
-
-    unchanged = old["reason"].isin(["depends", "both"]) & ~fell("removal_effect")
-    unchanged |= old["reason"].isin(["draws_in", "both"]) & ~fell("fpr_effect")
-    unflagged = (old["verdict"] == "shortcut") & (new["verdict"] != "shortcut")
-    return list(old.index[unflagged & unchanged])
-
-
-def _effects(found: Outcome, verdicts: pd.DataFrame, kinds: pd.Series) -> pd.DataFrame:
-    """The `verdicts`, with the effects of the trace of each one's kind in place of the mask's."""
-    traces = found.findings.rename(
-        columns=lambda name: name.replace("lost", "removal_effect").replace(
-            "drawn_in", "fpr_effect"
-        )
-    )
-    traces = traces.set_index(["label", "kind"]).reindex(
-        list(zip(verdicts["label"], kinds, strict=True))
-    )
-    table, traced = verdicts.copy(), (kinds != SEARCHED).to_numpy()
-    table.loc[traced, _EFFECTS] = traces.loc[traced, _EFFECTS].to_numpy(float)
-    return table
-
-
 def _labels(found: Outcome) -> dict[str, int]:
     return {str(name): label for label, name in enumerate(found.verdicts["class"])}
 
@@ -106,18 +83,6 @@ def _labels(found: Outcome) -> dict[str, int]:
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     table = pd.concat(tables, names=["study", None]).reset_index(0).reset_index(drop=True)
     return table.astype({"class": str})
-
-
-def _verdicts(found: Outcome) -> pd.DataFrame:
-    """The interval is that of whichever effect gives the severity."""
-    v = _effects(found, found.verdicts, found.verdicts["kind"])
-    table = v[["class", "verdict", "cause", "severity"]].copy()
-    by_removal = ~np.isclose(v["severity"], v["fpr_effect"])
-    for end in ("low", "high"):
-        lost = v[f"removal_effect_{end}"] / v["tpr_clean"].clip(lower=1e-9)
-        value = lost.where(by_removal, v[f"fpr_effect_{end}"]).clip(0, 1)
-        table[f"severity_{end}"] = value.where(v["verdict"] == "shortcut")
-    return table.join(v[[*_EFFECTS, "size", "sentence"]])
 
 
 def _accuracy(recall: pd.DataFrame) -> pd.DataFrame:
@@ -144,10 +109,10 @@ def _overlap(studies: Mapping[str, Outcome]) -> pd.DataFrame:
     """The share of the smaller mask that lies in the other. Other image sizes aren't compared."""
     rows = []
     for (first, a), (second, b) in itertools.combinations(studies.items(), 2):
-        if a.tested_masks.shape[1:] != b.tested_masks.shape[1:]:
+        if a.marks.shape[1:] != b.marks.shape[1:]:
             continue
-        grid, theirs = grid_of(a.tested_masks), _labels(b)
-        kinds = {"tested": (a.tested_masks, b.tested_masks)} | {
+        grid, theirs = grid_of(a.marks), _labels(b)
+        kinds = {
             f"DFM, top {100 * top:g}%": (masks, b.masks["dfm"][top])
             for top, masks in a.masks.get("dfm", {}).items()
             if top in b.masks.get("dfm", {})

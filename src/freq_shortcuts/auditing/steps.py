@@ -1,115 +1,123 @@
-"""The steps of an audit, in order. The library runs them, and the pipeline has each as a node.
+"""An audit from start to end. The pipeline's nodes call the same functions in the same order."""
 
-A step's inputs are the names of its function's arguments: the outputs of earlier steps, what the
-user gives, or settings. For `runner` it gets the bound model, ready to run jobs.
-"""
+from dataclasses import dataclass, field
 
-import inspect
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from typing import Any
+import pandas as pd
+import torch
 
-from freq_shortcuts.auditing import (
-    costing,
-    explaining,
-    finding,
-    gathering,
-    judging,
-    planning,
-    robustness,
-)
+from freq_shortcuts.auditing import gathering, planning
+from freq_shortcuts.auditing.differences import name_differences
+from freq_shortcuts.auditing.evidence import observe
+from freq_shortcuts.auditing.gaps import measure_gaps
+from freq_shortcuts.auditing.gathering import Rated, Searched
+from freq_shortcuts.auditing.heat_maps import heat_maps
 from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.base.memory import release_freed_memory
-from freq_shortcuts.base.progress import at_step, display, expect, step_of_the_run
-from freq_shortcuts.models.binding import bind_model_to_images, running
-from freq_shortcuts.paper import measures
+from freq_shortcuts.auditing.planning import Plan, split_images
+from freq_shortcuts.auditing.proof import against_the_baseline
+from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.renditions import OodImages
+from freq_shortcuts.models.binding import (
+    Among,
+    Binding,
+    bind_model_to_images,
+    leave_cluster,
+    running,
+)
+from freq_shortcuts.models.class_map import ClassMap
+from freq_shortcuts.models.classifier import Model
+from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.paper.masks import rate_masks
+from freq_shortcuts.paper.measures import compute_adcs, searched_masks
+from freq_shortcuts.paper.scores import dominant_frequency_maps, score_frequencies
 from freq_shortcuts.paper.transfer import rate_transfer
-
-# Tags: the steps that lead to the judgements, the paper's, which can be skipped, and the rest.
-VERDICT, PAPER, EXTRA = "verdict", "paper", "extra"
-
-
-@dataclass(frozen=True)
-class Step:
-    function: Callable[..., Any]
-    outputs: str  # with spaces between them
-    tag: str = VERDICT
-    cost: float = 0.1  # its usual time in passes over the images, for telling the time left
-
-    @property
-    def inputs(self) -> list[str]:
-        names = list(inspect.signature(self.function).parameters)
-        if "runner" not in names:
-            return names
-        bound = ["binding" if name == "runner" else name for name in names]
-        return [*bound, "classifier", "compute"]
-
-    def __call__(self, *values: Any) -> Any:
-        given = dict(zip(self.inputs, values, strict=True))
-        names = inspect.signature(self.function).parameters
-        at_step(self.function.__name__)
-        release_freed_memory()
-        with step_of_the_run(self.cost):
-            if "runner" not in names:
-                return self.function(*values)
-            with running(given["classifier"], given["binding"], given["compute"]) as runner:
-                return self.function(*(given.get(name, runner) for name in names))
+from freq_shortcuts.utils.progress import display
+from freq_shortcuts.utils.schemas import RATES, TRANSFER
 
 
-BIND = Step(bind_model_to_images, "binding")
-OBSERVING = (
-    BIND,
-    Step(planning.check_settings, "", EXTRA),
-    Step(planning.plan_audit, "plan audited_images", cost=2),
-    Step(planning.split_images, "search_images held_out_images"),
-    Step(robustness.rate_shifted_images, "shifted_recall", EXTRA),
-    Step(measures.score_for_the_search, "search_scores"),
-    Step(finding.find_cues, "candidates", cost=3),
-    Step(finding.choose_cues, "cues search_observations", cost=4),
-    Step(finding.observe, "observations", cost=2),
-    Step(finding.find_traces, "traces", cost=1.5),
-    Step(finding.observe_traces, "trace_observations", cost=3),
-    Step(costing.measure_reliance, "reliance", EXTRA),
-    Step(robustness.draw_heat_maps, "fourier_heat_maps", EXTRA),
-)
-CONCLUDING = (  # these run no model
-    Step(judging.tune_thresholds, "tuned_thresholds"),
-    Step(judging.judge, "judgements findings"),
-    Step(judging.state_verdicts, "verdicts", EXTRA),
-    Step(costing.expect_accuracy, "expected_accuracy", EXTRA),
-    Step(costing.list_images, "image_lists", EXTRA),
-    Step(explaining.explain, "explanations", EXTRA, 0.5),
-    Step(gathering.gather_result, "verdict_result", EXTRA),
-)
-STEPS = (
-    *OBSERVING,
-    *CONCLUDING,
-    Step(measures.compute_adcs, "adcs", PAPER),
-    Step(measures.compute_scores, "scores", PAPER, 55),
-    Step(measures.take_dfms, "dfms", PAPER),
-    Step(measures.rate_dfms, "dfm_rates", PAPER, 4),
-    Step(measures.tune_paper_rule, "tuned_rule", PAPER, 3),
-    Step(rate_transfer, "transfer", PAPER),
-    Step(finding.rate_curves, "curve_rates", PAPER, 4),
-    Step(gathering.add_the_papers_measures, "audit_result", EXTRA),
-)
+@dataclass(frozen=True, eq=False)
+class Extras:
+    """What a user may give beside a model and its images. `further` has the `shifted` images."""
+
+    further: dict[str, ImageSource] = field(default_factory=dict)
+    ood_images: OodImages | None = None
+    cases: pd.DataFrame | None = None
+    baseline: Outcome | None = None
 
 
-def run_steps(steps: Iterable[Step], given: Mapping[str, Any]) -> dict[str, Any]:
-    """`given` has every input that none of them makes, with the settings as `audit`."""
-    data = dict(given["audit"]) | dict(given)
-    for step in steps:
-        names = step.outputs.split()
-        if step.tag == PAPER and not data["paper"]:
-            data |= dict.fromkeys(names)
-        else:
-            made = step(*(data[name] for name in step.inputs))
-            data |= zip(names, made if len(names) > 1 else [made], strict=False)
-    return data
-
-
-def run_audit(given: Mapping[str, Any]) -> Outcome:
-    expect(sum(step.cost for step in STEPS if step.tag != PAPER or given["audit"].paper))
+def run_audit(
+    classifier: Model,
+    images: ImageSource,
+    audit: AuditSettings,
+    compute: ComputeSettings,
+    seed: int,
+    extras: Extras | None = None,
+    class_map: ClassMap | None = None,
+    predict_among: Among = "mapped",
+) -> Outcome:
+    extras, how = extras or Extras(), (audit, compute, seed)
     with display():
-        outcome: Outcome = run_steps(STEPS, given)["audit_result"]
-    return outcome
+        binding = bind_model_to_images(classifier, images, class_map, predict_among, compute)
+        plan, audited = planning.plan_audit(classifier, binding, images, extras.ood_images, *how)
+        gaps = measure_gaps(audited, seed)
+        differences = name_differences(audited, gaps, plan.scale, seed)
+        observations, evidence = observe(
+            classifier, binding, images, extras.further, audited, plan, gaps, differences, *how
+        )
+        trials = gathering.tune_thresholds(extras.cases, audit)
+        judgements = gathering.judge_classes(observations, trials, audit)
+        result = gathering.gather_result(
+            judgements, observations, evidence, trials, audited, binding, plan, audit, seed
+        )
+        result = against_the_baseline(result, extras.baseline)
+        adcs = compute_adcs(audited) if audit.paper else None
+        searched = search_masks(classifier, binding, audited, plan, *how)
+        rated = rate_filtered(classifier, binding, audited, plan, searched, extras.ood_images, *how)
+        return gathering.add_the_papers_measures(result, adcs, searched, rated, audit)
+
+
+def search_masks(
+    classifier: Model,
+    binding: Binding,
+    audited: ImageSet,
+    plan: Plan,
+    audit: AuditSettings,
+    compute: ComputeSettings,
+    seed: int,
+) -> Searched:
+    """The frequency scores and their DFMs, and the masks of any further search."""
+    if not audit.paper:
+        return Searched(None, {})
+    images, checked = split_images(audited, audit.protocol, seed)[0], audit.check_frequencies or 0
+    with running(classifier, binding, compute) as runner:
+        scores = score_frequencies(
+            runner, images, audit.method, plan.budget, audit.tops, seed, checked
+        )
+        masks = {"dfm": {top: dominant_frequency_maps(scores, top) for top in audit.tops}}
+        for name in (name for name in audit.search if name != "dfm"):
+            masks[name] = searched_masks(runner, images, name, getattr(audit, name), seed)
+    return Searched(scores, masks)
+
+
+def rate_filtered(
+    classifier: Model,
+    binding: Binding,
+    audited: ImageSet,
+    plan: Plan,
+    searched: Searched,
+    ood_images: OodImages | None,
+    audit: AuditSettings,
+    compute: ComputeSettings,
+    seed: int,
+) -> Rated:
+    """It is the last step that runs the model."""
+    images, masks = split_images(audited, audit.protocol, seed)[1], searched.masks
+    rates, transfer, maps = RATES.of(), TRANSFER.of(), None
+    with running(classifier, binding, compute) as runner:
+        if masks:
+            rates = rate_masks(runner, images, masks, seed)
+            transfer = rate_transfer(runner, classifier, binding, masks["dfm"], ood_images, seed)
+        if audit.heat_maps:
+            maps = torch.stack(heat_maps(runner, images, audit.heat_map_norm, plan.budget, seed))
+    leave_cluster(binding)
+    return Rated(rates, transfer, maps)

@@ -1,121 +1,73 @@
-"""A dataset that knows what it was made from."""
+"""The bases of our datasets."""
 
 import abc
-from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from kedro.io import AbstractDataset
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
-from freq_shortcuts.base.folders import check_replaceable, result_files, stamp_of
-from freq_shortcuts.base.storage import read_json, write_json
-
 Metadata = dict[str, Any] | None
-Recipe = dict[str, str | None]  # a fingerprint of each thing that a dataset is made from
-KEPT, NOTHING = object(), object()  # what a node gives for an output that stays, and for None
 
 
 class StoredDataset(AbstractDataset[Any, Any]):
-    """A file or folder that a node writes, with a hidden stamp beside it.
-
-    The stamp has fingerprints of the content, and of the `recipe` that the hooks set.
-
-    Args:
-        supplied: the node is skipped, and the data is read from the user's `source`, or is None.
-        optional: a run that doesn't make it takes it only if it is fresh, and else None.
-    """
-
-    reusable = True  # whether a fresh one spares its node
-    exact = False  # whether reading gives just what was saved, which a run can then keep in memory
+    """One file at `filepath`, or a folder at `path`. A run keeps what it has saved in memory."""
 
     def __init__(
-        self,
-        filepath: str | None = None,
-        source: str | None = None,
-        supplied: bool = False,
-        optional: bool = False,
-        metadata: Metadata = None,
+        self, filepath: str | None = None, path: str | None = None, metadata: Metadata = None
     ) -> None:
-        self.filepath, self.metadata = Path(filepath or ""), metadata
-        self.source, self.supplied, self.optional = source, supplied or not filepath, optional
-        self.recipe: Recipe | None = None  # None outside a run
-        self.stale = False
-        self.held: Any = None
+        self.location, self.metadata = Path(filepath or path or ""), metadata
+        self._held: Any = None
 
     @abc.abstractmethod
-    def read(self, location: Any) -> Any: ...
+    def read(self) -> Any: ...
 
     def write(self, data: Any) -> None:
-        data.save(self.filepath)
+        data.save(self.location)
 
     def load(self) -> Any:
-        if self.held is not None or (self.supplied and self.source is None):
-            return self.held
-        data = self.read(self.source if self.supplied else self.filepath)
-        if self.supplied or self.recipe is not None:
-            self.held = data
-        return data
+        return self.read() if self._held is None else self._held
 
     def save(self, data: Any) -> None:
-        if data is KEPT:
-            return
-        if self.supplied:
-            raise InputError(f"{self.source} is the user's own, and is never written.")
-        self.check_replaceable()
-        if not self._stamp.exists():  # first, so that a killed run leaves no file without one
-            write_json(self._stamp, "recipe", {"content": None, "recipe": {}})
-        self.write(data := None if data is NOTHING else data)
-        self.held = data if self.exact and self.recipe is not None else None
-        vars(self).pop("content", None)
-        write_json(self._stamp, "recipe", {"content": self.content, "recipe": self.recipe or {}})
+        self.write(data)
+        self._held = data
 
     def check_replaceable(self) -> None:
-        """Refuse to go on if a write would replace a file that isn't ours."""
-        if not self.filepath.is_dir():  # a result's folder has a manifest, which its write checks
-            check_replaceable(self.filepath.parent, [self.filepath.name])
+        """Refuse to go on if a write would replace a file in a folder that isn't ours."""
 
     def targets(self) -> list[Path]:
         """The files that a write would replace."""
-        return [self.filepath]
-
-    @cached_property
-    def content(self) -> str | None:
-        """Its fingerprint."""
-        if self.supplied:
-            return None if self.source is None else fingerprint(self.load())
-        with suppress(OSError, InputError):
-            files = result_files(self.filepath) if self.filepath.is_dir() else [self.filepath]
-            return fingerprint([file_fingerprint(file) for file in files])
-        return None
-
-    def fault(self, recipe: Recipe) -> str | None:
-        """Why what is stored isn't what `recipe` gives. None if it is."""
-        try:
-            stamp = read_json(self._stamp, "recipe")
-        except InputError:
-            return "no run with these inputs has stored it"
-        if stamp["content"] is None and not stamp["recipe"]:
-            return "no run with these inputs has stored it"
-        changed = [key for key in recipe if stamp["recipe"].get(key, "") != recipe[key]]
-        if changed or stamp["content"] != self.content:
-            return f"{changed[0] if changed else self.filepath} has changed"
-        return None
-
-    @property
-    def _stamp(self) -> Path:
-        return stamp_of(self.filepath)
+        return [self.location]
 
     def _describe(self) -> dict[str, Any]:
-        return {"filepath": self.source if self.supplied else str(self.filepath)}
+        return {"filepath": str(self.location)}
 
     def _exists(self) -> bool:
-        return self.supplied or (self._stamp.exists() and self.filepath.exists() and not self.stale)
+        return self.location.exists()
 
     def _release(self) -> None:
-        self.held = self.held if self.supplied else None
+        self._held = None
+
+
+class GivenDataset(AbstractDataset[Any, Any]):
+    """What the user may give at `source`. It is read once, and is None if there is none."""
+
+    def __init__(self, source: Any = None, metadata: Metadata = None, **options: Any) -> None:
+        self.source, self.metadata, self.options = source, metadata, options
+        self._held: Any = None
+
+    @abc.abstractmethod
+    def read(self) -> Any: ...
+
+    def load(self) -> Any:
+        if self._held is None and self.source:
+            self._held = self.read()
+        return self._held
+
+    def save(self, data: Any) -> None:
+        raise NotImplementedError("A user's input is never written.")
+
+    def _describe(self) -> dict[str, Any]:
+        return {"source": self.source}
 
 
 class ScratchDataset(AbstractDataset[Any, Any]):

@@ -1,134 +1,189 @@
-"""What the pipelines make."""
+"""What the pipelines make, beside the tables and the JSON, which kedro-datasets stores."""
 
 import base64
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from kedro_datasets.pandas import ParquetDataset
 
 from freq_shortcuts.auditing.outcome import AUDIT_FILES, Outcome, by_urgency
-from freq_shortcuts.base import schemas
-from freq_shortcuts.base.folders import check_free, check_replaceable, copy_result, listed_files
-from freq_shortcuts.base.progress import say
-from freq_shortcuts.base.records import read_record, write_record
-from freq_shortcuts.base.storage import atomic_file, write_tensors
 from freq_shortcuts.datasets.base import StoredDataset
+from freq_shortcuts.datasets.inputs import OwnImagesDataset, OwnModelDataset
 from freq_shortcuts.datasets.previews import (
     ImagePreview,
     TablePreview,
     images_preview,
+    maps_preview,
     table_preview,
 )
 from freq_shortcuts.images.export import read_prepared, write_class_folders, write_prepared
 from freq_shortcuts.images.image_set import ImageSet
-from freq_shortcuts.loading.specs import OWN_FILE, own_weights
+from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.loading.specs import OWN_FILE, own_weights
 from freq_shortcuts.paper.filtered_sets import FilteredSets
 from freq_shortcuts.report.comparison_exhibits import COMPARISON_FILES
 from freq_shortcuts.report.inspection_page import INSPECTION_FILES
 from freq_shortcuts.report.page import PAGE, Report
 from freq_shortcuts.results import AuditResult
+from freq_shortcuts.utils.folders import check_free, check_replaceable, copy_result, listed_files
+from freq_shortcuts.utils.progress import say
+from freq_shortcuts.utils.records import read_record, write_record
+from freq_shortcuts.utils.storage import stored_kind, write_tensors
 
-_WEIGHTS = "weights.safetensors"
+_WEIGHTS, _REJECTED = "weights.safetensors", "rejected.safetensors"
 _REPORT_FILES = {
     "audit": AUDIT_FILES,
     "inspection": INSPECTION_FILES,
     "comparison": COMPARISON_FILES,
 }
+_FILES_OF_PARTS = {"train": "train_images", "test": "images", "unplanted": "unplanted_images"}
 
 
 class RecordDataset(StoredDataset):
-    exact = True
+    """Dataclasses with their tensors and tables. The preview is of the attribute `shown`."""
 
-    def read(self, location: Path) -> Any:
-        return read_record(location)
+    def __init__(self, shown: str = "", **rest: Any) -> None:
+        super().__init__(**rest)
+        self._shown = shown
+
+    def read(self) -> Any:
+        return read_record(self.location)
 
     def write(self, data: Any) -> None:
-        write_record(self.filepath, data)
+        write_record(self.location, data)
 
     def preview(self) -> TablePreview:
-        data = self.load()
-        text = pd.DataFrame({"content": repr(data)[:2000].splitlines()})
-        return table_preview(data if isinstance(data, pd.DataFrame) else text)
+        data = getattr(found := self.load(), self._shown, found)
+        if isinstance(data, dict):
+            data = {"key": list(data), "value": [getattr(v, "words", v) for v in data.values()]}
+        return table_preview(pd.DataFrame(data))
 
 
-class TableDataset(StoredDataset):
-    """Parquet. `schema` is a name in `base.schemas`."""
+class MapsDataset(RecordDataset):
+    """A spectrum for each class: ADCS, or what the searches for masks have found."""
 
-    def __init__(self, schema: str, **rest: Any) -> None:
+    def preview(self) -> ImagePreview:  # type: ignore[override]
+        found = self.load()
+        if not hasattr(found, "masks"):
+            return maps_preview({"ADCS": found})
+        return maps_preview(
+            {f"top {100 * top:g}%": m for top, m in found.masks.get("dfm", {}).items()}
+        )
+
+
+class DrawnImagesDataset(StoredDataset):
+    """A folder with a file for each set of images."""
+
+    def read(self) -> dict[str, ImageSet]:
+        return {p.stem: ImageSet.load(p) for p in sorted(self.location.glob("*.safetensors"))}
+
+    def write(self, data: dict[str, ImageSet]) -> None:
+        check_replaceable(self.location, [f"{name}.safetensors" for name in data])
+        for name, images in data.items():
+            images.save(self.location / f"{name}.safetensors")
+
+    def preview(self) -> ImagePreview:
+        return images_preview(self.load().get("syn_b1_test"))
+
+
+class StudyImagesDataset(StoredDataset):
+    """The parts that the study has drawn or planted. The user's `own` stay where they are."""
+
+    def __init__(self, own: dict[str, Any], **rest: Any) -> None:
         super().__init__(**rest)
-        self._schema: schemas.Schema = getattr(schemas, schema)
+        self._own = OwnImagesDataset(own)
+        self._files = {
+            part: self.location / f"{n}.safetensors" for part, n in _FILES_OF_PARTS.items()
+        }
 
-    def read(self, location: Path) -> pd.DataFrame:
-        return self._schema.read(location)
+    def read(self) -> ImageSets:
+        stored = {part: path for part, path in self._files.items() if stored_kind(path)}
+        return self._own.load().having(**{part: ImageSet.load(p) for part, p in stored.items()})
 
-    def write(self, data: pd.DataFrame) -> None:
-        with atomic_file(self.filepath) as scratch:
-            self._schema.write(data, scratch)
+    def write(self, data: ImageSets) -> None:
+        """Planted images are also written as PNG files, for other tools."""
+        planted = "unplanted" in data.made or any(part in data.own for part in data.made)
+        read = {Path(how["location"]).expanduser().resolve() for how in self._own.source.values()}
+        for part, path in self._files.items():
+            images = data.made.get(part)
+            if isinstance(images, ImageSet):
+                check_replaceable(path.parent, [path.name])
+                images.save(path)
+            elif stored_kind(path) and path.resolve() not in read:
+                path.unlink()
+            folder = self.location / f"planted_{part}"
+            if isinstance(images, ImageSet) and planted and part != "unplanted":
+                write_class_folders(images, folder)
+
+    def preview(self) -> ImagePreview:
+        return images_preview(self.load().get("test"))
+
+
+class ClassifierDataset(StoredDataset):
+    """A model that was trained here. A user's `own` is read in its place, and never written."""
+
+    def __init__(self, own: dict[str, Any], **rest: Any) -> None:
+        super().__init__(**rest)
+        self.own = OwnModelDataset(**own)
+
+    def read(self) -> Classifier:
+        return self.own.load() or Classifier.load(self.location)
+
+    def write(self, data: Classifier) -> None:
+        if not self.own.source:
+            data.save(self.location)
+
+    def targets(self) -> list[Path]:
+        return [] if self.own.source else [self.location]
 
     def preview(self) -> TablePreview:
-        return table_preview(ParquetDataset(filepath=str(self.filepath)).load())
+        return table_preview(self.load().records.get("history", pd.DataFrame()))
 
 
 class PreparedImagesDataset(StoredDataset):
     """Images as the model takes them, so that later nodes need neither it nor the files."""
 
-    exact = True
-
-    def read(self, location: Path) -> ImageSet:
-        return read_prepared(location)
+    def read(self) -> ImageSet:
+        return read_prepared(self.location)
 
     def write(self, data: ImageSet) -> None:
-        write_prepared(data, self.filepath)
+        write_prepared(data, self.location)
 
     def preview(self) -> ImagePreview:
         return images_preview(self.load())
 
 
-class PictureFolderDataset(StoredDataset):
-    """A copy of planted images as PNG files, for other tools. It loads as its path."""
-
-    def read(self, location: Path) -> Path:
-        return location
-
-    def write(self, data: ImageSet | None) -> None:
-        if data or self.filepath.exists():
-            write_class_folders(data, self.filepath)
-
-
 class FilteredSetsDataset(StoredDataset):
-    def read(self, location: Path) -> FilteredSets:
-        return FilteredSets.load(location)
+    def read(self) -> FilteredSets:
+        return FilteredSets.load(self.location)
 
     def preview(self) -> ImagePreview:
         return images_preview(self.load().images)
 
 
 class AuditDataset(StoredDataset):
-    def read(self, location: Path) -> AuditResult:
-        return AuditResult.load(location)
+    def read(self) -> AuditResult:
+        return AuditResult.load(self.location)
 
-    def write(self, data: Outcome) -> None:
-        data.store(self.filepath)
+    def save(self, data: Outcome) -> None:
+        data.store(self.location)
 
     def preview(self) -> TablePreview:
-        columns = ["class", "verdict", "severity", "paper_rule", "sentence"]
+        columns = ["class", "verdict", "cause", "gap", "lost", "drawn_in", "sentence"]
         return table_preview(by_urgency(self.load().verdicts)[columns])
 
 
 class _CopiedDataset(StoredDataset):
-    """It is written on every run, also in the user's folder `copy_to`."""
-
-    reusable = False
+    """A folder that is also written in the user's folder `copy_to`. It loads as a path."""
 
     def __init__(self, copy_to: str | None = None, **rest: Any) -> None:
         super().__init__(**rest)
         self.copy = Path(copy_to).expanduser().absolute() if copy_to else None
+        self._places = [self.location, self.copy] if self.copy else [self.location]
 
-    @property
-    def _places(self) -> list[Path]:
-        return [self.filepath, self.copy] if self.copy else [self.filepath]
+    def save(self, data: Any) -> None:
+        self.write(data)
 
 
 class ReportDataset(_CopiedDataset):
@@ -146,59 +201,56 @@ class ReportDataset(_CopiedDataset):
     def targets(self) -> list[Path]:
         return [folder / name for folder in self._places for name in listed_files(folder)]
 
-    def read(self, location: Path) -> Path:
-        return (self.copy or location) / PAGE
+    def read(self) -> Path:
+        return self._places[-1] / PAGE
 
-    def write(self, data: Report) -> None:
-        data.save(self.filepath)
+    def write(self, data: Any) -> None:
+        data.save(self.location)
         if self.copy:
-            copy_result(self.filepath, self.copy)
+            copy_result(self.location, self.copy)
 
     def preview(self) -> ImagePreview:
-        figures = sorted((self.filepath / "figures").glob("*.png"))
+        figures = sorted((self.location / "figures").glob("*.png"))
         content = min(figures, key=lambda path: path.stem != "overview").read_bytes()
         return ImagePreview(base64.b64encode(content).decode())
 
 
-class PreviewDataset(ReportDataset):
-    """A first report, which the whole one replaces. It loads as None unless this run wrote it."""
+class FirstReportDataset(ReportDataset):
+    """A list with at most one report, which the whole one replaces later."""
 
-    written = False
-
-    def read(self, location: Path) -> Any:
-        return super().read(location) if self.written else None
-
-    def write(self, data: Report | None) -> None:
-        if data:
-            super().write(data)
-        self.written = bool(data)
-
-    @property
-    def _stamp(self) -> Path:
-        return super()._stamp.with_suffix(".preview")
+    def write(self, data: list[Report]) -> None:
+        for report in data:
+            super().write(report)
+            print(f"Report, to which the paper's measures will be added: {self.read()}", flush=True)
 
 
-class ModelFileDataset(_CopiedDataset):
-    """A model of the user's own is written beside `filepath` as its weights, under their names."""
+class NewModelDataset(_CopiedDataset):
+    """A mitigated model, and whether it is rejected. Of a user's, only the weights are kept."""
 
-    exact = True
-
-    def read(self, location: Path) -> Classifier:
-        return Classifier.load(location)
+    def read(self) -> Path:
+        return self._places[-1]
 
     def targets(self) -> list[Path]:
-        folders = [self.filepath.parent, *self._places[1:]]
-        return [folder / name for folder in folders for name in (OWN_FILE, _WEIGHTS)]
+        return [
+            folder / name for folder in self._places for name in (OWN_FILE, _WEIGHTS, _REJECTED)
+        ]
 
     def check_replaceable(self) -> None:
         for file in self.targets():
             check_replaceable(file.parent, [file.name])
 
-    def write(self, data: Classifier) -> None:
-        self.filepath = self.filepath.with_name(OWN_FILE if data.storable else _WEIGHTS)
-        for file in (self.filepath, *([self.copy / self.filepath.name] if self.copy else [])):
-            if data.storable:
-                data.save(file)
-            else:
-                write_tensors(file, "weights", own_weights(data))
-        say(f"The new model: {file}")
+    def write(self, data: tuple[Classifier, bool]) -> None:
+        model, rejected = data
+        self.check_replaceable()
+        name = _REJECTED if rejected else OWN_FILE if model.storable else _WEIGHTS
+        for file in (folder / name for folder in self._places):
+            model.save(file) if model.storable else write_tensors(
+                file, "weights", own_weights(model)
+            )
+        for earlier in (path for path in self.targets() if path.name != name and stored_kind(path)):
+            earlier.replace(earlier.with_name(f"earlier_{earlier.name}"))
+        say(
+            f"The new model is worse, so don't ship it: {file}"
+            if rejected
+            else f"The new model: {file}"
+        )

@@ -6,10 +6,9 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import derived_seed
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.edits.edit import Edit
 from freq_shortcuts.spectrum.cosines import cosines, from_cosines, polar
+from freq_shortcuts.utils.fingerprints import derived_seed
 
 _FINE = (0.3, 0.5)  # shares of Nyquist's frequency, between which the donor takes over
 _SURROUND = (0.75, 0.95)  # the same for the distance from the middle, in half sides
@@ -24,8 +23,18 @@ def from_the_middle(height: int, width: int) -> Tensor:
     return torch.hypot(torch.linspace(-1, 1, height)[:, None], torch.linspace(-1, 1, width))
 
 
+def detail_share(images: Tensor) -> Tensor:
+    """`[H, W]`: how much of each cosine is fine detail."""
+    return _ramp(polar(*images.shape[2:])[0], *_FINE).to(images)
+
+
+def surround_share(images: Tensor) -> Tensor:
+    """`[H, W]`: how much of each pixel is the surround."""
+    return _ramp(from_the_middle(*images.shape[2:]), *_SURROUND).to(images)
+
+
 @dataclass(frozen=True, eq=False)
-class _FromDonors(Edit, Record):
+class _FromDonors(Edit):
     donors: Tensor
     damages: ClassVar[bool] = True
 
@@ -44,16 +53,20 @@ class DonorDetail(_FromDonors):
     """An image keeps its coarse structure, and gets a donor's fine detail."""
 
     def __call__(self, images: Tensor) -> Tensor:
-        share = _ramp(polar(*images.shape[2:])[0], *_FINE).to(images)
-        return images + from_cosines(share * cosines(self._differences(images)))
+        return images + from_cosines(detail_share(images) * cosines(self._differences(images)))
 
 
 @dataclass(frozen=True, eq=False)
 class DonorSurround(_FromDonors):
-    """An image keeps its middle, and gets a donor's edges and corners."""
+    """An image keeps its middle, and gets a donor's edges and corners.
+
+    It also keeps the coarse differences between left and right, which are a subject's layout.
+    """
 
     fine: ClassVar[bool] = False
 
     def __call__(self, images: Tensor) -> Tensor:
-        share = _ramp(from_the_middle(*images.shape[2:]), *_SURROUND).to(images)
-        return images + share * self._differences(images)
+        shares = detail_share(images)
+        shares[:, ::2] = 1  # the cosines that a mirror leaves as they are
+        change = from_cosines(shares * cosines(self._differences(images)))
+        return images + surround_share(images) * change

@@ -8,14 +8,13 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import generator
-from freq_shortcuts.base.records import Record
+from freq_shortcuts.utils.fingerprints import generator
 
 ROUNDING = 1 / 255**2 / 12  # the energy that rounding to 8 bits leaves at every frequency
 
 
 class Edit(abc.ABC):
-    """It makes one group of images look like another. A kind of edit is a frozen `Record`.
+    """It makes one group of images look like another. A kind of edit is a frozen dataclass.
 
     One that `damages` any image is rated against itself, fitted within a single group. A `fine` one
     changes only detail, and leaves an image's tone and outline as they are.
@@ -34,7 +33,7 @@ class Edit(abc.ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Chain(Record):
+class Chain:
     """Edits, one after the other."""
 
     stages: tuple[Edit, ...]

@@ -5,7 +5,6 @@ from typing import Self
 
 from torch import Tensor
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.edits.edit import Edit, t_statistic
 from freq_shortcuts.edits.filters import blurred
 
@@ -21,7 +20,7 @@ def relief(images: Tensor) -> Tensor:
 
 
 @dataclass(frozen=True, eq=False)
-class Marks(Edit, Record):
+class Marks(Edit):
     """A `gain` and an `offset` for each pixel, which lay a mark on or take it off."""
 
     gain: Tensor

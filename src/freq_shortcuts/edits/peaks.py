@@ -6,7 +6,6 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.edits.edit import ROUNDING, Edit, noise_like, t_statistic
 from freq_shortcuts.edits.filters import blurred, spectrum
 
@@ -26,15 +25,18 @@ def standing_out(t: Tensor) -> Tensor:
     """bool `[H, W]`: where `t` is beyond chance, alone or with its patch, ring, row or column."""
     down, across = (torch.fft.fftfreq(side, device=t.device) for side in t.shape)
     rings = (torch.hypot(down[:, None], across) * min(t.shape)).round().long()
-    sums, counts = (torch.bincount(rings.flatten(), v.flatten()) for v in (t, torch.ones_like(t)))
-    together = [3 * blurred(t[None], 1, "circular")[0], (sums / (2 * counts).sqrt())[rings]]
-    together += [t.sum(dim, keepdim=True) / (2 * t.shape[dim]) ** 0.5 for dim in (0, 1)]
+    each = t.clamp(-_SURE, _SURE)  # or one spike would carry its whole row
+    sums, counts = (
+        torch.bincount(rings.flatten(), v.flatten()) for v in (each, torch.ones_like(t))
+    )
+    together = [3 * blurred(each[None], 1, "circular")[0], (sums / (2 * counts).sqrt())[rings]]
+    together += [each.sum(dim, keepdim=True) / (2 * t.shape[dim]) ** 0.5 for dim in (0, 1)]
     backed = torch.stack([pooled * t.sign() > _SURE_TOGETHER for pooled in together]).any(0)
     return ((t.abs() > _SURE) | backed & (t.abs() > _LEANING)) & (rings > 1)
 
 
 @dataclass(frozen=True, eq=False)
-class Peaks(Edit, Record):
+class Peaks(Edit):
     """At each frequency `[H, W]` of the brightness: the share to `cut`, and noise to be `added`.
 
     What has the same phase in every image is a `fixed` picture, and no noise.

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import conv2d, pad, unfold
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.edits.edit import ROUNDING, Edit, crops
 
 _SIDE, _CROP, _PIXELS = 5, 32, 50_000
@@ -15,7 +14,7 @@ _FLAT = (6 / 255) ** 2  # the variance below which a patch is not weighted up an
 
 
 @dataclass(frozen=True, eq=False)
-class Sharpness(Edit, Record):
+class Sharpness(Edit):
     """The `kernel [C, C, 5, 5]` that changes patches least while giving them another covariance."""
 
     kernel: Tensor

@@ -2,15 +2,18 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d
+from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, pad
 
 from freq_shortcuts.edits.donors import from_the_middle
 from freq_shortcuts.edits.edit import ROUNDING
 from freq_shortcuts.edits.filters import blurred, local_cosines
-from freq_shortcuts.spectrum.cosines import opponent
+from freq_shortcuts.edits.peaks import prominence
+from freq_shortcuts.spectrum.cosines import cell_means, opponent
 
 _BLOCK = 8  # of JPEG
 _QUANTILES = torch.tensor([0.01, 0.25, 0.5, 0.75, 0.99])
+_RINGS = torch.tensor([0.6, 0.9, 1.2])  # in half sides from the middle
+_NEARLY_BLACK, _FAINT, _MOST_PLACES = 0.05, 0.03, 64
 
 
 def _stride(images: Tensor) -> int:
@@ -72,3 +75,28 @@ def shapes(images: Tensor) -> Tensor:
     energies = [(each.square().mean((2, 3)) + 1e-5).log() for each in scales]
     levels = grey.flatten(1).quantile(_QUANTILES.clamp(0.05, 0.95).to(images), 1).T
     return torch.cat([*energies, levels], 1)
+
+
+def tone(images: Tensor) -> Tensor:
+    """The histograms of brightness and colour, and how the brightness falls towards the corners."""
+    small = adaptive_avg_pool2d(images, 16)
+    values = opponent(small).flatten(2).quantile(_QUANTILES.to(images), 2)
+    rings = torch.bucketize(from_the_middle(16, 16), _RINGS)
+    falls = cell_means((small.mean(1).clamp(min=0) + _NEARLY_BLACK).log(), rings).diff()
+    colour = (opponent(small)[:, 1:3].square().sum(1).mean((1, 2)) + ROUNDING).log()
+    return torch.cat([values.permute(1, 0, 2).flatten(1), falls, colour[:, None]], 1)
+
+
+def marks(images: Tensor) -> Tensor:
+    """Thin lines and dots at each place. A median keeps edges, so a subject's outline is none."""
+    grey, step = images.mean(1, keepdim=True), max(1, min(images.shape[2:]) // _MOST_PLACES)
+    median = pad(grey, (step,) * 4, "reflect")
+    for dim in (2, 3):
+        one, two, three = (median.narrow(dim, n * step, grey.shape[dim]) for n in range(3))
+        median = two.clamp(one.minimum(three), one.maximum(three))
+    return avg_pool2d(((grey - median) / _FAINT).tanh(), step).flatten(1)
+
+
+def peaks(images: Tensor) -> Tensor:
+    """Each frequency against its neighbours."""
+    return prominence(images)[..., : images.shape[3] // 2 + 1].flatten(1)

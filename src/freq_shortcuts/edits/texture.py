@@ -9,7 +9,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.edits.edit import Edit, crops, noise_like
 from freq_shortcuts.edits.filters import from_local_cosines, local_cosines
 
@@ -21,7 +20,7 @@ _VALUES_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
-class Texture(Edit, Record):
+class Texture(Edit):
     """`gains [round, C × cosine, bin]` give each local cosine the target's histogram of magnitudes.
 
     It takes several rounds, since overlapping patches undo part of each other's change, as in the

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, interpolate
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.edits.edit import Edit
 
 _KNOTS, _LEVELS, _MOST_VALUES = 17, 256, 50_000
@@ -16,7 +15,7 @@ _ZONES, _NEARLY_BLACK = 4, 0.03
 
 
 @dataclass(frozen=True, eq=False)
-class ToneCurve(Edit, Record):
+class ToneCurve(Edit):
     """A curve `[C, 256]` for each channel, which gives its values the target's histogram."""
 
     curves: Tensor
@@ -41,7 +40,7 @@ class ToneCurve(Edit, Record):
 
 
 @dataclass(frozen=True, eq=False)
-class Shading(Edit, Record):
+class Shading(Edit):
     """A smooth `gain [H, W]`. It is symmetric, as a lens's is and a subject's seldom."""
 
     gain: Tensor

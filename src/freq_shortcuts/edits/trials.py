@@ -1,5 +1,6 @@
 """The edits that every class is tried with. A new edit is a file beside this, and a line here."""
 
+from freq_shortcuts.edits.blocks import Blocks
 from freq_shortcuts.edits.donors import DonorDetail, DonorSurround
 from freq_shortcuts.edits.edit import Edit
 from freq_shortcuts.edits.marks import Marks
@@ -8,10 +9,12 @@ from freq_shortcuts.edits.sharpness import Sharpness
 from freq_shortcuts.edits.texture import Texture
 from freq_shortcuts.edits.tone import Shading, ToneCurve
 
-_DETAIL = (Marks, Peaks, Sharpness, Texture)
+PATTERN = "pattern"  # it is tried alone if it closes the class's gap, and else not at all
+_DETAIL = (Marks, Peaks, Sharpness, Texture, Blocks)
 TRIALS: dict[str, tuple[type[Edit], ...]] = {
     "look": (ToneCurve, Shading, *_DETAIL),
     "detail": _DETAIL,
     "donor_detail": (DonorDetail,),
     "donor_surround": (DonorSurround,),
+    PATTERN: (Peaks, Marks),
 }

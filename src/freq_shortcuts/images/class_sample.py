@@ -2,16 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Self
 
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.sampling import sample_other_classes
-from freq_shortcuts.spectrum.filtering import energy
+from freq_shortcuts.utils.fingerprints import generator
 
 _MOST_VALUES, _FEWEST_HELD, _MOST_HELD = 2**23, 25, 200
 
@@ -57,18 +55,3 @@ class ClassSample:
         """The inputs of the `held` images: the class's own, and the others."""
         held = self.held()
         return held.own.inputs(), held.others.inputs()
-
-    @property
-    def own_energy(self) -> Tensor:
-        return self._energies[0]
-
-    @property
-    def other_energy(self) -> Tensor:
-        return self._energies[1]
-
-    @cached_property
-    def _energies(self) -> list[Tensor]:
-        """`[F]`: the mean energy. DC counts by how much it varies, whatever the normalisation."""
-        parts = self.tensors()
-        grey = torch.cat([part.mean((2, 3)) for part in parts]).mean(0)
-        return [energy(part - grey.view(-1, 1, 1)).mean(0).float() for part in parts]

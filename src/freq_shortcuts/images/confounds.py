@@ -9,10 +9,10 @@ import pandas as pd
 from PIL import Image, JpegImagePlugin
 from scipy import stats
 
-from freq_shortcuts.base.errors import listing
-from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.images.decoding import DECODING_ERRORS, File, outline
 from freq_shortcuts.images.files import ImageFiles
+from freq_shortcuts.utils.errors import listing
+from freq_shortcuts.utils.fingerprints import fingerprint
 
 _LEAST_LEAD = 0.25  # over 0.5, of the chance that a class's file outranks another's
 _CHANCE = 0.01
@@ -22,12 +22,16 @@ _DEPTHS |= dict.fromkeys(("I", "I;16", "I;16B"), "16-bit grey")
 _LEAST_SIZE_RATIO, _LEAST_QUALITY_GAP = 1.2, 3
 
 
+def file_traits(files: ImageFiles) -> pd.DataFrame:
+    """A row for each file. One that can't be read has only its `class`."""
+    columns = ["format", "quality", "side", "tables", "depth"]
+    names = [files.class_names[label] for label in files.labels.tolist()]
+    return pd.DataFrame(map(_traits, files.paths), columns=columns).assign(**{"class": names})
+
+
 def file_differences(files: ImageFiles) -> pd.DataFrame:
     """For each `class` and `trait` of its files that tells it apart: a `cause` and a `text`."""
-    table = pd.DataFrame(
-        map(_traits, files.paths), columns="format quality side tables depth".split()
-    )
-    table["class"] = [files.class_names[label] for label in files.labels.tolist()]
+    table = file_traits(files)
     if files.groups is not None:  # one patient's files are one piece of evidence
         table = table[~table[["class"]].assign(group=files.groups.numpy()).duplicated()]
     table = table.dropna(subset="format")

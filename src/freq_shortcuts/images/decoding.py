@@ -7,10 +7,10 @@ from typing import BinaryIO
 import numpy as np
 from PIL import Image, ImageFile, ImageOps
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.images import dicom
 from freq_shortcuts.images.limits import check_picture
 from freq_shortcuts.images.packed_files import PackedFile
+from freq_shortcuts.utils.records import Record
 
 File = Path | PackedFile
 EXTENSIONS = dicom.EXTENSIONS | frozenset(

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image
 
-from freq_shortcuts.base.errors import InputError, missing_extra
+from freq_shortcuts.utils.errors import InputError, missing_extra
 
 EXTENSIONS = frozenset({".dcm", ".dicom", ".ima"})
 _COLUMNS = {

@@ -11,13 +11,17 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from freq_shortcuts.base.folders import result_folder
-from freq_shortcuts.base.storage import atomic_file
-from freq_shortcuts.base.version import FORMAT_VERSION, check_format
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.stores import stored
+from freq_shortcuts.utils.folders import result_folder
+from freq_shortcuts.utils.storage import atomic_file
+from freq_shortcuts.utils.version import FORMAT_VERSION, check_format
 
 _UNFIT = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.')  # for a folder; a list's labels may hold them
+
+
+def folder_name(label: str) -> str:
+    return _UNFIT.sub(lambda found: f"%{ord(found[0]):02X}", label)
 
 
 def write_class_folders(images: ImageSet | None, folder: Path) -> None:
@@ -26,9 +30,7 @@ def write_class_folders(images: ImageSet | None, folder: Path) -> None:
         for number in range(len(images) if images else 0):
             assert images
             pixels = (images.pixels(slice(number, number + 1))[0] * 255).round().to(torch.uint8)
-            name = _UNFIT.sub(
-                lambda m: f"%{ord(m[0]):02X}", images.class_names[images.labels[number]]
-            )
+            name = folder_name(images.class_names[images.labels[number]])
             path = scratch / name / f"{number:06d}.png"
             path.parent.mkdir(exist_ok=True)
             Image.fromarray(pixels.permute(1, 2, 0).squeeze(2).numpy()).save(path)

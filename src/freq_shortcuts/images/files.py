@@ -14,9 +14,6 @@ import torch
 from PIL import Image
 from torch import Tensor
 
-from freq_shortcuts.base.errors import AuditWarning, InputError
-from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
-from freq_shortcuts.base.progress import progress
 from freq_shortcuts.images.decoding import (
     AS_SHOWN,
     DECODING_ERRORS,
@@ -37,6 +34,10 @@ from freq_shortcuts.images.labelling import (
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.stores import stored
+from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
+from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.utils.progress import progress
+from freq_shortcuts.utils.tables import column_name
 
 T = TypeVar("T")
 _FILES_AT_ONCE = 64
@@ -129,6 +130,20 @@ def other_columns(images: ImageSource) -> pd.DataFrame:
     columns = getattr(images, "columns", None)
     rows = pd.RangeIndex(len(images.labels))
     return pd.DataFrame(index=rows) if columns is None else columns.set_axis(rows)
+
+
+def sources_of(images: ImageSource, column: str | None) -> pd.Series | None:
+    """Where each image came from, by the `column` of a list or of DICOM's headers."""
+    if column is None:
+        return None
+    columns = other_columns(images)
+    if (name := column_name(column)) not in columns:
+        known = f"only {listing(columns, 10)}" if columns.shape[1] else "nor any other"
+        raise InputError(
+            f"The images have no column '{column}', {known}. Check source_column, or give a list "
+            "with a column that says where each image came from."
+        )
+    return columns[name].astype(str)
 
 
 def labelled_files(

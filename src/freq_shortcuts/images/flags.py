@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.tables import composed, plain
 from freq_shortcuts.images.labelling import Classes
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.tables import composed, plain
 
 _SLIPS = 0.05  # up to this share of odd rows is taken for mistakes in one-hot labels
 _NO_LABEL = ("no finding", "no findings", "no label", "no labels", "none")

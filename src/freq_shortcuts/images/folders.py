@@ -4,12 +4,12 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.folders import is_ours
-from freq_shortcuts.base.paths import local
-from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.decoding import EXTENSIONS, OTHER_PICTURES
 from freq_shortcuts.images.dicom import is_dicom
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.folders import is_ours
+from freq_shortcuts.utils.paths import local
+from freq_shortcuts.utils.tables import composed
 
 
 def existing_folder(location: str | os.PathLike[str]) -> Path:

@@ -5,15 +5,16 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.storage import read_tensors, write_tensors
 from freq_shortcuts.images.flags import flagged_classes, flags_of, is_flags
 from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.images.preprocessing import Preparation, Transform
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.storage import read_tensors, write_tensors
 
 _VALUES_A_BATCH = 2**22
 
@@ -60,7 +61,7 @@ class ImageSet:
     """`store[rows]` holds uint8 pixels, or floats, that `mean` and `std` turn into inputs.
 
     If they are `normalised`, they are inputs already, made in a way that we don't know. An audit
-    keeps the model's `logits` with them, a row for each image.
+    keeps the model's `logits` with them, a row for each image. `columns` are as those of a list.
     """
 
     store: PixelStore
@@ -73,6 +74,7 @@ class ImageSet:
     order: ClassOrder | None = None
     normalised: bool = False
     logits: Tensor | None = None
+    columns: pd.DataFrame | None = None
 
     @classmethod
     def like(cls, source: ImageSource, store: PixelStore, made_by: Preparation) -> Self:
@@ -165,7 +167,10 @@ class ImageSet:
 
     def subset(self, indices: Tensor | slice) -> Self:
         columns = {name: getattr(self, name) for name in ("rows", "labels", "groups", "logits")}
-        return replace(self, **{k: v[indices] for k, v in columns.items() if v is not None})
+        chosen = {name: each[indices] for name, each in columns.items() if each is not None}
+        if self.columns is not None:
+            chosen["columns"] = self.columns.iloc[torch.arange(len(self))[indices].numpy()]
+        return replace(self, **chosen)
 
     def of_class(self, label: int) -> Self:
         return self.subset(self.labels == label)
@@ -184,7 +189,8 @@ class ImageSet:
 
     def fingerprint(self) -> str:
         content = [fingerprint(self.store[self.rows[part]]) for part in self.slices()]
-        grouped = [] if self.groups is None else [self.groups]
+        grouped: list[Any] = [] if self.groups is None else [self.groups]
+        grouped += [] if self.columns is None else [self.columns]
         return fingerprint(content, self.labels, self.class_names, self.mean, self.std, *grouped)
 
     def save(self, path: Path) -> None:

@@ -5,16 +5,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
+import pandas as pd
 import torch
 from PIL import Image
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import progress
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.labelling import ClassOrder, Labelling
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.stores import stored
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.progress import progress
 
 _PROBED = 100
 
@@ -30,6 +31,7 @@ class IndexedImages:
     class_names: tuple[str, ...]
     groups: Tensor | None
     order: ClassOrder | None
+    columns: pd.DataFrame | None = None
 
     @classmethod
     def of(cls, fetch: Callable[[int], Image.Image], origin: str, chosen: Labelling) -> Self:
@@ -40,7 +42,10 @@ class IndexedImages:
 
     def subset(self, indices: Tensor) -> Self:
         groups = None if self.groups is None else self.groups[indices]
-        return replace(self, rows=self.rows[indices], labels=self.labels[indices], groups=groups)
+        places = torch.arange(len(self.rows))[indices].numpy()
+        columns = None if self.columns is None else self.columns.iloc[places]
+        chosen = {"rows": self.rows[indices], "labels": self.labels[indices]}
+        return replace(self, groups=groups, columns=columns, **chosen)  # type: ignore[arg-type]
 
     def fingerprint(self) -> str:
         return fingerprint(self.origin, self.rows, self.labels, self.class_names, self.groups)

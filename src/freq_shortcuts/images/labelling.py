@@ -10,9 +10,9 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError, listing, suggestion
-from freq_shortcuts.base.progress import say_once
-from freq_shortcuts.base.tables import composed, plain
+from freq_shortcuts.utils.errors import InputError, listing, suggestion
+from freq_shortcuts.utils.progress import say_once
+from freq_shortcuts.utils.tables import composed, plain
 
 UNKNOWN = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 _INTEGER = re.compile(r"\+?(0|[1-9]\d*)(?:[.,]0+)?")

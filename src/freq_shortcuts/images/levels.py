@@ -6,8 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.utils.records import Record
 
 _DIM = 0.26  # a little over the share of 16 bits that 14 fill
 

@@ -1,6 +1,6 @@
 """Limits far above real use, which turn a run that could never end into a quick error."""
 
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.utils.errors import InputError
 
 MOST_PIXELS = 150_000_000  # in one file
 LONGEST_SHAPE = 250  # a picture's longer side over its shorter, which a resize multiplies

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from freq_shortcuts.base.config import Settings
-from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.images.presets import CLASS_PRESETS
+from freq_shortcuts.utils.config import Settings
+from freq_shortcuts.utils.errors import InputError, listing
 
 Purpose = Literal["test", "train", "any"]
 

@@ -8,16 +8,16 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor
 
-from freq_shortcuts.base.config import Settings
-from freq_shortcuts.base.errors import InputError, listing, suggestion
-from freq_shortcuts.base.fingerprints import generator
-from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.image_set import ImageSet, ImageSource, eight_bits
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.traces import TRACES, traced
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
 from freq_shortcuts.spectrum.masks import top_mask
+from freq_shortcuts.utils.config import Settings
+from freq_shortcuts.utils.errors import InputError, listing, suggestion
+from freq_shortcuts.utils.fingerprints import generator
+from freq_shortcuts.utils.tables import composed
 
 PATTERNS = ("sinusoids", "random_phase", "ring", "patch", "grid", "tile")
 _SINUSOIDS = 3

@@ -13,11 +13,11 @@ from PIL import Image
 from pydantic import Field, PositiveFloat, PositiveInt, ValidationError, model_validator
 from torch import Tensor
 
-from freq_shortcuts.base.config import Settings, input_error
-from freq_shortcuts.base.errors import AuditWarning, InputError
-from freq_shortcuts.base.fingerprints import fingerprint
 from freq_shortcuts.images.decoding import deep_levels, in_8_bits, is_deep
 from freq_shortcuts.images.limits import LARGEST_SIDE
+from freq_shortcuts.utils.config import Settings, input_error
+from freq_shortcuts.utils.errors import AuditWarning, InputError
+from freq_shortcuts.utils.fingerprints import fingerprint
 
 Interpolation = Literal["nearest", "bilinear", "bicubic", "lanczos"]
 _FAINT = 0.02  # a tenth of the probe picture's standard deviation

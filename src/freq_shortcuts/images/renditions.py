@@ -9,13 +9,13 @@ from pathlib import Path
 
 import torch
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import say
-from freq_shortcuts.base.tables import plain, read_table
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.folders import existing_folder, image_paths, path_text
 from freq_shortcuts.images.presets import MAPPING_PRESETS, Counterpart
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.progress import say
+from freq_shortcuts.utils.tables import plain, read_table
 
 _PREFIX = re.compile(r"(\D+?)[ _-]?\d")
 UNNAMED = "unnamed"

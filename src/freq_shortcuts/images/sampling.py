@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import generator
+from freq_shortcuts.utils.fingerprints import generator
 
 _POOL = 4096  # so that the cost of a draw doesn't grow with the number of classes
 

@@ -4,8 +4,8 @@ import math
 
 import torch
 
-from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.utils.fingerprints import generator
 
 SHAPES = ("cross", "disc", "square", "triangle")
 _SIDE = 32

@@ -3,9 +3,6 @@
 import os
 from pathlib import Path
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.paths import local
-from freq_shortcuts.base.tables import column_name
 from freq_shortcuts.images.files import ImageFiles, other_columns
 from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.image_set import ImageSource
@@ -16,6 +13,9 @@ from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.splits import chosen_split
 from freq_shortcuts.images.torch_data import torchvision_images
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.paths import local
+from freq_shortcuts.utils.tables import column_name
 
 Location = str | os.PathLike[str]
 _TORCHVISION = "torchvision:"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.progress import say_once
 from freq_shortcuts.images.options import Purpose
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.progress import say_once
 
 SPLIT_KINDS = {
     name: names[0]

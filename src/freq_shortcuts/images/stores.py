@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.utils.errors import InputError
 
 _BYTES_IN_MEMORY = 128 << 20
 

@@ -6,11 +6,11 @@ import torch
 from pydantic import Field
 from torch import Tensor
 
-from freq_shortcuts.base.config import Settings
-from freq_shortcuts.base.fingerprints import generator
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.spectrum.masks import band_numbers
+from freq_shortcuts.utils.config import Settings
+from freq_shortcuts.utils.fingerprints import generator
 
 DatasetName = Literal["syn_b1", "syn_b2", "syn_b3", "syn_b4"]
 DATASETS: tuple[str, ...] = get_args(DatasetName)

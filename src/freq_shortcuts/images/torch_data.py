@@ -16,9 +16,6 @@ from PIL import Image
 from torch import Tensor
 from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
 
-from freq_shortcuts.base.errors import AuditWarning, InputError, listing, suggestion
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.paths import local
 from freq_shortcuts.images.decoding import AS_STORED, as_read
 from freq_shortcuts.images.flags import (
     SeveralLabels,
@@ -33,6 +30,9 @@ from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.splits import chosen_split
 from freq_shortcuts.images.stores import stored
+from freq_shortcuts.utils.errors import AuditWarning, InputError, listing, suggestion
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.paths import local
 
 _KEYS = (("image", "img", "pixel_values", "x"), ("label", "labels", "target", "y"))
 _PROBED, _REREADS = 100, 12

@@ -14,12 +14,12 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.utils.flop_counter import FlopCounterMode
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.progress import say
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.devices import exact_arithmetic, fast_layout, has_bfloat16, pick_device
 from freq_shortcuts.models.outputs import Kind, as_logits, kind_of, output_matrix, two_logits
 from freq_shortcuts.models.winograd import suits_winograd, use_winograd
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.progress import say
 
 # FLOPs for each pixel. Below the floor, moving memory costs more than the arithmetic does.
 _FLOOR_FLOPS, _RESNET18_FLOPS = 15_000, 72_000

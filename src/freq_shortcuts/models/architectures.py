@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, field_validator, model_validator
 from torch import Tensor, nn
 
-from freq_shortcuts.base.config import Settings
+from freq_shortcuts.utils.config import Settings
 
 _LARGEST_SMALL_SIDE = 64  # up to here, stems are 3 x 3 and don't shrink the image
 

@@ -9,10 +9,6 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.progress import say
-from freq_shortcuts.base.records import Record
-from freq_shortcuts.base.tables import plain
 from freq_shortcuts.images.decoding import AS_SHOWN, Reading
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
@@ -21,6 +17,10 @@ from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.readings import best_reading
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.progress import say
+from freq_shortcuts.utils.records import Record
+from freq_shortcuts.utils.tables import plain
 
 Among = Literal["mapped", "all"]
 _SAMPLE = 4

@@ -5,9 +5,9 @@ from pathlib import Path
 import safetensors.torch
 from torch import Tensor, nn
 
-from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.utils.errors import InputError
 
 _INPUTS = Preprocessing(size=(32, 32), mean=(0.485, 0.456, 0.406), std=(0.229, 0.224, 0.225))
 

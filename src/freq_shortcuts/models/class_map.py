@@ -10,10 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.paths import local
-from freq_shortcuts.base.tables import composed, plain, read_table, text_of
 from freq_shortcuts.images.labelling import ClassOrder
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.paths import local
+from freq_shortcuts.utils.tables import composed, plain, read_table, text_of
 
 ClassMap = Mapping[Any, int | str] | Iterable[int | str] | str | os.PathLike[str]
 Names = Sequence[Sequence[str]]

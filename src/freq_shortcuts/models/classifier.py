@@ -10,11 +10,11 @@ from typing import Self
 import pandas as pd
 from torch import Tensor, nn
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint, module_source
-from freq_shortcuts.base.storage import read_tensors, write_tensors
 from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
 from freq_shortcuts.models.architectures import Architecture
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.fingerprints import fingerprint, module_source
+from freq_shortcuts.utils.storage import read_tensors, write_tensors
 
 Model = Callable[[Tensor], Tensor]
 

@@ -12,11 +12,11 @@ from typing import Any, TypeVar
 
 import torch
 
-from freq_shortcuts.base.errors import InputError, missing_extra
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.base.progress import console, say
-from freq_shortcuts.base.version import VERSION
 from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.utils.errors import InputError, missing_extra
+from freq_shortcuts.utils.memory import keep_freed_memory
+from freq_shortcuts.utils.progress import console, say
+from freq_shortcuts.utils.version import VERSION
 
 try:
     import cloudpickle

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.utils.errors import InputError
 
 
 def pick_device(name: str = "auto") -> torch.device:

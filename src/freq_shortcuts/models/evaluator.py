@@ -10,9 +10,6 @@ import torch
 from pydantic import PositiveInt, field_validator
 from torch import Tensor, nn
 
-from freq_shortcuts.base.config import Settings
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.progress import say
 from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
 from freq_shortcuts.models.class_map import ClassMap, class_outputs, in_natural_order
@@ -20,6 +17,9 @@ from freq_shortcuts.models.classifier import Classifier, Model, module_fingerpri
 from freq_shortcuts.models.devices import exact_arithmetic
 from freq_shortcuts.models.outputs import Kind, log_odds
 from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.utils.config import Settings
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.progress import say
 
 T = TypeVar("T")
 GRADIENT_COST = 3  # in evaluations: the forward pass, and the backward pass counted as two

@@ -9,11 +9,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint, source_fingerprint
-from freq_shortcuts.base.progress import progress, reusing, say
-from freq_shortcuts.base.records import read_record, write_record
 from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.fingerprints import fingerprint, source_fingerprint
+from freq_shortcuts.utils.progress import progress, say
+from freq_shortcuts.utils.records import read_record, write_record
 
 if TYPE_CHECKING:
     from freq_shortcuts.models.cluster import Cluster
@@ -53,7 +53,6 @@ class JobRunner:
         path, done = self._path(job, arguments), None
         with suppress(InputError):
             done = path and read_record(path)
-        reusing(bool(done))
         if not done:
             if self._cluster:
                 done = self._cluster.run(counted, job, arguments)

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.utils.errors import InputError
 
 Kind = Literal["logits", "probabilities", "sigmoids"]
 _DECISIVE, _ROUNDING = 1e4, 0.02

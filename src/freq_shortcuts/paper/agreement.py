@@ -3,14 +3,14 @@
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import generator
-from freq_shortcuts.base.progress import Advance
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import log_odds, loss_of
 from freq_shortcuts.paper.exact import cell_odds, cells_a_job
 from freq_shortcuts.spectrum.masks import ranking
+from freq_shortcuts.utils.fingerprints import generator
+from freq_shortcuts.utils.progress import Advance
 
 TOP = 0.05
 FEWEST_FREQUENCIES = 20

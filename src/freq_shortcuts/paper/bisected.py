@@ -3,13 +3,13 @@
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.progress import Advance
-from freq_shortcuts.cues.bisection import affordable_images, bisect
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import log_odds, loss_of
+from freq_shortcuts.paper.bisection import affordable_images, bisect
 from freq_shortcuts.spectrum.filtering import filtered
+from freq_shortcuts.utils.progress import Advance
 
 
 def bisected_rises(evaluator: Evaluator, images: Tensor, label: int, budget: int) -> Tensor:

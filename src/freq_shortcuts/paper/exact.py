@@ -3,12 +3,12 @@
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.progress import Advance
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import log_odds, loss_of
 from freq_shortcuts.spectrum.filtering import FrequencyRemover, present
+from freq_shortcuts.utils.progress import Advance
 
 _FLOPS_A_JOB = 3e12  # about 20 s on two cores: the most that a killed run loses
 _MOST_CELLS_A_JOB = 2**15

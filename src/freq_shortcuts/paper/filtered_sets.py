@@ -12,14 +12,14 @@ import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor
 
-from freq_shortcuts.base.config import Settings
-from freq_shortcuts.base.progress import progress
-from freq_shortcuts.base.storage import read_tensors, write_tensors
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import FrequencyGrid
 from freq_shortcuts.spectrum.masks import BandShape, band_numbers, low_pass
+from freq_shortcuts.utils.config import Settings
+from freq_shortcuts.utils.progress import progress
+from freq_shortcuts.utils.storage import read_tensors, write_tensors
 
 ORIGINAL = "original"
 

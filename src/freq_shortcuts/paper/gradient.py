@@ -5,11 +5,11 @@ from collections.abc import Iterator
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.progress import Advance
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.spectrum.filtering import inner_products
+from freq_shortcuts.utils.progress import Advance
 
 
 def first_order(evaluator: Evaluator, images: Tensor, label: int) -> dict[str, Tensor]:

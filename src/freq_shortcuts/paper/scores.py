@@ -9,10 +9,6 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.progress import duration, progress, say
-from freq_shortcuts.base.records import Record
-from freq_shortcuts.cues.ranking import Ranking, resampling_weights
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
@@ -20,9 +16,13 @@ from freq_shortcuts.paper.agreement import estimated_overlap
 from freq_shortcuts.paper.bisected import bisected_scores
 from freq_shortcuts.paper.exact import exact_scores
 from freq_shortcuts.paper.gradient import gradient_scores
+from freq_shortcuts.paper.ranking import Ranking, resampling_weights
 from freq_shortcuts.paper.screened import screened_scores
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import top_mask
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.progress import duration, progress, say
+from freq_shortcuts.utils.records import Record
 
 Method = Literal["auto", "exact", "gradient", "screened", "bisected"]
 _FLOPS_A_CLASS = 1.2e13  # about a minute on two modest cores
@@ -117,7 +117,7 @@ def score_frequencies(
         "screened": partial(screened_scores, budget=budget, tops=tops),
         "bisected": partial(bisected_scores, budget=budget),
     }
-    with progress("Scoring frequencies", total, each) as advance:
+    with progress("Scoring frequencies", total) as advance:
 
         def rank(label: int) -> Ranking:
             own = images.of_class(label)
@@ -132,7 +132,7 @@ def score_frequencies(
         say(
             f"Checking the scores: up to {cost:,} evaluations, about {duration(cost * each)}{here}."
         )
-        with progress("Checking the scores", cost, each) as advance:
+        with progress("Checking the scores", cost) as advance:
 
             def check(c: int) -> Tensor:
                 own = images.of_class(c)

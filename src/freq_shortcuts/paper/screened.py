@@ -10,8 +10,6 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.fingerprints import generator
-from freq_shortcuts.base.progress import Advance
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.evaluator import GRADIENT_COST, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
@@ -22,6 +20,8 @@ from freq_shortcuts.paper.gradient import first_order_batches
 from freq_shortcuts.spectrum.filtering import energy, filtered, inner_products, present
 from freq_shortcuts.spectrum.grid import FrequencyGrid
 from freq_shortcuts.spectrum.masks import top_mask
+from freq_shortcuts.utils.fingerprints import generator
+from freq_shortcuts.utils.progress import Advance
 
 _MOST_CELLS = 2**21  # held in memory: those of the images whose loss is steepest
 _ROUNDS = 12

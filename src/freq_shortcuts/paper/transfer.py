@@ -1,13 +1,12 @@
 """Whether a class's DFM carries over to a similar class in another image set."""
 
+from functools import partial
 from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.schemas import TRANSFER
-from freq_shortcuts.cues.cue import Cue
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.renditions import UNNAMED, OodImages
 from freq_shortcuts.images.sampling import sample_other_classes
@@ -16,22 +15,24 @@ from freq_shortcuts.models.classifier import Model
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import margins
-from freq_shortcuts.paper.measures import Dfms
-from freq_shortcuts.verdicts.statistics import rate
+from freq_shortcuts.spectrum.filtering import filtered
+from freq_shortcuts.utils.schemas import TRANSFER
+from freq_shortcuts.utils.statistics import rate
 
 ALL_RENDITIONS = "(all)"
 _FEWEST_OTHERS = 200
 
 
-def kept_margins(evaluator: Evaluator, images: ImageSet, dfm: Cue | None, label: int) -> Tensor:
-    return margins(evaluator.edited(images, dfm.alone if dfm else torch.clone), label)
+def kept_margins(evaluator: Evaluator, images: ImageSet, dfm: Tensor | None, label: int) -> Tensor:
+    edit = torch.clone if dfm is None else partial(filtered, keep=evaluator.grid.from_map(dfm))
+    return margins(evaluator.edited(images, edit), label)
 
 
 def rate_transfer(
     runner: JobRunner,
     classifier: Model,
     binding: Binding,
-    dfms: Dfms,
+    dfms: dict[float, Tensor],
     ood_images: OodImages | None,
     seed: int,
 ) -> pd.DataFrame:
@@ -55,10 +56,14 @@ def rate_transfer(
         counterpart, rows = found.counterparts[label], []
         about = {"class": images.class_names[label], "label": label}
         about |= {"ood_class": counterpart.name, "group": counterpart.group}
-        for top, dfm in [(1.0, None), *((c.reported, c.cue) for c in dfms[label])]:
+        for top, dfm in [(1.0, None), *((top, maps[label]) for top, maps in dfms.items())]:
             margin = runner.run(kept_margins, images.subset(chosen), dfm, label)
             for name, part in parts.items():
-                row = {"rendition": name, "filter": "dfm" if dfm else "unfiltered", "top": top}
+                row = {
+                    "rendition": name,
+                    "filter": "unfiltered" if dfm is None else "dfm",
+                    "top": top,
+                }
                 tpr, fpr = (margin[part & side].numpy() for side in (is_own, ~is_own))
                 rows.append(about | row | rate("tpr", tpr) | rate("fpr", fpr))
         return rows

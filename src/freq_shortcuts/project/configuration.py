@@ -10,9 +10,9 @@ from kedro.config import MissingConfigException, OmegaConfigLoader
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-from freq_shortcuts.base.config import merged
-from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.project.parameters import Parameters
+from freq_shortcuts.utils.config import merged
+from freq_shortcuts.utils.errors import InputError
 
 # Kedro calls this too, and older OmegaConf has nothing in its place.
 _OLD_RESOLVERS = "register_new_resolver"
@@ -28,7 +28,7 @@ class StudyConfigLoader(OmegaConfigLoader):
         runtime_params: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        self._changes, self.given_source = runtime_params or {}, str(conf_source)
+        self._changes = runtime_params or {}
         warnings.filterwarnings("ignore", _OLD_RESOLVERS)
         super().__init__(conf_source, env, None, **options)
 

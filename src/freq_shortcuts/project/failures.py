@@ -9,9 +9,9 @@ from typing import Any
 
 import click
 
-from freq_shortcuts.base.errors import AuditWarning, InputError, NothingToDo
-from freq_shortcuts.base.memory import keep_freed_memory
-from freq_shortcuts.base.progress import display
+from freq_shortcuts.utils.errors import AuditWarning, InputError, NothingToDo
+from freq_shortcuts.utils.memory import keep_freed_memory
+from freq_shortcuts.utils.progress import display
 
 _INTERRUPTED = 130
 _REMEDIES = {

@@ -7,33 +7,37 @@ from typing import Any, Literal, Self
 from pydantic import field_validator, model_validator
 
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.base.config import merged
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.paths import Local
-from freq_shortcuts.experiments.grid import GridSettings, ImageFolders
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
 from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
-from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.tasks import is_made_here, is_probe
-from freq_shortcuts.mitigating.treating import MitigationSettings
 from freq_shortcuts.models.binding import Among
 from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.models.loading.options import ModelOptions
+from freq_shortcuts.models.loading.specs import OWN_FILE
+from freq_shortcuts.models.loading.tasks import is_made_here, is_probe
 from freq_shortcuts.paper.filtered_sets import FilteringSettings
-from freq_shortcuts.reproduction.settings import ReproductionSettings
+from freq_shortcuts.paper.reproduction.settings import ReproductionSettings
+from freq_shortcuts.training.mitigation_settings import MitigationSettings
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.config import merged
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.paths import Local
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
 _FOR_SHIFTED_IMAGES = {"classes", "skip_unreadable", "class_folders", "label", "group_column"}
 _FOR_A_LABEL = {"budget", "images_per_class", "protocol", "label_threshold"}
 _OF_THE_IMAGES = {
-    *ImageFolders.model_fields,
+    "images",
+    "train_images",
+    "stylised_images",
     "shifted_images",
+    "ood_images",
+    "ood_class_map",
     "image_root",
     "split",
     "out",
     "compare",
-    "grid",
+    "baseline",
 }
 _LONGEST_NAME = 200  # bytes
 
@@ -63,7 +67,8 @@ class Parameters(ImageOptions, ModelOptions):
     mitigation: MitigationSettings = MitigationSettings()
     mitigation_example: dict[str, Any] = {}
     compare: tuple[str, ...] = ()
-    grid: GridSettings | None = None
+    baseline: Local | None = None
+    pipeline: str | None = None  # what `kedro run` runs where none is named
     reproduction: ReproductionSettings = ReproductionSettings()
 
     @field_validator("class_map", "ood_class_map", mode="before")
@@ -87,12 +92,6 @@ class Parameters(ImageOptions, ModelOptions):
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
-        given = [key for key in ("model", *ImageFolders.model_fields) if getattr(self, key)]
-        if self.grid is not None and given:
-            raise ValueError(
-                f"A grid trains its own models on its own images, so it would ignore {given[0]}. "
-                "Set grid.image_sets.NAME.images and the like, or leave out --env"
-            )
         for kind, needed, there in (
             (ImageOptions, "images", self.own_images),
             (ModelOptions, "model", self.model),
@@ -101,7 +100,7 @@ class Parameters(ImageOptions, ModelOptions):
                 raise ValueError(f"{keys[0]} is about your own {needed}. Set {needed}= too")
         if self.ood_class_map is not None and self.ood_images is None:
             raise ValueError("ood_class_map is set without ood_images. Set that too")
-        self.audit.check_paper({"ood_images": self.ood_images, "A grid": self.grid})
+        self.audit.check_paper({"ood_images": self.ood_images})
         self.audit.check_paper({"mitigation.remedy=dfm_x": self.mitigation.remedy == "dfm_x"})
         return self
 
@@ -125,7 +124,7 @@ class Parameters(ImageOptions, ModelOptions):
             return f"comparison-{fingerprint(self.compare)[:6]}"
         inputs += [self.weights] if self.weights else []
         if self.study or not inputs:
-            return self.study or ("grid" if self.grid else "demo")
+            return self.study or "demo"
         paths = [Path(text).expanduser() for text in inputs]
         known = [str(p.resolve()) if p.exists() else t for p, t in zip(paths, inputs, strict=True)]
         words = (re.sub(r"\W+", "_", Path(t).name.split(":")[-1])[:24] for t in known)
@@ -142,9 +141,7 @@ class Parameters(ImageOptions, ModelOptions):
 
     def request(self, names: list[str], typed: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
         """What a command runs for the pipelines `names` and the runtime parameters `typed`."""
-        if self.grid is not None:
-            each = [name for name in names if name != "grid_report"]
-            return ["grid_report"], merged(typed, {"grid.pipelines": each} if each else {})
+        names = names or [self.pipeline] if self.pipeline else names
         if "reproduction" in names:
             return names, {"study": self.study or "reproduction"} | typed
         if "mitigation" not in names:
@@ -174,39 +171,43 @@ class Parameters(ImageOptions, ModelOptions):
 
     def for_the_record(self) -> dict[str, Any]:
         """Without pictures, nothing is recorded of where the images lie."""
-        hidden = set() if self.audit.pictures else _OF_THE_IMAGES - {"classes"}
+        hidden = set() if self.audit.pictures else _OF_THE_IMAGES
         return self.model_dump(mode="json", exclude=hidden)
 
     def input_paths(self) -> list[Path]:
         """The files and folders that a run reads, and so must not replace."""
         given = [self.images, self.train_images, self.shifted_images, self.weights, self.model]
         given += [self.audit.tuning.cases, self.class_map, self.ood_class_map]  # type: ignore[list-item]
-        return [Path(text).expanduser() for text in given if isinstance(text, str)]
+        paths = [Path(text).expanduser() for text in given if isinstance(text, str)]
+        return [*paths, *(path / OWN_FILE for path in paths)]
+
+    @property
+    def locations(self) -> dict[str, str]:
+        """Of the user's images, by their part in the study."""
+        given = (self.train_images, self.images, self.shifted_images, self.stylised_images)
+        parts = zip(("train", "test", "shifted", "stylised"), given, strict=True)
+        return {part: location for part, location in parts if location}
 
     def catalog_values(self) -> dict[str, Any]:
         """What `${study:KEY}` stands for in the catalog."""
-
-        def as_given(folder: str | None) -> bool:
-            return self.own_images and (folder is None or not self.planting.plants)
-
+        options = dict.fromkeys(("train", "test"), self._changed(ImageOptions))
+        options["shifted"] = self.model_dump(mode="json", include=_FOR_SHIFTED_IMAGES)
+        options["stylised"] = self.model_dump(mode="json", include={"classes"})
+        halved = is_probe(self.model) and not self.train_images
+        follows = self.images and (self.label or is_made_here(self.model))
         return self.model_dump(mode="json") | {
             "name": self.name,
             "synthesis": fingerprint(self.synthesis)[:8],
-            "own_images": self.own_images,
-            "own_model": self.model is not None,
-            "images_as_given": as_given(self.images),
-            "train_images_as_given": as_given(self.train_images),
+            "own_images": {
+                part: {"location": location, "options": options[part]}
+                | {"probe_seed": self.seed if halved and part == "test" else None}
+                for part, location in self.locations.items()
+            },
             "split_images": self.images if self.reads_every_split else None,
-            "image_options": self._changed(ImageOptions),
-            "class_options": {"classes": self.model_dump(mode="json")["classes"]},
-            "shifted_options": self.model_dump(mode="json", include=_FOR_SHIFTED_IMAGES),
+            "image_options": options["test"],
             "out_after": self.out and str(Path(self.out, "after")),
             "out_comparison": self.out and str(Path(self.out, "comparison")),
             "model_options": self._changed(ModelOptions),
-            "probe_seed": self.seed if is_probe(self.model) and not self.train_images else None,
-            "task": self._task()
-            if self.images and (self.label or is_made_here(self.model))
-            else {},
-            "reproduction_data": self.reproduction.data,
+            "task": self._task() if follows else {},
             "cases": self.audit.tuning.cases,
         }

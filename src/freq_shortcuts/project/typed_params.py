@@ -6,8 +6,8 @@ from typing import Any
 
 import yaml
 
-from freq_shortcuts.base.config import merged
-from freq_shortcuts.base.errors import InputError
+from freq_shortcuts.utils.config import merged
+from freq_shortcuts.utils.errors import InputError
 
 _NEXT_KEY = re.compile(r",(?=\s*[A-Za-z_][\w.-]*\s*=)")
 _TEXT_KEYS = re.compile(

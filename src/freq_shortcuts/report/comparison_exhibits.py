@@ -5,30 +5,29 @@ import pandas as pd
 from torch import Tensor
 
 from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.auditing.verdicts.rule import VERDICTS
+from freq_shortcuts.paper.scores import dominant_frequency_maps
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.report.page import PAGE, Report
-from freq_shortcuts.verdicts.decision import VERDICTS
+from freq_shortcuts.report.summary import Summary
 
 _TABLES = ("verdicts", "accuracy", "recall", "overlap")
 COMPARISON_FILES = [PAGE, *(f"{name}.csv" for name in _TABLES)]
 _MOST_ROWS = 100
 WHICH_IMAGES = (
     "The clean images are the audited ones, with no filter: they still hold any shortcut. So judge "
-    "a fix by the shifted ones, or by the accuracy expected where no cue goes with a class."
+    "a fix by the shifted ones, or by the accuracy expected where no look goes with a class."
 )
 
 
 def verdict_grid(compared: SideBySide) -> pd.DataFrame:
     """A row for each class, the most urgent first, and a column for each study."""
     table = compared.verdicts
-    cells = [
-        f"{row['verdict']} " + _interval(row, "severity", "severity_")
-        if row["verdict"] == "shortcut"
-        else row["verdict"]
-        for row in table.to_dict("records")
-    ]
-    urgency = table["verdict"].map(VERDICTS.index) - table["severity"]
+    severity = table["severity"].map(" (severity {:.2f})".format)
+    cells = table["verdict"] + severity.where(table["verdict"] == "shortcut", "")
+    places = {name: place for place, name in enumerate(VERDICTS)}
+    urgency = table["verdict"].map(places).fillna(len(places)) - table["severity"]
     order = urgency.groupby(table["class"], sort=False).min().sort_values(kind="stable").index
     grid = table.assign(cell=cells).pivot(index="class", columns="study", values="cell")
     grid = grid.loc[order, list(compared.studies)].fillna("-")
@@ -59,10 +58,7 @@ def comparison_report(compared: SideBySide, title: str = "", command: str = "") 
     grid = verdict_grid(compared)
     everywhere = (grid != "-").all(axis=1)
     shown = grid["class"][everywhere].head(drawing.MOST_CLASSES // 2).tolist()
-    caption = (
-        "With each shortcut's severity and its 95% interval. Each study searched for its own "
-        "masks, so a shortcut that has only moved still shows."
-    )
+    caption = "Each study fitted its own edits, so a shortcut that has only moved still shows."
     if len(grid) > _MOST_ROWS:
         caption += f" These are the first {_MOST_ROWS} classes; verdicts.csv has them all."
     exhibits = [
@@ -83,25 +79,27 @@ def comparison_report(compared: SideBySide, title: str = "", command: str = "") 
         )
         caption = (
             "The share of the smaller mask that lies in the other. Random masks would share about "
-            "the larger one's share of all frequencies. A class without a shortcut has a tested "
-            "mask too: the likeliest that was found."
+            "the larger one's share of all frequencies."
         )
         exhibits.append(
-            Exhibit("overlap", "Overlap of masks", caption, numbers.round(2).reset_index())
+            Exhibit("overlap", "Overlap of DFMs", caption, numbers.round(2).reset_index())
         )
     models = (f"{name}: {found.about['model']}" for name, found in compared.studies.items())
     tables = {n: getattr(compared, n) for n in _TABLES}
     lead = f"Studies and their models: {'; '.join(models)}."
-    return Report(None, exhibits, title, command, lead, tuple(compared.caveats()), tables)
+    notices, summary = tuple(compared.caveats()), comparison_summary(compared)
+    return Report(None, exhibits, title, command, lead, notices, tables, summary)
+
+
+def comparison_summary(compared: SideBySide) -> Summary:
+    proof, statuses = compared.proof, {"fixed": "go", "unproven": "unsure"}
+    status, title = statuses.get(proof.outcome, "stop"), proof.outcome.capitalize()
+    return Summary(status, title, proof.reasons, [], [proof.next_step])
 
 
 def _bars(compared: SideBySide, shown: list[str]) -> Exhibit:
-    effects = compared.verdicts.rename(columns=lambda name: name.removeprefix("removal_effect_"))
-    parts = {
-        "recall lost without the cue,\nbeyond the controls": effects.assign(
-            value=effects["removal_effect"]
-        )
-    }
+    effects = compared.verdicts.rename(columns=lambda name: name.removeprefix("lost_"))
+    parts = {"recall lost when made like the others": effects.assign(value=effects["lost"])}
     for images, part in compared.recall.groupby("images", sort=False):
         parts[f"recall on the {images} images"] = part.assign(value=part["recall"])
     count = len(compared.studies)
@@ -117,7 +115,7 @@ def _bars(compared: SideBySide, shown: list[str]) -> Exhibit:
             panel.plot(
                 rows["value"], heights, "o", color=colour, ms=4, label=drawing.short(study, 40)
             )
-        panel.set(xlabel=title, xlim=(min(0, part["low"].min()) - 0.03, 1.03))
+        panel.set(xlabel=title, xlim=(min(0, part["low"].fillna(0).min()) - 0.03, 1.03))
         panel.grid(axis="x", color="#e6e6e6")
     axes[0].set_yticks(range(len(shown)), [drawing.short(name) for name in shown])
     axes[0].invert_yaxis()
@@ -133,13 +131,16 @@ def _bars(compared: SideBySide, shown: list[str]) -> Exhibit:
 def _maps(compared: SideBySide, shown: list[str]) -> list[Exhibit]:
     masks: dict[str, Tensor] = {}
     heat: dict[str, Tensor] = {}
-    size = next(iter(compared.studies.values())).tested_masks.shape[1:]
     for name, found in compared.studies.items():
         names = list(found.verdicts["class"].astype(str))
         labels = [names.index(c) for c in shown]
-        if found.tested_masks.shape[1:] == size:
-            masks[name] = found.tested_masks[labels]
-            heat |= {} if found.heat_maps is None else {name: found.heat_maps[labels]}
-    caption = "The mask that each verdict is about."
-    exhibits = [spectra.masks_exhibit("masks", "Tested masks", caption, masks, shown)]
+        if found.scores:
+            masks[name] = dominant_frequency_maps(found.scores)[labels]
+        if found.heat_maps is not None and (
+            not heat or found.marks.shape[1:] == next(iter(heat.values())).shape[1:]
+        ):
+            heat[name] = found.heat_maps[labels]
+    caption = "The 5% of the frequencies that matter most to each class, in each model."
+    title = "Dominant frequency maps"
+    exhibits = [spectra.masks_exhibit("dfms", title, caption, masks, shown)] if masks else []
     return exhibits + ([spectra.heat_maps_exhibit(heat, shown)] if heat else [])

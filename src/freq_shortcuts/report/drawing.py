@@ -1,5 +1,6 @@
 """The look that all figures share."""
 
+import io
 import textwrap
 import threading
 import warnings
@@ -27,7 +28,6 @@ BLUE, ORANGE, GREEN, RED, PINK, SKY = (
 GREY = "#999999"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PINK, SKY, "#000000")
 MOST_CLASSES = 20  # in one figure
-_ENLARGED_SIDE = 48
 _TURN = threading.RLock()  # matplotlib's settings are global
 _STYLE: Any = {
     "font.size": 8,
@@ -48,11 +48,18 @@ def styled() -> Iterator[None]:
         yield
 
 
+class _Figure(Figure):
+    def _repr_png_(self) -> bytes:
+        """So that a notebook shows it without pyplot."""
+        self.savefig(content := io.BytesIO(), format="png")
+        return content.getvalue()
+
+
 def panels(
     rows: int, columns: int, width: float, height: float, **options: Any
 ) -> tuple[Figure, np.ndarray]:
     """A figure and its `[rows, columns]` axes, each about `width` by `height` inches."""
-    figure = Figure(figsize=(columns * width + 0.8, rows * height + 0.5), layout="constrained")
+    figure = _Figure(figsize=(columns * width + 0.8, rows * height + 0.5), layout="constrained")
     return figure, figure.subplots(rows, columns, squeeze=False, **options)
 
 
@@ -123,9 +130,8 @@ def beside_examples(
     left, right = figure.subfigures(1, 2, squeeze=False, width_ratios=(1, ratio))[0]
     grid = left.subplots(examples.shape[1], len(titles), squeeze=False)
     for column, (title, images) in enumerate(zip(titles, examples, strict=True)):
-        side = _ENLARGED_SIDE if title.endswith("enlarged") else None
         for axes, pixels in zip(grid[:, column], images, strict=True):
-            picture(axes, pixels[:, :side, :side])
+            picture(axes, pixels)
         grid[0, column].set_title(title)
     return figure, right
 

@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
 
-from freq_shortcuts.base.tables import write_csv
 from freq_shortcuts.report.drawing import styled
 from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.utils.tables import write_csv
 
 _LATEX = {c: f"\\{c}" for c in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",

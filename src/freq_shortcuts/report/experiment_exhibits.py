@@ -106,11 +106,6 @@ def order_table(order: pd.DataFrame) -> Exhibit:
     return Exhibit("learning_order", "The order in which the classes were learned", caption, shown)
 
 
-def orders_table(name: str, orders: pd.DataFrame) -> Exhibit:
-    caption = "With the first iteration at which F1 reaches 0.9 of any class's best."
-    return Exhibit(name, "The order in which the classes were learned", caption, orders)
-
-
 def long_dynamics(dynamics: pd.DataFrame) -> pd.DataFrame:
     """With the columns `rate` and `value` in place of one column for each rate."""
     rates = ["f1", "precision", "recall"]

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from freq_shortcuts.base.folders import result_folder
-from freq_shortcuts.base.storage import write_json
-from freq_shortcuts.base.tables import write_csv
-from freq_shortcuts.inspecting.inspection import TABLES, VERDICTS, Inspected
+from freq_shortcuts.auditing.inspection.inspection import TABLES, VERDICTS, Inspected
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.page import PAGE, write_page
 from freq_shortcuts.report.summary import inspection_summary
+from freq_shortcuts.utils.folders import result_folder
+from freq_shortcuts.utils.storage import write_json
+from freq_shortcuts.utils.tables import write_csv
 
 INSPECTION_FILES = [PAGE, "inspection.json", *(f"{name}.csv" for name in TABLES)]
 

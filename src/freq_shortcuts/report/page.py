@@ -11,21 +11,21 @@ import pandas as pd
 from markupsafe import Markup, escape
 
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
-from freq_shortcuts.base.folders import result_folder
-from freq_shortcuts.base.progress import tracked
-from freq_shortcuts.base.tables import write_csv
+from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
-from freq_shortcuts.report.summary import audit_summary
-from freq_shortcuts.verdicts.wording import percent
+from freq_shortcuts.report.summary import Summary, audit_summary, in_words, markdown_summary
+from freq_shortcuts.utils.folders import result_folder
+from freq_shortcuts.utils.progress import tracked
+from freq_shortcuts.utils.tables import write_csv
 
-PAGE = "report.html"
+PAGE, SUMMARY = "report.html", "summary.md"
 _MOST_LOSSLESS = 16  # figures of single classes, which take about 0.3 MB each
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A grid or a comparison has no `result` of its own, but may have `tables` to write."""
+    """A comparison has no `result` of its own, but a `summary`, and `tables` to write."""
 
     result: Outcome | None
     exhibits: list[Exhibit]
@@ -34,12 +34,14 @@ class Report:
     lead: str = ""
     notices: tuple[str, ...] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+    summary: Summary | None = None
 
     def save(self, folder: Path) -> Path:
         """Replace any earlier report in `folder`, once this one is whole. Returns the page."""
         with result_folder(folder) as scratch:
             if self.result:
                 self.result.write(scratch)
+                (scratch / SUMMARY).write_text(markdown_summary(self.result), "utf-8", "replace")
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
             images = self._write_exhibits(scratch)
@@ -82,6 +84,6 @@ def write_page(folder: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(cell=cell_text, percent=percent, names=_names)
+    templates.filters.update(cell=cell_text, percent=percent, names=_names, in_words=in_words)
     page = templates.get_template(template).render(values)
     (folder / PAGE).write_text(page, encoding="utf-8", errors="replace")

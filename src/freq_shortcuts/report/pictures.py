@@ -9,9 +9,10 @@ import pandas as pd
 from PIL import Image
 from torch import Tensor
 
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
-from freq_shortcuts.cues.carriers import Gallery
-from freq_shortcuts.verdicts.observations import SEARCHED
+from freq_shortcuts.auditing.carriers import Gallery
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.report.class_exhibits import VIEWS
+from freq_shortcuts.report.summary import telling_first
 
 
 def data_uri(pixels: Tensor) -> str:
@@ -21,18 +22,11 @@ def data_uri(pixels: Tensor) -> str:
 
 
 def leading_picture(result: Outcome) -> dict[str, str]:
-    """By caption, one image with the most urgent class's cue, without it, and the cue itself."""
-    for row in by_urgency(result.verdicts).query("verdict == 'shortcut'").to_dict("records"):
-        traced = row["kind"] != SEARCHED
-        views = (result.trace_examples if traced else result.examples).get(row["label"])
-        if views is not None and views.shape[1] and row["reason"] != "other_class":
-            captions = (
-                f"made like `{row['class']}`",
-                "made like the others",
-                "the difference, enlarged",
-            )
-            shown = views[:, 0] if traced else views[[0, 2, 3], 0]
-            return dict(zip(captions, map(data_uri, shown), strict=True))
+    """By caption, an image of the most urgent class: as it is, edited, and the change."""
+    for row in telling_first(result.open_findings, result).to_dict("records"):
+        if (views := result.examples.get(row["label"])) is not None and views.shape[1]:
+            captions = (f"`{row['class']}`, {VIEWS[0]}", *VIEWS[1:])
+            return dict(zip(captions, map(data_uri, views[:, 0]), strict=True))
     return {}
 
 

@@ -5,16 +5,17 @@ from collections.abc import Iterator, Sequence
 
 import pandas as pd
 
+from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.images.synthetic import CLASS_NAMES
+from freq_shortcuts.paper.reproduction.band_stops import BAND_STOPS
+from freq_shortcuts.paper.reproduction.examination import TOPS, Examined
+from freq_shortcuts.paper.reproduction.synthetic import ARCHITECTURES, BASELINE, SyntheticModel
+from freq_shortcuts.paper.reproduction.weighing import Weighed
+from freq_shortcuts.paper.scores import dominant_frequency_maps
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report import experiment_exhibits as exhibits
 from freq_shortcuts.report.exhibit import Exhibit
-from freq_shortcuts.reproduction.band_stops import BAND_STOPS
-from freq_shortcuts.reproduction.examination import TOPS, Examined
-from freq_shortcuts.reproduction.synthetic import ARCHITECTURES, BASELINE, SyntheticModel
-from freq_shortcuts.reproduction.weighing import Weighed
-from freq_shortcuts.verdicts.wording import percent
 
 _TABLES = {
     "claims": (
@@ -48,11 +49,37 @@ _TABLES = {
 
 @drawing.styled()
 def reproduction_exhibits(
-    weighed: Weighed, synthetic: Sequence[SyntheticModel], shifted: Sequence[Examined]
+    weighed: Weighed, synthetic: Sequence[SyntheticModel], natural: Sequence[Examined]
 ) -> list[Exhibit]:
     tables = [Exhibit(name, *words, getattr(weighed, name)) for name, words in _TABLES.items()]
-    figures = _figures([model for model in synthetic if model.variant in ARCHITECTURES])
-    return [*tables[:-1], *figures, *_rates(weighed.rates), _transfer(shifted), tables[-1]]
+    found = [table for table in tables[:-1] if len(table.numbers)]
+    if compared := [model for model in synthetic if model.variant in ARCHITECTURES]:
+        found += _figures(compared)
+    for family, models in itertools.groupby(natural, lambda model: model.family):
+        found += _maps(family, list(models))
+    if len(weighed.rates):
+        found += _rates(weighed.rates)
+    for family, models in itertools.groupby(
+        (m for m in natural if len(m.transfer)), lambda m: m.family
+    ):
+        found.append(_transfer(family, list(models)))
+    return [*found, tables[-1]]
+
+
+def _maps(family: str, models: Sequence[Examined]) -> Iterator[Exhibit]:
+    names = models[0].class_names
+    maps = dict(zip(names, models[0].adcs.mean(0), strict=True))
+    yield spectra.adcs_exhibit(f"{family}_adcs", f"{family}: ADCS (Fig. 6)", maps, len(names))
+    if watched := [m.dynamics.assign(model=m.name) for m in models if len(m.dynamics)]:
+        curves = exhibits.long_dynamics(pd.concat(watched)).query("rate != 'f1'")
+        curves = curves.assign(panel=curves["filter"] + " " + curves["rate"])
+        title = f"{family}: precision and recall while training (Fig. 7)"
+        yield exhibits.dynamics_exhibit(f"{family}_dynamics", title, curves, "model", "panel", 7)
+    masks = {model.name: dominant_frequency_maps(model.scores.mean(0)) for model in models}
+    title = f"{family}: top-5% DFMs (Fig. 8)"
+    yield spectra.masks_exhibit(
+        f"{family}_dfms", title, "From all the examined images.", masks, names
+    )
 
 
 def _figures(models: Sequence[SyntheticModel]) -> Iterator[Exhibit]:
@@ -76,14 +103,14 @@ def _rates(rates: pd.DataFrame) -> Iterator[Exhibit]:
     for family, top in itertools.product(rates["family"].unique(), (TOPS[0], TOPS[-1])):
         part = rates.query("control == 'none' and family == @family and top == @top")
         title = f"{family}: only the top-{percent(top)} DFM kept (Tables 2 and 3)"
-        caption = "The DFMs come from one half of the images, and the rates from the other."
+        caption = "Unless the protocol is the paper's, DFMs and rates come from different images."
         table = spectra.rates_by_class(part, ["model"])
         yield Exhibit(f"{family}_top_{100 * top:g}", title, caption, table)
 
 
-def _transfer(models: Sequence[Examined]) -> Exhibit:
+def _transfer(family: str, models: Sequence[Examined]) -> Exhibit:
     rates = pd.concat(model.transfer.assign(model=model.name) for model in models)
     rates = rates[rates["rendition"] == ALL_RENDITIONS]
     table = spectra.rates_by_class(rates.assign(kept=rates["top"].map(percent)), ["model", "kept"])
     caption = "On all the renditions, with the DFMs that the photos gave."
-    return Exhibit("transfer", "From photos to renditions", caption, table)
+    return Exhibit(f"{family}_transfer", f"{family}: from photos to renditions", caption, table)

@@ -1,4 +1,4 @@
-"""Figures of spectra and masks that an audit and a grid of experiments both show."""
+"""Figures of spectra and masks, and the layout of the paper's tables."""
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
@@ -33,11 +33,14 @@ def adcs_exhibit(
     return Exhibit(name, title, caption, map_numbers(maps), figure)
 
 
-def _by_class(
-    rows: Mapping[str, Tensor], class_names: Sequence[str], draw: Callable[[Axes, Tensor], object]
+def by_class(
+    rows: Mapping[str, Tensor],
+    class_names: Sequence[str],
+    draw: Callable[[Axes, Tensor], object],
+    frequencies: bool = True,
 ) -> tuple[Figure, dict[tuple[object, ...], Tensor]]:
     """`rows` holds, under each row's name, maps `[len(class_names), H, W]`."""
-    figure, axes = drawing.panels(len(rows), len(class_names), 1.4, 1.4, sharex=True, sharey=True)
+    figure, axes = drawing.panels(len(rows), len(class_names), 1.4, 1.4, sharex="row", sharey="row")
     shown: dict[tuple[object, ...], Tensor] = {}
     for line, (row_name, maps) in zip(axes, rows.items(), strict=True):
         line[0].set_ylabel(drawing.folded(row_name))
@@ -45,20 +48,21 @@ def _by_class(
             draw(panel, shown.setdefault((row_name, class_name), values))
     for panel, class_name in zip(axes[0], class_names, strict=True):
         panel.set_title(drawing.folded(class_name))
-    drawing.label_frequencies(figure)
+    if frequencies:
+        drawing.label_frequencies(figure)
     return figure, shown
 
 
 def masks_exhibit(
     name: str, title: str, caption: str, rows: Mapping[str, Tensor], class_names: Sequence[str]
 ) -> Exhibit:
-    figure, shown = _by_class(rows, class_names, drawing.mask_map)
+    figure, shown = by_class(rows, class_names, drawing.mask_map)
     return Exhibit(name, title, caption, mask_numbers(shown, ["row", "class"]), figure)
 
 
 def heat_maps_exhibit(rows: Mapping[str, Tensor], class_names: Sequence[str]) -> Exhibit:
     draw = partial(drawing.spectrum, cmap="magma_r", vmin=0, vmax=1)
-    figure, shown = _by_class(rows, class_names, draw)
+    figure, shown = by_class(rows, class_names, draw)
     figure.colorbar(figure.axes[0].images[0], ax=figure.axes, label="error rate", shrink=0.8)
     numbers = {f"{row}: {name}".removeprefix(": "): maps for (row, name), maps in shown.items()}
     caption = (

@@ -1,7 +1,5 @@
 """The figures of one study's training and filtered test sets."""
 
-from collections.abc import Mapping
-
 import pandas as pd
 import torch
 
@@ -17,12 +15,12 @@ _SAMPLE_CLASSES = 10
 
 
 @drawing.styled()
-def training_exhibits(records: Mapping[str, pd.DataFrame]) -> list[Exhibit]:
+def training_exhibits(history: pd.DataFrame, dynamics: pd.DataFrame) -> list[Exhibit]:
     """Nothing for a model that wasn't trained here."""
-    if not records:
+    if history.empty:
         return []
-    found = [exhibits.history_exhibit(records["history"])]
-    if len(dynamics := records["dynamics"]):
+    found = [exhibits.history_exhibit(history)]
+    if len(dynamics):
         curves = exhibits.long_dynamics(dynamics)
         found.append(
             exhibits.dynamics_exhibit("dynamics", "Learning dynamics", curves, "filter", "rate")

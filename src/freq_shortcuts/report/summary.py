@@ -4,16 +4,20 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from freq_shortcuts.auditing.carriers import lacks
+from freq_shortcuts.auditing.inspection.inspection import Inspected
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
-from freq_shortcuts.base.errors import listing
-from freq_shortcuts.inspecting.inspection import Inspected
-from freq_shortcuts.verdicts.advice import data_advice, new_data_needed
-from freq_shortcuts.verdicts.expectation import Estimate
-from freq_shortcuts.verdicts.thresholds import Thresholds
-from freq_shortcuts.verdicts.traces import rated
+from freq_shortcuts.auditing.verdicts.advice import data_advice
+from freq_shortcuts.auditing.verdicts.rule import UNNAMED
+from freq_shortcuts.auditing.verdicts.wording import to_collect
+from freq_shortcuts.utils.errors import listing
+from freq_shortcuts.utils.statistics import Estimate
 
-_REASONS = 2
-_A_REAL_FALL = 0.1
+_REASONS, _MOST_ROWS = 2, 20
+_FIGURES = {"gap": ".1f", "lost": ".0%", "drawn_in": ".0%"}
+_OF_THE_LOOK = ("depends", "draws_in", "both", "other_class", "trace_or_content")
+_SHORTCUT = "something in how the pictures were made, and not in what they show."
+_MITIGATE = "Train with a remedy, and have the fix tested: `freq-shortcuts mitigate`."
 _NOT_LOOKED_FOR = (
     "Faint traces can be missed, and backgrounds and objects aren't looked for. Test the model on "
     "images from where it will be used."
@@ -46,78 +50,107 @@ def _reasons(rows: pd.DataFrame, classes: int) -> list[str]:
     ]
 
 
-def _mending(rows: pd.DataFrame, found: Outcome | Inspected) -> list[str]:
-    total = new_data_needed(rows, found.findings, found.columns)
-    return [total] * bool(total) + data_advice(rows, found.columns)
+def telling_first(rows: pd.DataFrame, result: Outcome) -> pd.DataFrame:
+    """Of two classes, the one that has a trace comes before the one that lacks it."""
+    lacking = [
+        len(result.verdicts) == 2 and lacks(result.differences.get(n)) for n in rows["label"]
+    ]
+    return rows.iloc[pd.Series(lacking, dtype=bool).argsort(kind="stable")]
 
 
-def _with_a_trace(result: Outcome) -> list[int]:
-    if result.findings.empty:
-        return []
-    traces = rated(result.findings, Thresholds(), len(result.verdicts))
-    return traces["label"][traces["stands_out"]].tolist()
+def _for_the_data(rows: pd.DataFrame, result: Outcome) -> list[str]:
+    """Images that we drew ourselves have no device to be found."""
+    if result.about.get("synthetic"):
+        return data_advice(rows[rows["cause"] == "jpeg"], result.columns)
+    steps, names = data_advice(rows, result.columns), list(map(str, result.verdicts["class"]))
+    asked = rows[rows["cause"].isin(["", *UNNAMED]) & rows["reason"].isin(_OF_THE_LOOK)]
+    if len(asked):
+        steps.append(
+            f"Collect {to_collect(names, int(asked['label'].iloc[0]))}. Give them as "
+            "--shifted-images, and the audit measures what it has only estimated."
+        )
+    return steps
 
 
 def audit_summary(result: Outcome) -> Summary:
-    verdicts, classes = by_urgency(result.verdicts), len(result.verdicts)
-    flagged, unsure = (verdicts[verdicts["verdict"] == v] for v in ("shortcut", "inconclusive"))
-    plain, shifted = result.about["accuracy"], result.shifted_accuracy
+    """Its status is `go` if, and only if, the result `passes`."""
+    rows, classes = telling_first(result.open_findings, result), len(result.verdicts)
+    flagged, plain = rows[rows["verdict"] == "shortcut"], result.about["accuracy"]
     found = {
         "On the audited images": Estimate(plain, plain, plain),
-        "Expected where no cue goes with a class": result.expected_accuracy,
-        "Measured on your shifted images": shifted,
+        "Expected where no look goes with a class": result.expected_accuracy,
+        "Measured on your shifted images": result.shifted_accuracy,
     }
     accuracies = {name: estimate for name, estimate in found.items() if estimate}
+    stop, unsure = "Don't ship this model yet", "We can't yet say whether this model can ship"
     if len(flagged):
-        lead = (
-            f"For {_names(flagged, classes, 'display_name')} it uses a shortcut: a cue in how the "
-            "pictures were made, and not what they show."
-        )
-        steps = _mending(flagged, result)
-        steps.append(
-            "Until the data is mended, train with a remedy that unties the cue from the class "
-            "(`freq-shortcuts mitigate`), and audit again."
-        )
-        reasons = _reasons(flagged, classes)
-        return Summary("stop", "Don't ship this model yet", lead, reasons, steps, accuracies)
-    if shifted and shifted.high < plain - _A_REAL_FALL:
+        lead = f"For {_names(flagged, classes, 'display_name')} it uses a shortcut: {_SHORTCUT}"
+        steps = [*_for_the_data(flagged, result), _MITIGATE]
+        return Summary("stop", stop, lead, _reasons(flagged, classes), steps, accuracies)
+    if result.fails_when_shifted:
         lead = "No shortcut is confirmed, but it does much worse on your shifted images."
         steps = [
             "Find what differs in the shifted images, and add such images to the training set."
         ]
-        reasons = _reasons(unsure, classes)
-        return Summary("stop", "Don't ship this model yet", lead, reasons, steps, accuracies)
-    if len(unsure):
+        fallen = result.verdicts[result.verdicts["source_lost_low"] > 0]
+        return Summary(
+            "stop", stop, lead, _reasons(pd.concat([rows, fallen]), classes), steps, accuracies
+        )
+    if len(rows):
         lead = (
-            f"For {_names(unsure, classes, 'display_name')}, a shortcut is neither confirmed nor "
-            "ruled out. A shortcut is a cue in how pictures were made, and not what they show."
+            f"For {_names(rows, classes, 'display_name')}, a shortcut is neither confirmed nor "
+            f"ruled out. A shortcut is {_SHORTCUT}"
         )
-        steps = [*_mending(unsure, result), _NOT_LOOKED_FOR]
-        title = "We can't yet say whether this model can ship"
-        return Summary("unsure", title, lead, _reasons(unsure, classes), steps, accuracies)
-    lead = (
-        f"None of its {classes} classes was found to rest on a shortcut: a cue in how the pictures "
-        "were made, such as their compression, sharpness or tone, and not what they show."
-    )
+        steps = _for_the_data(rows, result)
+        if rows["reason"].eq("trace_or_content").any():
+            steps.append(
+                "If that look is the class's subject, as a forest is green, say so with --accept."
+            )
+        return Summary(
+            "unsure", unsure, lead, _reasons(rows, classes), [*steps, _NOT_LOOKED_FOR], accuracies
+        )
+    if not result.passes:
+        lead = "An earlier release made this result, without today's tests for shortcuts."
+        return Summary("unsure", unsure, lead, [], ["Audit the model again."], accuracies)
+    lead = f"None of its {classes} classes was found to rest on a shortcut: {_SHORTCUT}"
+    if len(known := by_urgency(result.verdicts).query("verdict != 'none'")):
+        lead = (
+            f"The findings on {_names(known, classes, 'display_name')} are accepted, or no worse "
+            "than in the baseline. Nothing else was found."
+        )
     lead += " Whether its accuracy is enough is yours to judge."
-    steps = _mending(verdicts, result)
-    if len(traced := verdicts[verdicts["label"].isin(_with_a_trace(result))]):
-        steps.append(
-            f"The pictures of {_names(traced, classes, 'display_name')} differ clearly from the "
-            "rest. The model didn't follow that in our tests, which miss some ways of using it. "
-            "Check it on images from another source."
-        )
-    if steps:
-        title, reasons = "No shortcut is found, but the data invites one", _reasons(traced, classes)
-        return Summary("unsure", title, lead, reasons, [*steps, _NOT_LOOKED_FOR], accuracies)
     title = "No shortcut is found that should stop it shipping"
-    return Summary("go", title, lead, [], [_NOT_LOOKED_FOR], accuracies)
+    return Summary(
+        "go", title, lead, [], [*data_advice(rows, result.columns), _NOT_LOOKED_FOR], accuracies
+    )
+
+
+def markdown_summary(result: Outcome) -> str:
+    """For a pull request, and for the first page of an MLflow run."""
+    summary, rows = audit_summary(result), by_urgency(result.verdicts).head(_MOST_ROWS)
+    lines = [f"### {summary.title}", "", summary.lead, ""]
+    lines += [f"- {name}: **{in_words(found)}**" for name, found in summary.accuracies.items()]
+    lines += ["", "| Class | Verdict | Cause | Gap | Lost | Drawn in |", "| --- " * 6 + "|"]
+    for row in rows.to_dict("records"):
+        cells = (f"`{row['display_name']}`".replace("|", "\\|"), row["verdict"], row["cause"])
+        figures = (f"{row[n]:{form}}" if pd.notna(row[n]) else "" for n, form in _FIGURES.items())
+        lines.append(f"| {' | '.join((*cells, *figures))} |")
+    lines += ["", *(f"{text}\n" for text in summary.reasons)]
+    text = "\n".join([*lines, *(f"{n}. {step}" for n, step in enumerate(summary.steps, 1)), ""])
+    for name in {*map(str, result.verdicts["class"]), *rows["display_name"]}:
+        if "`" in name or "\n" in name:  # which would end the code span that keeps it text
+            text = text.replace(name, name.replace("`", "'").replace("\n", " "))
+    return text
+
+
+def in_words(found: Estimate) -> str:
+    return str(found) if found.high > found.low else f"{found.value:.0%}"
 
 
 def inspection_summary(found: Inspected) -> Summary:
     verdicts, classes, copies = found.verdicts, len(found.verdicts), found.copies
     flagged, unsure = (verdicts[verdicts["verdict"] == v] for v in ("confounded", "inconclusive"))
-    steps = _mending(pd.concat([flagged, unsure]), found)
+    steps = data_advice(pd.concat([flagged, unsure]), found.columns)
     for column, harm in (("class", "one of the labels is wrong"), ("split", "flatters the test")):
         if count := (copies[column] != copies[f"other_{column}"]).sum():
             steps.append(

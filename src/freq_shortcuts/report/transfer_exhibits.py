@@ -1,10 +1,10 @@
 """The figure and the table of an out-of-distribution test."""
 
 from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
-from freq_shortcuts.verdicts.wording import percent
 
 
 def transfer_exhibits(result: Outcome, labels: list[int]) -> list[Exhibit]:

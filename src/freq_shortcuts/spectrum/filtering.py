@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError
 from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
+from freq_shortcuts.utils.errors import InputError
 
 
 def apply_mask(images: Tensor, mask: Tensor) -> Tensor:

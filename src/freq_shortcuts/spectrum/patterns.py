@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.records import Record
 from freq_shortcuts.spectrum.filtering import energy, filtered
 from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.utils.records import Record
 
 
 @dataclass(frozen=True, eq=False)

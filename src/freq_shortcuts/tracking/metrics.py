@@ -6,20 +6,17 @@ from collections.abc import Iterable, Iterator
 
 import pandas as pd
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.inspection import inspection
+from freq_shortcuts.auditing.inspection.inspection import Inspected
+from freq_shortcuts.auditing.outcome import CLEAN, Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
-from freq_shortcuts.inspecting import inspection
-from freq_shortcuts.inspecting.inspection import Inspected
-from freq_shortcuts.paper.measures import dfm_rates
+from freq_shortcuts.auditing.verdicts.rule import VERDICTS
+from freq_shortcuts.paper.reproduction.weighing import Weighed
+from freq_shortcuts.paper.rule import dfm_rates
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
-from freq_shortcuts.reproduction.weighing import Weighed
-from freq_shortcuts.verdicts.decision import VERDICTS
 
 Metrics = Iterator[tuple[str, float, int]]
-_OF_A_CLASS = (
-    "severity paper_rule tpr_clean tpr fpr tpr_removed fpr_pasted removal_effect tpr_effect "
-    "fpr_effect p_value"
-).split()
+_OF_A_CLASS = ("gap", "lost", "drawn_in", "severity", "recall")
 
 
 def metric_names(classes: Iterable[object]) -> dict[object, str]:
@@ -38,65 +35,44 @@ def training_metrics(records: dict[str, pd.DataFrame]) -> Metrics:
         yield from ((f"training/{name}", value, epoch) for name, value in row.items())
     names = metric_names(records["dynamics"]["class"].unique())
     for row in records["dynamics"].to_dict("records"):
-        for rate in ("f1", "precision", "recall"):
-            name = f"dynamics/{row['filter']}/{rate}/{names[row['class']]}"
-            yield name, row[rate], row["iteration"]
+        yield f"training/f1/{row['filter']}/{names[row['class']]}", row["f1"], row["iteration"]
 
 
 def filtering_metrics(rates: pd.DataFrame) -> Metrics:
-    names = metric_names(rates["class"].unique())
-    for row in rates.to_dict("records"):
-        yield f"filtered/{row['test_set']}/recall/{names[row['class']]}", row["recall"], 0
+    for name, recall in rates.groupby("test_set")["recall"].mean().items():
+        yield f"filtered/accuracy/{name}", recall, 0
 
 
 def audit_metrics(result: Outcome) -> Metrics:
+    """The few that answer the question have no prefix."""
     names = metric_names(result.verdicts["class"])
+    yield "passes", result.passes, 0
     yield "accuracy", result.about["accuracy"], 0
     if expected := result.expected_accuracy:
-        yield from (
-            ("expected_accuracy", expected.value, 0),
-            ("expected_accuracy_low", expected.low, 0),
-        )
-        yield "expected_accuracy_high", expected.high, 0
-    yield "evaluations", result.scores.evaluations if result.scores else 0, 0
-    if result.scores and result.scores.agreement is not None:
-        overlaps = zip(names.values(), result.scores.agreement[:, 0].tolist(), strict=True)
-        yield from ((f"agreement/{name}", overlap, 0) for name, overlap in overlaps)
+        ends = zip(("", "_low", "_high"), vars(expected).values(), strict=True)
+        yield from ((f"expected_accuracy{end}", value, 0) for end, value in ends)
     for verdict in VERDICTS:
         yield f"classes/{verdict}", (result.verdicts["verdict"] == verdict).sum(), 0
     for row in result.verdicts.to_dict("records"):
         yield from ((f"{column}/{names[row['class']]}", row[column], 0) for column in _OF_A_CLASS)
-    for row in result.findings.to_dict("records"):
-        for column in ("present", "lost", "drawn_in"):
-            yield f"findings/{row['kind']}/{column}/{names[row['class']]}", row[column], 0
-    for images, rows in result.recall.groupby("images"):
-        yield f"accuracy_on/{images}", rows["recall"].mean(), 0
-        yield from (
-            (f"recall/{images}/{names[r['class']]}", r["recall"], 0)
-            for r in rows.to_dict("records")
-        )
+    for images, rows in result.recall[result.recall["images"] != CLEAN].groupby("images"):
+        yield f"{images}/accuracy", rows["recall"].mean(), 0
+        for name, recall in zip(rows["class"], rows["recall"], strict=True):
+            yield f"{images}/recall/{names[name]}", recall, 0
     transfer = result.transfer[result.transfer["rendition"] == ALL_RENDITIONS]
     for kind, rates in (("dfm", dfm_rates(result.rates)), ("transfer", transfer)):
         for row in rates.to_dict("records"):
             for rate in ("tpr", "fpr"):
                 yield f"{kind}/top_{row['top']:g}/{rate}/{names[row['class']]}", row[rate], 0
-    for group in ("thresholds", "tuned_rule"):
-        yield from ((f"{group}/{name}", value, 0) for name, value in result.about[group].items())
-    for row in result.trials.drop(columns="objective").to_dict("records"):
-        study, trial = row.pop("study"), row.pop("trial")
-        yield from ((f"optuna/{study}/{key}", v, trial) for key, v in row.items())
 
 
 def inspection_metrics(found: Inspected) -> Metrics:
     names, counts = metric_names(found.verdicts["class"]), found.verdicts["verdict"].value_counts()
-    yield from (
-        (f"classes/{verdict}", counts.get(verdict, 0), 0) for verdict in inspection.VERDICTS
-    )
+    yield from ((f"classes/{name}", counts.get(name, 0), 0) for name in inspection.VERDICTS)
     yield "copies", len(found.copies), 0
-    for row in found.findings.to_dict("records"):
-        yield from (
-            (f"{row['kind']}/{c}/{names[row['class']]}", row[c], 0) for c in ("present", "gap")
-        )
+    yield from (
+        (f"gap/{names[r['class']]}", r["gap"], 0) for r in found.verdicts.to_dict("records")
+    )
 
 
 def reproduction_metrics(weighed: Weighed) -> Metrics:
@@ -105,6 +81,8 @@ def reproduction_metrics(weighed: Weighed) -> Metrics:
     models = metric_names(weighed.models["model"])
     for row in weighed.models.to_dict("records"):
         yield f"accuracy/{row['images']}/{models[row['model']]}", row["accuracy"], 0
+    if weighed.rates.empty:
+        return
     names = metric_names(weighed.rates["class"])
     for row in weighed.rates.query("control == 'none'").to_dict("records"):
         start = f"dfm/{row['family']}/{models[row['model']]}/top_{row['top']:g}"
@@ -123,6 +101,5 @@ def comparison_metrics(compared: SideBySide) -> Metrics:
     for row in compared.accuracy.drop(columns="n_images").to_dict("records"):
         start = f"compared/{studies[row.pop('study')]}/{row.pop('images')}"
         yield from ((f"{start}/{key}", value, 0) for key, value in row.items())
-    for row in compared.overlap.query("mask == 'tested'").to_dict("records"):
-        pair = f"{studies[row['first']]}/{studies[row['second']]}"
-        yield f"overlap/{pair}/{classes[row['class']]}", row["overlap"], 0
+    if change := compared.proof.change:
+        yield "expected_accuracy_change", change.value, 0

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.storage import write_tensors
-from freq_shortcuts.loading.options import ModelOptions
-from freq_shortcuts.loading.specs import OWN_FILE, load_classifier, own_weights
-from freq_shortcuts.loading.tasks import Task
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.loading.options import ModelOptions
+from freq_shortcuts.models.loading.specs import OWN_FILE, load_classifier, own_weights
+from freq_shortcuts.models.loading.tasks import Task
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow, tracking_uri
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.storage import write_tensors
 
 
 def log_model(run: TrackedRun, classifier: Classifier, name: str) -> None:

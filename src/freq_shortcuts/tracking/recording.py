@@ -1,78 +1,113 @@
-"""Logging each dataset of interest, the first time that a run meets it."""
+"""What a run records in MLflow: its inputs, and each result as a pipeline makes it."""
 
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
-from freq_shortcuts.base.folders import MANIFEST, result_files
+import pandas as pd
+
+from freq_shortcuts.auditing.inspection.inspection import Inspected
+from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.images.parts import ImageSets
+from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.paper.reproduction.weighing import Weighed
+from freq_shortcuts.report.summary import audit_summary, markdown_summary
 from freq_shortcuts.tracking import metrics
 from freq_shortcuts.tracking.model_store import log_model
-from freq_shortcuts.tracking.runs import TrackedRun
+from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.folders import MANIFEST, result_files
 
-_IMAGES = "images train_images stylised_images shifted_images ood_images".split()
-_RESULTS = (
-    "classifier",
-    "filtered_rates",
-    "relative_confusion",
-    "comparison",
-    "audit_result",
-    "inspection",
-    "claims",
-)
-_REPORT_FOLDERS = {"after.report": ("after",), "after.comparison_report": ("comparison",)}
-_REPORT_FOLDERS["inspection_report"] = ("inspection",)
+_TABLE = "display_name verdict cause gap lost drawn_in severity sentence".split()
+_NO_THRESHOLDS = ["trial", "study", "chosen", "on_front"]
 
 
-class Recorder:
-    """`stored` has the catalog's stored datasets by name."""
+def log_audit(run: TrackedRun, result: Outcome, prefix: str = "", step: int = 0) -> None:
+    tags = {"headline": audit_summary(result).title, "scores": result.scored}
+    _log(run, prefix, tags | _verdict_tags(result.verdicts), metrics.audit_metrics(result), step)
 
-    def __init__(self, run: TrackedRun, stored: Mapping[str, Any]) -> None:
-        self._run, self._stored = run, stored
-        self._seen: dict[str, object] = {}
 
-    @staticmethod
-    def wants(dataset: str) -> bool:
-        return dataset in _IMAGES or dataset.endswith((*_RESULTS, "report"))
+def log_to_the_active_run(result: Outcome, step: int | None) -> None:
+    with quiet_mlflow():
+        import mlflow
 
-    def record(self, dataset: str, data: Any) -> None:
-        mine = object()  # of two threads, one wins
-        if data is None or not self.wants(dataset) or self._seen.setdefault(dataset, mine) != mine:
-            return
-        run, stored = self._run, self._stored.get(dataset)
-        name = dataset.removeprefix("after.").removeprefix("mitigated_")
-        prefix = "after/" * (name != dataset and name != "comparison")
-        tags: dict[str, str] = {}
-        values: Iterable[tuple[str, float, int]] = ()
-        if name == "comparison":
-            values = metrics.comparison_metrics(data)
-        elif name == "claims":
-            tags = {f"holds/{row.name}": row.holds for row in data.claims.itertuples()}
-            values = metrics.reproduction_metrics(data)
-        elif name in ("audit_result", "inspection"):
-            names = metrics.metric_names(data.verdicts["class"])
-            verdicts = zip(names.values(), data.verdicts["verdict"], strict=True)
-            tags = {f"verdict/{class_name}": verdict for class_name, verdict in verdicts}
-            causes = zip(names.values(), data.verdicts["cause"], strict=True)
-            tags |= {f"cause/{class_name}": cause for class_name, cause in causes if cause}
-            if name == "inspection":
-                prefix, values = "inspection/", metrics.inspection_metrics(data)
-            else:
-                tags["scores"], values = data.scored, metrics.audit_metrics(data)
-        elif stored is None:
-            return
-        elif name in _IMAGES:
-            tags = {f"fingerprint.{name}": stored.content}
-            run.log_dataset(name, stored.content, stored.source or str(stored.filepath))
-        elif name == "classifier":
-            tags = {"fingerprint.weights": data.fingerprint()}
+        if (active := mlflow.active_run()) is None:
+            raise InputError("MLflow has no active run. Call this inside mlflow.start_run().")
+        log_audit(
+            TrackedRun(mlflow.MlflowClient(), active.info.run_id), result, "shortcuts/", step or 0
+        )
+
+
+def record(run: TrackedRun, name: str, data: Any) -> None:
+    """`data` is the catalog's dataset of this `name`. A second audit's start with `after`."""
+    prefix = "after/" * name.startswith(("after.", "mitigated"))
+    match data:
+        case Outcome() if name.endswith("audit_result"):
+            log_audit(run, data, prefix)
+            table = by_urgency(data.verdicts)[_TABLE].rename(columns={"display_name": "class"})
+            run.client.log_table(run.id, table.round(2), f"{prefix}verdicts.json")
+            if not prefix:
+                run.describe(markdown_summary(data))
+                _log_the_fronts(run, data.trials)
+        case Inspected():
+            _log(run, "inspection/", _verdict_tags(data.verdicts), metrics.inspection_metrics(data))
+        case SideBySide():
+            _log(run, "", {"outcome": data.outcome}, metrics.comparison_metrics(data))
+            run.describe(
+                f"### {data.outcome.capitalize()}\n\n{data.proof.reasons} {data.proof.next_step}"
+            )
+        case Weighed():
+            tags = {f"holds/{row['name']}": row["holds"] for row in data.claims.to_dict("records")}
+            _log(run, "", tags, metrics.reproduction_metrics(data))
+        case Classifier():
             values = metrics.training_metrics(data.records) if data.records else ()
-            if not stored.supplied:
-                log_model(run, data, dataset.replace("classifier", "model"))
-        elif name.endswith("report"):
-            for file in (*result_files(stored.filepath), stored.filepath / MANIFEST):
-                below = file.relative_to(stored.filepath).parts[:-1]
-                run.log_file(file, "/".join((*_REPORT_FOLDERS.get(dataset, ()), *below)) or None)
-        else:
-            run.log_file(stored.filepath, "filtering")
-            values = metrics.filtering_metrics(data) if name == "filtered_rates" else ()
-        run.log_tags({prefix + key: text for key, text in tags.items()})
-        run.log_metrics((prefix + key, value, step) for key, value, step in values)
+            _log(run, prefix, {"fingerprint.weights": data.fingerprint()}, values)
+            if name != "own_model":
+                log_model(run, data, name.replace("classifier", "model"))
+        case pd.DataFrame() if name == "filtered_rates":
+            _log(run, "", {}, metrics.filtering_metrics(data))
+
+
+def record_images(run: TrackedRun, images: ImageSets, locations: Mapping[str, str]) -> None:
+    """`locations` has those of the user's own parts."""
+    for part, each in images.some("train", "test", "shifted", "stylised").items():
+        name, digest = "images" if part == "test" else f"{part}_images", each.fingerprint()
+        run.log_tags({f"fingerprint.{name}": digest})
+        run.log_dataset(name, digest, locations.get(part, "drawn by the study"))
+
+
+def record_report(run: TrackedRun, folder: Path, place: str) -> None:
+    for file in (*result_files(folder), folder / MANIFEST):
+        below = Path(place, file.relative_to(folder)).parent.as_posix()
+        run.log_file(file, None if below == "." else below)
+
+
+def _verdict_tags(verdicts: pd.DataFrame) -> dict[str, str]:
+    names = metrics.metric_names(verdicts["class"]).values()
+    columns = ((c, zip(names, verdicts[c], strict=True)) for c in ("verdict", "cause"))
+    return {f"{column}/{name}": text for column, pairs in columns for name, text in pairs if text}
+
+
+def _log(
+    run: TrackedRun,
+    prefix: str,
+    tags: dict[str, str],
+    values: Iterable[tuple[str, float, int]],
+    step: int = 0,
+) -> None:
+    run.log_tags({prefix + key: text for key, text in tags.items()})
+    run.log_metrics((prefix + key, value, own + step) for key, value, own in values)
+
+
+def _log_the_fronts(run: TrackedRun, trials: pd.DataFrame) -> None:
+    """As child runs, whose parameters are the thresholds. Of trials that tie, one is enough."""
+    if trials.empty:
+        return
+    shown = trials[(trials["on_front"] | trials["chosen"]) & (trials["study"] != "gate")]
+    shown = shown.sort_values("chosen", ascending=False, kind="stable")
+    for row in shown.drop_duplicates(["study", "recall", "false_alarms"]).to_dict("records"):
+        known = {str(k): v for k, v in row.items() if k not in _NO_THRESHOLDS and pd.notna(v)}
+        rates = {k: known.pop(k) for k in list(known) if k.endswith(("recall", "false_alarms"))}
+        name = f"{row['study']}, trial {row['trial']}" + " (chosen)" * row["chosen"]
+        run.log_child(name, {"optuna_study": row["study"]}, known, rates)

@@ -14,17 +14,18 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from freq_shortcuts.base.borrowing import silenced
-from freq_shortcuts.base.errors import InputError, NothingToDo
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.folders import lock_on
-from freq_shortcuts.base.version import versions
+from freq_shortcuts.utils.borrowing import silenced
+from freq_shortcuts.utils.errors import InputError, NothingToDo
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.folders import lock_on
+from freq_shortcuts.utils.version import versions
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
 EXPERIMENT = "freq_shortcuts"
 _LONGEST_VALUE = 5000
+_DESCRIPTION = "mlflow.note.content"
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,26 @@ class TrackedRun:
         purpose = InputTag("mlflow.data.context", "training" if "train" in name else "evaluation")
         self.client.log_inputs(self.id, [DatasetInput(dataset, [purpose])])
 
+    def describe(self, text: str) -> None:
+        """Put `text` at the top of the description, which the run's first page shows."""
+        earlier = self.client.get_run(self.id).data.tags.get(_DESCRIPTION, "")
+        self.log_tags({_DESCRIPTION: f"{text}\n\n{earlier}"})
+
+    def log_child(
+        self,
+        name: str,
+        tags: Mapping[str, str],
+        settings: Mapping[str, Any],
+        rates: Mapping[str, float],
+    ) -> None:
+        experiment = self.client.get_run(self.id).info.experiment_id
+        made = self.client.create_run(
+            experiment, None, {**tags, "mlflow.parentRunId": self.id}, name
+        )
+        (child := TrackedRun(self.client, made.info.run_id)).log_settings(settings)
+        child.log_metrics((key, value, 0) for key, value in rates.items())
+        self.client.set_terminated(child.id)
+
     def log_file(self, path: Path, folder: str | None) -> None:
         self.client.log_artifact(self.id, str(path), folder)
 
@@ -72,9 +93,7 @@ class TrackedRun:
 def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in settings.items():
         # The keys of a class map are the user's text, which a parameter's name can't hold.
-        if isinstance(value, Mapping) and not key.endswith(
-            ("class_map", "grid", "label_threshold")
-        ):
+        if isinstance(value, Mapping) and not key.endswith(("class_map", "label_threshold")):
             yield from _flat(value, f"{prefix}{key}.")
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
@@ -154,7 +173,7 @@ def _run_page(root: Path, study: str, pipeline: str, command: str) -> dict[str, 
         command
     )
     tags = {"mlflow.source.name": command.partition(" -")[0][:250] or "KedroSession"}
-    tags |= {"mlflow.source.type": "LOCAL", "mlflow.note.content": note[:_LONGEST_VALUE]}
+    tags |= {"mlflow.source.type": "LOCAL", _DESCRIPTION: note[:_LONGEST_VALUE]}
     with suppress(OSError, KeyError):  # a container's user may have no name
         tags["mlflow.user"] = getpass.getuser()
     with suppress(OSError, subprocess.CalledProcessError):
@@ -183,9 +202,11 @@ def _run(
     known = {f"version.{name}": version for name, version in versions().items()}
     all_tags = {"study": study, "lock": owner, **known, **tags}
     all_tags |= _run_page(root, study, tags["pipeline"], command)
-    run = TrackedRun(
-        client, client.create_run(experiment, None, all_tags, study).info.run_id, paths
-    )
+    all_tags["study_key"] = key = fingerprint(study)[:12]  # a name may hold what a filter can't
+    earlier = client.search_runs([experiment], f"tags.study_key = '{key}'", max_results=1)
+    number = int(earlier[0].data.tags["study_run"]) + 1 if earlier else 1
+    name, all_tags["study_run"] = f"{study} #{number}: {tags['pipeline'].strip('_')}", str(number)
+    run = TrackedRun(client, client.create_run(experiment, None, all_tags, name).info.run_id, paths)
     try:
         yield run
     except NothingToDo:

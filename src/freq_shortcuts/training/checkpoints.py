@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import nn
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import source_fingerprint
-from freq_shortcuts.base.progress import say
-from freq_shortcuts.base.storage import read_tensors, write_tensors
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.fingerprints import source_fingerprint
+from freq_shortcuts.utils.progress import say
+from freq_shortcuts.utils.storage import read_tensors, write_tensors
 
 
 @dataclass

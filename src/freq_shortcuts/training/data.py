@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError, listing
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
 from freq_shortcuts.images.sampling import place_in_class
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.errors import InputError, listing
 
 
 def training_preprocessing(

@@ -9,9 +9,6 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import derived_seed, fingerprint
-from freq_shortcuts.base.progress import Advance, progress, say
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.sampling import sample_each_class
@@ -29,6 +26,9 @@ from freq_shortcuts.training.data import (
 )
 from freq_shortcuts.training.remedies import Remedy
 from freq_shortcuts.training.settings import TrainingSettings
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.fingerprints import derived_seed, fingerprint
+from freq_shortcuts.utils.progress import Advance, progress, say
 
 Records = dict[str, pd.DataFrame]
 

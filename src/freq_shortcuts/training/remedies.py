@@ -6,19 +6,18 @@ which would move the frequencies.
 """
 
 import abc
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping
 
 import torch
 from torch import Tensor
 
-from freq_shortcuts.base.errors import InputError
-from freq_shortcuts.base.fingerprints import fingerprint
-from freq_shortcuts.base.precision import without_autocast
-from freq_shortcuts.cues.cue import Cue
-from freq_shortcuts.cues.masks import Mask
+from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.inpainting import inpainted
 from freq_shortcuts.spectrum.patterns import Pattern, without_fixed
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.precision import without_autocast
 
 _POOL = 256  # images that are remembered, so that single ones can be swapped too
 _VALUES_IN_POOL = 2**24
@@ -80,45 +79,32 @@ class Remedy(abc.ABC):
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor: ...
 
 
-class Neutralise(Remedy):
-    """For cues of any kind: takes them off, or with `swap`, puts on those of a random other."""
+class Exchange(Remedy):
+    """Gives each image some properties of a random other, so that they can't predict the label.
+
+    `steps` are by name, and each maps images and their donors to images. `source` tells them apart.
+    """
 
     def __init__(
-        self, cues: Sequence[Cue], swap: bool, share: float = 1.0, rest: Remedy | None = None
+        self,
+        steps: Mapping[str, Callable[[Tensor, Tensor], Tensor]],
+        source: object,
+        share: float = 1.0,
+        rest: Remedy | None = None,
     ) -> None:
         super().__init__(share, rest)
-        self.cues, self.swap = list(cues), swap
+        self.steps, self._source = dict(steps), source
 
     def fingerprint(self) -> str:
-        return fingerprint(self.cues, self.swap, self.share, self.rest)
+        return fingerprint(list(self.steps), self._source, self.share, self.rest)
 
     def _target(self) -> str:
-        return ", ".join(cue.describe() for cue in self.cues)
+        return ", ".join(self.steps)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         donors = self._shuffled(images)
-        for cue in self.cues:
-            changed = cue.put_on(images, donors) if self.swap else cue.without(images, donors)
-            images = self._by_chance(changed, images)
-        return images
-
-
-class Equalise(Remedy):
-    """Gives the `edits` to every image, last: a later change of contrast would show in JPEG."""
-
-    def __init__(self, edits: Sequence[Cue], share: float, rest: Remedy | None) -> None:
-        super().__init__(share, rest)
-        self.edits = list(edits)
-
-    def fingerprint(self) -> str:
-        return fingerprint(self.edits, self.share, self.rest)
-
-    def _target(self) -> str:
-        return ", ".join(edit.describe() for edit in self.edits)
-
-    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        for edit in self.edits:
-            images = self._by_chance(edit.put_on(images, images), images)
+        for step in self.steps.values():
+            images = self._by_chance(step(images, donors).to(images), images)
         return images
 
 
@@ -151,10 +137,10 @@ class _MaskRemedy(Remedy):
                 f"with the channels first: [N, C, {size[0]}, {size[1]}], or one without N."
             )
 
-    def _drawn(self, images: Tensor) -> Mask:
-        """For each image, the union of the masks that chance picks."""
+    def _drawn(self, images: Tensor) -> Tensor:
+        """`[N, F]`: for each image, the union of the masks that chance picks."""
         picked = torch.rand(len(images), len(self._keep)) < self.share
-        return Mask.on(grid_of(images), picked.float() @ self._keep.float() > 0)
+        return picked.float() @ self._keep.float() > 0
 
 
 class DfmX(_MaskRemedy):
@@ -170,18 +156,8 @@ class DfmX(_MaskRemedy):
         if labels is None:
             raise InputError("DFM-X needs the labels. Call it as remedy(images, labels).")
         drawn = torch.randint(len(self._keep), (len(images),))
-        kept = Mask.on(grid_of(images), self._keep[drawn]).alone(images)
+        kept = filtered(images, self._keep[drawn])
         return self._by_chance(kept, images, drawn != labels)
-
-
-class Drop(_MaskRemedy):
-    """Removes each mask at random, from images of every class."""
-
-    def __init__(self, masks: Tensor, share: float = 0.5) -> None:
-        super().__init__(masks, share)
-
-    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
-        return images - self._drawn(images).alone(images)
 
 
 class Swap(_MaskRemedy):
@@ -196,7 +172,7 @@ class Swap(_MaskRemedy):
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         donors = self._shuffled(images)
-        return self._drawn(images).put_on(images, donors)
+        return images + filtered(donors - images, self._drawn(images))
 
 
 class Erase(_MaskRemedy):

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from freq_shortcuts.base.config import Settings
 from freq_shortcuts.models.architectures import Architecture
+from freq_shortcuts.utils.config import Settings
 
 Augmentation = Literal["none", "crop_flip", "resized_crop", "autoaugment", "augmix", "sin"]
 

@@ -10,9 +10,6 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.fingerprints import file_fingerprint, fingerprint
-from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.flags import classes_of_values
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.indexed import IndexedImages
@@ -21,6 +18,9 @@ from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.limits import MOST_ARRAY_BYTES
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.splits import SPLIT_KINDS
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.utils.tables import composed
 
 _IMAGES = ("images", "x", "imgs", "data", "arr_0")
 _LABELS = ("labels", "y", "targets", "arr_1")

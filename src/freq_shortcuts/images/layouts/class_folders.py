@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.progress import say_once
 from freq_shortcuts.images.dicom import is_dicom
 from freq_shortcuts.images.files import ImageFiles, labelled_files
 from freq_shortcuts.images.folders import files_in, image_paths, is_image, subfolders
@@ -13,6 +11,8 @@ from freq_shortcuts.images.layouts import not_classes
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.masks import companions
 from freq_shortcuts.images.limits import check_count
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.progress import say_once
 
 
 def class_folders(place: Place) -> Layout | None:

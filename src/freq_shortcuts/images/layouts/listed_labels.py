@@ -7,11 +7,11 @@ from contextlib import suppress
 
 import pandas as pd
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.tables import TextTable, column_name, composed
 from freq_shortcuts.images.flags import flagged_classes, flags_of, flags_of_lists, is_flags
 from freq_shortcuts.images.labelling import UNKNOWN, Classes
 from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.tables import TextTable, column_name, composed
 
 LABELS = "label class class_name label_name category target labels finding_labels tags".split()
 _NOT_FLAGS = ["is_valid", "split", "partition", "fold"]

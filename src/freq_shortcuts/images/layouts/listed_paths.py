@@ -6,13 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path, PureWindowsPath
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.paths import local
-from freq_shortcuts.base.progress import say_once
-from freq_shortcuts.base.tables import composed
 from freq_shortcuts.images.decoding import EXTENSIONS
 from freq_shortcuts.images.folders import files_below, is_image
 from freq_shortcuts.images.layouts.masks import companions
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.paths import local
+from freq_shortcuts.utils.progress import say_once
+from freq_shortcuts.utils.tables import composed
 
 
 def located(texts: Iterable[str], root: Path, source: Path) -> dict[str, Path]:

@@ -9,10 +9,6 @@ from pathlib import Path, PurePath
 
 import pyarrow.parquet as pq
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.paths import local
-from freq_shortcuts.base.progress import say_once
-from freq_shortcuts.base.tables import PARQUET, WORKBOOKS, Rows, TextTable, column_name, read_table
 from freq_shortcuts.images.decoding import EXTENSIONS, File
 from freq_shortcuts.images.files import ImageFiles, labelled_files
 from freq_shortcuts.images.folders import subfolders
@@ -22,6 +18,10 @@ from freq_shortcuts.images.layouts.listed_paths import located
 from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.splits import SPLIT_KINDS
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.paths import local
+from freq_shortcuts.utils.progress import say_once
+from freq_shortcuts.utils.tables import PARQUET, WORKBOOKS, Rows, TextTable, column_name, read_table
 
 _PATHS = "path filepath file_path image_path img_path file filename file_name image".split()
 _PATHS += "image_name img_filename image_index image_id id".split()

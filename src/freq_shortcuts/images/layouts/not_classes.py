@@ -8,14 +8,14 @@ from pathlib import Path, PureWindowsPath
 
 import pandas as pd
 
-from freq_shortcuts.base.errors import InputError, listing
-from freq_shortcuts.base.tables import JSON_LINES, WORKBOOKS, TextTable, read_table
 from freq_shortcuts.images.dicom import header_columns
 from freq_shortcuts.images.folders import files_in, subfolders
 from freq_shortcuts.images.layouts.layout import Place
 from freq_shortcuts.images.layouts.listed_labels import LABELS
 from freq_shortcuts.images.layouts.masks import IMAGE_FOLDERS
 from freq_shortcuts.images.splits import split_kind, words_of
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.tables import JSON_LINES, WORKBOOKS, TextTable, read_table
 
 _PIECES = IMAGE_FOLDERS | set(
     "part batch shard chunk vol volume folder fold split set subset disk archive zip data "

@@ -2,8 +2,6 @@
 
 from pathlib import Path
 
-from freq_shortcuts.base.errors import listing
-from freq_shortcuts.base.progress import say_once
 from freq_shortcuts.images.folders import files_below, files_in, is_image, subfolders
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.layouts.class_folders import files_by_class
@@ -12,6 +10,8 @@ from freq_shortcuts.images.layouts.lists import metadata_of
 from freq_shortcuts.images.layouts.masks import IMAGE_FOLDERS, is_mask_folder
 from freq_shortcuts.images.layouts.not_classes import lists_in
 from freq_shortcuts.images.splits import SPLIT_KINDS, split_kind
+from freq_shortcuts.utils.errors import listing
+from freq_shortcuts.utils.progress import say_once
 
 
 def _folders(place: Place) -> dict[str, Path]:

@@ -12,9 +12,6 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from freq_shortcuts.base.errors import AuditWarning, InputError, listing
-from freq_shortcuts.base.progress import say_once
-from freq_shortcuts.base.tables import PARQUET, column_name, frame_table
 from freq_shortcuts.images.folders import files_in, subfolders
 from freq_shortcuts.images.labelling import unique_names
 from freq_shortcuts.images.layouts.layout import Layout, Place
@@ -23,6 +20,9 @@ from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.packed_files import packed_files
 from freq_shortcuts.images.splits import split_kind
+from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
+from freq_shortcuts.utils.progress import say_once
+from freq_shortcuts.utils.tables import PARQUET, column_name, frame_table
 
 _SHARD = re.compile(r"(?P<split>.+?)-\d+-of-(?P<count>\d+)(-\w+)?")
 _ROW = "row of the files"

@@ -1,0 +1,98 @@
+"""The one rule, from a class's measures to its verdict. docs/verdicts.md has it as a table."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pydantic import Field
+
+from freq_shortcuts.utils.config import Settings
+
+VERDICTS = ("shortcut", "inconclusive", "none")  # by urgency
+FEWEST_UNITS, FEWEST_CROSSED = 10, 5  # groups of a class: those rated, and from other sources
+A_REAL_FALL = 0.15  # of a rate that is measured, and not estimated
+UNNAMED = ("spectrum", "tone")  # the causes that a subject may have too
+UNJUDGED = ("few_images", "unknown_class", "model_fails")  # the reasons that no look is behind
+_MOST_FAILED, _LEAST_LEAD = 0.2, 0.1
+
+
+class Thresholds(Settings):
+    """The defaults are tuned on the package's own cases. conf/base explains each."""
+
+    far: float = Field(default=7.5, ge=0)
+    tone: float = Field(default=3.3, ge=0)
+    subject: float = Field(default=7.0, ge=0)
+    moved: float = Field(default=0.3, ge=0)
+    near: float = Field(default=5.3, ge=0)
+    beyond_shapes: float = Field(default=2.2, ge=0)
+    followed: float = Field(default=0.42, ge=0)
+    doubtful: float = Field(default=5.5, ge=0)
+
+
+def rests_on_its_look(measures: Any, least: Thresholds) -> np.ndarray:
+    """The class stands far out, in its tone too, and the model follows its look as a whole."""
+    far = (measures["gap"] >= least.far) & (measures["tone_gap"] >= least.tone)
+    return np.asarray(far & (measures["lost"] + measures["drawn_in"] >= 2 * least.moved))
+
+
+def has_shortcut(measures: Any, least: Thresholds) -> np.ndarray:
+    """By the edits alone. `measures` are columns of `class_measures`."""
+    gap, shapes = measures["gap"], measures["shape_gap"]
+    by_look = rests_on_its_look(measures, least) & (shapes < least.subject)
+    stands_out = (gap >= least.near) & (gap >= least.beyond_shapes * shapes)
+    return np.asarray(by_look | stands_out & (measures["by_detail"] >= least.followed))
+
+
+def is_unsettled(measures: Any, least: Thresholds) -> np.ndarray:
+    """The class stands out, and the intervals don't show that the model ignores that."""
+    doubtful = (measures["gap"] >= least.doubtful) & (measures["reach"] >= least.moved)
+    return np.asarray(doubtful | rests_on_its_look(measures, least))
+
+
+def near_chance(accuracy: float, classes: int) -> bool:
+    """Whether a balanced accuracy is too low for the model to be said to know the task."""
+    chance = 1 / classes
+    return accuracy < chance + min(0.2 * (1 - chance), 2 * chance)
+
+
+def fails_elsewhere(m: pd.DataFrame) -> pd.Series:
+    """Measured on other sources. Where no class went with one, a fall alone is only a shift."""
+    effects = m[["source_lost", "source_drawn_in"]]
+    sure = effects.where(m[["source_lost_low", "source_drawn_in_low"]].to_numpy() > 0)
+    crossing = effects.min(axis=1) >= 2 * A_REAL_FALL
+    return (sure.max(axis=1) >= A_REAL_FALL) & (m["tied"] | crossing)
+
+
+def decide(m: pd.DataFrame, least: Thresholds) -> pd.DataFrame:
+    """Each class's `verdict` and its `reason`, by the first row that applies."""
+    two = len(m) == 2
+    # Of more classes, the plainest is the others' yardstick, and only mirrors what they have.
+    shortcut = has_shortcut(m, least) & (two | (m["gap"] > m["gap"].min()))
+    crossed = m["source_n_units"] >= FEWEST_CROSSED
+    lasting_trace = ~m["cause"].isin(UNNAMED) & (m["crossed_gap"] >= m["gap"] / 2)
+    settled = crossed & ~(shortcut & lasting_trace)
+    measured, estimated = crossed & fails_elsewhere(m), shortcut & ~settled
+    unknown = m["tpr_clean"] - m["fpr_clean"] < _LEAST_LEAD
+    rows = [
+        (m["fell"], "shortcut", "only_shortcut"),
+        (np.full(len(m), near_chance(m["recall"].mean(), len(m))), "inconclusive", "unknown_class"),
+        (measured, "shortcut", "sources"),
+        ((m["n_units"] < FEWEST_UNITS) | m["gap"].isna(), "inconclusive", "few_images"),
+        (m["failed"] > _MOST_FAILED, "inconclusive", "model_fails"),
+        (estimated & (m[["lost", "drawn_in"]].min(axis=1) >= least.moved), "shortcut", "both"),
+        (estimated & (m["lost"] >= m["drawn_in"]), "shortcut", "depends"),
+        (estimated, "shortcut", "draws_in"),
+        (np.full(len(m), two and (measured | estimated).any()), "shortcut", "other_class"),
+        (unknown, "inconclusive", "unknown_class"),
+        (settled & m["tied"] & (m["source_lost"] >= 2 * A_REAL_FALL), "inconclusive", "undecided"),
+        (settled, "none", "sources"),
+        (is_unsettled(m, least), "inconclusive", "trace_or_content"),
+        (
+            ~m["complete"] & (m["gap"] >= min(least.near, least.far)),
+            "inconclusive",
+            "stopped_early",
+        ),
+    ]
+    conditions, verdicts, reasons = zip(*rows, strict=True)
+    found = {"verdict": np.select(conditions, verdicts, "none")}
+    return pd.DataFrame(found | {"reason": np.select(conditions, reasons, "")}, m.index)

@@ -1,1 +1,0 @@
-"""Grids of the paper's experiments: their cells, their cost, and what they compare."""

@@ -1,0 +1,30 @@
+"""The sets of images that one study has."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Self
+
+from freq_shortcuts.images.image_set import ImageSource
+
+
+@dataclass(frozen=True, eq=False)
+class ImageSets:
+    """The parts are `train`, `test`, `shifted`, `stylised`, and `unplanted` for the plain test set.
+
+    The user's `own` are opened when they are first needed. Those that were `made` come first.
+    """
+
+    own: Mapping[str, Callable[[], ImageSource]] = field(default_factory=dict)
+    made: Mapping[str, ImageSource] = field(default_factory=dict)
+
+    def get(self, part: str) -> ImageSource | None:
+        return self.made.get(part) or (self.own[part]() if part in self.own else None)
+
+    def __getitem__(self, part: str) -> ImageSource:
+        return self.made.get(part) or self.own[part]()
+
+    def some(self, *parts: str) -> dict[str, ImageSource]:
+        return {part: images for part in parts if (images := self.get(part))}
+
+    def having(self, **made: ImageSource) -> Self:
+        return replace(self, made={**self.made, **made})

@@ -1,1 +1,0 @@
-"""From an audit to a model without its shortcuts."""

@@ -1,0 +1,25 @@
+"""The nodes of the pipeline `comparison`."""
+
+from pathlib import Path
+
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.report.comparison_exhibits import (
+    accuracy_grid,
+    comparison_summary,
+    verdict_grid,
+)
+from freq_shortcuts.report.terminal import print_summary, print_table
+from freq_shortcuts.results import Comparison
+
+
+def compare_studies(studies: dict[str, Outcome]) -> Comparison:
+    """The first of the `studies` is the baseline."""
+    return Comparison.of(studies)
+
+
+def announce_comparison(compared: Comparison, page: Path) -> None:
+    """Print the tables, and whether the last model has fixed the first one's shortcuts."""
+    print_table(verdict_grid(compared))
+    print_table(accuracy_grid(compared))
+    print_summary(comparison_summary(compared))
+    print(*compared.caveats(), f"Comparison: {page}", sep="\n")

@@ -1,0 +1,32 @@
+"""How the nodes of `filtering` are joined."""
+
+from kedro.pipeline import Node, Pipeline
+
+from freq_shortcuts.pipelines.filtering import nodes
+
+
+def create_pipeline() -> Pipeline:
+    return Pipeline(
+        [
+            Node(
+                nodes.filter_test_sets,
+                ["classifier", "binding", "images", "params:filtering"],
+                "filtered_sets",
+                name="filter_test_sets",
+            ),
+            Node(
+                nodes.classify_test_sets,
+                ["classifier", "binding", "filtered_sets", "params:compute"],
+                "confusion",
+                name="classify_test_sets",
+            ),
+            Node(
+                nodes.rate_classes,
+                "confusion",
+                ["filtered_rates", "relative_confusion"],
+                name="rate_classes",
+            ),
+        ],
+        namespace="filtering",
+        prefix_datasets_with_namespace=False,
+    )

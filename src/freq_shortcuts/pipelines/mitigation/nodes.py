@@ -1,0 +1,53 @@
+"""The nodes of the pipeline `mitigation`."""
+
+from pathlib import Path
+
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.images.parts import ImageSets
+from freq_shortcuts.models.binding import Binding
+from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.results import Comparison
+from freq_shortcuts.training import balancing, prescribing, treating
+from freq_shortcuts.training.mitigation_settings import MitigationSettings
+from freq_shortcuts.training.settings import TrainingSettings
+
+
+def keep_images_aside(images: ImageSets, audit: AuditSettings, seed: int) -> ImageSets:
+    """Both audits are tested on the same images from other sources."""
+    return balancing.kept_aside(images, audit.source_column, seed)
+
+
+def train_with_remedy(
+    result: Outcome,
+    _report: Path,
+    classifier: Classifier,
+    binding: Binding,
+    images: ImageSets,
+    checkpoint: Path,
+    settings: MitigationSettings,
+    training: TrainingSettings,
+    compute: ComputeSettings,
+    seed: int,
+) -> tuple[Classifier, ImageSets]:
+    """The new model, and the images left to test it on.
+
+    It waits for the first report, which is then there even if nothing needs a remedy.
+    """
+    images, remedy = prescribing.treatment_for(result, images, settings, seed)
+    column = result.about["settings"]["source_column"]
+    how = (settings, training, compute, seed)
+    return treating.train_with_remedy(
+        classifier, binding, images, remedy, checkpoint, column, *how
+    ), images
+
+
+def pair_audits(before: Outcome, after: Outcome, _report: Path) -> dict[str, Outcome]:
+    """It waits for the second report, so that the comparison is printed last."""
+    return {"before": before, "after": after}
+
+
+def deliver_model(classifier: Classifier, compared: Comparison) -> tuple[Classifier, bool]:
+    """The new model, and whether it is rejected for being worse."""
+    return classifier, compared.outcome == "worse"

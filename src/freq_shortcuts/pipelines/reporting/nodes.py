@@ -1,0 +1,37 @@
+"""The nodes of the pipeline `reporting`."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.paper.filtered_sets import FilteredSets
+from freq_shortcuts.report.audit_exhibits import audit_exhibits
+from freq_shortcuts.report.page import Report
+from freq_shortcuts.report.study_exhibits import filtering_exhibits, training_exhibits
+from freq_shortcuts.report.terminal import print_verdicts
+
+
+def compose_report(
+    result: Outcome,
+    study: str,
+    command: str,
+    history: pd.DataFrame,
+    dynamics: pd.DataFrame,
+    sets: FilteredSets | None = None,
+    rates: pd.DataFrame | None = None,
+    deltas: pd.DataFrame | None = None,
+) -> Report:
+    """The page, with the training and any filtered test sets after the audit."""
+    exhibits = [*audit_exhibits(result), *training_exhibits(history, dynamics)]
+    if not result.about.get("pictures", True):  # the command and the study name files too
+        return Report(result, exhibits)
+    if sets is not None and rates is not None and deltas is not None:
+        exhibits += filtering_exhibits(sets, rates, deltas)
+    return Report(result, exhibits, study, command)
+
+
+def announce(result: Outcome, page: Path) -> None:
+    """Print the verdicts, and where the report is."""
+    print_verdicts(result)
+    print(f"Report: {page}")

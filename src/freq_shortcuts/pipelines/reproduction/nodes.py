@@ -1,0 +1,36 @@
+"""The nodes of the pipeline `reproduction`."""
+
+from pathlib import Path
+
+from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.paper.reproduction.examination import Examined
+from freq_shortcuts.paper.reproduction.families import FAMILIES
+from freq_shortcuts.paper.reproduction.settings import ReproductionSettings
+from freq_shortcuts.paper.reproduction.synthetic import SyntheticModel, study_synthetic_models
+from freq_shortcuts.paper.reproduction.weighing import Weighed
+from freq_shortcuts.report.page import Report
+from freq_shortcuts.report.reproduction_exhibits import reproduction_exhibits
+
+
+def examine_models(
+    settings: ReproductionSettings, checkpoints: Path, compute: ComputeSettings, *, part: str
+) -> list[SyntheticModel] | list[Examined]:
+    """The models of one part. There are none if `reproduction.parts` leaves it out."""
+    if part not in settings.parts:
+        return []
+    if part == "synthetic":
+        return study_synthetic_models(settings.synthetic, checkpoints, compute)
+    data = Path(settings.data).expanduser()
+    return FAMILIES[part](data, getattr(settings, part), checkpoints, compute)
+
+
+def compose_reproduction_report(
+    weighed: Weighed, command: str, synthetic: list[SyntheticModel], *families: list[Examined]
+) -> Report:
+    """The claims, and our versions of the paper's figures and tables."""
+    exhibits = reproduction_exhibits(weighed, synthetic, [m for each in families for m in each])
+    return Report(None, exhibits, "the paper's claims", command)
+
+
+def announce_reproduction(page: Path) -> None:
+    print(f"Report: {page}")

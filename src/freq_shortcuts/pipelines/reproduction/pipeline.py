@@ -1,0 +1,42 @@
+"""How the nodes of `reproduction` are joined."""
+
+from functools import partial
+
+from kedro.pipeline import Node, Pipeline
+
+from freq_shortcuts.paper.reproduction.settings import PARTS
+from freq_shortcuts.paper.reproduction.weighing import weigh_claims
+from freq_shortcuts.pipelines.reproduction import nodes
+
+
+def create_pipeline() -> Pipeline:
+    """Each part has its name as a tag, and the last nodes have the tag `claims`."""
+    examined = [f"examined_{part}" for part in PARTS]
+    parts = [
+        Node(
+            partial(nodes.examine_models, part=part),
+            ["params:reproduction", "checkpoints", "params:compute"],
+            f"examined_{part}",
+            name=f"examine_{part}_models",
+            tags=part,
+        )
+        for part in PARTS
+    ]
+    last = [
+        Node(
+            weigh_claims,
+            ["params:reproduction.least_accuracy", *examined],
+            "claims",
+            name="weigh_claims",
+        ),
+        Node(
+            nodes.compose_reproduction_report,
+            ["claims", "command", *examined],
+            "reproduction_report",
+            name="compose_reproduction_report",
+        ),
+        Node(
+            nodes.announce_reproduction, "reproduction_report", None, name="announce_reproduction"
+        ),
+    ]
+    return Pipeline(parts) + Pipeline(last, tags="claims")

@@ -1,0 +1,40 @@
+"""How the nodes of `training` are joined."""
+
+from kedro.pipeline import Node, Pipeline
+
+from freq_shortcuts.pipelines.training import nodes
+
+
+def create_pipeline(with_test_images: bool = True) -> Pipeline:
+    steps = [
+        Node(
+            nodes.train_classifier,
+            [
+                "own_model",
+                "images",
+                "checkpoint",
+                "params:training",
+                "params:compute",
+                "params:seed",
+            ],
+            "classifier",
+            name="train_classifier",
+        ),
+        Node(
+            nodes.list_curves,
+            "classifier",
+            ["training_history", "learning_dynamics"],
+            name="list_curves",
+        ),
+        Node(
+            nodes.match_classes,
+            ["classifier", "images", "params:class_map", "params:predict_among", "params:compute"],
+            "binding",
+            name="match_classes",
+        ),
+    ]
+    return Pipeline(
+        steps if with_test_images else steps[:-1],
+        namespace="training",
+        prefix_datasets_with_namespace=False,
+    )

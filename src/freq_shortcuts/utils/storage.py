@@ -1,0 +1,99 @@
+"""Atomic writes, and the versioned file formats."""
+
+import json
+import os
+import shutil
+import time
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+from torch import Tensor
+
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.version import FORMAT_VERSION, check_format
+
+_ABANDONED_SECONDS = 3600
+_METADATA_KEY = "freq_shortcuts"
+
+
+def remove_abandoned(scratch: Iterable[Path]) -> None:
+    """What a killed run has left. Another run may still be writing to a newer one."""
+    for path in scratch:
+        with suppress(OSError):
+            if time.time() - path.stat().st_mtime > _ABANDONED_SECONDS:
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """A scratch path that replaces `path` if the block ends well."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.partial")
+    try:
+        yield scratch
+        os.replace(scratch, path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def _stamped(kind: str, content: Mapping[str, Any]) -> dict[str, Any]:
+    return {"format": kind, "format_version": FORMAT_VERSION, **content}
+
+
+def _checked(path: Path, kind: str, content: Any) -> dict[str, Any]:
+    if not isinstance(content, dict) or content.pop("format", None) != kind:
+        raise InputError(f"{path} is not a freq_shortcuts {kind} file. Check the path.")
+    check_format(path, content.pop("format_version", None))
+    return content
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    return InputError(f"{path} can't be read ({error}). Check the path, or make the file again.")
+
+
+def write_json(path: Path, kind: str, content: Mapping[str, Any]) -> None:
+    with atomic_file(path) as scratch:
+        scratch.write_text(json.dumps(_stamped(kind, content), indent=1), encoding="utf-8")
+
+
+def read_json(path: Path, kind: str) -> dict[str, Any]:
+    try:
+        content = json.loads(path.read_bytes())
+    except (OSError, ValueError) as error:
+        raise _unreadable(path, error) from None
+    return _checked(path, kind, content)
+
+
+def write_tensors(
+    path: Path, kind: str, tensors: Mapping[str, Tensor], content: Mapping[str, Any] | None = None
+) -> None:
+    """Write a safetensors file whose metadata holds `content` as JSON."""
+    plain = {name: t.detach().cpu().contiguous().clone() for name, t in tensors.items()}
+    metadata = {_METADATA_KEY: json.dumps(_stamped(kind, content or {}))}
+    with atomic_file(path) as scratch:
+        scratch.write_bytes(safetensors.torch.save(plain, metadata))
+
+
+def stored_kind(path: Path) -> str | None:
+    """The kind of one of our safetensors files, and None for any other file."""
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            return json.loads((file.metadata() or {}).get(_METADATA_KEY, "{}")).get("format")
+    except (OSError, safetensors.SafetensorError):
+        return None
+
+
+def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            content = json.loads((file.metadata() or {}).get(_METADATA_KEY, "null"))
+            names = file.keys()
+            tensors = {name: file.get_tensor(name) for name in names}
+    except (OSError, safetensors.SafetensorError) as error:
+        raise _unreadable(path, error) from None
+    return tensors, _checked(path, kind, content)

@@ -1,0 +1,27 @@
+"""The release, and the version of the files that it writes."""
+
+import importlib.metadata
+import platform
+from pathlib import Path
+
+from freq_shortcuts.utils.errors import InputError
+
+VERSION = "0.3.0"
+FORMAT_VERSION = 3
+_PACKAGES = ("torch", "torchvision", "timm", "numpy", "pandas", "optuna", "kedro", "mlflow")
+
+
+def versions() -> dict[str, str]:
+    found = {"freq_shortcuts": VERSION, "python": platform.python_version()}
+    for name in _PACKAGES:
+        for distribution in importlib.metadata.distributions(name=name):
+            found.setdefault(name, distribution.version)
+    return found
+
+
+def check_format(path: Path, version: object) -> None:
+    if version not in range(1, FORMAT_VERSION + 1):
+        raise InputError(
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
+            "Upgrade freq_shortcuts."
+        )

@@ -1,0 +1,84 @@
+"""kedro-viz and the MLflow UI on the default run, as a browser shows them."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from selenium.webdriver.support.ui import WebDriverWait
+
+from tests.project import Project
+from tests.test_browser import browser, sized  # noqa: F401
+
+pytestmark = pytest.mark.slow
+FIVE = {"Data Synthesis", "Training", "Filtering", "Shortcut Analysis", "Reporting"}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    project = Project(tmp_path_factory.mktemp("demo") / "project")
+    project.run()
+    return project
+
+
+@contextlib.contextmanager
+def served(folder, program, *arguments):
+    """The address of a server of our own on loopback."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [Path(sys.executable).with_name(program), *arguments, "--port", str(port)]
+    with subprocess.Popen(command, cwd=folder, start_new_session=True) as server:
+        try:
+            while server.poll() is None:
+                with socket.socket() as client:
+                    if not client.connect_ex(("127.0.0.1", port)):
+                        break
+                time.sleep(0.5)
+            yield f"http://127.0.0.1:{port}"
+        finally:
+            os.killpg(server.pid, signal.SIGKILL)
+
+
+def texts(browser, selector):  # noqa: F811
+    script = "return [...document.querySelectorAll(arguments[0])].map(e => e.textContent)"
+    return WebDriverWait(browser, 90).until(lambda b: b.execute_script(script, selector))
+
+
+def shows(browser, *words):  # noqa: F811
+    def there(_):
+        page = browser.find_element("tag name", "body").text
+        return all(word in page for word in words)
+
+    return WebDriverWait(browser, 90).until(there)
+
+
+def test_kedro_viz_shows_five_boxes_the_layers_and_pictures(demo, browser):  # noqa: F811
+    sized(browser, 1500, 1000)
+    with served(demo.root, "kedro", "viz", "run", "--no-browser") as address:
+        browser.get(address)
+        boxes = texts(browser, ".pipeline-node--modularPipeline text")
+        assert {box.replace("_", " ").title() for box in boxes} == FIVE
+        assert {"raw", "models", "feature", "reporting"} <= set(
+            texts(browser, ".pipeline-layer-name")
+        )
+        browser.get(f"{address}/?sn=report")
+        assert texts(browser, "img.pipeline-metadata__plot-image")
+
+
+def test_mlflow_shows_the_headline_the_table_and_the_trials(demo, browser):  # noqa: F811
+    sized(browser, 1500, 1000)
+    (run,), children = demo.runs(), demo.runs(children=True)
+    with served(demo.root, "mlflow", "ui", "--workers", "1") as address:
+        page = f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
+        browser.get(page)
+        assert shows(browser, run.data.tags["headline"], "expected_accuracy", "Drawn in", "C3")
+        browser.get(f"{page}/artifacts/verdicts.json")
+        assert shows(browser, "sentence", "C0")
+        browser.get(page.replace(run.info.run_id, children[0].info.run_id))
+        assert shows(browser, children[0].info.run_name, "false_alarms", run.info.run_name)
