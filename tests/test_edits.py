@@ -126,3 +126,12 @@ def test_blocks_carry_jpegs_grid_both_ways_and_leave_other_groups_alone():
     assert grid(Blocks.fitted(FIRST, coarse[0])(FRESH)) > 1.4
     assert grid(Blocks.fitted(coarse[0], FIRST)(coarse[1])) < grid(coarse[1]) - 0.2
     assert torch.equal(Blocks.fitted(FIRST, soft(SECOND))(FRESH), FRESH)
+
+
+def test_stripes_of_colour_alone_are_taken_off():
+    plain = scenes(1, 80)[0]
+    wave = torch.cos(2 * torch.pi * (9 * torch.arange(32)[:, None] + 5 * torch.arange(32)) / 32)
+    signs = torch.tensor([1.0, -1.0]).repeat(20)[:, None, None, None]
+    own = plain[:40] + 0.05 * signs * torch.tensor([1.0, 0, -1])[:, None, None] * wave
+    left = Peaks.fitted(own, plain[40:])(own) - plain[:40]
+    assert left.std() < 0.2 * (own - plain[:40]).std()

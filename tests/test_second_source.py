@@ -107,7 +107,8 @@ def test_a_failure_on_a_source_that_no_class_went_with_is_a_shift():
 
 def test_the_report_asks_for_the_smallest_thing_that_would_settle_it():
     steps = audit_summary(audit(by_source, *cells((50, 0, 0, 50))[:2])).steps
-    assert any("about 10 images of `left` from where `right` was photographed" in s for s in steps)
+    asked = "about 10 images of `right` from where `left` was photographed, and 10 of `left` from"
+    assert any(asked in step for step in steps)
 
 
 def test_the_proof_has_one_word_for_each_case(before, after):

@@ -13,7 +13,7 @@ from freq_shortcuts.auditing.gaps import Gaps
 from freq_shortcuts.auditing.observing import find_cues, taken, trials_of, try_edits
 from freq_shortcuts.auditing.planning import Plan, split_images
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.auditing.verdicts.measures import class_measures
+from freq_shortcuts.auditing.verdicts.measures import OTHER_SOURCE, edit_effects
 from freq_shortcuts.auditing.verdicts.rule import A_REAL_FALL
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.edits.cues import Cue
@@ -139,9 +139,11 @@ def _reliance(
     evidence: Evidence,
     seed: int,
 ) -> dict[int, Tensor]:
-    """For the classes that may get a shortcut."""
-    measures, gaps = class_measures(observations).set_index("label"), evidence.gaps
-    likely = measures[(measures["gap"] >= _WORTH_IT) & (measures["lost"] >= A_REAL_FALL)]
+    """For the classes that may get a shortcut, by the edit that each loses most to."""
+    effects, gaps = edit_effects(observations[observations["edit"] != OTHER_SOURCE]), evidence.gaps
+    most = effects.sort_values("lost", ascending=False, kind="stable").drop_duplicates("label")
+    most = most.set_index("label").join(gaps.table["gap"])
+    likely = most[(most["gap"] >= _WORTH_IT) & (most["lost"] >= A_REAL_FALL)]
     edits = likely.nlargest(_MOST_FOLLOWED_UP, "gap")["edit"]
     assert audited.logits is not None
     answers = audited.logits.argmax(1)

@@ -49,8 +49,9 @@ class Gaps(Record):
 
     def apart(self, label: int) -> list[int]:
         """The classes that are no yardstick for this one, since they stand out themselves."""
-        others = self.table["gap"].drop(label).nlargest(int(_MOST_OTHERS * (len(self.table) - 1)))
-        return others.index[others >= STANDS_FAR_OUT].tolist()
+        others = self.table[self.table["gap"] >= STANDS_FAR_OUT].drop(label, errors="ignore")
+        most = int(_MOST_OTHERS * (len(self.table) - 1))
+        return (others["gap"] + others["tone_gap"]).nlargest(most).index.tolist()
 
 
 def measure_gaps(images: ImageSet, seed: int, crossed: Tensor | None = None) -> Gaps:

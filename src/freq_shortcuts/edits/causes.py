@@ -96,13 +96,13 @@ def difference(
     top, left = (max(0, side - _WINDOW) // 32 * 16 for side in own.shape[2:])  # on JPEG's grid
     first, second = (x[..., top : top + _WINDOW, left : left + _WINDOW] for x in (own, others))
     fine = best_named_edit(first, second, signatures.detail, OF_DETAIL, scale, pair)
-    if fine.explained >= _SURE:
-        return _named(fine)
+    best = fine
     if gaps["tone_gap"] >= _SOME_TONE:
         small = [avg_pool2d(x, max(1, min(x.shape[2:]) // _WINDOW)) for x in (own, others)]
         tone = best_named_edit(small[0], small[1], _tone_and_detail, OF_TONE, 1.0, pair)
-        if tone.explained >= _SURE:
-            return _named(tone)
+        best = max(fine, tone, key=lambda edit: edit.explained)
+    if best.explained >= _SURE:
+        return _named(best)
     if overlay := _overlay(own, others, "marks" in leading, "peaks" in leading):
         return overlay
     if leading & {"peaks", "marks"} and (pattern := _pattern(own, others)):

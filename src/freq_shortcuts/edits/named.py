@@ -41,7 +41,7 @@ OF_TONE: Doses = {
     "vignette": ("corners that are darker by about {:.0%}", (0.3, 0.45, 0.6, 0.75, 0.95)),
     "frame": ("a black frame of about {:.0%} of the side", (0.03, 0.06, 0.1, 0.15)),
 }
-_PIXELS_TRIED, _FEWEST_TRIED, _MOST_TRIED, _FINALISTS = 2**15, 6, 24, 3
+_PIXELS_TRIED, _FEWEST_TRIED, _MOST_TRIED = 2**15, 6, 24
 _LEAST_SHARE = 0.5  # of a side's images, for the trace to be that side's
 _SURELY_LACKING = 0.85  # of the squared distance, for all other classes to be said to have a trace
 _LEAST_SPREAD = 0.03  # or a background that never varies would make any change of it enormous
@@ -122,8 +122,7 @@ def best_named_edit(
     def best_of_a_side(has: bool) -> tuple[float, NamedEdit]:
         kinds = sorted(((trace, has) for trace in doses), key=lambda kind: -best(kind, 3)[0])
         causes = list(dict.fromkeys(TRACES[trace].cause for trace, _ in kinds))
-        firsts = [next(k for k in kinds if TRACES[k[0]].cause == cause) for cause in causes[:2]]
-        finalists = dict.fromkeys([*kinds[: _FINALISTS - (not has)], *firsts])
+        finalists = [kind for kind in kinds if TRACES[kind[0]].cause in causes[:2]]
         return max((best(kind, 1) for kind in finalists), key=lambda found: found[0])
 
     worth, edit = best_of_a_side(True)

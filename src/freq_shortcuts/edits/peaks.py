@@ -1,6 +1,7 @@
 """Narrow parts of the spectrum: single frequencies, small patches, thin rings and lines."""
 
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Self
 
 import torch
@@ -8,6 +9,7 @@ from torch import Tensor
 
 from freq_shortcuts.edits.edit import ROUNDING, Edit, noise_like, t_statistic
 from freq_shortcuts.edits.filters import blurred, spectrum
+from freq_shortcuts.spectrum.cosines import opponent
 
 _REACH = 3  # of the neighbourhood that a frequency is set against
 _SURE, _SURE_TOGETHER, _LEANING = 4.0, 5.5, 1.0  # values of t
@@ -37,9 +39,10 @@ def standing_out(t: Tensor) -> Tensor:
 
 @dataclass(frozen=True, eq=False)
 class Peaks(Edit):
-    """At each frequency `[H, W]` of the brightness: the share to `cut`, and noise to be `added`.
+    """At each frequency `[C, H, W]`: the share to `cut`, and the noise to be `added`.
 
-    What has the same phase in every image is a `fixed` picture, and no noise.
+    The planes are the brightness and the opponent colours. What has the same phase in every image
+    is a `fixed` picture, and no noise.
     """
 
     cut: Tensor
@@ -48,19 +51,24 @@ class Peaks(Edit):
 
     @classmethod
     def fitted(cls, source: Tensor, target: Tensor) -> Self:
-        t = t_statistic(prominence(source), prominence(target))
-        chosen, spectra = standing_out(t), [spectrum(x.mean(1)) for x in (source, target)]
-        start, end = (each.mean(0) for each in spectra)
-        before, after = ((each - each.mean(0)).abs().mean(0) + ROUNDING**0.5 for each in spectra)
-        cut = (1 - after / before).clamp(min=0) * (chosen & (t < 0))
-        added = (after**2 - before**2).clamp(min=0).sqrt() * (chosen & (t > 0))
-        fixed = torch.fft.ifft2((end - (1 - cut) * start) * chosen, norm="ortho").real
-        return cls(cut, added, fixed)
+        planes = zip(opponent(source).split(1, 1), opponent(target).split(1, 1), strict=True)
+        return cls(*map(torch.stack, zip(*starmap(_of_a_plane, planes), strict=True)))
 
     def __call__(self, images: Tensor) -> Tensor:
         if not (self.cut.any() or self.fixed.any()):
             return images
-        grey = images.mean(1, keepdim=True)
-        phases = torch.fft.fft2(noise_like(grey)).sgn()
-        change = self.added.to(images) * phases - self.cut.to(images) * spectrum(grey)
-        return images + torch.fft.ifft2(change, norm="ortho").real + self.fixed.to(images)
+        planes = opponent(images)
+        phases = torch.fft.fft2(noise_like(images)).sgn()
+        change = self.added.to(images) * phases - self.cut.to(images) * spectrum(planes)
+        change = torch.fft.ifft2(change, norm="ortho").real + self.fixed.to(images)
+        return images + opponent(change, back=True)
+
+
+def _of_a_plane(source: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    t = t_statistic(prominence(source), prominence(target))
+    chosen, spectra = standing_out(t), [spectrum(x[:, 0]) for x in (source, target)]
+    start, end = (each.mean(0) for each in spectra)
+    before, after = ((each - each.mean(0)).abs().mean(0) + ROUNDING**0.5 for each in spectra)
+    cut = (1 - after / before).clamp(min=0) * (chosen & (t < 0))
+    added = (after**2 - before**2).clamp(min=0).sqrt() * (chosen & (t > 0))
+    return cut, added, torch.fft.ifft2((end - (1 - cut) * start) * chosen, norm="ortho").real

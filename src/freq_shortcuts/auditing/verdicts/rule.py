@@ -67,7 +67,8 @@ def decide(m: pd.DataFrame, least: Thresholds) -> pd.DataFrame:
     """Each class's `verdict` and its `reason`, by the first row that applies."""
     two = len(m) == 2
     # Of more classes, the plainest is the others' yardstick, and only mirrors what they have.
-    shortcut = has_shortcut(m, least) & (two | (m["gap"] > m["gap"].min()))
+    apart = m["gap"] + m["tone_gap"]
+    shortcut = has_shortcut(m, least) & (two | (apart > apart.min()))
     crossed = m["source_n_units"] >= FEWEST_CROSSED
     lasting_trace = ~m["cause"].isin(UNNAMED) & (m["crossed_gap"] >= m["gap"] / 2)
     settled = crossed & ~(shortcut & lasting_trace)
