@@ -15,8 +15,8 @@ from tests.known import write_folders
 
 
 def after_the_classes(output):
-    """Every run first prints the classes that it has found, and a slow one that it is starting."""
-    return re.sub(r"\A(Found \d+ images of \d+ classes .*\n|Starting\n)*", "", output)
+    """Every run first prints the classes that it has found."""
+    return re.sub(r"\A(Found \d+ images of \d+ classes .*\n)*", "", output)
 
 
 @pytest.fixture(scope="module")
@@ -68,14 +68,12 @@ def test_one_clear_error_before_any_long_work(project, inputs, params, message):
     ("arguments", "message"),
     [
         (["--pipeline", "shortcut-analysis"], "Did you mean 'shortcut_analysis'?"),
-        (["--pipeline", "grid_report"], "No grid is declared"),
         (["--runner", "ParallelRunner"], "set compute.cluster"),
         (["--pipeline", "training", "--params", "model=x"], "nothing to make"),
         (["--env", "nowhere"], "Check --env"),
-        (["--env", "paper", "--params", "seed=3"], "The grid sets seed"),
-        (["--env", "paper", "--params", "images=x"], "grid.image_sets"),
-        (["--env", "paper", "--params", "grid.only=syn_b9"], "only names syn_b9"),
-        (["--env", "paper", "--params", "grid.only=imagenet10"], "grid.image_sets.imagenet10"),
+        (["--env", "paper", "--params", "seed=3"], "reproduction.seeds"),
+        (["--env", "paper", "--params", "images=x"], "reproduction.data for"),
+        (["--env", "paper"], "lacks data/01_raw/imagenet/train"),
     ],
 )
 def test_mistaken_flags(project, arguments, message):

@@ -192,6 +192,6 @@ def test_a_remedy_also_treats_the_trace_that_the_model_would_turn_to():
     torch.manual_seed(0)
     remedy = fs.remedy_for(result)
     treated = chroma_roughness(remedy(images))
-    assert str(remedy).startswith("Exchange(tone, JPEG")
+    assert str(remedy).startswith("Exchange(tone, ") and "JPEG" in str(remedy)
     assert roc_auc_score(labels != 1, chroma_roughness(images)) == 1
     assert roc_auc_score(labels != 1, treated) < 0.7

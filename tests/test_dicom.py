@@ -112,5 +112,5 @@ def test_the_same_scans_give_the_same_findings_in_every_format(tmp_path):
     assert list(first.verdicts["verdict"]) == ["shortcut"] * 2
     for other in others:
         pd.testing.assert_frame_equal(other.findings, first.findings, atol=1e-4)
-    columns = ["class", "kind", "cause", "confirmed", "used"]
+    columns = ["class", "edit", "lost", "drawn_in"]
     pd.testing.assert_frame_equal(direct.findings[columns], first.findings[columns], atol=0.06)

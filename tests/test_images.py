@@ -3,12 +3,12 @@ import warnings
 import numpy as np
 import pytest
 import torch
-from freq_shortcuts.cues.marks import find_marks
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
 import freq_shortcuts as fs
+from freq_shortcuts.edits.causes import narrow_frequencies
 from freq_shortcuts.images import stores
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.decoding import in_8_bits, read_picture
@@ -113,7 +113,7 @@ def test_pictures_in_other_formats_are_not_passed_over(tmp_path):
 def test_bad_arguments_raise_input_errors():
     with pytest.raises(fs.InputError, match="one value a channel"):
         fs.Preprocessing(size=8, mean=(0, 0, 0), std=(1,))
-    with pytest.raises(fs.InputError, match="images is a str"):
+    with pytest.raises(fs.InputError, match="'folder' does not exist"):
         fs.adcs("folder", None)
 
 
@@ -148,8 +148,8 @@ def test_class_names_cannot_lead_out_of_a_folder(tmp_path):
 def test_a_plant_is_a_mark_and_plain_pictures_have_none(kind):
     plant, grid = Plant(class_name="disc", kind=kind, strength=6), frequency_grid(32, 32)
     images = plant_shortcuts(shape_images(50), [plant])
-    marks = find_marks(ClassSample.draw(images, 1, 0), 0)
-    found, planted = torch.stack([mark.cue.mask for mark in marks]).any(0), plant.frequencies(grid)
+    found = narrow_frequencies(*ClassSample.draw(images, 1, 0).tensors())
+    planted = plant.frequencies(grid)
     assert (found & planted).sum() >= 0.6 * planted.sum()
     noise = ImageSet.of(torch.rand(100, 3, 32, 32, generator=seeded()), [0, 1] * 50)
-    assert not find_marks(ClassSample.draw(noise, 1, 0), 0)
+    assert not narrow_frequencies(*ClassSample.draw(noise, 1, 0).tensors()).any()

@@ -18,7 +18,7 @@ from tests.test_traces import CASES, NAMES, blurred, in_8_bits
 
 @pytest.mark.parametrize("name", ["jpeg", "blur", "contrast", "label", "bar", "unnamed"])
 def test_a_trace_is_named_and_laid_at_its_own_class(name):
-    (edit, _, cause, _), (images, labels) = CASES[name], scenes(4, 50)
+    (edit, _, cause), (images, labels) = CASES[name], scenes(4, 50)
     images[labels == 0] = edit(images[labels == 0])
     verdicts = fs.inspect(in_8_bits(images), labels).verdicts
     assert verdicts["cause"].tolist() == [cause, "", "", ""]
@@ -107,7 +107,7 @@ def test_the_carriers_are_picked_out_and_the_column_behind_them_is_named(tmp_pat
     numbers = found.images["file"].str.extract(r"secret(\d+)")[0].astype(int)
     assert roc_auc_score(numbers < 30, found.images["strength"]) == 1
     assert found.verdicts["sentence"][0].endswith(
-        "The column `<i>scanner</i>` goes with the class and with this cue: it is `=old` for 60% "
+        "The column `<i>scanner</i>` goes with the class and with this look: it is `=old` for 60% "
         "of `cat`, and for 0% of the other images."
     )
     assert "ward" not in found.verdicts["sentence"][0]
@@ -135,4 +135,4 @@ def test_two_hospitals_are_confounded_and_the_site_is_named(real_data):
     images = fs.open_images(real_data / "chest_xrays" / "images.csv", classes=["covid", "normal"])
     verdicts = fs.inspect(images).verdicts
     assert set(verdicts["verdict"]) == {"confounded"}
-    assert "The column `site` goes with the class and with this cue" in verdicts["sentence"][0]
+    assert "The column `site` goes with the class and with this look" in verdicts["sentence"][0]

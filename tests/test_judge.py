@@ -79,7 +79,7 @@ TIED = FAR | {"look": (1, 1), "tied": True}
         ({"fell": True}, "shortcut", "only_shortcut"),
         # A second source settles it either way.
         (TIED | {"source": (0, 0)}, "none", "sources"),
-        (TIED | {"source": (0.35, 0), "recall": 0.75, "n": 20}, "inconclusive", "undecided"),
+        (TIED | {"source": (0.3, 0), "recall": 0.8, "n": 20}, "inconclusive", "undecided"),
         ({"tied": True, "source": (0.6, 0)}, "shortcut", "sources"),
         ({"tied": False, "source": (0.6, 0)}, "none", "sources"),  # a shift
         (TIED | {"source": (0, 0), "cause": "jpeg", "crossed_gap": 8}, "shortcut", "both"),

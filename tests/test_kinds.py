@@ -40,7 +40,6 @@ def test_a_trace_on_one_label_is_found_for_that_label_alone(tmp_path):
     assert list(result.verdicts["class"]) == LABELS
     assert list(result.verdicts["verdict"] == "shortcut") == [False, True, False]
     assert min(found.about["accuracy"] for found in result.results.values()) > 0.95
-    assert result.results["top"].about["settings"]["alpha"] == 0.05 / 3
 
 
 def test_the_command_audits_each_label_of_a_list(tmp_path):

@@ -35,6 +35,7 @@ COMMANDS = {
     "compare": f"compare {Path(__file__).parent}/released/format_2/blur "
     f"{Path(__file__).parent}/released/format_2/label",
 }
+STATUSES = {"mitigate": 4, "compare": 4}  # nothing is proven on these few images
 
 
 def colours():
@@ -64,7 +65,7 @@ def files(*folders):
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_foreign_file_under_any_name_that_we_write_is_left_alone(command):
     given = [*COMMANDS[command].split(), "--out", "out"]
-    assert (ran := invoke(*given)).exit_code == 0, ran.output
+    assert (ran := invoke(*given)).exit_code == STATUSES.get(command, 0), ran.output
     out, work = list(files("out")), list(files(".freq_shortcuts"))
     work = [path for path in work if ".locks" not in path.parts]  # these are empty, and stay so
     ours = files("out", ".freq_shortcuts")
@@ -103,7 +104,7 @@ def test_a_mitigation_replaces_its_earlier_weights_but_never_its_input():
     before = weights.read_bytes()
     ran = invoke(*MITIGATE.split(), "--out", "out", "--weights", str(weights))
     assert "is an input of this run" in ran.output and weights.read_bytes() == before
-    assert invoke(*MITIGATE.split(), "--out", "out").exit_code == 0
+    assert invoke(*MITIGATE.split(), "--out", "out").exit_code == 4
     assert safetensors.torch.load_file(weights).keys() == colours().state_dict().keys()
 
 
@@ -113,7 +114,7 @@ def test_training_on_some_of_a_models_classes_is_refused(tmp_path):
     ran = invoke(*given, "--weights", "w.pt", "--class-map", "order")
     assert ran.exit_code == 1 and "--only-these-classes" in ran.output
     task = small_net(classes=4), torch.rand(8, 3, 16, 16), [0, 1] * 4
-    options = {"remedy": fs.Drop(torch.zeros(1, 16, 16, dtype=torch.bool)), "class_map": [0, 1]}
+    options = {"remedy": fs.Swap(torch.zeros(1, 16, 16, dtype=torch.bool)), "class_map": [0, 1]}
     with pytest.raises(fs.InputError, match="4 outputs, and the images only 2 classes"):
         fs.refit(*task, **options)
     assert fs.refit(*task, **options, only_these_classes=True)(task[1]).shape == (8, 4)
@@ -195,7 +196,7 @@ def test_no_identifier_is_in_a_result_without_pictures_or_in_its_mlflow_run(comm
         table = pd.read_csv("more/secret.csv").assign(split="train")
         table.to_csv("more/secret.csv", index=False)
         given += ["--train-images", "more/secret.csv", "--set", "audit.stop_near_chance=false"]
-    assert (ran := invoke(*given)).exit_code == 0, ran.output
+    assert (ran := invoke(*given)).exit_code == STATUSES.get(command, 0), ran.output
     assert "site" in Path("out/columns.csv").read_text()
     with closing(sqlite3.connect("mlflow.db")) as store:
         rows = "".join(line for line in store.iterdump() if line.startswith("INSERT"))

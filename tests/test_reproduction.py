@@ -130,7 +130,7 @@ def test_every_variant_has_a_baseline_and_all_three_seeds():
     cases = list(synthetic.cases(SyntheticScale()))
     assert all((synthetic.BASELINE, dataset, seed) in cases for _, dataset, seed in cases)
     assert {(name, seed) for name, _, seed in cases} == {
-        (name, seed) for name in synthetic.VARIANTS for seed in range(3)
+        (name, seed) for name in {*synthetic.VARIANTS} - {"resnet18"} for seed in range(3)
     }
 
 

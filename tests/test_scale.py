@@ -92,6 +92,7 @@ def test_an_audit_never_holds_all_of_a_large_class(monkeypatch):
 
     monkeypatch.setattr(ImageSet, "inputs", watched)
     monkeypatch.setattr("freq_shortcuts.images.image_set._VALUES_A_BATCH", 50 * 16 * 16)
+    monkeypatch.setattr("freq_shortcuts.auditing.gaps._PIXELS_AT_ONCE", 50 * 16 * 16)
     result = fs.audit(model, images, labels, method="gradient", images_per_class=600, device="cpu")
     assert max(sizes) <= 200 and result.about["images"] == 1800
     assert result.verdicts["verdict"].tolist() == ["shortcut", "none", "none"]

@@ -221,6 +221,8 @@ inspection_report:
 
 split_images: *in_memory
 mitigated_classifier: *in_memory
+retest_images: *in_memory
+proof: *in_memory
 "after.{step}": *in_memory
 
 mitigation_checkpoint:

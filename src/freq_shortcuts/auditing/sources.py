@@ -133,7 +133,7 @@ def by_source(
     sampled = table[: len(audited)]
     shares = pd.crosstab(sampled["truth"], sampled["source"], normalize="index")
     usual, tied = _usual(table, shares.reindex(columns=table["source"].unique(), fill_value=0))
-    table = table.join(usual.stack().rename("usual"), on=["truth", "source"])
+    table = table.join(pd.Series(usual.stack(), name="usual"), on=["truth", "source"])
     crossed, count = torch.tensor(~table["usual"].to_numpy()), len(shares)
     few = sample_each_class(2 * images.labels + crossed, _MOST_FOR_A_GAP, seed)
     gaps = measure_gaps(images.subset(few), seed, crossed[few]).table

@@ -103,7 +103,7 @@ def difference(
         best = max(fine, tone, key=lambda edit: edit.explained)
     if best.explained >= _SURE:
         return _named(best)
-    if overlay := _overlay(own, others, "marks" in leading, "peaks" in leading):
+    if overlay := _overlay(own, others, gaps["marks"] / widest, "peaks" in leading):
         return overlay
     if leading & {"peaks", "marks"} and (pattern := _pattern(own, others)):
         return pattern
@@ -121,8 +121,11 @@ def _named(edit: NamedEdit) -> Difference:
     return Difference(edit.cause, f"{'show' if edit.has else 'lack'} {what}, unlike", named=edit)
 
 
-def _overlay(own: Tensor, others: Tensor, thin: bool, regular: bool) -> Difference | None:
-    """A label is `thin` lines, and a frame is at the edge. A `regular` pattern lies all over."""
+def _overlay(own: Tensor, others: Tensor, thin: float, regular: bool) -> Difference | None:
+    """A frame is at the edge, a label is `thin` lines, and a `regular` pattern lies all over.
+
+    `thin` is the gap in marks over the widest. A small label needs less of it than a large one.
+    """
     region = (Marks.fitted(own, others).gain != 1)[0]
     middle = from_the_middle(*region.shape) < 0.7
     edges = torch.stack(
@@ -132,7 +135,9 @@ def _overlay(own: Tensor, others: Tensor, thin: bool, regular: bool) -> Differen
     if region.sum() < 2 or region[middle].float().mean() > 0.4:
         return None
     places = region.nonzero() / torch.tensor(region.shape)
-    if not (framed or thin and (not regular or places.std(0).min() < _LOCAL)):
+    narrow = places.std(0) < _LOCAL
+    label = thin >= _LEADING / (1 + narrow.all()) and (not regular or narrow.any())
+    if not (framed or label):
         return None
     down, across = places.mean(0)
     place = ("top", "middle", "bottom")[int(3 * down)], ("left", "centre", "right")[int(3 * across)]

@@ -40,6 +40,11 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
         raise InputError("Give --pipeline comparison and compare=[STUDY,STUDY] together.")
     if parameters.out and "inspection" in names and len(names) > 1:
         raise InputError("out takes one report. Run the pipeline inspection apart, with its own.")
+    if "reproduction" in names and (parameters.own_images or parameters.model or parameters.seed):
+        raise InputError(
+            "The reproduction trains its own models. Leave out images, model and seed, and set "
+            "reproduction.data for its images and reproduction.seeds for its seeds."
+        )
     idle = {
         "data_synthesis": parameters.own_images and not parameters.planting.plants,
         "training": parameters.model,

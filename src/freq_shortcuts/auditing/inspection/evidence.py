@@ -49,7 +49,7 @@ class Evidence:
             found = window.table
             widest = (each[list(SIGNATURES)].max(axis=1) for each in (found, table))
             wider = found["signature"].isin(_OF_THE_WINDOW) & (next(widest) > next(widest))
-            table.loc[wider, _OF_THE_WINDOW] = found[_OF_THE_WINDOW]
+            table.update(found.loc[wider, _OF_THE_WINDOW])
             table = combined(table)
             strengths |= {label: window.strengths[label] for label in table.index[wider]}
             only = replace(window, table=found.assign(gap=table["gap"].where(wider)))

@@ -34,9 +34,10 @@ def weigh_claims(
     rows = [(m.dataset, f"{m.variant}, seed {m.seed}", m.accuracy) for m in synthetic]
     rows += [(m.family, m.name, m.accuracy) for m in natural]
     models = pd.DataFrame(rows, columns=["images", "model", "accuracy"])
+    given = bool(synthetic), bool(natural)
     synthetic = [model for model in synthetic if model.accuracy >= least_accuracy]
     natural = [model for model in natural if model.accuracy >= least_accuracy]
-    if not (synthetic or natural):
+    if given != (bool(synthetic), bool(natural)):
         raise InputError(
             f"Too few models reach an accuracy of {least_accuracy}. Train for more epochs, or "
             "lower reproduction.least_accuracy."

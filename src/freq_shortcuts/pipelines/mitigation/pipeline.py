@@ -41,19 +41,21 @@ def create_pipeline() -> Pipeline:
                     "params:compute",
                     "params:seed",
                 ],
-                ["mitigated_classifier", "after.images"],
+                ["mitigated_classifier", "retest_images"],
                 name="train_with_remedy",
             ),
             Pipeline(
                 second,
                 namespace="after",
                 inputs=shared
-                | {"classifier": "mitigated_classifier", "first_result": "audit_result"},
+                | {"classifier": "mitigated_classifier", "images": "retest_images"}
+                | {"first_result": "audit_result"},
+                outputs={"comparison": "proof"},
                 parameters={name for name in second.inputs() if name.startswith("params:")},
             ),
             Node(
                 nodes.deliver_model,
-                ["mitigated_classifier", "after.comparison"],
+                ["mitigated_classifier", "proof"],
                 "new_model",
                 name="deliver_model",
             ),
