@@ -82,7 +82,8 @@ def test_a_rerun_resumes_from_stored_work_until_the_code_changes(project, own, m
 
 def test_the_fingerprint_of_the_code_follows_its_files(tmp_path, monkeypatch):
     monkeypatch.setattr(fingerprints, "_PACKAGE", tmp_path)
-    (file := tmp_path / "step.py").write_text("x = 1")
+    (tmp_path / "auditing").mkdir()
+    (file := tmp_path / "auditing" / "step.py").write_text("x = 1")
     first = fingerprints.source_fingerprint.__wrapped__()
     (tmp_path / "report").mkdir()
     for name in ("audit.html", "page.py"):
@@ -97,7 +98,10 @@ def test_to_nodes_stops_there_and_a_later_run_goes_on(project, own):
     made = {path.stem for path in project.root.glob("data/07_model_output/s/[!.]*")}
     assert made == {"evidence", "observations"} and not project.report("s").exists()
     assert "Clean accuracy:" not in project.run(
-        "shortcut_analysis", own, "--from-nodes", "tune_thresholds,compute_adcs,search_dfms"
+        "shortcut_analysis",
+        own,
+        "--from-nodes",
+        "list_curves,tune_thresholds,compute_adcs,search_dfms",
     )
     assert fs.load(project.report("s")).verdicts["verdict"][0] == "shortcut"
 

@@ -81,7 +81,7 @@ def test_the_trained_model_is_an_mlflow_model(demo, monkeypatch):
 def test_the_notebook_on_a_finished_study_runs(demo):
     shown, verdicts = run_notebook("finished_study", demo.root), fs.load(demo.report()).verdicts
     assert all(f"{name}" in shown for name in (*verdicts["class"], *verdicts["verdict"], "B13"))
-    assert shown.count("image/png") >= 2 and str(demo.report() / "report.html") in shown
+    assert shown.count("image/png") >= 2 and "08_reporting/demo/report.html" in shown
     assert (
         f"{verdicts['severity'].max():.2f}"[:3] in shown and "'output_type': 'error'" not in shown
     )
@@ -165,10 +165,11 @@ def test_every_dataset_is_stored_with_a_layer_and_a_preview_of_its_content(demo)
     for name, dataset in datasets.items():
         assert dataset.exists() and dataset.metadata["kedro-viz"]["layer"], name
         kind, preview = inspect.signature(dataset.preview).return_annotation, dataset.preview()
-        if kind.__name__ == "ImagePreview":
+        kind = getattr(kind, "__name__", kind)
+        if kind == "ImagePreview":
             picture = np.asarray(Image.open(io.BytesIO(base64.b64decode(preview))))
             assert min(picture.shape[:2]) >= 96 and picture.std() > 5, name
-        elif kind.__name__ == "TablePreview":
+        elif kind == "TablePreview":
             assert {len(row) for row in preview["data"]} <= {len(preview["columns"])}, name
             assert preview["data"] or name == "differences", name
     pictures = ("adcs", "dfms", "images", "audited_images", "report")
