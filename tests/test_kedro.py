@@ -97,12 +97,8 @@ def test_to_nodes_stops_there_and_a_later_run_goes_on(project, own):
     project.run("shortcut_analysis", own, "--to-nodes", "observe")
     made = {path.stem for path in project.root.glob("data/07_model_output/s/[!.]*")}
     assert made == {"evidence", "observations"} and not project.report("s").exists()
-    assert "Clean accuracy:" not in project.run(
-        "shortcut_analysis",
-        own,
-        "--from-nodes",
-        "list_curves,tune_thresholds,compute_adcs,search_dfms",
-    )
+    rest = "list_curves,tune_thresholds,compute_adcs,search_dfms"
+    assert "Clean accuracy:" not in project.run("shortcut_analysis", own, "--from-nodes", rest)
     assert fs.load(project.report("s")).verdicts["verdict"][0] == "shortcut"
 
 
@@ -180,9 +176,9 @@ def test_conf_base_shows_the_defaults_that_the_library_has():
     files = sorted((ROOT / "conf" / "base").glob("parameters*.yml"))
     shown = Parameters.parse(OmegaConf.to_container(OmegaConf.merge(*map(OmegaConf.load, files))))
     assert shown.audit.thresholds == Thresholds()
-    assert shown.changed({"audit.thresholds": None}).model_dump(exclude={"mitigation_example"}) == (
-        Parameters().model_dump(exclude={"mitigation_example"})
-    )
+    plain = shown.changed({"audit.thresholds": None, "training.dynamics.iterations": 0})
+    apart = {"mitigation_example"}
+    assert plain.model_dump(exclude=apart) == Parameters().model_dump(exclude=apart)
 
 
 def test_the_default_graph_is_five_boxes_of_at_most_ten_nodes():

@@ -32,6 +32,7 @@ LEVELS = ("faint", "medium", "strong")
 FIXED, CHANGING = (2.0, 4.0, 8.0), (3.5, 6.0, 10.0)
 
 SMALL_RECIPE = {"epochs": 6, "batch_size": 64, "learning_rate": 0.05, "schedule": "cosine"}
+SMALL_RECIPE["architecture"] = {"width": 8}
 
 
 @dataclass(frozen=True)
