@@ -1,4 +1,4 @@
-"""What mends a real confound, and whether the proof says so. It takes ten minutes on two cores."""
+"""What mends a real confound, and whether the proof says so."""
 
 import itertools
 from dataclasses import replace
@@ -61,16 +61,12 @@ def arms(case: Case) -> pd.DataFrame:
     def audit(model: fs.Classifier, shifted: object = tested) -> fs.AuditResult:
         return fs.audit(model, audited, paper=False, settings=_SETTINGS, shifted_images=shifted)
 
-    def with_crossed(count: int) -> tuple[object, list[str]]:
-        parts = (learned, truth.crossed_images(case, count))
-        sources = [source for part in parts for source in named_sources(part, "source")]
-        return joined([part.prepared(first.preprocessing) for part in parts]), sources
-
-    before, (both, sources) = audit(first), with_crossed(10)
+    parts = (learned, truth.crossed_images(case, 10))
+    sources = [source for part in parts for source in named_sources(part, "source")]
+    before, both = audit(first), joined([part.prepared(first.preprocessing) for part in parts])
     remedy = fs.remedy_for(before, classes=list(case.sources))
     mixed = truth.images_of(replace(case, sources=dict.fromkeys(case.sources, case.tested)), True)
     sets = {"not balanced": both, "balanced": balanced(both, sources), "mixed": mixed}
-    sets["balanced, with 5"] = balanced(*with_crossed(5))
     sets["shuffled labels"] = replace(
         both,
         labels=both.labels[torch.randperm(len(both), generator=torch.Generator().manual_seed(0))],

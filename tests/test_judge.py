@@ -83,6 +83,7 @@ TIED = FAR | {"look": (1, 1), "tied": True}
         ({"tied": True, "source": (0.6, 0)}, "shortcut", "sources"),
         ({"tied": False, "source": (0.6, 0)}, "none", "sources"),  # a shift
         (TIED | {"source": (0, 0), "cause": "jpeg", "crossed_gap": 8}, "shortcut", "both"),
+        (FAR | {"look": (1, 1), "source": (1, 0), "cause": "jpeg"}, "shortcut", "both"),
         (TIED | {"source": (0, 0), "crossed_gap": 8}, "none", "sources"),  # its subject
     ],
 )

@@ -211,3 +211,7 @@ def test_a_mended_copy_has_no_trace_and_shows_what_a_model_knew(tmp_path, monkey
         audited.exit_code == 3
         and "knew only the shortcut" in fs.load("out").verdicts["sentence"][0]
     )
+
+
+def test_evenly_mixed_sources_are_never_said_to_go_with_a_class():
+    assert not audit(by_source, *cells((30, 30, 30, 30))).verdicts["tied"].any()

@@ -1,4 +1,4 @@
-"""The verdict's benchmark. With the training, it takes about two hours on two cores."""
+"""The verdict's benchmark. With the training, it takes about 90 minutes on two cores."""
 
 import argparse
 
@@ -8,7 +8,7 @@ from benchmarks.sources.cases import cases, skewed_cases
 from benchmarks.sources.drawn import drawn_cases
 from benchmarks.tables import keep
 
-_WITH_THE_PAPER, _RESEEDED = 3, 4  # every so many cases; the kinds of model take turns in fives
+_WITH_THE_PAPER, _RESEEDED = 3, 6  # every so many cases; the kinds of model take turns in fives
 
 
 def real() -> None:

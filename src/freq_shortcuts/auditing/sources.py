@@ -139,7 +139,8 @@ def by_source(
     gaps = measure_gaps(images.subset(few), seed, crossed[few]).table
     left = (gaps["crossed_gap"] / gaps["gap"]).where(gaps["gap"] >= STANDS_FAR_OUT)
     homes = usual[shares.idxmax(axis=1)].mean(axis=1).to_numpy()
-    if not tied and (tied := bool((left <= _LEFT).any())):
+    # With no column to say so, a class went with a source if its look is gone in the second one.
+    if column is None and (tied := bool((left <= _LEFT).any())):
         lone = gaps["gap"].where(left <= _LEFT).idxmax()
         homes = np.where(np.arange(count) == lone, 1 / count, 1 - 1 / count)
     facts = {"tied": tied, "crossed_gap": gaps["crossed_gap"], "at_home": homes}

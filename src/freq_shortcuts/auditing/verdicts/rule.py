@@ -70,8 +70,9 @@ def decide(m: pd.DataFrame, least: Thresholds) -> pd.DataFrame:
     apart = m["gap"] + m["tone_gap"]
     shortcut = has_shortcut(m, least) & (two | (apart > apart.min()))
     crossed = m["source_n_units"] >= FEWEST_CROSSED
-    lasting_trace = ~m["cause"].isin(UNNAMED) & (m["crossed_gap"] >= m["gap"] / 2)
-    settled = crossed & ~(shortcut & lasting_trace)
+    # A second source doesn't clear a named trace that is there too, or without which it fails.
+    unproven = (m["crossed_gap"] >= m["gap"] / 2) | (m["source_lost"] >= 2 * A_REAL_FALL)
+    settled = crossed & ~(shortcut & ~m["cause"].isin(UNNAMED) & unproven)
     measured, estimated = crossed & fails_elsewhere(m), shortcut & ~settled
     unknown = m["tpr_clean"] - m["fpr_clean"] < _LEAST_LEAD
     rows = [
