@@ -21,7 +21,7 @@ SEEDS = (0,)
 def cifar_model(seed: int) -> Classifier:
     path = WORK / f"cifar10-{seed}.safetensors"
     if not path.exists():
-        recipe = TrainingSettings.parse(SMALL_RECIPE)
+        recipe = TrainingSettings.parse(SMALL_RECIPE | {"architecture": {"width": 16}})
         train(photos("cifar10/train", 32), recipe, seed=seed).save(path)
     return Classifier.load(path)
 

@@ -64,8 +64,9 @@ TIED = FAR | {"look": (1, 1), "tied": True}
         # The detail alone.
         ({"gap": 5, "detail": (0.8, 0)}, "shortcut", "depends"),
         ({"gap": 5, "detail": (0.79, 0)}, "none", ""),
-        ({"gap": 4.9, "detail": (1, 1)}, "none", ""),
-        ({"gap": 5, "detail": (1, 1), "shape_gap": 2.6}, "none", ""),
+        ({"gap": 4.9, "detail": (1, 1)}, "inconclusive", "trace_or_content"),
+        ({"gap": 2.9, "detail": (1, 1)}, "none", ""),
+        ({"gap": 5, "detail": (1, 1), "shape_gap": 2.6}, "inconclusive", "trace_or_content"),
         # A class that stands out is cleared only by its intervals.
         ({"gap": 99}, "none", ""),
         ({"gap": 6, "look": (0.15, 0)}, "none", ""),

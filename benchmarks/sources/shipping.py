@@ -9,7 +9,7 @@ from freq_shortcuts.auditing.verdicts.rule import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 
 NEGATIVE_ROLES = ("unplanted", "decoy")
-_LONG = TuningSettings(trials=3000)
+_LONG, _BEST = TuningSettings(trials=4000), 15
 _NOWHERE = Thresholds(far=99, near=99, doubtful=99)  # a start that no set has had a say in
 
 
@@ -43,7 +43,11 @@ def labelled() -> pd.DataFrame:
 
 
 def tuned_on(cases: pd.DataFrame) -> Thresholds:
-    return tuned_thresholds(cases, _LONG, _NOWHERE)[0]
+    """Many points do about as well, so a run's study starts from the middle of the best."""
+    trials = tuned_thresholds(cases, _LONG, _NOWHERE)[1].query("study == 'verdict'")
+    best = trials[trials["false_alarms"] <= _LONG.false_alarms].nlargest(_BEST, "recall")
+    middle = best.reindex(columns=list(Thresholds.model_fields)).median().round(2).dropna()
+    return tuned_thresholds(cases, TuningSettings(), _NOWHERE.changed(middle.to_dict()))[0]
 
 
 def ship() -> None:

@@ -2,18 +2,18 @@ audit:
   # The verdict's rule, which docs/verdicts.md gives as a table. Each run's Optuna study starts
   # from these values. If you change one, they all stand as you give them.
   thresholds:
-    far: 7.5  # the gap from which a class's look as a whole can be a shortcut
-    tone: 3.3  # the gap in tone that it needs for that
-    subject: 7.0  # the gap in coarse shape from which such a look may be the subject
-    moved: 0.3  # the share of the answers that the look must move
-    near: 5.3  # the gap from which a class's detail alone can be a shortcut
-    beyond_shapes: 2.2  # times its gap in coarse shape, which that gap must reach too
-    followed: 0.42  # the share of the answers that the detail must move
-    doubtful: 5.5  # the gap from which a class must show that the model ignores its look
+    far: 8.31  # the gap from which a class's look as a whole can be a shortcut
+    tone: 3.24  # the gap in tone that it needs for that
+    subject: 7.08  # the gap in coarse shape from which such a look may be the subject
+    moved: 0.24  # the share of the answers that the look must move
+    near: 5.51  # the gap from which a class's detail alone can be a shortcut
+    beyond_shapes: 2.51  # times its gap in coarse shape, which that gap must reach too
+    followed: 0.39  # the share of the answers that the detail must move
+    doubtful: 6.9  # the gap from which a class must show that the model ignores its look
   tuning:
     cases: null  # a file of your own labelled cases, which are added to the shipped ones
-    false_alarms: 0.08  # the share of the clean cases that may get a shortcut
-    stopped: 0.27  # and that may fail the gate
+    false_alarms: 0.1  # the share of the clean cases that may get a shortcut
+    stopped: 0.3  # and that may fail the gate
     trials: 300  # of Optuna, for each rule
   source_column: null  # of a list, or institution or device for DICOM: each image's source
   accept: []  # classes whose look is their subject, and which pass the gate
@@ -37,7 +37,7 @@ audit:
     tpr: 0.7
     fpr: 0.115
     top: 1.0  # the largest DFM that counts
-    lead: -1.0  # over a shuffled mask's TPR; the paper asks for none
+    lead: -1.0  # of the TPR over a shuffled mask's, and over the FPR; the paper asks for none
   search: dfm  # add learned or hfss to rate their masks too
   learned:
     top: 0.05  # the mask's size

@@ -2,7 +2,8 @@
 
 import pandas as pd
 
-from freq_shortcuts.auditing.gaps import STANDS_OUT, Gaps
+from freq_shortcuts.auditing.gaps import Gaps
+from freq_shortcuts.auditing.verdicts.rule import STANDS_OUT
 from freq_shortcuts.edits.causes import Difference, difference, plain_difference
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet

@@ -26,7 +26,7 @@ from freq_shortcuts.utils.statistics import gap_interval
 Scores = Callable[[Tensor, Tensor], Tensor]  # from the labels and the fitted half, to `[N, K]`
 # Natural classes differ broadly, and seldom in narrow peaks or in fixed marks, so those count more.
 SIGNATURES = {"detail": 1.0, "surround": 1.0, "peaks": 1.5, "marks": 1.5}
-STANDS_OUT, STANDS_FAR_OUT = 3.0, 4.5  # a class with a gap below the first gets only one edit
+STANDS_FAR_OUT = 4.5
 FEWEST_IMAGES, SMALLEST_SIDE = 4, 8
 _COLUMNS = [*SIGNATURES, "tone_gap", "shape_gap", "gap", "gap_low", "gap_high", "crossed_gap"]
 _CLASSES_AT_ONCE, _PIXELS_AT_ONCE, _HALVINGS = 16, 2**18, 3

@@ -12,11 +12,11 @@ from torch import Tensor
 from freq_shortcuts.auditing.gaps import (
     FEWEST_IMAGES,
     STANDS_FAR_OUT,
-    STANDS_OUT,
     Gaps,
     measure_gaps,
 )
 from freq_shortcuts.auditing.verdicts.measures import UNEDITED
+from freq_shortcuts.auditing.verdicts.rule import STANDS_OUT
 from freq_shortcuts.edits.cues import Cue, Means
 from freq_shortcuts.edits.edit import Chain
 from freq_shortcuts.edits.trials import PATTERN, TRIALS

@@ -12,7 +12,7 @@ _TIE = 1e-9  # rates are ratios of counts, so exact ties are common
 
 
 class Rule(Settings):
-    """A DFM of at most `top` must reach `tpr` and `fpr`, and `lead` a shuffled mask's TPR.
+    """A DFM of at most `top` must reach `tpr` and `fpr`, and have a `lead`.
 
     The defaults reproduce the shortcuts that the paper names in its Tables 2 and 3.
     """
@@ -28,13 +28,16 @@ class Rule(Settings):
 
 
 def dfm_rates(rates: pd.DataFrame) -> pd.DataFrame:
-    """The rows that the paper reports, with the TPR and FPR of each one's shuffled mask."""
+    """The rows that the paper reports, with the TPR and FPR of each one's shuffled mask.
+
+    The `lead` is that of the TPR over the shuffled mask's, or over the FPR if that is higher.
+    """
     kept = rates.query("search == 'dfm' and filter == 'kept'")
     shuffled = kept[kept["control"] == "ring"].set_index(["label", "top"])[["tpr", "fpr"]]
     rows = kept[kept["control"] == "none"].join(
         shuffled.add_prefix("shuffled_"), on=["label", "top"]
     )
-    return rows.assign(lead=rows["tpr"] - rows["shuffled_tpr"])
+    return rows.assign(lead=rows["tpr"] - rows[["shuffled_tpr", "fpr"]].max(axis=1))
 
 
 def paper_columns(rates: pd.DataFrame, paper_rule: Rule, tuned: Rule) -> pd.DataFrame:

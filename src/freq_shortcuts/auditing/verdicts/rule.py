@@ -10,6 +10,7 @@ from freq_shortcuts.utils.config import Settings
 
 VERDICTS = ("shortcut", "inconclusive", "none")  # by urgency
 FEWEST_UNITS, FEWEST_CROSSED = 10, 5  # groups of a class: those rated, and from other sources
+STANDS_OUT = 3.0  # a class with a smaller gap gets only one edit
 A_REAL_FALL = 0.15  # of a rate that is measured, and not estimated
 UNNAMED = ("spectrum", "tone")  # the causes that a subject may have too
 UNJUDGED = ("few_images", "unknown_class", "model_fails")  # the reasons that no look is behind
@@ -19,14 +20,14 @@ _MOST_FAILED, _LEAST_LEAD = 0.2, 0.1
 class Thresholds(Settings):
     """The defaults are tuned on the package's own cases. conf/base explains each."""
 
-    far: float = Field(default=7.5, ge=0)
-    tone: float = Field(default=3.3, ge=0)
-    subject: float = Field(default=7.0, ge=0)
-    moved: float = Field(default=0.3, ge=0)
-    near: float = Field(default=5.3, ge=0)
-    beyond_shapes: float = Field(default=2.2, ge=0)
-    followed: float = Field(default=0.42, ge=0)
-    doubtful: float = Field(default=5.5, ge=0)
+    far: float = Field(default=8.31, ge=0)
+    tone: float = Field(default=3.24, ge=0)
+    subject: float = Field(default=7.08, ge=0)
+    moved: float = Field(default=0.24, ge=0)
+    near: float = Field(default=5.51, ge=0)
+    beyond_shapes: float = Field(default=2.51, ge=0)
+    followed: float = Field(default=0.39, ge=0)
+    doubtful: float = Field(default=6.9, ge=0)
 
 
 def rests_on_its_look(measures: Any, least: Thresholds) -> np.ndarray:
@@ -46,7 +47,8 @@ def has_shortcut(measures: Any, least: Thresholds) -> np.ndarray:
 def is_unsettled(measures: Any, least: Thresholds) -> np.ndarray:
     """The class stands out, and the intervals don't show that the model ignores that."""
     doubtful = (measures["gap"] >= least.doubtful) & (measures["reach"] >= least.moved)
-    return np.asarray(doubtful | rests_on_its_look(measures, least))
+    followed = (measures["gap"] >= STANDS_OUT) & (measures["by_detail"] >= least.followed)
+    return np.asarray(doubtful | followed | rests_on_its_look(measures, least))
 
 
 def near_chance(accuracy: float, classes: int) -> bool:

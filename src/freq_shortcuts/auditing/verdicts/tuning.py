@@ -28,8 +28,8 @@ class TuningSettings(Settings):
 
     cases: str | None = None  # a file of the user's own labelled cases
     trials: int = Field(default=300, ge=2)
-    false_alarms: float = Field(default=0.08, ge=0, lt=1)  # that may get a `shortcut`
-    stopped: float = Field(default=0.27, ge=0, le=1)  # that may fail the gate
+    false_alarms: float = Field(default=0.1, ge=0, lt=1)  # that may get a `shortcut`
+    stopped: float = Field(default=0.3, ge=0, le=1)  # that may fail the gate
 
 
 @dataclass(frozen=True, eq=False)
