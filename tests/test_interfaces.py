@@ -64,10 +64,10 @@ def test_kedro_viz_shows_five_boxes_the_layers_and_pictures(demo, browser):  # n
         browser.get(address)
         boxes = texts(browser, ".pipeline-node--modularPipeline text")
         assert {box.replace("_", " ").title() for box in boxes} == FIVE
-        assert {"raw", "models", "feature", "reporting"} <= set(
+        assert {"raw", "models", "model_output", "reporting"} <= set(
             texts(browser, ".pipeline-layer-name")
         )
-        browser.get(f"{address}/?sn=report")
+        browser.get(f"{address}/?sn=dfms")
         assert texts(browser, "img.pipeline-metadata__plot-image")
 
 
@@ -77,8 +77,11 @@ def test_mlflow_shows_the_headline_the_table_and_the_trials(demo, browser):  # n
     with served(demo.root, "mlflow", "ui", "--workers", "1") as address:
         page = f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
         browser.get(page)
+        for label in ("Close", "Expand description"):  # the first is that of MLflow's assistant
+            texts(browser, button := f"button[aria-label='{label}']")
+            browser.find_element("css selector", button).click()
         assert shows(browser, run.data.tags["headline"], "expected_accuracy", "Drawn in", "C3")
         browser.get(f"{page}/artifacts/verdicts.json")
-        assert shows(browser, "sentence", "C0")
+        assert shows(browser, "verdict", "cause", "C0")
         browser.get(page.replace(run.info.run_id, children[0].info.run_id))
         assert shows(browser, children[0].info.run_name, "false_alarms", run.info.run_name)

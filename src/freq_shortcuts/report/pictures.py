@@ -35,6 +35,6 @@ def galleries(images: pd.DataFrame, stored: dict[int, Gallery]) -> list[list[dic
     found = []
     for label, (numbers, pictures) in stored.items():
         rows = images[images["cue_label"] == label].set_index("image").loc[numbers.tolist()]
-        names = [PurePath(file).name for file in rows["file"]]
+        names = ["image " * file.isdigit() + PurePath(file).name for file in rows["file"]]
         found.append(rows.assign(uri=list(map(data_uri, pictures)), name=names).to_dict("records"))
     return found

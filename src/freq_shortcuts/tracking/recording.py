@@ -1,5 +1,6 @@
 """What a run records in MLflow: its inputs, and each result as a pipeline makes it."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -48,7 +49,7 @@ def record(run: TrackedRun, name: str, data: Any) -> None:
             table = by_urgency(data.verdicts)[_TABLE].rename(columns={"display_name": "class"})
             run.client.log_table(run.id, table.round(2), f"{prefix}verdicts.json")
             if not prefix:
-                run.describe(markdown_summary(data))
+                run.describe(_first_page(data, run.id))
                 _log_the_fronts(run, data.trials)
         case Inspected():
             _log(run, "inspection/", _verdict_tags(data.verdicts), metrics.inspection_metrics(data))
@@ -81,6 +82,15 @@ def record_report(run: TrackedRun, folder: Path, place: str) -> None:
     for file in (*result_files(folder), folder / MANIFEST):
         below = Path(place, file.relative_to(folder)).parent.as_posix()
         run.log_file(file, None if below == "." else below)
+
+
+def _first_page(result: Outcome, run: str) -> str:
+    """MLflow leaves no space between a table's cells. The figures are the report's."""
+    lines = markdown_summary(result).splitlines()
+    lines = [s.replace(" | ", "&emsp; | ") if re.match(r"\| [^-]", s) else s for s in lines]
+    for name in ("overview", "dfms")[: 1 + bool(result.scores)]:
+        lines += ["", f"![{name}](get-artifact?path=figures/{name}.png&run_uuid={run})"]
+    return "\n".join(lines)
 
 
 def _verdict_tags(verdicts: pd.DataFrame) -> dict[str, str]:
