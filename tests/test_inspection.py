@@ -12,6 +12,8 @@ from sklearn.metrics import roc_auc_score
 
 import freq_shortcuts as fs
 from freq_shortcuts.command import main
+from freq_shortcuts.images.planting import Plant, plant_shortcuts
+from freq_shortcuts.images.shapes import shape_images
 from tests.known import scenes
 from tests.test_traces import CASES, NAMES, blurred, in_8_bits
 
@@ -23,6 +25,12 @@ def test_a_trace_is_named_and_laid_at_its_own_class(name):
     verdicts = fs.inspect(in_8_bits(images), labels).verdicts
     assert verdicts["cause"].tolist() == [cause, "", "", ""]
     assert verdicts["verdict"][0] == "confounded"
+
+
+def test_a_ring_on_smooth_pictures_is_not_taken_for_noise():
+    plant = Plant(class_name="disc", kind="ring", strength=8)
+    images = plant_shortcuts(shape_images(50, "test"), [plant])
+    assert fs.inspect(images.pixels(), images.labels).verdicts["cause"][1] == "band"
 
 
 def written(root, save=lambda picture, path, label: picture.save(path), edit=lambda x: x):

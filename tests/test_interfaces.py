@@ -1,6 +1,7 @@
 """kedro-viz and the MLflow UI on the default run, as a browser shows them."""
 
 import contextlib
+import itertools
 import os
 import signal
 import socket
@@ -26,19 +27,19 @@ def demo(tmp_path_factory):
     return project
 
 
+def listens(port):
+    with socket.socket() as client:
+        return not client.connect_ex(("127.0.0.1", port))
+
+
 @contextlib.contextmanager
-def served(folder, program, *arguments):
-    """The address of a server of our own on loopback."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+def served(folder, first_port, program, *arguments):
+    """The address of our own server on loopback. kedro-viz refuses the system's free ports."""
+    port = next(port for port in itertools.count(first_port) if not listens(port))
     command = [Path(sys.executable).with_name(program), *arguments, "--port", str(port)]
     with subprocess.Popen(command, cwd=folder, start_new_session=True) as server:
         try:
-            while server.poll() is None:
-                with socket.socket() as client:
-                    if not client.connect_ex(("127.0.0.1", port)):
-                        break
+            while server.poll() is None and not listens(port):
                 time.sleep(0.5)
             yield f"http://127.0.0.1:{port}"
         finally:
@@ -60,7 +61,7 @@ def shows(browser, *words):  # noqa: F811
 
 def test_kedro_viz_shows_five_boxes_the_layers_and_pictures(demo, browser):  # noqa: F811
     sized(browser, 1500, 1000)
-    with served(demo.root, "kedro", "viz", "run", "--no-browser") as address:
+    with served(demo.root, 24100, "kedro", "viz", "run", "--no-browser") as address:
         browser.get(address)
         boxes = texts(browser, ".pipeline-node--modularPipeline text")
         assert {box.replace("_", " ").title() for box in boxes} == FIVE
@@ -74,7 +75,7 @@ def test_kedro_viz_shows_five_boxes_the_layers_and_pictures(demo, browser):  # n
 def test_mlflow_shows_the_headline_the_table_and_the_trials(demo, browser):  # noqa: F811
     sized(browser, 1500, 1000)
     (run,), children = demo.runs(), demo.runs(children=True)
-    with served(demo.root, "mlflow", "ui", "--workers", "1") as address:
+    with served(demo.root, 24200, "mlflow", "ui", "--workers", "1") as address:
         page = f"{address}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}"
         browser.get(page)
         for label in ("Close", "Expand description"):  # the first is that of MLflow's assistant

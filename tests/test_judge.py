@@ -173,3 +173,9 @@ def test_a_model_that_knows_only_the_look_is_expected_to_be_at_chance():
     assert expected(look=(1, 1), **FAR).value == 0.5
     doubted = expected(look=(1, 1), gap=7)
     assert (doubted.value, doubted.low < 0.5) == (1, True) and expected().low > 0.95
+
+
+def test_an_ordinary_class_is_not_blamed_for_what_another_loses_to_it():
+    rows = [observed(0, source=(1, 0), **TIED), observed(1, source=(0, 0.6), tied=True)]
+    found = fs.judge(pd.concat([*rows, observed(2, source=(0, 0), tied=True)]), LEAST)
+    assert found["verdict"].tolist() == ["shortcut", "none", "none"]

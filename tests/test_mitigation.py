@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from torch import nn
 
 import freq_shortcuts as fs
+from freq_shortcuts.auditing.differences import _WORTH_A_NAME
 from freq_shortcuts.auditing.heat_maps import default_norm, heat_map
 from freq_shortcuts.edits.patterns import find_pattern
 from freq_shortcuts.images.export import write_class_folders
@@ -232,7 +233,13 @@ def plain_net():
     return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.Linear(32, 4))
 
 
-@pytest.mark.usefixtures("no_figures")
+@pytest.fixture
+def naming(project, monkeypatch):
+    """The fixture `project` skips the naming of causes, which a remedy needs."""
+    monkeypatch.setattr("freq_shortcuts.auditing.differences._WORTH_A_NAME", _WORTH_A_NAME)
+
+
+@pytest.mark.usefixtures("no_figures", "naming")
 @pytest.mark.slow
 def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     plants = [Plant(class_name="cross", kind="sinusoids", strength=20)]
@@ -253,7 +260,7 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
         "Set train_images=" in project.invoke("--pipeline", "mitigation", "--params", params).output
     )
     training = f",train_images={tmp_path}/all,mitigation.fine_tuning.learning_rate=0.1"
-    training += ",mitigation.classes=cross"
+    training += ",mitigation.classes=cross,mitigation.remedy=scatter"
     output = project.run("mitigation", params + training + ",mitigation.fine_tuning.epochs=10")
     assert [output.count(f"Using the split '{name}'") for name in ("train", "test")] == [1, 1]
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
@@ -271,7 +278,7 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     assert project.runs()[0].info.status == "FINISHED"
 
 
-@pytest.mark.usefixtures("no_figures")
+@pytest.mark.usefixtures("no_figures", "naming")
 @pytest.mark.slow
 def test_the_built_in_example_runs_the_whole_loop(project):
     changes = "mitigation.classes=disc,audit.illustrated=0,audit.budget=200"

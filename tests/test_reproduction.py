@@ -200,7 +200,8 @@ def test_one_command_runs_it_all_and_a_second_finds_it_done(project, monkeypatch
     logged = project.runs()[0].data
     assert logged.metrics["claims/c3_adcs"] == pytest.approx(claims.loc["c3_adcs", "value"], 1e-3)
     assert logged.tags["holds/even_pattern"] == "yes"
-    assert "syn_b1, resnet9" not in project.run("reproduction", params)
+    again = project.run("reproduction", params)
+    assert "Training resnet9" not in again and "Reusing the stored jobs" in again
 
 
 @pytest.mark.slow
@@ -221,6 +222,6 @@ def test_the_paper_environment_at_a_tiny_scale(project):
     ).split()
     project.run(None, ",".join(f"reproduction.{each}" for each in params), "--env", "paper")
     (run,), tables = project.runs("tags.study = 'paper'"), project.report("paper") / "tables"
-    assert run.info.status == "FINISHED" and run.data.tags["holds/sin"] != "not measured"
+    assert run.info.status == "FINISHED" and "claims/c3_adcs" in run.data.metrics
     assert pd.read_csv(tables / "imagenet10_top_1.csv").shape == (2 * 2, 2 + 10)
     assert (tables / "imagenet10_top_1.tex").read_text().startswith(r"\begin")

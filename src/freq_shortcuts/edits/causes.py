@@ -101,7 +101,8 @@ def difference(
         small = [avg_pool2d(x, max(1, min(x.shape[2:]) // _WINDOW)) for x in (own, others)]
         tone = best_named_edit(small[0], small[1], _tone_and_detail, OF_TONE, 1.0, pair)
         best = max(fine, tone, key=lambda edit: edit.explained)
-    if best.explained >= _SURE:
+    peaked_noise = best.cause == "noise" and gaps["peaks"] == widest  # true noise has no peaks
+    if best.explained >= _SURE and not peaked_noise:
         return _named(best)
     if overlay := _overlay(own, others, gaps["marks"] / widest, "peaks" in leading):
         return overlay

@@ -12,10 +12,12 @@ class ImageSets:
     """The parts are `train`, `test`, `shifted`, `stylised`, and `unplanted` for the plain test set.
 
     The user's `own` are opened when they are first needed. Those that were `made` come first.
+    They are a `retest` if a model has been audited on them already, and has since been treated.
     """
 
     own: Mapping[str, Callable[[], ImageSource]] = field(default_factory=dict)
     made: Mapping[str, ImageSource] = field(default_factory=dict)
+    retest: bool = False
 
     def get(self, part: str) -> ImageSource | None:
         return self.made.get(part) or (self.own[part]() if part in self.own else None)

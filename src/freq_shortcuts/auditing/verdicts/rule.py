@@ -61,6 +61,8 @@ def fails_elsewhere(m: pd.DataFrame) -> pd.Series:
     """Measured on other sources. Where no class went with one, a fall alone is only a shift."""
     effects = m[["source_lost", "source_drawn_in"]]
     sure = effects.where(m[["source_lost_low", "source_drawn_in_low"]].to_numpy() > 0)
+    if (sure["source_lost"] >= A_REAL_FALL).any():  # an ordinary class only gets what those lose
+        sure["source_drawn_in"] = sure["source_drawn_in"].where(m["gap"] >= STANDS_OUT)
     crossing = effects.min(axis=1) >= 2 * A_REAL_FALL
     return (sure.max(axis=1) >= A_REAL_FALL) & (m["tied"] | crossing)
 

@@ -1,5 +1,6 @@
 """The nodes of the pipeline `mitigation`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from freq_shortcuts.auditing.outcome import Outcome
@@ -38,9 +39,8 @@ def train_with_remedy(
     images, remedy = prescribing.treatment_for(result, images, settings, seed)
     column = result.about["settings"]["source_column"]
     how = (settings, training, compute, seed)
-    return treating.train_with_remedy(
-        classifier, binding, images, remedy, checkpoint, column, *how
-    ), images
+    new = treating.train_with_remedy(classifier, binding, images, remedy, checkpoint, column, *how)
+    return new, replace(images, retest=True)
 
 
 def pair_audits(before: Outcome, after: Outcome, _report: Path) -> dict[str, Outcome]:

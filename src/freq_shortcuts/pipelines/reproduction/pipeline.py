@@ -1,6 +1,6 @@
 """How the nodes of `reproduction` are joined."""
 
-from functools import partial
+from functools import partial, update_wrapper
 
 from kedro.pipeline import Node, Pipeline
 
@@ -14,7 +14,7 @@ def create_pipeline() -> Pipeline:
     examined = [f"examined_{part}" for part in PARTS]
     parts = [
         Node(
-            partial(nodes.examine_models, part=part),
+            update_wrapper(partial(nodes.examine_models, part=part), nodes.examine_models),
             ["params:reproduction", "checkpoints", "params:compute"],
             f"examined_{part}",
             name=f"examine_{part}_models",

@@ -40,6 +40,8 @@ def sample_images(
     seed: int,
 ) -> tuple[Plan, ImageSet]:
     """The images to audit, and the model's accuracy on them."""
+    if images.retest:  # a model that has fallen to chance is worse, and no setting is at fault
+        audit = audit.changed({"stop_near_chance": False})
     plan, audited = planning.plan_audit(
         classifier, binding, images["test"], ood_images, audit, compute, seed
     )
