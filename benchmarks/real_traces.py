@@ -78,20 +78,13 @@ def cifar(depth: int) -> Subject:
     return model, fs.open_images(data_folder("cifar10/test"))
 
 
-def imagenette() -> Subject:
-    return fs.load_model("timm:resnet18.a1_in1k"), fs.open_images(data_folder("imagenette"))
-
-
 SUBJECTS: dict[str, Callable[[], Subject]] = {
     "covid_3x3_stem": partial(xray_cnn, "covid", "resnet9", 64, 1),
     "covid_7x7_stem": partial(xray_cnn, "covid", "resnet9", 224, 2),
     "covid_11x11_stem": partial(xray_cnn, "covid", "alexnet", 128, 3),
     "covid_dinov2": partial(xray_probe, 4),
-    "pneumonia_7x7_stem": partial(xray_cnn, "pneumonia", "resnet9", 128, 5),
     "cifake": partial(cifake, 1),
     "cifar10_resnet20": partial(cifar, 20),
-    "cifar10_resnet56": partial(cifar, 56),
-    "imagenette_resnet18": imagenette,
 }
 
 

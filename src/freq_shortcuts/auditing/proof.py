@@ -101,7 +101,8 @@ def proof_of(before: Outcome, after: Outcome) -> Proof:
         )
         return Proof("unproven", why, f"Add {to_collect(names, label)}, and audit again.", change)
     left = rows["source_lost"].where(measured, rows["by_detail"]) / was["severity"].clip(lower=1e-9)
-    if step < 0 or (left > _MOST_LEFT).any():
+    moved = rows[["lost", "drawn_in"]].max(axis=1).where(rows["verdict"] == "inconclusive")
+    if step < 0 or (left > _MOST_LEFT).any() or (moved >= 2 * A_REAL_FALL).any():
         why = f"The flag is gone from {_named(was.index)}, but no clear gain is shown."
         return Proof("unproven", why, "Audit both models on more images.", change)
     why = f"The model no longer rests on the shortcut of {_named(was.index)}."

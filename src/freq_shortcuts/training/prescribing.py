@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, get_args
 
+import torch
 from torch import Tensor
 
 from freq_shortcuts.auditing.outcome import Outcome
@@ -24,6 +25,7 @@ from freq_shortcuts.utils.tables import composed
 
 Steps = dict[str, Callable[[Tensor, Tensor], Tensor]]
 _DFM_TOP = 0.05
+_COMPRESSED = 0.6  # of the images; a model that met only compressed ones would fail on others
 _OF_DETAIL: Steps = {"sharpness": exchanges.sharpness, "detail": exchanges.detail}
 
 
@@ -96,7 +98,7 @@ def _difference(result: Outcome, label: int) -> Difference:
 
 
 def _steps(found: Difference, row: Mapping[Any, Any], levels: Levels | None, name: str) -> Steps:
-    """An exchange would leave some of JPEG's blocks, and compressing every image costs little."""
+    """An exchange would leave some of JPEG's blocks, so images of every class are compressed."""
     if isinstance(found.cue, dict):
         raise InputError(
             f"The audit holds a {found.cue['type']}. Import its module, and load it again."
@@ -124,7 +126,8 @@ def _off(cue: Cue, images: Tensor, _: Tensor) -> Tensor:
 
 
 def _applied(edit: NamedEdit, levels: Levels, images: Tensor, _: Tensor) -> Tensor:
-    return levels.inputs(edit(levels.pixels(images)))
+    hit = (torch.rand(len(images), 1, 1, 1) < _COMPRESSED).to(images.device)
+    return levels.inputs(edit(levels.pixels(images))).to(images).where(hit, images)
 
 
 def _for_frequencies(
