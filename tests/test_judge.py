@@ -179,3 +179,10 @@ def test_an_ordinary_class_is_not_blamed_for_what_another_loses_to_it():
     rows = [observed(0, source=(1, 0), **TIED), observed(1, source=(0, 0.6), tied=True)]
     found = fs.judge(pd.concat([*rows, observed(2, source=(0, 0), tied=True)]), LEAST)
     assert found["verdict"].tolist() == ["shortcut", "none", "none"]
+
+
+def test_the_effect_of_a_narrow_pattern_counts_double():
+    rows = pd.concat([observed(0, detail=(0.4, 0), gap=5), observed(1), observed(2)])
+    assert fs.judge(rows, LEAST)["verdict"][0] == "none"
+    narrow = rows.assign(edit=rows["edit"].replace("detail", "pattern"))
+    assert fs.judge(narrow, LEAST)["verdict"][0] == "shortcut"

@@ -1,5 +1,7 @@
 """Optuna's choice of thresholds, on cases whose best rule is known."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,6 +17,7 @@ from freq_shortcuts.auditing.verdicts.rule import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 from freq_shortcuts.paper.rule import Rule
 from tests.known import detector_task
+from tests.project import ROOT
 
 CLEAN = "top,tpr,fpr,shortcut\n0.01,0.9,0.25,true\n0.05,0.5,0.125,false\n"
 
@@ -108,3 +111,9 @@ def test_faulty_cases_are_named(old, new, message, tmp_path):
     (tmp_path / "cases.csv").write_text(CLEAN.replace(old, new))
     with pytest.raises(fs.InputError, match=message):
         read_cases(tmp_path / "cases.csv")
+
+
+def test_the_docs_give_the_shipped_thresholds():
+    text = (ROOT / "docs" / "verdicts.md").read_text("utf-8")
+    for name, value in Thresholds():
+        assert re.search(rf"{value}( times `shape_gap`)? \(`{name}`\)", text), name

@@ -19,7 +19,7 @@ from freq_shortcuts.auditing.verdicts.measures import UNEDITED
 from freq_shortcuts.auditing.verdicts.rule import STANDS_OUT
 from freq_shortcuts.edits.cues import Cue, Means
 from freq_shortcuts.edits.edit import Chain
-from freq_shortcuts.edits.trials import PATTERN, TRIALS
+from freq_shortcuts.edits.trials import TRIALS
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.levels import Levels
@@ -31,6 +31,7 @@ from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.masks import top_mask
 from freq_shortcuts.utils.fingerprints import generator
 from freq_shortcuts.utils.progress import quietly
+from freq_shortcuts.utils.schemas import PATTERN
 
 Change = Callable[[Tensor], Tensor]  # of the model's inputs
 _RATED, _RATED_ONCE = 50, 25  # images a side, and for a class that doesn't stand out

@@ -8,8 +8,8 @@ from freq_shortcuts.edits.peaks import Peaks
 from freq_shortcuts.edits.sharpness import Sharpness
 from freq_shortcuts.edits.texture import Texture
 from freq_shortcuts.edits.tone import Shading, ToneCurve
+from freq_shortcuts.utils.schemas import PATTERN
 
-PATTERN = "pattern"  # it is tried alone if it closes the class's gap, and else not at all
 _DETAIL = (Marks, Peaks, Sharpness, Texture, Blocks)
 TRIALS: dict[str, tuple[type[Edit], ...]] = {
     "look": (ToneCurve, Shading, *_DETAIL),

@@ -84,6 +84,7 @@ _JUDGED = {
     **_OF_A_CLASS,
     " ".join(f"source_{name}" for name in f"{_EFFECTS} n_units".split()): float,
 }
+PATTERN = "pattern"  # an edit that is tried alone if it closes the gap, and else not at all
 OBSERVATIONS = Schema(
     {"label": int, "name edit": str, "fine own": bool, "image group truth": int}
     | {"before after": float, "cause difference likeness": str}

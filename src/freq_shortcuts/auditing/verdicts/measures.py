@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from freq_shortcuts.utils.schemas import PATTERN
 from freq_shortcuts.utils.statistics import paired_change, unpaired_change
 
 UNEDITED, OTHER_SOURCE = "none", "other source"  # in the column `edit`
@@ -62,7 +63,9 @@ def class_measures(observations: pd.DataFrame, alpha: float = 0.05) -> pd.DataFr
     edited = effects[~effects["edit"].isin([UNEDITED, OTHER_SOURCE])]
     ranked = pd.concat([edited.sort_values("moved", ascending=False, kind="stable"), plain])
     best = ranked[~ranked.index.duplicated()].sort_index()
-    by_detail = edited["moved"][edited["fine"]].groupby("label").max()
+    # Broad edits move some answers of any model. A pattern's is narrow, and counts double.
+    weighted = (edited["moved"] * (1 + (edited["edit"] == PATTERN))).clip(upper=1)
+    by_detail = weighted[edited["fine"]].groupby("label").max()
     reach = edited[["lost_high", "drawn_in_high"]].max(axis=1).groupby("label").max()
     table = observations.drop_duplicates("label").set_index("label")[OF_A_CLASS].sort_index()
     table = table.join(best.drop(columns=["moved", "fine", "taken_before", "failed"]))

@@ -20,14 +20,14 @@ _MOST_FAILED, _LEAST_LEAD = 0.2, 0.1
 class Thresholds(Settings):
     """The defaults are tuned on the package's own cases. conf/base explains each."""
 
-    far: float = Field(default=8.31, ge=0)
-    tone: float = Field(default=3.24, ge=0)
-    subject: float = Field(default=7.08, ge=0)
-    moved: float = Field(default=0.24, ge=0)
+    far: float = Field(default=8.07, ge=0)
+    tone: float = Field(default=2.81, ge=0)
+    subject: float = Field(default=6.84, ge=0)
+    moved: float = Field(default=0.22, ge=0)
     near: float = Field(default=5.51, ge=0)
     beyond_shapes: float = Field(default=2.51, ge=0)
-    followed: float = Field(default=0.39, ge=0)
-    doubtful: float = Field(default=6.9, ge=0)
+    followed: float = Field(default=0.44, ge=0)
+    doubtful: float = Field(default=6.64, ge=0)
 
 
 def rests_on_its_look(measures: Any, least: Thresholds) -> np.ndarray:
