@@ -17,13 +17,9 @@ from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
 from freq_shortcuts.utils.fingerprints import derived_seed
 
-PAIRS = {  # of classes, by their places in sorted order; None takes the set's only two
-    "leaves": None,
-    "solar_cells": None,
-    "blood": None,
-    "chest_xrays": None,
-    "aerial": (0, 1),
-    "office": (0, 1),
+PAIRS = {  # a set, and two of its classes by their places in sorted order
+    **{name: (name, 0, 1) for name in ("leaves", "solar_cells", "blood", "aerial", "office")},
+    "more_aerial": ("aerial", 2, 3),
 }
 SEEDS = (0, 1, 2)
 _RECIPE = {"epochs": 15, "batch_size": 16, "learning_rate": 0.02, "schedule": "cosine", "size": 32}
@@ -36,20 +32,11 @@ _WORTH_CLOSING = 0.05
 
 
 def case_of(name: str, number: int) -> Case:
-    labels, sources = (sorted(set(files_of(name)[column])) for column in ("label", "source"))
-    chosen = {
-        labels[n]: (source,) for n, source in zip(PAIRS[name] or (0, 1), sources, strict=True)
-    }
-    return Case(
-        f"{name}-{number}",
-        name,
-        "confounded",
-        "small",
-        32,
-        derived_seed("fixes", name, number),
-        chosen,
-        (*sources,),
-    )
+    chosen, *places = PAIRS[name]
+    labels, sources = (sorted(set(files_of(chosen)[column])) for column in ("label", "source"))
+    cells = {labels[n]: (source,) for n, source in zip(places, sources, strict=True)}
+    seed = derived_seed("fixes", name, number)
+    return Case(f"{name}-{number}", chosen, "confounded", "small", 32, seed, cells, (*sources,))
 
 
 def arms(case: Case) -> pd.DataFrame:

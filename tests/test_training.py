@@ -136,3 +136,9 @@ def test_learning_order():
     order = learning_order(pd.DataFrame(rows, columns=["filter", "class", "iteration", "f1"]))
     assert order["class"].tolist() == ["quick", "slow", "never"]
     assert order["learned_at"].tolist()[:2] == [10, 20]
+
+
+def test_a_last_class_without_images_is_named():
+    images = ImageSet.of(torch.rand(8, 3, 16, 16), [0, 1] * 4, ["a", "b", "empty"])
+    with pytest.raises(fs.InputError, match="empty"):
+        train(images, TrainingSettings())

@@ -88,7 +88,7 @@ def training_data(
     settings: TrainingSettings,
     seed: int,
 ) -> TrainingData:
-    counts = torch.bincount(images.labels)
+    counts = torch.bincount(images.labels, minlength=len(images.class_names))
     if scarce := [name for name, n in zip(images.class_names, counts, strict=True) if n < 2]:
         raise InputError(
             f"Training needs two images a class or more. Add some to {listing(scarce)}."
