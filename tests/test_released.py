@@ -25,7 +25,7 @@ from tests.test_traces import CASES, task
 
 CHANGELOG = ROOT / "CHANGELOG.md"
 RELEASED = Path(__file__).parent / "released"
-FORMAT_1, FORMAT_2 = RELEASED / "format_1", RELEASED / "format_2"
+FORMAT_1, FORMAT_2, FORMAT_3 = (RELEASED / f"format_{number}" for number in (1, 2, 3))
 
 
 @pytest.fixture(scope="module")
@@ -93,6 +93,22 @@ def test_an_audit_of_format_2_opens_whole_and_gives_a_remedy(name, cause, tmp_pa
     assert taken[labels == 0].mean() - taken[labels != 0].mean() < 0.3
 
 
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.parametrize("name", ["blur", "pattern", "sources"])
+def test_an_audit_of_format_3_opens_whole_and_is_judged_as_it_was(name, tmp_path):
+    result = fs.load(FORMAT_3 / name)
+    for file in (FORMAT_3 / name / "data").glob("*.parquet"):
+        stored = pd.read_parquet(file)
+        pd.testing.assert_frame_equal(getattr(result, file.stem)[stored.columns], stored)
+    assert "ship this model yet" in result.save(tmp_path).read_text(encoding="utf-8")
+    stored = safetensors.torch.load_file(FORMAT_3 / name / "data" / "record.safetensors")
+    kept = safetensors.torch.load_file(tmp_path / "data" / "record.safetensors")
+    assert set(map(fingerprint, stored.values())) <= set(map(fingerprint, kept.values()))
+    again = fs.judge(result, result.about["thresholds"])
+    assert again["verdict"].tolist() == result.verdicts["verdict"].tolist()
+    assert str(fs.remedy_for(result)).startswith("Erase" if name == "pattern" else "Exchange")
+
+
 def test_an_old_result_never_gets_an_all_clear(audit):
     for result in (audit, fs.load(FORMAT_2 / "blur")):
         clear = replace(result, verdicts=result.verdicts.assign(verdict="none", reason=""))
@@ -141,7 +157,7 @@ def interface():
     return names
 
 
-@pytest.mark.parametrize("folder", [RELEASED, FORMAT_2])
+@pytest.mark.parametrize("folder", [RELEASED, FORMAT_2, FORMAT_3])
 def test_a_released_name_that_is_gone_has_its_upgrade_step(folder):
     released, now = json.loads((folder / "interface.json").read_text()), interface()
     told = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", CHANGELOG.read_text("utf-8")))))

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import freq_shortcuts as fs
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.training.checkpoints import TrainingState
@@ -24,6 +25,7 @@ KILLED_IN_THE_SECOND_EPOCH = """
 import os, signal, sys, torch
 from pathlib import Path
 from torch.optim.optimizer import register_optimizer_step_post_hook
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.training.loop import TrainingSettings, train
 
