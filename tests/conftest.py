@@ -42,8 +42,15 @@ def known_result():
 
 @pytest.fixture
 def no_figures(monkeypatch):
-    """Figures are built but not rendered, which would take most of a tiny run's time."""
-    monkeypatch.setattr(Figure, "savefig", lambda _, path, **__: Path(path).write_bytes(b"figure"))
+    """Figures for files are built but not rendered, which would take most of a tiny run."""
+    render = Figure.savefig
+
+    def save(figure, target, **options):
+        if isinstance(target, str | Path):
+            return Path(target).write_bytes(b"figure")
+        return render(figure, target, **options)
+
+    monkeypatch.setattr(Figure, "savefig", save)
 
 
 @pytest.fixture(scope="session")

@@ -62,7 +62,7 @@ def sized(browser, width, height):
 @pytest.fixture(scope="module")
 def scanners(tmp_path_factory):
     """The audit and the inspection of a list whose column `<i>Scanner</i>` explains a blur."""
-    images = listed(tmp_path_factory.mktemp("scanners"), 45)
+    images = listed(tmp_path_factory.mktemp("scanners"), 50)
 
     class Model(torch.nn.Module):
         def forward(self, x):
@@ -81,10 +81,8 @@ def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(
     assert "<i>scanner</i>" in opened(browser, scanners[0].save(tmp_path))
     summary = browser.find_element("id", "summary")
     parts = ("Don't ship", "a blur of about", "Expected where no look", "Balance <i>scanner</i>")
-    assert (
-        all(part in summary.text for part in parts)
-        and summary.rect["y"] + summary.rect["height"] < 720
-    )
+    assert all(part in summary.text for part in parts), summary.text
+    assert summary.rect["y"] + summary.rect["height"] < 720
     assert len(summary.find_elements("tag name", "img")) == 3
     assert [h.text for h in browser.find_elements("tag name", "h2")][-1] == "Method"
     sized(browser, 375, 700)

@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 @pytest.fixture(scope="module")
 def demo(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("demo") / "project")
-    project.output = project.run()
+    project.output = project.run(None, "audit.illustrated=4")
     return project
 
 

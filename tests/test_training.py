@@ -141,6 +141,7 @@ def test_learning_order():
 
 
 def test_a_last_class_without_images_is_named():
-    images = ImageSet.of(torch.rand(8, 3, 16, 16), [0, 1] * 4, ["a", "b", "empty"])
+    images = ImageSet.of(torch.rand(9, 3, 16, 16), [0, 1, 2] * 3, ["a", "b", "empty"])
+    images = images.subset(images.labels < 2)
     with pytest.raises(fs.InputError, match="empty"):
         train(images, TrainingSettings())

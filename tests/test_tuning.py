@@ -46,7 +46,7 @@ def test_the_tuner_recovers_a_known_rule_and_repeats_itself():
     assert (rule.passes(cases) == cases["shortcut"]).mean() > 0.92
     pd.testing.assert_frame_equal(trials, again)
     chosen, front = trials[trials["chosen"]].iloc[0], trials[trials["on_front"]]
-    assert chosen["recall"] == front["recall"][front["false_alarms"] <= 0.08].max()
+    assert chosen["recall"] == front["recall"][front["false_alarms"] <= 0.1].max()
     assert chosen["validated_recall"] > 0.8 and chosen["validated_false_alarms"] < 0.15
 
 
