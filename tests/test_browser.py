@@ -54,6 +54,15 @@ def test_an_audit_shows_names_as_text_and_needs_no_network(browser, known_result
     assert len(browser.find_elements("css selector", "h3 ~ img")) >= 3
 
 
+def test_only_a_shortcut_shows_a_severity_since_0_would_read_as_cured(
+    browser, known_result, tmp_path
+):
+    opened(browser, known_result.save(tmp_path))
+    rows = browser.find_elements("xpath", "//table[.//th='Severity']//tr[td]")
+    cells = [[cell.text for cell in row.find_elements("tag name", "td")] for row in rows]
+    assert {(row[1], bool(row[3])) for row in cells} == {("shortcut", True), ("none", False)}
+
+
 def sized(browser, width, height):
     screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)

@@ -65,8 +65,14 @@ TIED = FAR | {"look": (1, 1), "tied": True}
         ({"gap": 5, "detail": (0.8, 0)}, "shortcut", "depends"),
         ({"gap": 5, "detail": (0.79, 0)}, "none", ""),
         ({"gap": 4.9, "detail": (1, 1)}, "inconclusive", "trace_or_content"),
-        ({"gap": 2.9, "detail": (1, 1)}, "none", ""),
+        ({"gap": 2.9, "detail": (1, 1), "shape_gap": 1.5}, "none", ""),
         ({"gap": 5, "detail": (1, 1), "shape_gap": 2.6}, "inconclusive", "trace_or_content"),
+        # A look that decides both ways, and is neither shape nor tone, is never cleared.
+        ({"gap": 2, "look": (0.4, 0.4)}, "inconclusive", "trace_or_content"),
+        ({"gap": 2, "look": (1, 0.39)}, "none", ""),
+        ({"gap": 2, "look": (1, 1), "shape_gap": 1.1}, "none", ""),
+        ({"gap": 2, "look": (1, 1), "tone_gap": 3}, "none", ""),
+        ({"gap": 1.9, "look": (1, 1), "shape_gap": 0}, "none", ""),
         # A class that stands out is cleared only by its intervals.
         ({"gap": 99}, "none", ""),
         ({"gap": 6, "look": (0.15, 0)}, "none", ""),

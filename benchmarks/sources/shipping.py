@@ -10,7 +10,7 @@ from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 
 NEGATIVE_ROLES = ("unplanted", "decoy")
 _LONG, _BEST = TuningSettings(trials=4000), 15
-_NOWHERE = Thresholds(far=99, near=99, doubtful=99)  # a start that no set has had a say in
+_NOWHERE = Thresholds(far=99, near=99, doubtful=0)  # no set has had a say in it, and it never wins
 
 
 def read(name: str) -> pd.DataFrame:

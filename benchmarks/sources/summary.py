@@ -105,7 +105,7 @@ def _beside_the_paper(rows: pd.DataFrame) -> None:
 
 
 def _drawn(rows: pd.DataFrame) -> None:
-    kinds = rows["set"].mask(rows["case"].str.startswith("partial"), "traces in 60%")
+    kinds = rows["set"].mask(rows["case"].str.startswith("partly"), "traces in 60%")
     roles = rows["role"].mask(rows["role"].isin(NEGATIVE_ROLES), "negative")
     show("Drawn classes", pd.crosstab([kinds, roles], rows["verdict"]).reset_index())
     found = rows.query("role == 'positive' and verdict == 'shortcut'")

@@ -8,8 +8,8 @@ audit:
     moved: 0.22  # the share of the answers that the look must move
     near: 5.51  # the gap from which a class's detail alone can be a shortcut
     beyond_shapes: 2.51  # times its gap in coarse shape, which that gap must reach too
-    followed: 0.44  # the share of the answers that the detail must move
-    doubtful: 6.64  # the gap from which a class must show that the model ignores its look
+    followed: 0.44  # the share of the answers that its detail must move
+    doubtful: 6.82  # the gap from which a class must show that the model ignores its look
   tuning:
     cases: null  # a file of your own labelled cases, which are added to the shipped ones
     false_alarms: 0.1  # the share of the clean cases that may get a shortcut

@@ -28,7 +28,7 @@ class Thresholds(Settings):
     near: float = Field(default=5.51, ge=0)
     beyond_shapes: float = Field(default=2.51, ge=0)
     followed: float = Field(default=0.44, ge=0)
-    doubtful: float = Field(default=6.64, ge=0)
+    doubtful: float = Field(default=6.82, ge=0)
 
 
 def rests_on_its_look(measures: Any, least: Thresholds) -> np.ndarray:
@@ -46,10 +46,14 @@ def has_shortcut(measures: Any, least: Thresholds) -> np.ndarray:
 
 
 def is_unsettled(measures: Any, least: Thresholds) -> np.ndarray:
-    """The class stands out, and the intervals don't show that the model ignores that."""
-    doubtful = (measures["gap"] >= least.doubtful) & (measures["reach"] >= least.moved)
-    followed = (measures["gap"] >= STANDS_OUT) & (measures["by_detail"] >= least.followed)
-    return np.asarray(doubtful | followed | rests_on_its_look(measures, least))
+    """The model may follow a look that stands out far, or does follow one that stands out less."""
+    gap = measures["gap"]
+    doubtful = (gap >= least.doubtful) & (measures["reach"] >= least.moved)
+    by_detail = (gap >= STANDS_OUT) & (measures["by_detail"] >= least.followed)
+    both_ways = np.minimum(measures["lost"], measures["drawn_in"]) >= least.followed
+    no_shape = gap >= least.beyond_shapes * np.maximum(measures["shape_gap"], 1)
+    by_look = both_ways & no_shape & (measures["tone_gap"] < least.tone)
+    return np.asarray(doubtful | by_detail | by_look | rests_on_its_look(measures, least))
 
 
 def near_chance(accuracy: float, classes: int) -> bool:
