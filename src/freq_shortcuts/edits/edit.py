@@ -11,6 +11,7 @@ from torch import Tensor
 from freq_shortcuts.utils.fingerprints import generator
 
 ROUNDING = 1 / 255**2 / 12  # the energy that rounding to 8 bits leaves at every frequency
+_VALUES_AT_ONCE = 2**17  # so that an edit's work stays in the CPU's cache
 
 
 class Edit(abc.ABC):
@@ -43,14 +44,15 @@ class Chain:
         """Each stage is fitted on what the earlier ones have made of the `source`."""
         stages: list[Edit] = []
         for kind in kinds:
-            source = stages[-1](source).clamp(0, 1) if stages else source
+            source = cls((stages[-1],))(source) if stages else source
             stages.append(kind.fitted(source, target))
         return cls(tuple(stages))
 
     def __call__(self, images: Tensor) -> Tensor:
+        parts = list(images.split(max(_VALUES_AT_ONCE // images.shape[1:].numel(), 1)))
         for stage in self.stages:
-            images = stage(images).clamp(0, 1)
-        return images
+            parts = [stage(part).clamp(0, 1) for part in parts]
+        return torch.cat(parts)
 
 
 def noise_like(images: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
 """Small filters that the signatures and the edits share."""
 
 from functools import cache
+from itertools import product
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, conv_transpose2d, pad
+from torch.nn.functional import conv2d, pad
 
 from freq_shortcuts.spectrum.cosines import from_cosines, opponent
 
@@ -36,10 +37,15 @@ def local_cosines(images: Tensor, side: int, stride: int = 1) -> Tensor:
 
 def from_local_cosines(coefficients: Tensor, side: int) -> Tensor:
     """The inverse at stride 1, without the `side - 1` pixels at each edge."""
-    planes = conv_transpose2d(
-        coefficients.flatten(0, 1), _cosine_filters(side).to(coefficients), padding=side - 1
+    # On a CPU this is five times as fast as a transposed convolution.
+    filters = _cosine_filters(side).flip(2, 3).flatten(1).to(coefficients)
+    patches = (filters.T @ coefficients.flatten(3)).view(coefficients.shape)
+    height, width = (length - side + 1 for length in coefficients.shape[-2:])
+    first, *rest = (
+        patches[:, :, y * side + x, y : y + height, x : x + width]
+        for y, x in product(range(side), repeat=2)
     )
-    return opponent(planes[:, 0].unflatten(0, coefficients.shape[:2]), back=True) / side**2
+    return opponent(sum(rest, first), back=True) / side**2
 
 
 def spectrum(images: Tensor) -> Tensor:

@@ -16,7 +16,6 @@ _SIDE, _ROUNDS, _CROP, _PIXELS = 3, 2, 32, 40_000
 _BINS, _SMALLEST, _LARGEST = 48, 0.05 / 255, 3.0  # of a coefficient's magnitude
 _STEP = math.log(_LARGEST / _SMALLEST) / _BINS
 _SEED_NOISE = 0.3 / 255  # or there would be nothing to raise where a picture is flat
-_VALUES_AT_ONCE = 2**17
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,30 +47,27 @@ class Texture(Edit):
         return cls(torch.stack(rounds))
 
     def __call__(self, images: Tensor) -> Tensor:
-        images, count = (
-            images + _SEED_NOISE * noise_like(images),
-            _VALUES_AT_ONCE // images[0].numel(),
-        )
+        images = images + _SEED_NOISE * noise_like(images)
         for gains in self.gains:
-            images = torch.cat([_scaled(part, gains) for part in images.split(max(count, 1))])
+            images = _scaled(images, gains)
         return images
 
 
 def _binned(coefficients: Tensor) -> Tensor:
-    """Each coefficient's place in a table `[C × cosine, bin]`."""
-    bins = coefficients.abs().div_(_SMALLEST).log1p_().div_(_STEP).clamp_(max=_BINS - 1).long()
-    rows = torch.arange(coefficients[0, ..., 0, 0].numel(), device=bins.device)
-    return bins.add_(_BINS * rows.view(*coefficients.shape[1:3], 1, 1))
+    """`[N, C × cosine, patch]`: the bin of each coefficient's magnitude."""
+    sizes = coefficients.flatten(3).flatten(1, 2).abs()
+    return sizes.div_(_SMALLEST).add_(1).log_().div_(_STEP).clamp_(max=_BINS - 1).long()
 
 
 def _shares_below(images: Tensor) -> np.ndarray:
     """`[C × cosine, bin + 1]`: the share of the magnitudes below each bin's edge."""
-    places = _binned(local_cosines(images, _SIDE)).flatten()
-    counts = torch.bincount(places, minlength=images.shape[1] * _SIDE**2 * _BINS).cpu()
-    sums = pad(counts.view(-1, _BINS).double() + 1e-3, (1, 0)).cumsum(1)
+    bins = _binned(local_cosines(images, _SIDE)).unbind(1)
+    counts = torch.stack([each.flatten().bincount(minlength=_BINS) for each in bins]).cpu()
+    sums = pad(counts.double() + 1e-3, (1, 0)).cumsum(1)
     return (sums / sums[:, -1:]).numpy()
 
 
 def _scaled(images: Tensor, gains: Tensor) -> Tensor:
     coefficients = local_cosines(pad(images, (_SIDE - 1,) * 4, "reflect"), _SIDE)
-    return from_local_cosines(coefficients * gains.to(images).take(_binned(coefficients)), _SIDE)
+    each = gains.to(images).expand(len(images), -1, -1).gather(2, _binned(coefficients))
+    return from_local_cosines(coefficients * each.view(coefficients.shape), _SIDE)
