@@ -35,6 +35,7 @@ def inputs(tmp_path_factory):
         ("images=@/ab,model=timm:resnet81.a1_in1k", "Did you mean 'resnet18.a1_in1k'?"),
         ("images=@/ab,model=resnet18", "The model 'resnet18' is unknown"),
         ("images=@/xy,model=@/model", "don't name exactly one output of the model: x, y"),
+        ("images=@/xy,model=@/model", "fit a probe on it: probe:timm:NAME"),
         ("images=@/ab,model=@/ab/a/0.png", "can't be read as weights"),
         ("images=@/ab", "without a model"),
         ("model=@/model", "Set images="),

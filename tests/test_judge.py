@@ -187,6 +187,13 @@ def test_an_ordinary_class_is_not_blamed_for_what_another_loses_to_it():
     assert found["verdict"].tolist() == ["shortcut", "none", "none"]
 
 
+def test_peaks_that_a_classs_own_shape_explains_are_no_shortcut():
+    """The straight bars of a cross put peaks in its spectrum."""
+    rows = pd.concat([observed(0, detail=(0.5, 0), gap=7, shape_gap=4), observed(1), observed(2)])
+    rows["edit"] = rows["edit"].replace("detail", "pattern")
+    assert fs.judge(rows, LEAST)["verdict"][0] == "inconclusive"
+
+
 def test_the_effect_of_a_narrow_pattern_counts_double():
     rows = pd.concat([observed(0, detail=(0.4, 0), gap=5), observed(1), observed(2)])
     assert fs.judge(rows, LEAST)["verdict"][0] == "none"

@@ -42,7 +42,7 @@ _MODEL = [
     ("--interpolation", "NAME", "bilinear (the default), bicubic, nearest or lanczos."),
     ("--mean", "R,G,B", "Subtracted from pixels in [0, 1]. One value serves all channels."),
     ("--std", "R,G,B", "What they are then divided by. For no normalisation: --mean 0 --std 1."),
-    ("--white", "N", "The value of white in 16-bit files, such as 4095. Default: 65535."),
+    ("--white", "N", "The value of white in 16-bit files, such as 4095. By default it is found."),
     ("--channels", "1|3", "Grey or RGB. By default, what the model's first layer takes."),
     (
         "--transform",

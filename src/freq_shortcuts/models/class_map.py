@@ -149,6 +149,7 @@ def _by_name(class_names: Sequence[str], output_names: Names) -> list[int]:
         raise InputError(
             f"These classes don't name exactly one output of the model: {listing(unmatched)}. "
             f"Its outputs are {listing((names[0] for names in output_names), 4)}. Name the class "
-            "folders after them, give each class's output in class_map, or set class_map=order."
+            "folders after them, give each class's output in class_map, or set class_map=order. "
+            "If the model never learned these classes, fit a probe on it: probe:timm:NAME."
         )
     return [min(outputs) for outputs in matches.values()]

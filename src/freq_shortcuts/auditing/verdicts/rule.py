@@ -7,7 +7,6 @@ import pandas as pd
 from pydantic import Field
 
 from freq_shortcuts.utils.config import Settings
-from freq_shortcuts.utils.schemas import PATTERN
 
 VERDICTS = ("shortcut", "inconclusive", "none")  # by urgency
 FEWEST_UNITS, FEWEST_CROSSED = 10, 5  # groups of a class: those rated, and from other sources
@@ -75,8 +74,6 @@ def fails_elsewhere(m: pd.DataFrame) -> pd.Series:
 def decide(m: pd.DataFrame, least: Thresholds) -> pd.DataFrame:
     """Each class's `verdict` and its `reason`, by the first row that applies."""
     two = len(m) == 2
-    # A coarse pattern shows in the shapes too, and is no subject for that.
-    m = m.assign(shape_gap=m["shape_gap"].mask(m["edit"] == PATTERN, 0))
     # Of more classes, the plainest is the others' yardstick, and only mirrors what they have.
     apart = m["gap"] + m["tone_gap"]
     shortcut = has_shortcut(m, least) & (two | (apart > apart.min()))
