@@ -192,6 +192,8 @@ def test_peaks_that_a_classs_own_shape_explains_are_no_shortcut():
     rows = pd.concat([observed(0, detail=(0.5, 0), gap=7, shape_gap=4), observed(1), observed(2)])
     rows["edit"] = rows["edit"].replace("detail", "pattern")
     assert fs.judge(rows, LEAST)["verdict"][0] == "inconclusive"
+    rows.loc[rows["label"] == 0, ["gap", "shape_gap"]] *= 4  # far beyond what a subject gives
+    assert fs.judge(rows, LEAST)["verdict"][0] == "shortcut"
 
 
 def test_the_effect_of_a_narrow_pattern_counts_double():

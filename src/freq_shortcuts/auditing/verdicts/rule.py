@@ -7,6 +7,7 @@ import pandas as pd
 from pydantic import Field
 
 from freq_shortcuts.utils.config import Settings
+from freq_shortcuts.utils.schemas import PATTERN
 
 VERDICTS = ("shortcut", "inconclusive", "none")  # by urgency
 FEWEST_UNITS, FEWEST_CROSSED = 10, 5  # groups of a class: those rated, and from other sources
@@ -73,7 +74,9 @@ def fails_elsewhere(m: pd.DataFrame) -> pd.Series:
 
 def decide(m: pd.DataFrame, least: Thresholds) -> pd.DataFrame:
     """Each class's `verdict` and its `reason`, by the first row that applies."""
-    two = len(m) == 2
+    two, shapes = len(m) == 2, m["shape_gap"]
+    # A strong, coarse pattern shows in the shapes too, and is no subject for that.
+    m = m.assign(shape_gap=shapes.mask(m["edit"] == PATTERN, shapes.clip(upper=least.subject)))
     # Of more classes, the plainest is the others' yardstick, and only mirrors what they have.
     apart = m["gap"] + m["tone_gap"]
     shortcut = has_shortcut(m, least) & (two | (apart > apart.min()))
