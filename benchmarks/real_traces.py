@@ -29,20 +29,20 @@ def _trained(name: str, images: ImageSource, seed: int, **changes: object) -> fs
     return fs.Classifier.load(path)
 
 
-def _xrays(disease: str, seed: int) -> tuple[ImageSource, ImageSource]:
+def _xrays(seed: int) -> tuple[ImageSource, ImageSource]:
     """Training and test images, with no patient in both."""
     listed = data_folder("chest_xrays") / "images.csv"
-    images = fs.open_images(listed, classes=[disease, "normal"], group_column="patient")
+    images = fs.open_images(listed, classes=["covid", "normal"], group_column="patient")
     assert images.groups is not None
     learned = halve_by_group(images.labels, images.groups, "x-rays", seed)
     return images.subset(learned), images.subset(~learned)
 
 
-def xray_cnn(disease: str, name: str, size: int, seed: int) -> Subject:
-    training, test = _xrays(disease, seed)
+def xray_cnn(name: str, size: int, seed: int) -> Subject:
+    training, test = _xrays(seed)
     recipe = {"size": size, "epochs": 15, "batch_size": 16, "learning_rate": 0.01}
     recipe["architecture"] = {"name": name, "width": 8}  # type: ignore[assignment]
-    return _trained(f"{disease}-{name}-{size}", training, seed, **recipe), test
+    return _trained(f"covid-{name}-{size}", training, seed, **recipe), test
 
 
 class _Dino(nn.Module):
@@ -58,7 +58,7 @@ class _Dino(nn.Module):
 
 @torch.no_grad()
 def xray_probe(seed: int) -> Subject:
-    (training, test), steps = _xrays("covid", seed), fs.Preprocessing(size=112, **_IMAGENET)
+    (training, test), steps = _xrays(seed), fs.Preprocessing(size=112, **_IMAGENET)
     backbone, head, images = _Dino(), nn.Linear(384, 1), training.prepared(steps)
     features = torch.cat([backbone(batch) for batch in images.batches()])
     fitted = LogisticRegression(max_iter=2000).fit(features, images.labels)
@@ -79,9 +79,9 @@ def cifar(depth: int) -> Subject:
 
 
 SUBJECTS: dict[str, Callable[[], Subject]] = {
-    "covid_3x3_stem": partial(xray_cnn, "covid", "resnet9", 64, 1),
-    "covid_7x7_stem": partial(xray_cnn, "covid", "resnet9", 224, 2),
-    "covid_11x11_stem": partial(xray_cnn, "covid", "alexnet", 128, 3),
+    "covid_3x3_stem": partial(xray_cnn, "resnet9", 64, 1),
+    "covid_7x7_stem": partial(xray_cnn, "resnet9", 224, 2),
+    "covid_11x11_stem": partial(xray_cnn, "alexnet", 128, 3),
     "covid_dinov2": partial(xray_probe, 4),
     "cifake": partial(cifake, 1),
     "cifar10_resnet20": partial(cifar, 20),

@@ -25,7 +25,6 @@ KILLED_IN_THE_SECOND_EPOCH = """
 import os, signal, sys, torch
 from pathlib import Path
 from torch.optim.optimizer import register_optimizer_step_post_hook
-from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.training.loop import TrainingSettings, train
 
