@@ -91,7 +91,8 @@ def test_a_baseline_or_an_accepted_class_lets_a_known_finding_pass():
 def test_the_gate_can_ask_for_an_accuracy():
     assert invoke(*AUDIT, "--no-paper", "--min-accuracy", "0.5").exit_code == 0
     failed = invoke(*AUDIT, "--no-paper", "--min-accuracy", "0.9")
-    assert failed.exit_code == 5 and "The expected accuracy, 0.5" in failed.output
+    assert failed.exit_code == 5 and "Its accuracy may be 5" in failed.output
+    assert "below the 90.0% that you ask for" in failed.output
 
 
 def test_the_verdicts_and_a_report_come_before_the_papers_measures(monkeypatch):

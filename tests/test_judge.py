@@ -14,7 +14,9 @@ LEAST |= {"followed": 0.4, "doubtful": 6}
 FACTS = {"gap": 1, "gap_low": 0, "gap_high": 2, "tone_gap": 0, "shape_gap": 1, "recall": 1}
 FACTS |= {"fallback_rate": 0, "complete": True, "tied": False, "fell": False, "cause": "spectrum"}
 FACTS |= {"difference": "are sharper than", "likeness": "soft sharp"}
-FACTS |= {"crossed_gap": np.nan, "at_home": 0.5}
+FACTS |= {"crossed_gap": np.nan, "at_home": 0.5, "own_source": False, "second_source_valid": True}
+FACTS |= {"trace": "", "explained": 0, "gap_left": np.nan}
+FACTS |= {"files": "", "files_described": "", "files_persist": False}
 
 
 def observed(label, look=(0, 0), detail=(0, 0), source=None, n=100, groups=None, **facts):

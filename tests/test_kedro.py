@@ -14,7 +14,7 @@ from kedro.framework.startup import bootstrap_project
 from omegaconf import OmegaConf
 
 import freq_shortcuts as fs
-from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.datasets.inputs import OwnModelDataset
 from freq_shortcuts.models import jobs
 from freq_shortcuts.models.evaluator import Evaluator

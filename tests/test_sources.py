@@ -15,7 +15,7 @@ from torchvision import datasets, transforms
 import freq_shortcuts as fs
 from freq_shortcuts.auditing.planning import split_images
 from freq_shortcuts.images import limits
-from freq_shortcuts.images.confounds import file_warnings
+from freq_shortcuts.images.confounds import file_differences, file_warnings
 from freq_shortcuts.images.decoding import in_8_bits, read_picture
 from freq_shortcuts.images.sampling import halve_by_group, sample_across_groups
 from freq_shortcuts.models.class_map import class_outputs
@@ -290,7 +290,7 @@ def test_classes_whose_files_differ_get_a_warning(tmp_path, odd, trait):
         for n in range(12):
             picture = Image.new("RGB", (how["side"] + n,) * 2)
             picture.save(tmp_path / name / f"{n}.{how['suffix']}", quality=how["quality"])
-    found = file_warnings(fs.open_images(tmp_path))
+    found = file_warnings(file_differences(fs.open_images(tmp_path)))
     assert [trait in text for text in found] == ([True] if trait else [])
 
 

@@ -13,7 +13,7 @@ from freq_shortcuts.auditing.verdicts.cases import (
     tuned_rule,
     tuned_thresholds,
 )
-from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 from freq_shortcuts.paper.rule import Rule
 from tests.known import detector_task

@@ -4,7 +4,7 @@ import torch
 
 import freq_shortcuts as fs
 from freq_shortcuts.auditing import observing
-from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.planting import Plant, plant_shortcuts
 from freq_shortcuts.images.sampling import sample_each_class
@@ -66,8 +66,8 @@ def test_the_search_never_sees_the_held_out_images(monkeypatch):
 
     monkeypatch.setattr(observing, "answers_under_edits", watched)
     monkeypatch.setattr("freq_shortcuts.auditing.steps.score_frequencies", scored)
-    fs.audit(*detector_task(per_class=20))
-    assert len(fitted) == len(rated) == 30 and not fitted & rated
+    fs.audit(*detector_task(per_class=50))
+    assert len(fitted) == len(rated) == 75 and not fitted & rated
 
 
 def test_the_scoring_method_plays_no_part_in_the_default_verdict(known_result):

@@ -25,7 +25,7 @@ class Series:
 _KINDS = ("sinusoids", "random_phase", "ring", "grid", "patch", "tile")
 PARTS = {
     "tuning": Series("c", "third", _KINDS, (2, 0, 8)),
-    "held_out": Series("k", "eleventh", _KINDS, (5, 1, 8)),
+    "held_out": Series("m", "thirteenth", _KINDS, (5, 1, 8)),
 }
 LEVELS = ("faint", "medium", "strong")
 # Grey levels. A fixed pattern is easier to learn than one that changes from image to image.

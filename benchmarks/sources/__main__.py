@@ -12,8 +12,7 @@ _WITH_THE_PAPER, _RESEEDED = 3, 6  # every so many cases; the kinds of model tak
 
 
 def real() -> None:
-    named = ((case.name, (case, not n % _WITH_THE_PAPER)) for n, case in enumerate(cases()))
-    keep(each(measuring.real, named), "sources")
+    keep(each(measuring.real, ((case.name, (case,)) for case in cases())), "sources")
 
 
 def drawn() -> None:
@@ -21,17 +20,30 @@ def drawn() -> None:
     keep(each(measuring.drawn, ((name, (part, name)) for part, name in names)), "sources_drawn")
 
 
+def paper() -> None:
+    """The DFMs' rates, on a sample of the real cases and on the drawn ones for tuning."""
+    named = [(case.name, (case,)) for case in list(cases())[::_WITH_THE_PAPER]]
+    named += [(case.name, (case.name,)) for *_, case in drawn_cases("tuning")]
+    keep(each(measuring.dfms, named), "sources_dfms")
+
+
 def reseeded() -> None:
-    named = ((case.name, (case,)) for case in list(cases())[::_RESEEDED])
-    keep(each(measuring.reseeded, named), "sources_reseeded")
+    """A sample, and every confounded case in which the report has to choose among classes."""
+    chosen = [
+        case
+        for number, case in enumerate(cases())
+        if number % _RESEEDED == 0 or (case.kind == "confounded" and len(case.sources) > 2)
+    ]
+    keep(each(measuring.reseeded, ((case.name, (case,)) for case in chosen)), "sources_reseeded")
 
 
 def skewed() -> None:
-    keep(each(measuring.real, ((c.name, (c, False)) for c in skewed_cases())), "sources_skewed")
+    keep(each(measuring.real, ((c.name, (c,)) for c in skewed_cases())), "sources_skewed")
 
 
 if __name__ == "__main__":
-    steps = {s.__name__: s for s in (real, drawn, reseeded, skewed, shipping.ship, summary.report)}
+    known = (real, drawn, paper, reseeded, skewed, shipping.ship, summary.report)
+    steps = {step.__name__: step for step in known}
     parser = argparse.ArgumentParser("python -m benchmarks.sources", description=__doc__)
     parser.add_argument("steps", nargs="+", choices=steps)
     for name in parser.parse_args().steps:

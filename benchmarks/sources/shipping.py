@@ -5,7 +5,7 @@ import pandas as pd
 from benchmarks.planted.truth import POSITIVE_LOSS
 from benchmarks.real_images import RESULTS
 from freq_shortcuts.auditing.verdicts.cases import ABOUT, MEASURES, SHIPPED, tuned_thresholds
-from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 
 NEGATIVE_ROLES = ("unplanted", "decoy")

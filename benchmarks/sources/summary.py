@@ -9,7 +9,9 @@ from benchmarks.planted.truth import POSITIVE_LOSS
 from benchmarks.sources.shipping import NEGATIVE_ROLES, labelled, read, real_cases, tuned_on
 from benchmarks.tables import show
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
-from freq_shortcuts.auditing.verdicts.rule import FEWEST_CROSSED, Thresholds, decide
+from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED
+from freq_shortcuts.auditing.verdicts.rule import decide
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.paper.rule import Rule
 
 _TOPS = (0.01, 0.05, 0.1)

@@ -40,9 +40,9 @@ _NAMED = tuple(DOSES)
 # Each series is a word that its seeds follow from, and the kinds that take turns in it.
 PARTS = {
     "tuning": {"second": (*_NAMED[:8], *UNNAMED, *_NAMED[8:], *list(UNNAMED)[:3])},
-    "held_out": {"tenth": (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *UNSEEN), "partly": _NAMED},
+    "held_out": {"twelfth": (*_NAMED[:8], *UNSEEN, *_NAMED[8:], *UNSEEN), "partly_again": _NAMED},
 }
-_SHARES = {"partly": (0.6,) * 5}
+_SHARES = {"partly_again": (0.6,) * 5}
 RECIPE = {"epochs": 6, "batch_size": 32, "learning_rate": 0.04, "schedule": "cosine"}
 
 
@@ -65,11 +65,11 @@ class Task:
 
 
 TASKS = (
-    Task("cifar10", 6, 2, 2, {"second": 16, "tenth": 20, "partly": 10}),
-    Task("fashion", 6, 1, 1, {"second": 3, "tenth": 3}),
-    Task("two_class", 2, 1, 0, {"second": 6, "tenth": 6}),
-    Task("two_class_decoy", 2, 0, 1, {"second": 2, "tenth": 2}),
-    Task("all_alike", 4, 0, 0, {"tenth": 2}, everywhere=True),
+    Task("cifar10", 6, 2, 2, {"second": 16, "twelfth": 20, "partly_again": 10}),
+    Task("fashion", 6, 1, 1, {"second": 3, "twelfth": 3}),
+    Task("two_class", 2, 1, 0, {"second": 6, "twelfth": 6}),
+    Task("two_class_decoy", 2, 0, 1, {"second": 2, "twelfth": 2}),
+    Task("all_alike", 4, 0, 0, {"twelfth": 2}, everywhere=True),
 )
 
 

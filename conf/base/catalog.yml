@@ -38,6 +38,7 @@ labelled_cases:
 baseline:
   type: freq_shortcuts.datasets.inputs.StudyDataset
   source: ${study:baseline}
+  label: ${study:label}
   path: data/08_reporting
   metadata: {kedro-viz: {layer: raw}}
 

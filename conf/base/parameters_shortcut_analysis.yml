@@ -12,11 +12,12 @@ audit:
     doubtful: 6.82  # the gap from which a class must show that the model ignores its look
   tuning:
     cases: null  # a file of your own labelled cases, which are added to the shipped ones
-    false_alarms: 0.1  # the share of the clean cases that may get a shortcut
-    stopped: 0.3  # and that may fail the gate
+    false_alarms: 0.1  # the share of each family's clean cases that may get a shortcut
+    stopped: 0.5  # and that may fail the gate
     trials: 300  # of Optuna, for each rule
   source_column: null  # of a list, or institution or device for DICOM: each image's source
   accept: []  # classes whose look is their subject, and which pass the gate
+  min_accuracy: null  # the balanced accuracy below which the gate fails
   finders: []  # your own cues, as FILE.py:FUNCTION
   images_per_class: null  # at most; by default 50 to 200, by the model's cost
   protocol: held_out  # or same, to fit and rate on the same images as the paper does

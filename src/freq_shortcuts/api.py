@@ -34,6 +34,7 @@ from freq_shortcuts.images.files import sources_of
 from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.overlap import KnownImages
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.renditions import open_ood_images
 from freq_shortcuts.images.torch_data import dataset_images
@@ -44,6 +45,7 @@ from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.tasks import Task, is_made_here, is_probe, unfitted_half
 from freq_shortcuts.models.outputs import Kind
+from freq_shortcuts.models.training_record import remember_training
 from freq_shortcuts.paper.measures import compute_adcs
 from freq_shortcuts.paper.scores import (
     FrequencyScores,
@@ -52,7 +54,7 @@ from freq_shortcuts.paper.scores import (
     dominant_frequency_maps,
     score_frequencies,
 )
-from freq_shortcuts.results import AuditResult, Comparison, Inspection, LabelResults
+from freq_shortcuts.results import AuditResult, Comparison, Inspection, LabelResults, baseline_for
 from freq_shortcuts.spectrum.filtering import apply_mask
 from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.training.balancing import balanced, balancing_weights
@@ -156,7 +158,8 @@ def audit(
     sources: Sequence[object] | Tensor | None = None,
     source_column: str | None = None,
     accept: str | Sequence[str] | None = None,
-    baseline: AuditResult | Location | None = None,
+    baseline: AuditResult | LabelResults | Location | None = None,
+    min_accuracy: float | None = None,
     quiet: bool = False,
 ) -> AuditResult:
     """Find each class's frequency shortcut, if it has one.
@@ -191,13 +194,15 @@ def audit(
             never cached.
         paper: False skips the paper's measures: ADCS, the scores, the DFMs and its rule.
         output_kind: `logits`, `probabilities` or `sigmoids`. By default the outputs tell.
-        train_images: what a model `probe:…` is fitted on. By default, half of the `images`.
+        train_images: what the model was trained on. Images that repeat them are left out of the
+            evidence. A model `probe:…` is fitted on them, or else on half of the `images`.
         label_threshold: the probability above which a label of multi-label images is present, for
             all or by label. By default, the best one on the search images.
         sources: for a tensor or a dataset, where each image came from, such as its site.
         source_column: for a list or DICOM files, the column that says so.
-        accept: classes whose look is their subject. They keep their verdict, but pass the gate.
+        accept: classes whose look is their subject. What the edits find for them passes the gate.
         baseline: an earlier result. Only findings that are new or worse then fail the gate.
+        min_accuracy: the balanced accuracy below which the gate fails.
         quiet: print no progress and no messages.
     """
     options = AuditSettings.parse(settings)
@@ -206,23 +211,22 @@ def audit(
     changes |= {"images_per_class": images_per_class, "check_frequencies": check_frequencies}
     changes |= {"protocol": protocol, "paper": paper, "label_threshold": label_threshold}
     changes |= {"accept": accept, "source_column": SOURCE if sources is not None else source_column}
+    changes |= {"min_accuracy": min_accuracy}
     if labels is not None and "stop_near_chance" not in given:
         changes["stop_near_chance"] = False
     options = options.changed({key: value for key, value in changes.items() if value is not None})
     options.check_paper({"ood_images": ood_images})
     compute = _compute(device, batch_size, accelerate, cluster, cache, output_kind)
-    if train_images is not None and not is_probe(model):
-        raise InputError("train_images is for a model probe:…. Leave it out.")
     cases = options.tuning.cases
     own_cases = read_cases(Path(cases).expanduser()) if cases else None
     ood = open_ood_images(ood_images, ood_class_map) if ood_images else None
-    earlier = load(baseline) if isinstance(baseline, str | os.PathLike) else baseline
     loaded: list[Model] = []  # once, for all the labels
 
     def run(source: ImageSource) -> AuditResult:
         every = source.order and source.order.labels  # of multi-label images
         unnamed = labels is not None and class_names is None and not every
         label = source.class_names[1] if every else None
+        earlier = baseline_for(baseline, label)
         training, shifted = (
             None if more is None else more_images(more, label, purpose)
             for more, purpose in zip((train_images, shifted_images), _PURPOSES, strict=True)
@@ -236,7 +240,13 @@ def audit(
             loaded.append(classifier)
             if every:
                 classifier = one_label(classifier, source, class_map, options, compute, seed)
-        extras = Extras({"shifted": shifted} if shifted else {}, ood, own_cases, earlier)
+        extras = Extras(
+            further={"shifted": shifted} if shifted else {},
+            ood_images=ood,
+            cases=own_cases,
+            baseline=earlier,
+            training=(training,) if training and not is_probe(model) else (),
+        )
         mapping = None if every else class_map, predict_among
         outcome = run_audit(classifier, source, options, compute, seed, extras, *mapping)
         return AuditResult(**vars(by_number(outcome) if unnamed else outcome))
@@ -310,9 +320,11 @@ def refit(
     model = model_of(model, source, labels is not None, preprocessing)
     binding = bind_model_to_images(model, source, class_map, "mapped", compute)
     check_every_output(model, binding.sample, source.class_names, only_these_classes)
-    if places is not None:
-        source = balanced(prepared(model, binding.read(source)), list(places))
-    return refitted(model, binding, source, remedy, compute, seed)
+    inputs = prepared(model, binding.read(source))
+    fitted_on = inputs if places is None else balanced(inputs, list(places))
+    fitted = refitted(model, binding, fitted_on, remedy, compute, seed)
+    remember_training(fitted, KnownImages.of(source, inputs))
+    return fitted
 
 
 def load(folder: Location) -> AuditResult:

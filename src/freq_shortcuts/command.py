@@ -9,24 +9,29 @@ from typing import Any
 
 import click
 
+from freq_shortcuts.project.exit_statuses import (
+    FOUND,
+    INACCURATE,
+    INCONCLUSIVE,
+    of_a_proof,
+    of_an_audit,
+    of_an_inspection,
+)
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
 from freq_shortcuts.project.typed_params import parse_params
-from freq_shortcuts.utils.errors import InputError, input_error_in, listing
+from freq_shortcuts.utils.errors import NothingToDo, input_error_in, listing
 from freq_shortcuts.utils.version import VERSION
 
-FOUND, INCONCLUSIVE, INACCURATE, WORSE = 3, 4, 5, 6
-_OF_HEADLINES = {"go": 0, "stop": FOUND, "unsure": INCONCLUSIVE}
-_OF_OUTCOMES = {"fixed": 0, "not fixed": FOUND, "unproven": INCONCLUSIVE, "worse": WORSE}
 _SECTIONS = {
     "preprocessing": "size resize squash interpolation mean std channels white transform".split(),
     "audit": "method budget images_per_class search check_frequencies label_threshold".split()
-    + ["source_column", "accept"],
+    + ["source_column", "accept", "min_accuracy"],
     "compute": "device batch_size cluster output_kind".split(),
     "mitigation": ["remedy", "mode", "only_these_classes"],
     "mitigation.fine_tuning": ["epochs", "learning_rate"],
 }
-_LISTS = ("size", "mean", "std", "search", "classes", "accept")
+_LISTS = ("size", "mean", "std", "search", "classes")
 
 # Each is a flag, what it takes (None for a switch), and its help.
 _MODEL = [
@@ -110,22 +115,25 @@ def _flags(rows: list[tuple[str, str | None, str]]) -> Callable[[Any], Any]:
     return decorate
 
 
+def _listed(flag: str, text: str) -> list[str]:
+    """Return the items of a list, which may stand in brackets. A name may end in one, too."""
+    separator = {"classes": ",", "size": r"[,\sx]+"}.get(flag, r"[,\s]+")
+    text = text.strip()
+    if text[:1] + text[-1:] in ("[]", "()"):
+        text = text[1:-1].strip()
+    return [part.strip() for part in re.split(separator, text)]
+
+
 def _parameters(flags: dict[str, Any], settings: tuple[str, ...]) -> dict[str, Any]:
     values: dict[str, Any] = {}
     for name, value in flags.items():
         if value is None or value is False or value == ():
             continue
-        value = ",".join(value) if isinstance(value, tuple) else value
         section = next((f"{key}." for key, names in _SECTIONS.items() if name in names), "")
-        if name in _LISTS and value != "imagenet10":
-            separator = (
-                ","
-                if name in ("classes", "accept")
-                else r"[,\sx]+"
-                if name == "size"
-                else r"[,\s]+"
-            )
-            value = [part.strip() for part in re.split(separator, value.strip("[]() "))]
+        if isinstance(value, tuple):  # a flag that is given once for each name, as it is typed
+            value = list(value)
+        elif name in _LISTS and value != "imagenet10":
+            value = _listed(name, value)
         elif name in ("class_map", "label_threshold") and value.startswith(("[", "{")):
             value = parse_params([f"{name}={value}"])[name]
         elif name == "channels" and value.isdecimal():
@@ -188,7 +196,12 @@ def main() -> None:
 @main.command()
 @click.option("--images", required=True, metavar="IMAGES", help="See above.")
 @click.option("--model", required=True, metavar="MODEL", help="See above.")
-@click.option("--train-images", metavar="IMAGES", help="For a probe. Default: half of the images.")
+@click.option(
+    "--train-images",
+    metavar="IMAGES",
+    help="What the model was trained on. Images that repeat them are no evidence. A probe is "
+    "fitted on them, or else on half of the images.",
+)
 @click.option("--out", metavar="FOLDER", help="For report.html, verdicts.csv and the rest.")
 @click.option(
     "--fail-on",
@@ -206,19 +219,13 @@ def main() -> None:
     "--min-accuracy",
     type=click.FloatRange(0, 1),
     metavar="SHARE",
-    help=f"Exit with {INACCURATE} if the expected accuracy, or that on the shifted images, is "
-    "below this, such as 0.8.",
+    help=f"Exit with {INACCURATE} if the accuracy is below this, such as 0.8: on the shifted "
+    "images, without a shortcut, or if an inconclusive class turns out to have one.",
 )
 @_flags(_MODEL + _IMAGES + _EFFORT)
 @_settings
 @_workspace
-def audit(
-    fail_on: str | None,
-    min_accuracy: float | None,
-    settings: tuple[str, ...],
-    workspace: Path,
-    **flags: Any,
-) -> None:
+def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
     """Test each class of a model for a frequency shortcut, and write a report.
 
     \b
@@ -247,18 +254,12 @@ def audit(
     or --transform. `mlflow ui` in the workspace shows the runs.
     """
     with plain_failures():
-        if flags["train_images"] and not flags["model"].startswith("probe:"):
-            raise InputError("--train-images is for a model probe:…. Leave it out.")
-        results, failed = _audits(flags, settings, workspace)
-    statuses = {_gate(result, fail_on, min_accuracy) for result in results}
-    statuses.add(INCONCLUSIVE * bool(failed and (fail_on or min_accuracy)))
-    sys.exit(next((s for s in (FOUND, INACCURATE, INCONCLUSIVE) if s in statuses), 0))
+        result = _audit(flags, settings, workspace)
+    sys.exit(of_an_audit(result, only_accuracy=not fail_on))
 
 
-def _audits(
-    flags: dict[str, Any], settings: tuple[str, ...], workspace: Path
-) -> tuple[list[Any], list[str]]:
-    """One result, or one for each label of a multi-label list, and the labels that have none."""
+def _audit(flags: dict[str, Any], settings: tuple[str, ...], workspace: Path) -> Any:
+    """Return the result, which has one for each label if the list is multi-label."""
     from freq_shortcuts.images.flags import SeveralLabels
 
     def run(values: dict[str, Any]) -> Any:
@@ -266,12 +267,14 @@ def _audits(
 
     typed = _parameters(flags, settings)
     try:
-        return [run(typed)], []
+        return run(typed)
     except Exception as error:
         if not isinstance(problem := input_error_in(error), SeveralLabels):
             raise
     from freq_shortcuts.auditing.each_label import folder_name
+    from freq_shortcuts.auditing.gate import status_of
     from freq_shortcuts.project.parameters import Parameters
+    from freq_shortcuts.report.summary import TITLES
     from freq_shortcuts.report.terminal import print_table
     from freq_shortcuts.results import LabelResults, check_label_folders
     from freq_shortcuts.utils.config import merged
@@ -284,38 +287,21 @@ def _audits(
         place = labels.index(label)
         click.echo(f"Label {place + 1} of {len(labels)}, present against absent: {label}", err=True)
         changes = {"label": label}
-        for key, joint in (("out", "/"), ("baseline", "/"), ("study", "-")):
+        for key, joint in (("out", "/"), ("study", "-")):
             if start := getattr(given, key):
                 changes[key] = f"{start}{joint}{folder_name(place, label)}"
         return run(merged(typed, changes))
 
     found = LabelResults.of(labels, run_one)
-    print_table((verdicts := found.verdicts)[["class", "verdict", "cause"]])
-    if flagged := list(verdicts["class"][verdicts["verdict"] == "shortcut"]):
-        click.echo(f"Don't ship this model yet. It uses a shortcut for {listing(flagged)}.")
+    print_table(found.verdicts[["class", "verdict", "cause"]])
+    stopped = [
+        label for label in labels if label in found.failures or not found.results[label].passes
+    ]
+    open_ones = f" The gate has open findings for {listing(stopped)}." if stopped else ""
+    click.echo(f"{TITLES[status_of(found.gate)]}.{open_ones}")
     if given.out:
         click.echo(f"Every label's verdict: {found.save_verdicts(given.out)}")
-    return list(found.results.values()), list(found.failures)
-
-
-def _gate(result: Any, fail_on: str | None, min_accuracy: float | None) -> int:
-    from freq_shortcuts.report.summary import audit_summary
-
-    status = _OF_HEADLINES[audit_summary(result).status] if fail_on else 0
-    found = {
-        "expected accuracy": result.expected_accuracy,
-        "accuracy on the shifted images": result.shifted_accuracy,
-    }
-    for name, accuracy in found.items():
-        if accuracy and accuracy.value < (min_accuracy or 0):
-            click.echo(f"The {name}, {accuracy.value:.3f}, is below {min_accuracy}.", err=True)
-            status = FOUND if status == FOUND else INACCURATE
-    return status
-
-
-def _status(verdicts: Any, failing: str) -> int:
-    given = set(verdicts["verdict"])
-    return FOUND if failing in given else INCONCLUSIVE * ("inconclusive" in given)
+    return found
 
 
 @main.command()
@@ -347,7 +333,7 @@ def inspect(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **f
     with plain_failures():
         catalog = _run("inspection", _parameters(flags, settings), workspace)
         verdicts = catalog.load("inspection").verdicts
-    sys.exit(_status(verdicts, fail_on) if fail_on else 0)
+    sys.exit(of_an_inspection(verdicts) if fail_on else 0)
 
 
 @main.command()
@@ -381,18 +367,19 @@ def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
           --model torchvision:resnet18 --weights best.pt --size 224 --mean 0.45 --std 0.22
 
     The new weights are fixed/after/weights.safetensors. The exit status is 0 for fixed, 3 for not
-    fixed, 4 for unproven and 6 for worse. See `audit --help` for IMAGES and MODEL.
+    fixed, 4 for unproven and 6 for worse. If no class has a shortcut, nothing is trained, and the
+    status is that of `audit --fail-on shortcut`. See `audit --help` for IMAGES and MODEL.
     """
     with plain_failures():
-        catalog = _run("mitigation", _parameters(flags, settings), workspace)
-        studies = {name: catalog.load(f"{name}audit_result") for name in ("", "after.")}
-        sys.exit(_OF_OUTCOMES[_outcome(studies)])
+        from freq_shortcuts.auditing.proof import proof_of
 
-
-def _outcome(studies: dict[str, Any]) -> str:
-    from freq_shortcuts.results import Comparison
-
-    return Comparison.of(studies).outcome
+        try:
+            catalog = _run("mitigation", _parameters(flags, settings), workspace)
+        except NothingToDo as reason:
+            click.echo(str(reason))
+            sys.exit(of_an_audit(reason.result))
+        proof = proof_of(catalog.load("audit_result"), catalog.load("after.audit_result"))
+        sys.exit(of_a_proof(proof, needless_is_success=False))
 
 
 @main.command()
@@ -428,14 +415,12 @@ def mend(images: str, out: str, workspace: Path, **flags: Any) -> None:
 def compare(studies: tuple[str, ...], out: str | None, workspace: Path) -> None:
     """Set two or more audits side by side. Give their --out folders, or their --study names.
 
-    The exit status is that of `mitigate`, from the first and the last. It is 0 if the first had no
-    shortcut and the last is no worse.
+    The exit status is that of `mitigate`, from the first and the last. It is also 0 if the first
+    had no shortcut, and the last passes the gate and is no worse.
     """
     with plain_failures():
+        from freq_shortcuts.auditing.proof import proof_of
+
         catalog = _run("comparison", {"compare": list(studies), "out": out}, workspace)
-        outcome, first = (
-            _outcome(found := catalog.load("compared_studies")),
-            next(iter(found.values())),
-        )
-        to_prove = (first.verdicts["verdict"] == "shortcut").any() or outcome != "unproven"
-        sys.exit(_OF_OUTCOMES[outcome] * bool(to_prove))
+        first, *_, last = catalog.load("compared_studies").values()
+        sys.exit(of_a_proof(proof_of(first, last), needless_is_success=True))

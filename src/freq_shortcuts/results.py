@@ -9,6 +9,7 @@ from freq_shortcuts.auditing.each_label import EachLabel, folder_name
 from freq_shortcuts.auditing.inspection.inspection import Inspected
 from freq_shortcuts.auditing.outcome import AUDIT_FILES, Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
+from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.folders import check_free, result_folder
 from freq_shortcuts.utils.tables import write_csv
 
@@ -27,6 +28,7 @@ class AuditResult(Outcome):
         from freq_shortcuts.report.audit_exhibits import audit_exhibits
         from freq_shortcuts.report.page import Report
 
+        _check_not_its_baseline(self, Path(folder).expanduser())
         shown = self if pictures else self.without_pictures()
         return Report(shown, audit_exhibits(shown)).save(Path(folder).expanduser())
 
@@ -37,7 +39,7 @@ class AuditResult(Outcome):
         log_to_the_active_run(self, step)
 
     def _repr_markdown_(self) -> str:
-        from freq_shortcuts.report.summary import markdown_summary
+        from freq_shortcuts.report.markdown import markdown_summary
 
         return markdown_summary(self)
 
@@ -48,9 +50,13 @@ class LabelResults(EachLabel[AuditResult]):
 
     def save(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
         """Write a folder for each label, and return the path of the table of their verdicts."""
-        check_label_folders(root := Path(folder).expanduser(), list(self.places))
+        root = Path(folder).expanduser()
+        check_label_folders(root, list(self.places))
+        folders = {label: root / folder_name(self.places[label], label) for label in self.results}
         for label, result in self.results.items():
-            result.save(root / folder_name(self.places[label], label), pictures)
+            _check_not_its_baseline(result, folders[label])
+        for label, result in self.results.items():
+            result.save(folders[label], pictures)
         return self.save_verdicts(root, pictures)
 
     def save_verdicts(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
@@ -61,6 +67,37 @@ class LabelResults(EachLabel[AuditResult]):
         with result_folder(root) as scratch:
             write_csv(shown.verdicts, scratch / _EVERY_LABEL)
         return root / _EVERY_LABEL
+
+
+def _check_not_its_baseline(result: Outcome, folder: Path) -> None:
+    """A failing result that replaced its baseline would excuse itself in the next run."""
+    if result.baseline is None or result.passes or not (folder / "about.json").is_file():
+        return
+    if result.baseline.describes(Outcome.load(folder)):
+        raise InputError(
+            f"'{folder}' holds the baseline of this audit, which fails the gate. Save the audit in "
+            "another folder."
+        )
+
+
+def baseline_for(
+    baseline: AuditResult | LabelResults | str | os.PathLike[str] | None, label: str | None
+) -> AuditResult | None:
+    """Return the earlier audit, or of a multi-label model that of one `label`, if it has any."""
+    if isinstance(baseline, LabelResults):
+        if label is None:
+            raise InputError("The baseline has several labels. Give one of its `results`.")
+        return baseline.results.get(label)
+    if baseline is None or isinstance(baseline, AuditResult):
+        return baseline
+    root = Path(baseline).expanduser()
+    if label is None or (root / "about.json").is_file() or not (root / _EVERY_LABEL).is_file():
+        return AuditResult.load(root)
+    for folder in sorted(root.iterdir()):  # a label's place changes when others are added
+        place = folder.name.partition("-")[0]
+        if place.isdecimal() and folder.name == folder_name(int(place), label):
+            return AuditResult.load(folder)
+    return None
 
 
 def check_label_folders(root: Path, labels: Sequence[str]) -> None:
@@ -93,7 +130,9 @@ class Comparison(SideBySide):
         return f"Comparison({', '.join(self.studies)}: {self.outcome})"
 
     def _repr_markdown_(self) -> str:
-        return f"### {self.outcome.capitalize()}\n\n{self.proof.reasons} {self.proof.next_step}"
+        from freq_shortcuts.report.markdown import markdown_proof
+
+        return markdown_proof(self.proof)
 
     def save(self, folder: str | os.PathLike[str]) -> Path:
         """Write the tables, figures and HTML page, and return the page's path."""

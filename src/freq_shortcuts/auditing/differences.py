@@ -3,7 +3,7 @@
 import pandas as pd
 
 from freq_shortcuts.auditing.gaps import Gaps
-from freq_shortcuts.auditing.verdicts.rule import STANDS_OUT
+from freq_shortcuts.auditing.verdicts.limits import STANDS_OUT
 from freq_shortcuts.edits.causes import Difference, difference, plain_difference
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
@@ -33,8 +33,22 @@ def name_differences(
 
 
 def in_words(differences: dict[int, Difference], classes: int) -> pd.DataFrame:
-    """A row for each class: its `cause`, its `difference` and its `likeness`."""
+    """Return a row for each class, with its `cause`, its `difference` and its `likeness`.
+
+    `trace` is the cause of the named trace that fits best, if any fits, and `explained` the share
+    of the difference that it accounts for.
+    """
     slight = Difference("spectrum", "differ a little from")
-    each = (differences.get(label, slight) for label in range(classes))
-    rows = [(found.cause, found.words, found.likeness) for found in each]
-    return pd.DataFrame(rows, columns=["cause", "difference", "likeness"])
+    rows = []
+    for label in range(classes):
+        found = differences.get(label, slight)
+        rows.append(
+            {
+                "cause": found.cause,
+                "difference": found.words,
+                "likeness": found.likeness,
+                "trace": found.named.cause if found.named else "",
+                "explained": found.named.explained if found.named else 0.0,
+            }
+        )
+    return pd.DataFrame(rows)

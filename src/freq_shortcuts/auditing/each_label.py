@@ -8,8 +8,9 @@ from urllib.parse import quote
 
 import pandas as pd
 
+from freq_shortcuts.auditing.findings import Finding, Kind
 from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.auditing.verdicts.rule import VERDICTS
+from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.utils.errors import AuditWarning, InputError, input_error_in
 from freq_shortcuts.utils.schemas import VERDICT_TABLE
 
@@ -53,8 +54,15 @@ class EachLabel(Generic[R]):
         return {label: place for place, label in enumerate(self.labels or self.results)}
 
     @property
+    def gate(self) -> list[Finding]:
+        """The open findings of every label. One that could not be audited is a doubt."""
+        unjudged = [Finding(Kind.UNJUDGED, False, label) for label in self.failures]
+        return [*(f for result in self.results.values() for f in result.gate), *unjudged]
+
+    @property
     def passes(self) -> bool:
-        return not self.failures and all(result.passes for result in self.results.values())
+        """Whether the gate has no open finding."""
+        return not self.gate
 
     @property
     def verdicts(self) -> pd.DataFrame:

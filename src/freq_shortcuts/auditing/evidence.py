@@ -1,35 +1,48 @@
 """Everything that the verdicts need of the model, so that they can be replayed without it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing import sources
 from freq_shortcuts.auditing.differences import in_words
+from freq_shortcuts.auditing.further_sets import (
+    AnsweredImages,
+    counted_images,
+    depleted_classes,
+    recall_table,
+    with_logits,
+)
 from freq_shortcuts.auditing.gaps import Gaps
-from freq_shortcuts.auditing.observing import find_cues, taken, trials_of, try_edits
+from freq_shortcuts.auditing.independence import MOST_SHIFTED
+from freq_shortcuts.auditing.left_out import LeftOut
+from freq_shortcuts.auditing.observing import Choice, find_cues, taken, trials_of, try_edits
 from freq_shortcuts.auditing.planning import Plan, split_images
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.sources import AUDITED, RARE, SHIFTED, BySource, by_source, rare_images
+from freq_shortcuts.auditing.verdicts.limits import A_REAL_FALL
 from freq_shortcuts.auditing.verdicts.measures import OTHER_SOURCE, edit_effects
-from freq_shortcuts.auditing.verdicts.rule import A_REAL_FALL
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.edits.cues import Cue
 from freq_shortcuts.edits.trials import TRIALS
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.levels import Levels
+from freq_shortcuts.images.ordering import ordered_sample
 from freq_shortcuts.models.binding import Binding, running
 from freq_shortcuts.models.classifier import Model
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.utils.records import Record
-from freq_shortcuts.utils.schemas import OBSERVATIONS
+from freq_shortcuts.utils.schemas import OBSERVATIONS, RECALL, TRACE
 from freq_shortcuts.utils.statistics import gap_interval
 
 _MOST_FOLLOWED_UP, _WORTH_IT = 30, 4.0  # classes, and the gap that they need
+_OF_THE_EDITS = ["complete", "gap_left", "fallback_rate"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +59,12 @@ class Evidence(Record):
     reliance: dict[int, Tensor]
     recall: pd.DataFrame
     by_source: pd.DataFrame
+    left_out: LeftOut
 
-    def edit(self, label: int, name: str) -> str | Cue | None:
-        """The edit that the observations call by this `name`."""
+    def edit(self, label: int, name: str) -> Choice | None:
+        """Return the edit that the observations call by this `name`."""
+        if name == TRACE:
+            return self.differences[label].named
         own = {cue.describe(): cue for cue in self.cues[label]}
         return own.get(name, name if name in TRIALS else None)
 
@@ -68,29 +84,76 @@ def observe(
 ) -> tuple[pd.DataFrame, Evidence]:
     """The observations, and the rest. The `further` sets are the `shifted` and `unplanted` ones."""
     search, held_out = split_images(audited, audit.protocol, seed)
-    rare = sources.rare_images(images, plan, audit.source_column, seed)
     with running(classifier, binding, compute) as runner:
-        sets = {
-            name: sources.answered(runner, classifier, binding, source, name, seed)
-            for name, source in (further | ({"rare": rare} if rare else {})).items()
-        }
-        arguments = (sets.pop("rare", None), sets.get(sources.SHIFTED), audit.source_column, seed)
-        measured = sources.by_source(audited, plan, *arguments)
+
+        def answered(source: ImageSource, independent: Tensor | None = None) -> AnsweredImages:
+            found = with_logits(runner, classifier, binding, source)
+            return AnsweredImages.of(found, source, independent)
+
+        sets = {AUDITED: AnsweredImages.of(audited, images.subset(plan.rows))}
+        if rare := rare_images(images, plan, audit.source_column, seed):
+            sets[RARE] = answered(rare)
+        recall = []
+        for name, source in further.items():
+            if name == SHIFTED:
+                sample = source.subset(plan.independent.shifted_rows)
+                sets[name] = answered(sample, plan.independent.shifted)
+                rated = sets[name].images.subset(counted_images(sets[name], plan.recall))
+            else:
+                rated = answered(source.subset(ordered_sample(source, MOST_SHIFTED, seed))).images
+            recall.append(recall_table(name, rated))
+        measured = by_source(sets, plan, audit.source_column, seed)
         cues = find_cues(runner, search, audit.finders, seed)
         gaps, differences = _with_cues(gaps, differences, cues, audited, held_out)
-        rows = try_edits(runner, search, held_out, gaps, cues, audit.exhaustive, seed)
-        facts = gaps.table.join(in_words(differences, len(cues))).assign(
-            name=audited.class_names,
-            recall=plan.recall["recall"],
-            fell=plan.about["fell_when_mended"],
-            **measured.facts,
-        )
-        facts = facts.join(rows.groupby("label")[["complete", "fallback_rate"]].first())
-        rows = pd.concat([rows.drop(columns=["complete", "fallback_rate"]), measured.observations])
+        proposed = [_proposed(differences.get(n), each) for n, each in enumerate(cues)]
+        rows = try_edits(runner, (search, held_out), gaps, proposed, audit.exhaustive, seed)
+        facts = _facts(gaps, differences, plan).assign(**measured.facts)
+        facts = facts.join(rows.groupby("label")[_OF_THE_EDITS].first())
+        rows = pd.concat([rows.drop(columns=_OF_THE_EDITS), measured.observations])
         observations = OBSERVATIONS.of(rows.join(facts, on="label"))
-        evidence = Evidence(gaps, differences, cues, {}, sources.recall_table(sets), measured.table)
+        evidence = Evidence(
+            gaps=gaps,
+            differences=differences,
+            cues=cues,
+            reliance={},
+            recall=pd.concat([RECALL.of(), *recall]),
+            by_source=measured.table,
+            left_out=_left_out(plan, sets.get(SHIFTED), measured),
+        )
         reliance = _reliance(runner, audited, search, observations, evidence, seed)
     return observations, replace(evidence, reliance=reliance)
+
+
+def _proposed(difference: Difference | None, cues: list[Cue]) -> list[Choice]:
+    """Return the edits that one class alone is tried with: its named trace and the user's cues."""
+    return [difference.named, *cues] if difference and difference.named else [*cues]
+
+
+def _facts(gaps: Gaps, differences: dict[int, Difference], plan: Plan) -> pd.DataFrame:
+    """Return a row for each class, with what its images and its files show."""
+    names = plan.recall["class"]
+    traits = [plan.file_differences[plan.file_differences["class"] == name] for name in names]
+    return gaps.table.join(in_words(differences, len(names))).assign(
+        name=names,
+        recall=plan.recall["recall"],
+        fell=plan.about["fell_when_mended"],
+        files=[" ".join(dict.fromkeys(rows["cause"])) for rows in traits],
+        files_described=[" and ".join(map(_described, rows.to_dict("records"))) for rows in traits],
+    )
+
+
+def _described(difference: Mapping[Any, Any]) -> str:
+    return f"{difference['trait']} ({difference['text']})"
+
+
+def _left_out(plan: Plan, shifted: AnsweredImages | None, measured: BySource) -> LeftOut:
+    return LeftOut(
+        test_images=int((~plan.independent.test).sum()),
+        shifted_images=int((~plan.independent.shifted).sum()),
+        unknown_source=measured.unknown,
+        no_second_source=measured.invalid,
+        depleted_classes=tuple(depleted_classes(shifted)) if shifted else (),
+    )
 
 
 def _with_cues(
@@ -122,7 +185,7 @@ def resting(
     search: ClassSample,
     images: ImageSet,
     levels: Levels,
-    edit: str | Cue,
+    edit: Choice,
     seed: int,
 ) -> Tensor:
     """bool `[N]`: the `images` that the class loses by the edit, and not by its control."""

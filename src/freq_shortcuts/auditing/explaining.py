@@ -8,9 +8,8 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.auditing.evidence import Evidence
-from freq_shortcuts.auditing.observing import trials_of
+from freq_shortcuts.auditing.observing import Choice, trials_of
 from freq_shortcuts.auditing.outcome import by_urgency
-from freq_shortcuts.edits.cues import Cue
 from freq_shortcuts.edits.edit import ROUNDING
 from freq_shortcuts.edits.filters import spectrum
 from freq_shortcuts.edits.patterns import find_pattern
@@ -70,7 +69,7 @@ def _energy(pixels: Tensor) -> Tensor:
     return torch.fft.fftshift(10 * energy.log10().mean(0))
 
 
-def _examples(sample: ClassSample, levels: Levels, edit: str | Cue, seed: int) -> Tensor:
+def _examples(sample: ClassSample, levels: Levels, edit: Choice, seed: int) -> Tensor:
     """The class's first images, and not its most telling ones."""
     own = sample.own.inputs(slice(_EXAMPLES)).float()
     views = torch.stack([own, next(trials_of(sample, True, levels, [edit], seed)).edit(own)])

@@ -19,7 +19,7 @@ from freq_shortcuts.auditing.verdicts.columns import associations, column_senten
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
 from freq_shortcuts.auditing.verdicts.judging import judge
 from freq_shortcuts.auditing.verdicts.measures import UNEDITED, edit_effects
-from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.binding import Binding
@@ -94,9 +94,11 @@ def gather_result(
     remarks = column_sentences(lists["columns"])
     sentences = [f"{s} {remarks.get(n, '')}".strip() for n, s in enumerate(verdicts["sentence"])]
     effects = edit_effects(observations, audit.alpha).join(verdicts["class"], on="label")
+    shifted = evidence.recall[evidence.recall["images"] == "shifted"]
+    expected = expected_accuracy(judgements, plan.recall["n_units"].to_numpy(), shifted)
     about = {
         "seed": seed,
-        "expected_accuracy": vars(expected_accuracy(judgements, plan.recall["n_units"].to_numpy())),
+        "expected_accuracy": vars(expected),
         "thresholds": dict(thresholds_of(trials, audit)),
         "tuned_rule": {},
         "settings": audit.model_dump(mode="json"),
@@ -118,6 +120,7 @@ def gather_result(
         by_source=evidence.by_source,
         differences=evidence.differences,
         levels=evidence.gaps.levels,
+        left_out=evidence.left_out,
         **explain(verdicts, evidence, audited, audit.illustrated, seed),
         **lists,
     )

@@ -7,7 +7,7 @@ import torch
 from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
-from freq_shortcuts.auditing.verdicts.rule import near_chance
+from freq_shortcuts.auditing.verdicts.limits import near_chance
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.evaluator import Evaluator

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -15,10 +15,11 @@ from freq_shortcuts.auditing.gaps import (
     Gaps,
     measure_gaps,
 )
+from freq_shortcuts.auditing.verdicts.limits import FEWEST_UNITS, PROCESSING, STANDS_OUT
 from freq_shortcuts.auditing.verdicts.measures import UNEDITED
-from freq_shortcuts.auditing.verdicts.rule import STANDS_OUT
 from freq_shortcuts.edits.cues import Cue, Means
 from freq_shortcuts.edits.edit import Chain
+from freq_shortcuts.edits.named import NamedEdit
 from freq_shortcuts.edits.trials import TRIALS
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
@@ -31,10 +32,13 @@ from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.masks import top_mask
 from freq_shortcuts.utils.fingerprints import generator
 from freq_shortcuts.utils.progress import quietly
-from freq_shortcuts.utils.schemas import PATTERN
+from freq_shortcuts.utils.schemas import PATTERN, TRACE
 
 Change = Callable[[Tensor], Tensor]  # of the model's inputs
-_RATED, _RATED_ONCE = 50, 25  # images a side, and for a class that doesn't stand out
+Choice = str | Cue | NamedEdit  # one of the `TRIALS`, a user's cue, or a named trace
+_RATED = 50  # images a side
+_RATED_ONCE = 25  # for a class that doesn't stand out; it is also half of the 50 that we ask for
+_CHECKED = 12  # edited images a side, whose median shows whether an edit has worked
 _NEARLY_EMPTY, _EMPTIED = 0.01, 40  # a share of the frequencies, and a number of images
 
 
@@ -61,15 +65,18 @@ def find_cues(
 
 
 def trials_of(
-    search: ClassSample, own: bool, levels: Levels, chosen: Sequence[str | Cue], seed: int
+    search: ClassSample, own: bool, levels: Levels, chosen: Sequence[Choice], seed: int
 ) -> Iterator[Trial]:
-    """For the class's `own` images or the others. Each is one of the `TRIALS`, or a user's cue."""
+    """Yield each chosen edit, fitted for the class's `own` images or for the others."""
     inputs = search.tensors()
     source, target = map(levels.pixels, inputs[:: 1 if own else -1])
 
-    def of_chain(name: str, target: Tensor) -> Change:
-        chain = Chain.fitted(TRIALS[name], source, target)
-        return lambda x: levels.inputs(chain(levels.pixels(x))).to(x)
+    def on_inputs(edit: Change) -> Change:
+        return lambda x: levels.inputs(edit(levels.pixels(x)).clamp(0, 1)).to(x)
+
+    @cache
+    def of_chain(name: str, as_control: bool = False) -> Change:
+        return on_inputs(Chain.fitted(TRIALS[name], source, source if as_control else target))
 
     def of_cue(cue: Cue) -> Change:
         donors = inputs[0]
@@ -79,9 +86,16 @@ def trials_of(
         if isinstance(each, Cue):
             controls = (of_cue(control.cue) for control in each.controls(search, seed))
             yield Trial(each.describe(), True, of_cue(each), next(controls, None))
+        elif isinstance(each, NamedEdit):
+            # A trace can only be put on. The side that has it gets the edit that is fitted.
+            fine = each.cause in PROCESSING
+            has_it = own == each.has
+            edit = of_chain("detail" if fine else "look") if has_it else on_inputs(each)
+            yield Trial(TRACE, fine, edit)
         else:
-            control = of_chain(each, source) if any(k.damages for k in TRIALS[each]) else None
-            yield Trial(each, all(k.fine for k in TRIALS[each]), of_chain(each, target), control)
+            kinds = TRIALS[each]
+            control = of_chain(each, True) if any(kind.damages for kind in kinds) else None
+            yield Trial(each, all(kind.fine for kind in kinds), of_chain(each), control)
 
 
 def _some(donors: Tensor, count: int) -> Tensor:
@@ -103,7 +117,7 @@ def answers_under_edits(
     search: ClassSample,
     rated: ClassSample,
     levels: Levels,
-    chosen: Sequence[str | Cue],
+    chosen: Sequence[Choice],
     seed: int,
 ) -> pd.DataFrame:
     """A row for each image and edit: whether it is taken for the class `before` and `after`."""
@@ -126,35 +140,107 @@ def answers_under_edits(
 
 def try_edits(
     runner: JobRunner,
-    search_images: ImageSet,
-    held_out_images: ImageSet,
+    halves: tuple[ImageSet, ImageSet],
     gaps: Gaps,
-    cues: list[list[Cue]],
+    proposed: Sequence[Sequence[Choice]],
     exhaustive: bool,
     seed: int,
 ) -> pd.DataFrame:
-    """Edits are fitted on the search images, and rated on the held-out ones."""
+    """Return the observations of the edits, which are fitted on one half and rated on the other.
+
+    `proposed` has each class's named trace and the user's cues, which are tried beside the usual
+    edits. The columns `complete`, `gap_left` and `fallback_rate` are about a row's class.
+    """
+    held_out = halves[1]
 
     def rows(label: int) -> pd.DataFrame:
-        search, rated = (
-            ClassSample.draw(half, label, seed, gaps.apart(label))
-            for half in (search_images, held_out_images)
-        )
-        gap = gaps.table["gap"][label]
-        complete = bool(exhaustive or gap >= STANDS_OUT)
-        names = [name for name in TRIALS if name != PATTERN][: None if complete else 1]
-        if gap >= STANDS_FAR_OUT and _is_a_pattern(search, rated, gaps, seed):
-            names = [PATTERN]
-        chosen: list[str | Cue] = [*names, *cues[label]]
-        if np.isnan(gap) or 2 * min(len(search.own), len(search.others)) < FEWEST_IMAGES:
-            chosen = []
-        arguments = (search.held(), rated.first(_RATED if complete else _RATED_ONCE), gaps.levels)
-        return runner.run(answers_under_edits, *arguments, chosen, seed).assign(complete=complete)
+        search, rated = (ClassSample.draw(half, label, seed, gaps.apart(label)) for half in halves)
+        complete = bool(exhaustive or gaps.table["gap"][label] >= STANDS_OUT)
+        chosen = _chosen_edits(search, rated, gaps, proposed[label], complete, seed)
+
+        def observed(fitted_on: ClassSample, rated_on: ClassSample) -> pd.DataFrame:
+            some = rated_on.first(_RATED if complete else _RATED_ONCE)
+            return runner.run(
+                answers_under_edits, fitted_on.held(), some, gaps.levels, chosen, seed
+            )
+
+        table = observed(search, rated)
+        if halves[0] is not held_out and _is_small(rated.own):
+            table = pd.concat([table, _renumbered(observed(rated, search), held_out)])
+        left = np.nan
+        if gaps.table["gap"][label] >= STANDS_OUT and _seems_ignored(table):
+            left = gap_left(search, rated, gaps.levels, chosen, seed)
+        return table.assign(complete=complete, gap_left=left)
 
     table = pd.concat(runner.each_class(rows, "Trying the edits"), ignore_index=True)
-    some = torch.randperm(len(held_out_images), generator=generator("emptied", seed))[:_EMPTIED]
-    shares = runner.run(fallback_rates, held_out_images.subset(some), seed)
+    some = torch.randperm(len(held_out), generator=generator("emptied", seed))[:_EMPTIED]
+    shares = runner.run(fallback_rates, held_out.subset(some), seed)
     return table.assign(fallback_rate=shares.numpy()[table["label"]])
+
+
+def _chosen_edits(
+    search: ClassSample,
+    rated: ClassSample,
+    gaps: Gaps,
+    proposed: Sequence[Choice],
+    complete: bool,
+    seed: int,
+) -> list[Choice]:
+    """Return the edits that one class is tried with."""
+    gap = gaps.table["gap"][search.label]
+    if np.isnan(gap) or 2 * min(len(search.own), len(search.others)) < FEWEST_IMAGES:
+        return []
+    if gap >= STANDS_FAR_OUT and _is_a_pattern(search, rated, gaps, seed):
+        return [PATTERN, *proposed]
+    usual = [name for name in TRIALS if name != PATTERN]
+    return [*usual, *proposed] if complete else [usual[0], *proposed]
+
+
+def _is_small(held_out: ImageSet) -> bool:
+    """Return whether a class can be judged, but its rates would hinge on how it was halved."""
+    units = len(held_out) if held_out.groups is None else len(held_out.groups.unique())
+    return units >= FEWEST_UNITS and len(held_out) < _RATED_ONCE
+
+
+def _renumbered(table: pd.DataFrame, held_out: ImageSet) -> pd.DataFrame:
+    """Return the rows of the search half, numbered after those of the `held_out` half."""
+    images = table["image"] + len(held_out)
+    return table.assign(image=images, group=images if held_out.groups is None else table["group"])
+
+
+def _seems_ignored(table: pd.DataFrame) -> bool:
+    """Return whether no edit moves most of the answers, so that the class might be cleared."""
+    moved = (table["after"] - table["before"]).abs().groupby(table["edit"]).mean()
+    return bool(moved.max() < 0.5)
+
+
+def gap_left(
+    search: ClassSample, rated: ClassSample, levels: Levels, chosen: Sequence[Choice], seed: int
+) -> float:
+    """Return the share of the class's gap that is left after the most thorough edit.
+
+    An edit may move the class's images to the others, or the others to the class. Either is
+    measured along the direction that tells the unedited images apart. A direction that was fitted
+    anew would find the edit's own marks.
+    """
+    unedited = [search.first(_RATED).tensors(), rated.first(_RATED).tensors()]
+    own, others = (torch.cat(side) for side in zip(*unedited, strict=True))
+    parts = [(own, 0), (others, 1)]
+    for label, images in enumerate(rated.first(_CHECKED).tensors()):
+        trials = trials_of(search, label == 0, levels, chosen, seed)
+        parts += [(trial.edit(images), label) for trial in trials]
+    sizes = [len(images) for images, _ in parts]
+    labels = torch.tensor([label for _, label in parts]).repeat_interleave(torch.tensor(sizes))
+    pair = ImageSet.of(torch.cat([levels.pixels(images) for images, _ in parts]), labels)
+    is_edited = torch.arange(len(pair)) >= len(own) + len(others)
+    with quietly():
+        strengths = measure_gaps(pair, seed, is_edited).strengths
+    if not chosen or 0 not in strengths:
+        return np.nan
+    start, end, *edited = (float(part.median()) for part in strengths[0][1].split(sizes))
+    distances = [position - end for position in edited[: len(chosen)]]
+    distances += [start - position for position in edited[len(chosen) :]]
+    return float(np.clip(min(distances) / max(start - end, 1e-9), 0, 1))
 
 
 def _is_a_pattern(search: ClassSample, rated: ClassSample, gaps: Gaps, seed: int) -> bool:

@@ -5,12 +5,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from freq_shortcuts.auditing.baseline import Baseline, Result, acceptable_findings
 from freq_shortcuts.auditing.carriers import Gallery, anonymous
+from freq_shortcuts.auditing.findings import Finding, findings_of
+from freq_shortcuts.auditing.gate import Status, open_findings, status_of
+from freq_shortcuts.auditing.left_out import LeftOut
 from freq_shortcuts.auditing.verdicts.columns import without_values
-from freq_shortcuts.auditing.verdicts.rule import UNJUDGED, VERDICTS
+from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.paper.scores import FrequencyScores
@@ -24,8 +29,6 @@ from freq_shortcuts.utils.storage import read_json, read_tensors, write_json, wr
 from freq_shortcuts.utils.tables import composed, write_csv
 
 CLEAN = "clean"  # in the column `images` of the recall: the audited ones
-_SHIFT = 0.1  # of the accuracy, which the shifted images may surely lose without failing the gate
-_NO_MATTER_OF_LOOK = ("sources", "undecided", "only_shortcut", *UNJUDGED)
 _TABLES = {
     "verdicts": schemas.VERDICT_TABLE,
     "rates": schemas.RATES,
@@ -44,7 +47,7 @@ _ARRAYS = "record.safetensors"
 AUDIT_FILES = ["report.html", "summary.md", "about.json", "masks.safetensors", f"data/{_ARRAYS}"]
 AUDIT_FILES += [file for name in _TABLES for file in (f"{name}.csv", f"data/{name}.parquet")]
 _REST = "scores adcs heat_maps examples samples spectra patterns differences levels".split()
-_REST += ["galleries", "earlier"]
+_REST += ["galleries", "earlier", "accepted", "baseline", "left_out"]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,6 +80,9 @@ class Outcome(Record):
         heat_maps: float `[K, H, W]`, if asked for: the error rate under each added frequency.
         about: settings, thresholds, accuracy, fingerprints and versions.
         earlier: of a result of format 1 or 2, what today's results have no place for, as data.
+        accepted: the findings that the user has accepted, here or in the baseline.
+        baseline: what is kept of the earlier audit that this one was set against, if any.
+        left_out: how many images were no evidence about the model, and why.
     """
 
     verdicts: pd.DataFrame
@@ -104,31 +110,58 @@ class Outcome(Record):
     galleries: dict[int, Gallery] = field(default_factory=dict)
     levels: Levels | None = None
     earlier: dict[str, Any] = field(default_factory=dict)
+    accepted: tuple[Finding, ...] = ()
+    baseline: Baseline | None = None
+    left_out: LeftOut = LeftOut()
+
+    @property
+    def gate(self) -> list[Finding]:
+        """The open findings, which are all that stops the model from shipping."""
+        earlier = self.baseline.findings if self.baseline else ()
+        return open_findings(self, earlier, self.accepted, self.min_accuracy)
 
     @property
     def passes(self) -> bool:
-        """Whether nothing was found that should stop the model: the headline, and the gate."""
-        return self.open_findings.empty and not (self.fails_when_shifted or self.earlier)
+        """Whether the gate has no open finding."""
+        return not self.gate
+
+    @property
+    def status(self) -> Status:
+        """`go` if the model passes, `stop` if an open finding is confirmed, and else `unsure`."""
+        return status_of(self.gate)
 
     @property
     def open_findings(self) -> pd.DataFrame:
-        """The `shortcut` and `inconclusive` classes, less those that the user has accepted."""
-        found = self.verdicts[self.verdicts["verdict"].isin(VERDICTS[:2])]
-        accepted = set(map(composed, self.about["settings"].get("accept", ())))
-        if accepted and len(self.verdicts) == 2:  # they have one difference
-            accepted = set(self.verdicts["class"].astype(str))
-        about_its_look = ~found["reason"].isin(_NO_MATTER_OF_LOOK)
-        known = found["class"].astype(str).isin(self.about.get("known", ()))
-        return by_urgency(
-            found[~(found["class"].astype(str).isin(accepted) & about_its_look | known)]
-        )
+        """The rows of `verdicts` of the classes that have an open finding, by urgency."""
+        names = [finding.class_name for finding in self.gate]
+        return by_urgency(self.verdicts[self.verdicts["class"].map(composed).isin(names)])
 
     @property
-    def fails_when_shifted(self) -> bool:
-        shifted = self.shifted_accuracy
-        rated = self.recall["label"][self.recall["images"] == "shifted"]
-        clean = self.recall[(self.recall["images"] == CLEAN) & self.recall["label"].isin(rated)]
-        return bool(shifted and shifted.high < clean["recall"].mean() - _SHIFT)
+    def class_names(self) -> list[str]:
+        """The names of the audited classes, by label."""
+        return [str(name) for name in self.verdicts["class"]]
+
+    @property
+    def min_accuracy(self) -> float | None:
+        """The least accuracy that the user asked for, if any."""
+        least: float | None = self.about["settings"].get("min_accuracy")
+        return least
+
+    @property
+    def test_recall(self) -> pd.DataFrame:
+        """The rows of `recall` for the audited images."""
+        return self.recall[self.recall["images"] == CLEAN]
+
+    @property
+    def test_accuracy(self) -> Estimate:
+        """The balanced accuracy on the audited images."""
+        return _balanced_accuracy(self.test_recall)
+
+    @property
+    def test_accuracy_of_shifted_classes(self) -> float:
+        """The same, over only those classes that the shifted images have."""
+        labels = self.recall["label"][self.recall["images"] == "shifted"]
+        return float(self.test_recall["recall"][self.test_recall["label"].isin(labels)].mean())
 
     @property
     def expected_accuracy(self) -> Estimate | None:
@@ -140,8 +173,7 @@ class Outcome(Record):
     def shifted_accuracy(self) -> Estimate | None:
         """The balanced accuracy on the user's shifted images, if there were any."""
         rows = self.recall[self.recall["images"] == "shifted"]
-        rates, counts = (rows[name].to_numpy(float) for name in ("recall", "n_units"))
-        return Estimate(*mean_of_rates(rates, counts)) if len(rows) else None
+        return _balanced_accuracy(rows) if len(rows) else None
 
     def without_pictures(self) -> Self:
         """With none of the user's images, their files' names or the values of their columns."""
@@ -211,7 +243,22 @@ class Outcome(Record):
             if (path := data / f"{name}.parquet") in files or not rest["earlier"]:
                 as_stored = rest["earlier"] and name in _OF_THE_METHOD
                 rest[name] = (schemas.AS_STORED if as_stored else schema).read(path)
-        return cls(masks=masks, marks=stored["marks"], about=about, **rest)
+        result = cls(masks=masks, marks=stored["marks"], about=about, **rest)
+        return result if "accepted" in rest else _with_decisions_of_format_3(result)
+
+
+def _balanced_accuracy(recall: pd.DataFrame) -> Estimate:
+    rates = recall["recall"].to_numpy(float)
+    return Estimate(*mean_of_rates(rates, recall["n_units"].to_numpy(float)))
+
+
+def _with_decisions_of_format_3(result: Result) -> Result:
+    """Format 3 names whole classes as accepted or known. They stand for the findings it had."""
+    accepted = acceptable_findings(result, result.about["settings"].get("accept", ()))
+    known = set(map(composed, result.about.get("known", ())))
+    excused = tuple(finding for finding in findings_of(result) if finding.class_name in known)
+    baseline = Baseline(excused, pd.DataFrame(columns=["class", "verdict", "recall"]))
+    return replace(result, accepted=tuple(accepted), baseline=baseline if excused else None)
 
 
 def _from_format_1(data: Path) -> dict[str, Any]:
@@ -237,8 +284,11 @@ def _as_earlier(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
-    """Shortcuts by severity, then the other verdicts by their gap."""
+    """Return the shortcuts by severity, and then the other verdicts by their gap.
+
+    A class with a source of its own, or that others collapse into, precedes those that it harms.
+    """
     urgency = verdicts["verdict"].map({name: place for place, name in enumerate(VERDICTS)})
-    ranked = verdicts.assign(urgency=urgency.fillna(len(VERDICTS)))
-    order = ranked.sort_values(["urgency", "severity", "gap"], ascending=[True, False, False])
-    return verdicts.loc[order.index]
+    harms_others = verdicts["own_source"] | (verdicts["reason"] == "absorbs")
+    keys = [urgency.fillna(len(VERDICTS)), ~harms_others, -verdicts["severity"], -verdicts["gap"]]
+    return verdicts.iloc[np.lexsort([key.to_numpy(float) for key in reversed(keys)])]

@@ -1,6 +1,7 @@
 """The first steps of an audit: check the inputs, and choose and split the images."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -8,16 +9,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from freq_shortcuts.auditing.independence import IndependentImages, find_independent_images
 from freq_shortcuts.auditing.near_chance import check_accuracy
 from freq_shortcuts.auditing.outcome import CLEAN
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
-from freq_shortcuts.images.confounds import file_warnings
+from freq_shortcuts.images.confounds import FILE_DIFFERENCES, file_differences, file_warnings
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.files import ImageFiles, file_names, other_columns, sources_of
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.limits import check_result_size
-from freq_shortcuts.images.mending import is_mended
+from freq_shortcuts.images.mended_mark import is_mended
 from freq_shortcuts.images.ordering import content_order, ordered_sample, renumbered
 from freq_shortcuts.images.renditions import OodImages
 from freq_shortcuts.images.sampling import halve_by_group, search_half, unsplit
@@ -53,6 +55,8 @@ class Plan(Record):
     rows: Tensor  # for each audited image, its place among those given
     files: list[str]  # for each audited image, its path, or else its number among those given
     columns: pd.DataFrame  # the other columns of the user's list
+    file_differences: pd.DataFrame  # the traits in which a class's files stand out
+    independent: IndependentImages
 
 
 def images_a_class(budget: int) -> int:
@@ -77,8 +81,18 @@ def check_auditable(images: ImageSource, grid: FrequencyGrid, settings: AuditSet
     for finder in settings.finders:
         imported(finder)
     sources_of(images, settings.source_column)
-    if unknown := set(map(composed, settings.accept)) - set(images.class_names):
+    labels = images.order.labels if images.order else ()  # of multi-label images
+    if unknown := set(map(composed, settings.accept)) - {*images.class_names, *labels}:
         raise InputError(f"The images have no class {listing(sorted(unknown))}. Check accept.")
+
+
+def check_shifted(source: ImageSource, audited: tuple[str, ...]) -> None:
+    """Refuse a set with a class that is not among the `audited` ones. It may lack some."""
+    if unknown := [c for c in source.class_names if c not in audited]:
+        raise InputError(
+            f"The shifted images have classes that the audited ones lack: {listing(unknown)}. "
+            f"Name them as those are ({listing(audited, 3)})."
+        )
 
 
 def _check_settings(evaluator: Evaluator, images: ImageSource, audit: AuditSettings) -> None:
@@ -101,20 +115,31 @@ def plan_audit(
     audit: AuditSettings,
     compute: ComputeSettings,
     seed: int,
+    training: Sequence[ImageSource] = (),
+    shifted: ImageSource | None = None,
 ) -> tuple[Plan, ImageSet]:
-    """The images to audit, and the model's accuracy on them, which must be above chance."""
+    """Return the images to audit, and the model's accuracy on them, which must be above chance.
+
+    Images that repeat those of the model's `training` are left out.
+    """
+    if shifted is not None:
+        check_shifted(shifted, binding.class_names)
     if ood_images is not None:  # so that a faulty file stops the run now
         prepared(classifier, ood_images.matched(binding.class_names).files)
     with running(classifier, binding, compute, local=True) as runner:
         _check_settings(evaluator := runner.evaluator, images, audit)
         budget = audit.budget or default_budget(evaluator.flops)
-        rows = _sample(images, audit.images_per_class or images_a_class(budget), seed)
+        independent = find_independent_images(classifier, binding, images, shifted, training, seed)
+        usable = independent.test.nonzero().flatten()
+        most = audit.images_per_class or images_a_class(budget)
+        rows = usable[_sample(images.subset(usable), most, seed)]
         audited = prepared(classifier, binding.read(images.subset(rows)))
         audited = audited.subset(order := content_order(audited))
         audited = replace(audited, groups=renumbered(audited.groups), columns=None)
         source = binding.read(images.subset(rows := rows[order]))
         groups, units = audited.groups, units_of(audited)
-        doubts = file_warnings(source) if isinstance(source, ImageFiles) else []
+        traits = _file_differences(source)
+        doubts = file_warnings(traits)
         doubts += [*_too_dark(audited), *binding.remarks, *_copies(groups, units)]
         for doubt in doubts:
             warnings.warn(doubt, AuditWarning, stacklevel=2)
@@ -142,8 +167,25 @@ def plan_audit(
     }
     sweep = len(audited) / 2 * evaluator.grid.count
     scoring = float(min(sweep, budget * len(recall)) * evaluator.flops)
-    listed = rows, file_names(images, rows), other_columns(source)
-    return Plan(budget, recall, about, scoring, _scale(classifier, source), *listed), answered
+    plan = Plan(
+        budget=budget,
+        recall=recall,
+        about=about,
+        scoring_flops=scoring,
+        scale=_scale(classifier, source),
+        rows=rows,
+        files=file_names(images, rows),
+        columns=other_columns(source),
+        file_differences=traits,
+        independent=independent,
+    )
+    return plan, answered
+
+
+def _file_differences(source: ImageSource) -> pd.DataFrame:
+    if not isinstance(source, ImageFiles):
+        return pd.DataFrame(columns=FILE_DIFFERENCES, dtype=str)
+    return file_differences(source)
 
 
 def _sample(images: ImageSource, most: int, seed: int) -> Tensor:

@@ -1,29 +1,34 @@
 """Whether a second model has fixed the shortcuts of a first."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
-from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.auditing.verdicts.rule import A_REAL_FALL, UNJUDGED, UNNAMED
-from freq_shortcuts.auditing.verdicts.wording import to_collect
-from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.auditing.findings import Kind, findings_of
+from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.verdicts.limits import UNNAMED
+from freq_shortcuts.auditing.verdicts.wording import quoted_names, to_collect
 from freq_shortcuts.utils.statistics import Estimate
+from freq_shortcuts.utils.tables import composed
 
 OUTCOMES = ("fixed", "not fixed", "worse", "unproven")
-_RANKS = {"shortcut": 2, "inconclusive": 1}
 _A_LOSS = 0.05  # of the expected accuracy
 _MOST_LEFT = 0.5  # of a class's severity, for its shortcut to count as gone
 
 
 @dataclass(frozen=True)
 class Proof:
-    """The `change` is that of the expected accuracy, where both results have one."""
+    """The `change` is that of the expected accuracy, where both results have one.
+
+    `needless` is true where the first model had no shortcut, and the last passes and is no worse.
+    """
 
     outcome: str
     why: str
     next_step: str
     change: Estimate | None = None
+    needless: bool = False
 
     @property
     def reasons(self) -> str:
@@ -33,81 +38,134 @@ class Proof:
         return f"{self.why} The expected accuracy changes by {value} points ({low} to {high})."
 
 
-def against_the_baseline(result: Outcome, baseline: Outcome | None) -> Outcome:
-    """With the classes that are `known` to be no worse than before, and those accepted then."""
-    if baseline is None:
-        return result
-    old, new = (
-        found.verdicts.assign(rank=found.verdicts["verdict"].map(_RANKS).fillna(0)).set_axis(
-            found.verdicts["class"].astype(str)
-        )
-        for found in (baseline, result)
-    )
-    if not set(old.index) & set(new.index):
-        raise InputError("The baseline has none of these classes. Give an audit of the same ones.")
-    old = old.reindex(new.index)
-    known = (new["rank"] <= old["rank"]) & (new["severity"] <= old["severity"] + A_REAL_FALL)
-    known &= (new["reason"] == old["reason"]) | ~new["reason"].isin(UNJUDGED)
-    settings = result.about["settings"]
-    accepted = [*baseline.about["settings"].get("accept", ()), *settings["accept"]]
-    about = {
-        "known": list(new.index[known]),
-        "settings": settings | {"accept": sorted(set(accepted))},
-    }
-    return replace(result, about=result.about | about)
-
-
 def proof_of(before: Outcome, after: Outcome) -> Proof:
-    """A model can learn to ignore our edits and still go by the source. So where a cause has no
-    name, only images from another source can prove a fix.
+    """Return whether the model of `after` has fixed the shortcuts that `before` found.
+
+    It is `fixed` only if `after` passes the gate, and has cleared each of those classes on evidence
+    that is as good as that which flagged it.
     """
-    old, new = before.expected_accuracy, after.expected_accuracy
-    if before.earlier or after.earlier or not (old and new):
-        return Proof("unproven", "One result lacks today's tests.", "Audit that model again.")
-    step = new.value - old.value
-    below = np.hypot(new.value - new.low, old.high - old.value)
-    above = np.hypot(new.high - new.value, old.value - old.low)
-    change = Estimate(step, float(step - below), float(step + above))
-    was, now = (
-        found.open_findings.query("verdict == 'shortcut'").set_index("class")
-        for found in (before, after)
-    )
-    names = list(map(str, after.verdicts["class"]))
-    doubted = after.open_findings[after.open_findings["reason"].isin(UNJUDGED)]
-    if change.high < 0 or step <= -_A_LOSS or (before.passes and len(now)):
-        why = f"It has a shortcut for {_named(now.index)}." if len(now) else "It is less accurate."
-        return Proof("worse", why, "Keep the earlier model.", change)
-    if len(now):
-        collect = to_collect(names, int(now["label"].iloc[0]))
-        more = (
-            "Add more images from the missing sources"
-            if (now["reason"] == "sources").any()
-            else f"Add {collect}"
-        )
-        why = f"The model still has a shortcut for {_named(now.index)}."
-        return Proof("not fixed", why, f"{more}, and mitigate again.", change)
-    if was.empty:
+    change = _change(before, after)
+    flagged = _flagged(before)
+    for test in (_worse, _not_fixed):
+        if proof := test(before, after, change):
+            return proof
+    if before.earlier or after.earlier or change is None:
+        needless = flagged.empty and after.passes
+        why = "One result lacks today's tests."
+        return Proof("unproven", why, "Audit that model again.", change, needless)
+    if not after.passes:
+        why = "The new model's audit leaves a doubt, so it doesn't pass the gate."
+        step = "Settle what its report asks for, and audit it again."
+        return Proof("unproven", why, step, change)
+    if flagged.empty:
         why = "The first model had no confirmed shortcut, so there is no fix to prove."
-        return Proof("unproven", why, "Choose between them by their accuracy.", change)
-    rows = after.verdicts.set_index("class").reindex(was.index)
-    measured = rows["reason"] == "sources"
-    unnamed = was.index[was["cause"].isin(UNNAMED) & ~measured]
-    if len(unnamed) or len(doubted):
-        label = names.index(str((*unnamed, *doubted["class"])[0]))
-        why = (
-            f"No shortcut shows any more, but the images of {_named(unnamed)} have only one source."
-            if len(unnamed)
-            else doubted["sentence"].iloc[0]
-        )
-        return Proof("unproven", why, f"Add {to_collect(names, label)}, and audit again.", change)
-    left = rows["source_lost"].where(measured, rows["by_detail"]) / was["severity"].clip(lower=1e-9)
-    moved = rows[["lost", "drawn_in"]].max(axis=1).where(rows["verdict"] == "inconclusive")
-    if step < 0 or (left > _MOST_LEFT).any() or (moved >= 2 * A_REAL_FALL).any():
-        why = f"The flag is gone from {_named(was.index)}, but no clear gain is shown."
-        return Proof("unproven", why, "Audit both models on more images.", change)
-    why = f"The model no longer rests on the shortcut of {_named(was.index)}."
+        return Proof("unproven", why, "Choose between them by their accuracy.", change, True)
+    for test in (_not_tested_alike, _no_clear_gain):
+        if proof := test(before, after, change):
+            return proof
+    why = f"The model no longer rests on the shortcut of {quoted_names(flagged.index)}."
     return Proof("fixed", why, "Use the new model, and test it where it will be used.", change)
 
 
-def _named(classes: object) -> str:
-    return listing((f"`{name}`" for name in classes), 3)  # type: ignore[attr-defined]
+def _change(before: Outcome, after: Outcome) -> Estimate | None:
+    """Return the change of the expected accuracy, with Newcombe's interval."""
+    old = before.expected_accuracy
+    new = after.expected_accuracy
+    if before.earlier or after.earlier or not (old and new):
+        return None
+    step = new.value - old.value
+    below = np.hypot(new.value - new.low, old.high - old.value)
+    above = np.hypot(new.high - new.value, old.value - old.low)
+    return Estimate(step, float(step - below), float(step + above))
+
+
+def _by_name(result: Outcome) -> pd.DataFrame:
+    verdicts = by_urgency(result.verdicts)
+    return verdicts.set_axis(verdicts["class"].map(composed).tolist())
+
+
+def _flagged(result: Outcome) -> pd.DataFrame:
+    """Return the classes with a shortcut that the user has not accepted, by name."""
+    rows = _by_name(result)
+    accepted = {finding.identity for finding in result.accepted}
+    names = [
+        f.class_name for f in findings_of(result) if f.confirmed and f.identity not in accepted
+    ]
+    return rows[(rows["verdict"] == "shortcut") & rows.index.isin(names)]
+
+
+def _shortcuts_left(before: Outcome, after: Outcome) -> pd.DataFrame:
+    """Return the new model's shortcuts. Accepting one that was to be fixed doesn't fix it."""
+    rows = _by_name(after)
+    counted = rows.index.isin([*_flagged(before).index, *_flagged(after).index])
+    return rows[(rows["verdict"] == "shortcut") & counted]
+
+
+def _worse(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+    is_less_accurate = change is not None and (change.high < 0 or change.value <= -_A_LOSS)
+    if not (is_less_accurate or (before.passes and after.status == "stop")):
+        return None
+    left = _shortcuts_left(before, after)
+    if len(left):
+        why = f"It has a shortcut for {quoted_names(left.index)}."
+    else:
+        why = "It is less accurate."
+    return Proof("worse", why, "Keep the earlier model.", change)
+
+
+def _not_fixed(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+    left = _shortcuts_left(before, after)
+    has_open_shortcut = len(left) and (len(_flagged(before)) or not after.passes)
+    if has_open_shortcut:
+        more = "more images from the missing sources"
+        if not (left["reason"] == "sources").any():
+            more = to_collect(after.class_names, int(left["label"].iloc[0]))
+        why = f"The new model has a shortcut for {quoted_names(left.index)}."
+        return Proof("not fixed", why, f"Add {more}, and mitigate again.", change)
+    if after.status == "stop":
+        why = "The new model has no shortcut, but it is too inaccurate to pass the gate."
+        step = "Add images like those that it fails on to the training set, and train again."
+        return Proof("not fixed", why, step, change)
+    return None
+
+
+def _not_tested_alike(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+    """A model can learn to ignore our edits and still go by the source.
+
+    So where a cause has no name, or a failure was measured, only a second source can prove a fix.
+    """
+    flagged = _flagged(before)
+    rows = _by_name(after).reindex(flagged.index)
+    missing = _by_name(before).index.difference(_by_name(after).index)
+    fingerprints = {result.about.get("weights_fingerprint") for result in (before, after)}
+    had_shifted_images = any(finding.kind == Kind.SHIFT for finding in findings_of(before))
+    needs_a_source = flagged["cause"].isin(UNNAMED) | (flagged["reason"] == "sources")
+    unmeasured = rows[needs_a_source & (rows["reason"] != "sources")]
+    if len(missing):
+        why = f"The second audit lacks {quoted_names(missing)}."
+        step = "Audit the new model on every class of the first audit."
+    elif len(fingerprints) == 1 and None not in fingerprints:
+        why = "Both audits are of the same model, so only the images have changed."
+        step = "Train the model again, and audit the new one."
+    elif len(unmeasured):
+        names = quoted_names(unmeasured.index)
+        why = f"No shortcut shows any more, but the images of {names} have only one source."
+        label = int(unmeasured["label"].iloc[0])
+        step = f"Add {to_collect(after.class_names, label)}, and audit again."
+    elif had_shifted_images and after.shifted_accuracy is None:
+        why = "The first model failed on shifted images, and the new one was not tested on any."
+        step = "Audit it with shifted images that it was not trained on."
+    else:
+        return None
+    return Proof("unproven", why, step, change)
+
+
+def _no_clear_gain(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+    flagged = _flagged(before)
+    rows = _by_name(after).reindex(flagged.index)
+    effect = rows["source_lost"].where(rows["reason"] == "sources", rows["by_detail"])
+    is_gone = (rows["verdict"] == "none") & (effect <= _MOST_LEFT * flagged["severity"] + 1e-9)
+    if change is not None and change.value >= 0 and is_gone.all():
+        return None
+    why = f"The flag is gone from {quoted_names(flagged.index)}, but no clear gain is shown."
+    return Proof("unproven", why, "Audit both models on more images.", change)

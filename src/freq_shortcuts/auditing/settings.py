@@ -1,10 +1,11 @@
 """The settings of an audit."""
 
+from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, field_validator, model_validator
 
-from freq_shortcuts.auditing.verdicts.rule import Thresholds
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 from freq_shortcuts.paper.agreement import FEWEST_FREQUENCIES
 from freq_shortcuts.paper.hfss import HfssSettings
@@ -49,11 +50,19 @@ class AuditSettings(Settings):
     )
     source_column: str | None = None  # that says where each image came from
     accept: tuple[str, ...] = ()  # classes whose look is their subject, and which pass the gate
+    min_accuracy: float | None = Field(default=None, ge=0, le=1)  # below which the gate fails
     finders: tuple[str, ...] = ()  # the user's own, as MODULE:FUNCTION
 
-    _one_or_many = field_validator("tops", "search", "finders", "accept", mode="before")(
-        one_or_many
-    )
+    _one_or_many = field_validator("tops", "search", "finders", mode="before")(one_or_many)
+
+    @field_validator("accept", mode="before")
+    @classmethod
+    def _numbers_as_names(cls, value: Any) -> Any:
+        """Classes that have no names are known by their numbers."""
+        names = one_or_many(value)
+        if not isinstance(names, list | tuple | set):
+            return names
+        return tuple(str(name) if isinstance(name, Integral) else name for name in names)
 
     @field_validator("tops", "search")
     @classmethod

@@ -1,9 +1,12 @@
 """Where a class occurs in two sources, what the model does there is measured, and not estimated.
 
-An image is *crossed* if it comes from another source than is usual for its class.
+An image is *crossed* if it comes from another source than is usual for its class. It is *valid* if
+it may also clear the class: it is independent of the model's training and of the usual images, and
+its source is one that another class has too, or that the user has given as shifted images.
 """
 
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -11,175 +14,251 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.gaps import STANDS_FAR_OUT, measure_gaps
-from freq_shortcuts.auditing.planning import Plan, recall_rows
+from freq_shortcuts.auditing.further_sets import AnsweredImages
+from freq_shortcuts.auditing.gaps import measure_gaps
+from freq_shortcuts.auditing.independence import is_independent
+from freq_shortcuts.auditing.planning import Plan
+from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED
 from freq_shortcuts.auditing.verdicts.measures import OTHER_SOURCE
-from freq_shortcuts.images.files import other_columns, sources_of
+from freq_shortcuts.images.confounds import file_differences
+from freq_shortcuts.images.files import ImageFiles, other_columns, sources_of
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.joining import joined
-from freq_shortcuts.images.ordering import ordered_sample
+from freq_shortcuts.images.overlap import KnownImages
 from freq_shortcuts.images.sampling import sample_each_class, sample_other_classes
-from freq_shortcuts.models.binding import Binding, prepared
-from freq_shortcuts.models.classifier import Model
-from freq_shortcuts.models.evaluator import Evaluator
-from freq_shortcuts.models.jobs import JobRunner
-from freq_shortcuts.models.outputs import margins
-from freq_shortcuts.utils.errors import InputError, listing
-from freq_shortcuts.utils.schemas import BY_SOURCE, RECALL
+from freq_shortcuts.images.source_names import UNKNOWN, source_names
+from freq_shortcuts.utils.schemas import BY_SOURCE
 from freq_shortcuts.utils.statistics import wilson_interval
 from freq_shortcuts.utils.tables import column_name
 
-AUDITED, SHIFTED = "audited", "shifted"  # the sources of images that the user names none for
-_MOST_SHIFTED, _MOST_RARE, _MOST_FOR_A_GAP, _MOST_OTHERS = 1000, 50, 100, 400  # images a class
+AUDITED = "audited"  # the sources of images that the user names none for
+SHIFTED = "shifted"
+RARE = "rare"  # the set of test images from rarer sources that the audit's sample left out
+_MOST_RARE = 50  # images of a class
+_MOST_FOR_A_GAP = 100  # images of a class, both usual and crossed
+_MOST_OTHERS = 400  # usual images of other classes, which give a class's FPR
 _GOES_WITH = 0.3  # of a class's images, that would have to change source to be mixed as the rest
 _MOSTLY = 0.6  # of the images, for one source to be the usual one
-_LEFT = 0.1  # of a class's gap, on the crossed images, where its look is its source's
+_FEWEST_TO_SHARE = 3  # groups of a class in a source; fewer are strays
+_GAP_LEFT = 0.1  # of a class's gap, on the crossed images, where its appearance is its source's
+_GAP_LOST = 4.0  # and the gap that it loses there. Sampling alone seldom moves a gap by half that.
+_NO_FACTS = {
+    "tied": False,
+    "crossed_gap": np.nan,
+    "at_home": np.nan,
+    "own_source": False,
+    "second_source_valid": False,
+    "files_persist": False,
+}
 
 
 @dataclass(frozen=True, eq=False)
 class BySource:
-    """The table `by_source`, rows of the observations, and `facts` about each class."""
+    """What the sources show.
+
+    Attributes:
+        table: the result's `by_source`.
+        observations: the rows of the observations whose `edit` is the other source.
+        facts: columns with a value for each class, or one value for all.
+        unknown: the number of images whose source is not known.
+        invalid: the number of crossed test images that can't clear a class.
+    """
 
     table: pd.DataFrame = field(default_factory=BY_SOURCE.of)
     observations: pd.DataFrame = field(default_factory=pd.DataFrame)
-    facts: dict[str, Any] = field(
-        default_factory=lambda: {"tied": False, "crossed_gap": np.nan, "at_home": np.nan}
-    )
-
-
-def check_shifted(source: ImageSource, audited: tuple[str, ...], name: str) -> None:
-    """A set may lack some of the `audited` classes, but may have no others."""
-    if unknown := [c for c in source.class_names if c not in audited]:
-        raise InputError(
-            f"The {name} images have classes that the audited ones lack: {listing(unknown)}. "
-            f"Name them as those are ({listing(audited, 3)})."
-        )
-
-
-def logits_of(evaluator: Evaluator, images: ImageSet) -> Tensor:
-    return evaluator.clean(images).float()
-
-
-def answered(
-    runner: JobRunner,
-    classifier: Model,
-    binding: Binding,
-    source: ImageSource,
-    name: str,
-    seed: int,
-) -> ImageSet:
-    """A sample of a further set, with the audited classes' labels and the model's logits."""
-    check_shifted(source, names := binding.class_names, name)
-    source = binding.read(source.subset(ordered_sample(source, _MOST_SHIFTED, seed)))
-    images = prepared(classifier, source)
-    labels = torch.tensor([names.index(c) for c in source.class_names])[images.labels]
-    images = replace(images, labels=labels, class_names=names, columns=None)
-    logits = torch.cat(list(runner.map(logits_of, ((images.subset(p),) for p in images.slices()))))
-    return replace(images, logits=logits, columns=other_columns(source))
-
-
-def recall_table(sets: dict[str, ImageSet]) -> pd.DataFrame:
-    rows = []
-    for name, images in sets.items():
-        assert images.logits is not None
-        right = (margins(images.logits, images.labels) > 0).double()
-        hits = torch.bincount(images.labels, right, len(images.class_names))
-        rows += recall_rows(name, images, hits.long().tolist())
-    return RECALL.of(rows)
+    facts: Mapping[str, Any] = field(default_factory=_NO_FACTS.copy)
+    unknown: int = 0
+    invalid: int = 0
 
 
 def rare_images(
     images: ImageSource, plan: Plan, column: str | None, seed: int
 ) -> ImageSource | None:
-    """Those of each class's rarer sources that the audit's sample has left out."""
-    if (sources := sources_of(images, column)) is None:
+    """Return the images of each class's rarer sources that the audit's sample has left out."""
+    sources = sources_of(images, column)
+    if sources is None:
         return None
-    cells = pd.DataFrame({"label": images.labels, "source": sources})
+    cells = pd.DataFrame({"label": images.labels, "source": source_names(sources)})
+    cells = cells[plan.independent.test.numpy() & (cells["source"] != UNKNOWN)]
     sizes = cells.groupby(["label", "source"])["label"].transform("size")
-    rare = (sizes < sizes.groupby(cells["label"]).transform("max")) & ~cells.index.isin(
-        plan.rows.numpy()
-    )
-    rows = torch.tensor(cells.index[rare])
-    return (
-        images.subset(rows[sample_each_class(images.labels[rows], _MOST_RARE, seed)])
-        if len(rows)
-        else None
-    )
+    is_rare = sizes < sizes.groupby(cells["label"]).transform("max")
+    rows = torch.tensor(cells.index[is_rare & ~cells.index.isin(plan.rows.numpy())])
+    if not len(rows):
+        return None
+    return images.subset(rows[sample_each_class(images.labels[rows], _MOST_RARE, seed)])
 
 
 def by_source(
-    audited: ImageSet,
-    plan: Plan,
-    rare: ImageSet | None,
-    shifted: ImageSet | None,
-    column: str | None,
-    seed: int,
+    sets: Mapping[str, AnsweredImages], plan: Plan, column: str | None, seed: int
 ) -> BySource:
-    """The sets have their logits. Without a `column`, the `shifted` images are a second source."""
-    if column is None and shifted is None:
+    """Return what the sources show.
+
+    `sets` has the `AUDITED` images first, and any `RARE` and `SHIFTED` ones. Without a `column`,
+    the shifted images are the second source.
+    """
+    if column is None and SHIFTED not in sets:
         return BySource()
-    name = column_name(column or "")
-    given = [(replace(audited, columns=plan.columns), AUDITED), (rare, AUDITED), (shifted, SHIFTED)]
-    sets = [each for each, _ in given if each is not None]
-    sources = [
-        other_columns(s).get(name, pd.Series([n] * len(s))) for s, n in given if s is not None
-    ]
-    images, logits = joined(sets), torch.cat([each.logits for each in sets])  # type: ignore[misc]
+    images = joined([each.images for each in sets.values()])
+    listed = _listed(sets, images, column)
+    known = listed[listed["source"] != UNKNOWN]
+    shares = _shares(known, len(images.class_names))
+    usual, tied = _usual(known, shares)
+    known = known.join(pd.Series(usual.stack(), name="usual"), on=["truth", "source"])
+    known = known.assign(valid=_are_valid(known, images))
+    valid_groups = known[known["valid"]].groupby("truth")["group"].nunique()
+    can_clear = valid_groups.reindex(shares.index, fill_value=0) >= FEWEST_CROSSED
+    # A class with too few valid images is rated on all its crossed ones, which can only convict it.
+    is_rated = known["valid"] | ~known["truth"].map(can_clear)
+    table = known[is_rated.where(~known["usual"], known["independent"])]
+
+    gaps = _gaps(table, images, seed)
+    at_home = usual[shares.idxmax(axis=1)].mean(axis=1)
+    if column is None:
+        tied, at_home = _tied_by_appearance(gaps, at_home)
+    facts = {
+        "tied": tied,
+        "crossed_gap": gaps["crossed_gap"],
+        "at_home": at_home,
+        "own_source": (at_home <= 0.5) & tied,
+        "second_source_valid": can_clear,
+        "files_persist": _files_persist(table, plan.file_differences, images.class_names),
+    }
+    observations = [_observations(table, label, seed) for label in shares.index]
+    invalid = ~known["usual"] & ~known["valid"] & known["independent"]
+    return BySource(
+        table=_recall(table, images.class_names),
+        observations=pd.concat(observations),
+        facts=facts,
+        unknown=len(listed) - len(known),
+        invalid=int(invalid.sum()),
+    )
+
+
+def _listed(
+    sets: Mapping[str, AnsweredImages], images: ImageSet, column: str | None
+) -> pd.DataFrame:
+    """Return a row for each of the joined `images`, with its source and the model's answer."""
+    parts = []
+    for name, each in sets.items():
+        assert each.images.logits is not None
+        sources = other_columns(each.images).get(column_name(column or ""))
+        unnamed = SHIFTED if name == SHIFTED else AUDITED
+        part = {
+            "set": name,
+            "source": unnamed if sources is None else sources.to_numpy(object),
+            "named": sources is not None,
+            "predicted": each.images.logits.argmax(1).numpy(),
+            "independent": each.independent.numpy(),
+            "path": pd.Series(each.paths, dtype=object),
+        }
+        parts.append(pd.DataFrame(part))
+    table = pd.concat(parts, ignore_index=True)
     assert images.groups is not None
-    table = pd.DataFrame({"truth": images.labels, "group": images.groups})
-    table["source"] = pd.concat(sources, ignore_index=True).astype(str).replace("", "(empty)")
-    table["predicted"] = logits.argmax(1).numpy()
+    table = table.assign(truth=images.labels.numpy(), group=images.groups.numpy())
+    table["source"] = source_names(table["source"])
     table["right"] = table["predicted"] == table["truth"]
-    sampled = table[: len(audited)]
-    shares = pd.crosstab(sampled["truth"], sampled["source"], normalize="index")
-    usual, tied = _usual(table, shares.reindex(columns=table["source"].unique(), fill_value=0))
-    table = table.join(pd.Series(usual.stack(), name="usual"), on=["truth", "source"])
-    crossed, count = torch.tensor(~table["usual"].to_numpy()), len(shares)
-    few = sample_each_class(2 * images.labels + crossed, _MOST_FOR_A_GAP, seed)
-    gaps = measure_gaps(images.subset(few), seed, crossed[few]).table
-    left = (gaps["crossed_gap"] / gaps["gap"]).where(gaps["gap"] >= STANDS_FAR_OUT)
-    homes = usual[shares.idxmax(axis=1)].mean(axis=1).to_numpy()
-    # With no column to say so, a class went with a source if its look is gone in the second one.
-    if column is None and (tied := bool((left <= _LEFT).any())):
-        lone = gaps["gap"].where(left <= _LEFT).idxmax()
-        homes = np.where(np.arange(count) == lone, 1 / count, 1 - 1 / count)
-    facts = {"tied": tied, "crossed_gap": gaps["crossed_gap"], "at_home": homes}
-    rows = [_observations(table, images.labels, label, seed) for label in range(count)]
-    return BySource(_recall(table, audited.class_names), pd.concat(rows), facts)
+    # A class that names no source at all still has its test images to set shifted ones against.
+    is_audited = table["set"] == AUDITED
+    names_a_source = (is_audited & (table["source"] != UNKNOWN)).groupby(table["truth"])
+    table.loc[is_audited & ~names_a_source.transform("any"), "source"] = AUDITED
+    return table
+
+
+def _shares(table: pd.DataFrame, classes: int) -> pd.DataFrame:
+    """Return the share of each class's audited images that comes from each source."""
+    audited = table[table["set"] == AUDITED]
+    shares = pd.crosstab(audited["truth"], audited["source"], normalize="index")
+    return shares.reindex(index=range(classes), columns=table["source"].unique(), fill_value=0)
 
 
 def _usual(table: pd.DataFrame, shares: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
-    """Whether each source is usual for each class, and whether any class goes with a source.
+    """Return whether each source is usual for each class, and whether a class goes with a source.
 
     Where sources are mixed evenly, the model may have been trained on others. A class's usual ones
     are then those in which the model does best.
     """
     rest = (shares.sum() - shares) / (len(shares) - 1)
+    commonest = shares.eq(shares.max(axis=1), axis=0)
     if ((shares - rest).abs().sum(axis=1) / 2).max() >= _GOES_WITH:
-        return (shares > rest) | shares.eq(shares.max(axis=1), axis=0), True
+        return (shares > rest) | commonest, True
     if shares.mean().max() >= _MOSTLY:
-        return shares.eq(shares.max(axis=1), axis=0), False
+        return commonest, False
     recall = table.pivot_table("right", "truth", "source").reindex(columns=shares.columns)
     order = recall.where(shares > 0).rank(axis=1, method="first", ascending=False)
     return order.le(order.count(axis=1).clip(lower=2) // 2, axis=0), False
 
 
-def _observations(table: pd.DataFrame, labels: Tensor, label: int, seed: int) -> pd.DataFrame:
-    """An image has an answer `before` if its source is the usual one, and else `after`."""
-    others = sample_other_classes(labels, label, _MOST_OTHERS, "sources", seed).numpy()
+def _are_valid(table: pd.DataFrame, images: ImageSet) -> pd.Series:
+    """Return whether each image is a crossed one that may clear its class."""
+    independent = table[table["independent"]]
+    groups = independent.groupby(["source", "truth"])["group"].nunique()
+    classes_in_source = (groups >= _FEWEST_TO_SHARE).groupby("source").sum()
+    is_shared = table["source"].map(classes_in_source) >= 2
+    is_declared = (table["set"] == SHIFTED) & ~table["named"]
+    valid = ~table["usual"] & table["independent"] & (is_shared | is_declared)
+    if valid.any():
+        crossed, usual = (_known(images, table.index[rows]) for rows in (valid, table["usual"]))
+        valid[valid] = is_independent(crossed, [], usual).numpy()
+    return valid
+
+
+def _known(images: ImageSet, rows: pd.Index) -> KnownImages:
+    chosen = images.subset(torch.tensor(rows))
+    return KnownImages.of(chosen, chosen)
+
+
+def _gaps(table: pd.DataFrame, images: ImageSet, seed: int) -> pd.DataFrame:
+    """Return each class's `gap` on its usual images, and its `crossed_gap` on the others."""
+    rated = images.subset(torch.tensor(table.index))
+    crossed = torch.tensor(~table["usual"].to_numpy())
+    few = sample_each_class(2 * rated.labels + crossed.long(), _MOST_FOR_A_GAP, seed)
+    return measure_gaps(rated.subset(few), seed, crossed[few]).table
+
+
+def _tied_by_appearance(gaps: pd.DataFrame, at_home: pd.Series) -> tuple[bool, pd.Series]:
+    """Return whether a class went with a source, and each class's chance of its usual source.
+
+    With no column to say so, a class went with a source if its gap is gone in the second one.
+    """
+    lost = gaps["gap"] - gaps["crossed_gap"]
+    is_gone = (gaps["crossed_gap"] <= _GAP_LEFT * gaps["gap"]) & (lost >= _GAP_LOST)
+    if not is_gone.any():
+        return False, at_home
+    is_alone = gaps.index == lost.where(is_gone).idxmax()
+    return True, pd.Series(np.where(is_alone, 1 / len(gaps), 1 - 1 / len(gaps)), gaps.index)
+
+
+def _files_persist(
+    table: pd.DataFrame, differences: pd.DataFrame, names: tuple[str, ...]
+) -> list[bool]:
+    """Return whether each class's files stand out in the second source as they do in the first."""
+    has_crossed = (~table["usual"]).groupby(table["truth"]).transform("any")
+    rows = table[(table["usual"] != has_crossed) & table["path"].notna()]
+    if differences.empty or rows.empty:
+        return [False] * len(names)
+    files = ImageFiles(tuple(rows["path"]), torch.tensor(rows["truth"].to_numpy()), names)
+    again = differences.merge(file_differences(files), on=["class", "trait", "value"])
+    persisting = set(again["class"][again["value"] != ""])
+    return [name in persisting for name in names]
+
+
+def _observations(table: pd.DataFrame, label: int, seed: int) -> pd.DataFrame:
+    """Return a row for each image, with an answer `before` if it is usual, and else `after`."""
+    labels: Tensor = torch.tensor(table["truth"].to_numpy())
+    others = table.index[sample_other_classes(labels, label, _MOST_OTHERS, "sources", seed).numpy()]
     chosen = table[(table["truth"] == label) | table.index.isin(others) | ~table["usual"]]
-    rows = chosen[
-        (chosen["truth"] == label) | (chosen.groupby("usual").cumcount() < 4 * _MOST_OTHERS)
-    ]
+    is_early = chosen.groupby("usual").cumcount() < 4 * _MOST_OTHERS
+    rows = chosen[(chosen["truth"] == label) | is_early]
     taken = (rows["predicted"] == label).astype(float)
-    answers = {"before": taken.where(rows["usual"]), "after": taken.mask(rows["usual"])}
-    about: dict[str, Any] = {
-        "label": label,
-        "edit": OTHER_SOURCE,
-        "fine": False,
-        "image": rows.index,
-    }
-    return rows[["group", "truth"]].assign(own=rows["truth"] == label, **about, **answers)
+    return rows[["group", "truth"]].assign(
+        own=rows["truth"] == label,
+        label=label,
+        edit=OTHER_SOURCE,
+        fine=False,
+        image=rows.index,
+        before=taken.where(rows["usual"]),
+        after=taken.mask(rows["usual"]),
+    )
 
 
 def _recall(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
@@ -189,8 +268,7 @@ def _recall(table: pd.DataFrame, names: tuple[str, ...]) -> pd.DataFrame:
         n_units=("group", "nunique"),
         usual=("usual", "first"),
     )
-    ends = [
-        wilson_interval(r * n, n) for r, n in zip(cells["recall"], cells["n_units"], strict=True)
-    ]
-    cells[["low", "high"]], cells["class"] = ends, [names[label] for label in cells["truth"]]
+    counts = zip(cells["recall"], cells["n_units"], strict=True)
+    cells[["low", "high"]] = [wilson_interval(recall * units, units) for recall, units in counts]
+    cells["class"] = [names[label] for label in cells["truth"]]
     return BY_SOURCE.of(cells.rename(columns={"truth": "label"}))

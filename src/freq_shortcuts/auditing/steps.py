@@ -6,6 +6,7 @@ import pandas as pd
 import torch
 
 from freq_shortcuts.auditing import gathering, planning
+from freq_shortcuts.auditing.baseline import check_baseline, with_decisions
 from freq_shortcuts.auditing.differences import name_differences
 from freq_shortcuts.auditing.evidence import observe
 from freq_shortcuts.auditing.gaps import measure_gaps
@@ -13,7 +14,6 @@ from freq_shortcuts.auditing.gathering import Rated, Searched
 from freq_shortcuts.auditing.heat_maps import heat_maps
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.auditing.planning import Plan, split_images
-from freq_shortcuts.auditing.proof import against_the_baseline
 from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.renditions import OodImages
@@ -43,6 +43,7 @@ class Extras:
     ood_images: OodImages | None = None
     cases: pd.DataFrame | None = None
     baseline: Outcome | None = None
+    training: tuple[ImageSource, ...] = ()  # what the model was trained on
 
 
 def run_audit(
@@ -56,9 +57,13 @@ def run_audit(
     predict_among: Among = "mapped",
 ) -> Outcome:
     extras, how = extras or Extras(), (audit, compute, seed)
+    check_baseline(extras.baseline, images.class_names)
     with display():
         binding = bind_model_to_images(classifier, images, class_map, predict_among, compute)
-        plan, audited = planning.plan_audit(classifier, binding, images, extras.ood_images, *how)
+        shifted = extras.further.get("shifted")
+        plan, audited = planning.plan_audit(
+            classifier, binding, images, extras.ood_images, *how, extras.training, shifted
+        )
         gaps = measure_gaps(audited, seed)
         differences = name_differences(audited, gaps, plan.scale, seed)
         observations, evidence = observe(
@@ -69,7 +74,7 @@ def run_audit(
         result = gathering.gather_result(
             judgements, observations, evidence, trials, audited, binding, plan, audit, seed
         )
-        result = against_the_baseline(result, extras.baseline)
+        result = with_decisions(result, audit.accept, extras.baseline)
         adcs = compute_adcs(audited) if audit.paper else None
         searched = search_masks(classifier, binding, audited, plan, *how)
         rated = rate_filtered(classifier, binding, audited, plan, searched, extras.ood_images, *how)

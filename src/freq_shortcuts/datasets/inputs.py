@@ -22,7 +22,7 @@ from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.tasks import Task, is_made_here, unfitted_half
-from freq_shortcuts.results import AuditResult
+from freq_shortcuts.results import AuditResult, baseline_for
 from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.utils.errors import InputError, listing, suggestion
 from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
@@ -116,10 +116,13 @@ class CasesDataset(GivenDataset):
 
 
 class StudyDataset(GivenDataset):
-    """A finished audit: its folder, or its name among the reports at the option `path`."""
+    """A finished audit: its folder, or its name among the reports at the option `path`.
+
+    Of the audits of a multi-label model, it is that of the option `label`.
+    """
 
     def read(self) -> Any:
-        return AuditResult.load(self.folder(self.source))
+        return baseline_for(self.folder(self.source), self.options.get("label"))
 
     def folder(self, study: str) -> Path:
         reports = Path(self.options["path"])

@@ -27,6 +27,10 @@ _WINDOW = 64  # detail shows in a part of a picture as in the whole
 _MOST_SPIKES, _FILLED = 64, 0.3  # the share of its rings that a band fills
 _LOCAL = 0.15  # of a side: the standard deviation of the places in one mark
 _CLEAR = 1.0  # standard deviations
+# Straight edges and textures raise many frequencies a little: in aerial photos and X-rays, none by
+# over 1.8 times. Planted stripes raise a few of them by 2 times or far more.
+_STRIPE_PROMINENCE = 1.75
+_FEW_FREQUENCIES = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -153,19 +157,33 @@ def narrow_frequencies(own: Tensor, others: Tensor) -> Tensor:
     return louder | (spikes(own, others, _MOST_SPIKES) > 0)
 
 
+def _are_stripes(own: Tensor, others: Tensor, mask: Tensor) -> bool:
+    """Return whether a few frequencies of the `mask` tower, and hold most of its excess."""
+    if not mask.any():
+        return False
+    ratio = prominence(own).median(0).values / prominence(others).median(0).values
+    ratios = grid_of(own).from_map(torch.fft.fftshift(ratio))[mask]
+    excess = (ratios - 1).clamp(min=0).square().sort(descending=True).values
+    is_concentrated = excess[:_FEW_FREQUENCIES].sum() >= excess.sum() / 2
+    return bool(ratios.max() >= _STRIPE_PROMINENCE and is_concentrated)
+
+
 def _pattern(own: Tensor, others: Tensor) -> Difference | None:
-    grid, mask = grid_of(own), narrow_frequencies(own, others)
-    if not (count := int(mask.sum())):
-        lacking = narrow_frequencies(others, own).any()
-        return Difference("pattern", "lack some regular stripes, unlike") if lacking else None
-    low, high = grid.radius[mask].quantile(torch.tensor([0.1, 0.9]).double()).tolist()
-    ring = int(((grid.radius >= low - 0.5) & (grid.radius <= high + 0.5)).sum())
-    if count >= max(_FILLED * ring, 12):
-        periods = f"{2 * grid.nyquist / high:.2g} to {2 * grid.nyquist / low:.2g} px"
-        cause, what = "band", f"more detail with periods of {periods} than"
-    else:
-        cause = "pattern"
-        what = (
-            f"regular stripes at {count:,} {'frequency' if count == 1 else 'frequencies'}, unlike"
-        )
-    return Difference(cause, f"have {what}", frequencies=grid.to_map(mask))
+    """Return the band or the stripes that one side has, if there are any."""
+    grid = grid_of(own)
+    mask = narrow_frequencies(own, others)
+    count = int(mask.sum())
+    if count >= _FEW_FREQUENCIES:
+        low, high = grid.radius[mask].quantile(torch.tensor([0.1, 0.9]).double()).tolist()
+        ring = int(((grid.radius >= low - 0.5) & (grid.radius <= high + 0.5)).sum())
+        if count >= _FILLED * ring:
+            periods = f"{2 * grid.nyquist / high:.2g} to {2 * grid.nyquist / low:.2g} px"
+            words = f"have more detail with periods of {periods} than"
+            return Difference("band", words, frequencies=grid.to_map(mask))
+    if _are_stripes(own, others, mask):
+        noun = "frequency" if count == 1 else "frequencies"
+        words = f"have regular stripes at {count:,} {noun}, unlike"
+        return Difference("pattern", words, frequencies=grid.to_map(mask))
+    if _are_stripes(others, own, narrow_frequencies(others, own)):
+        return Difference("pattern", "lack some regular stripes, unlike")
+    return None

@@ -11,9 +11,12 @@ from scipy import stats
 
 from freq_shortcuts.images.decoding import DECODING_ERRORS, File, outline
 from freq_shortcuts.images.files import ImageFiles
+from freq_shortcuts.images.mended_mark import original_traits
 from freq_shortcuts.utils.errors import listing
 from freq_shortcuts.utils.fingerprints import fingerprint
 
+FILE_DIFFERENCES = ["class", "trait", "cause", "text", "value"]
+MENDED = "mended"
 _LEAST_LEAD = 0.25  # over 0.5, of the chance that a class's file outranks another's
 _CHANCE = 0.01
 _MOST_KINDS = 2  # for each class; a rarer value can't be a class's mark
@@ -30,46 +33,69 @@ def file_traits(files: ImageFiles) -> pd.DataFrame:
 
 
 def file_differences(files: ImageFiles) -> pd.DataFrame:
-    """For each `class` and `trait` of its files that tells it apart: a `cause` and a `text`."""
+    """Return a row for each `class` and each `trait` of its files that tells it apart.
+
+    `value` is the kind of file that the class has, or `higher` or `lower`. The row also has the
+    `cause` that the trait stands for, and a `text` with the figures. Mending erases a trait but not
+    the source behind it, so the traits of a mended copy's originals have the cause `mended`.
+    """
     table = file_traits(files)
     if files.groups is not None:  # one patient's files are one piece of evidence
         table = table[~table[["class"]].assign(group=files.groups.numpy()).duplicated()]
     table = table.dropna(subset="format")
-
-    def kinds(column: str) -> Iterator[tuple[str, str]]:
-        known, common = table.dropna(subset=column), table[column].value_counts()
-        for kind in sorted(common.index[: _MOST_KINDS * len(files.class_names)]):
-            for name, own, rest in _standing_out(known, known[column] == kind, np.mean):
-                if own > rest:
-                    yield name, f"{own:.0%} {kind} against {rest:.0%}"
-
     qualities = [
-        (name, f"about {own:.0f} against {rest:.0f}")
+        (name, _direction(own, rest), f"about {own:.0f} against {rest:.0f}")
         for name, own, rest in _standing_out(table, table["quality"], np.median)
         if abs(own - rest) >= _LEAST_QUALITY_GAP
     ]
-    sizes = (
-        (name, f"{own:.0f} px against {rest:.0f}")
+    sizes = [
+        (name, _direction(own, rest), f"{own:.0f} px against {rest:.0f}")
         for name, own, rest in _standing_out(table, table["side"], np.median)
         if max(own / rest, rest / own) >= _LEAST_SIZE_RATIO
-    )
+    ]
+    erased = [
+        (name, "", f"the originals stood out in {' and '.join(traits)}")
+        for name, traits in original_traits(files).items()
+    ]
     found = {
-        ("file format", "format"): kinds("format"),
+        ("file format", "format"): _own_kinds(table, "format"),
         ("JPEG quality", "jpeg"): qualities,
-        ("JPEG tables", "jpeg"): () if qualities else kinds("tables"),
+        ("JPEG tables", "jpeg"): [] if qualities else _own_kinds(table, "tables"),
         ("original size", "size"): sizes,
-        ("bit depth", "bit_depth"): kinds("depth"),
+        ("bit depth", "bit_depth"): _own_kinds(table, "depth"),
+        ("origin", MENDED): erased,
     }
-    rows = [(name, *trait, text) for trait, cases in found.items() for name, text in cases]
-    return pd.DataFrame(rows, columns=["class", "trait", "cause", "text"], dtype=str)
+    rows = [
+        (name, trait, cause, text, value)
+        for (trait, cause), cases in found.items()
+        for name, value, text in cases
+    ]
+    return pd.DataFrame(rows, columns=FILE_DIFFERENCES, dtype=str)
 
 
-def file_warnings(files: ImageFiles) -> list[str]:
-    """A sentence for each trait."""
+def _direction(own: float, rest: float) -> str:
+    return "higher" if own > rest else "lower"
+
+
+def _own_kinds(table: pd.DataFrame, column: str) -> list[tuple[str, str, str]]:
+    """Return each class that has one value of the `column` far more often than the others do."""
+    known = table.dropna(subset=column)
+    common = table[column].value_counts().index[: _MOST_KINDS * table["class"].nunique()]
+    return [
+        (name, kind, f"{own:.0%} {kind} against {rest:.0%}")
+        for kind in sorted(common)
+        for name, own, rest in _standing_out(known, known[column] == kind, np.mean)
+        if own > rest
+    ]
+
+
+def file_warnings(differences: pd.DataFrame) -> list[str]:
+    """Return a sentence for each trait in a table of `file_differences`."""
+    present = differences[differences["cause"] != MENDED]
     return [
         f"The classes differ in {trait} ({listing(rows['class'] + ': ' + rows['text'], 4)}). That "
         "alone can plant a frequency shortcut, so make all the classes' files in the same way."
-        for trait, rows in file_differences(files).groupby("trait", sort=False)
+        for trait, rows in present.groupby("trait", sort=False)
     ]
 
 
@@ -111,4 +137,17 @@ def _standing_out(
     z = shift / (ranks.std() * np.sqrt(others / count / groups["size"]))
     clear = (shift / others >= _LEAST_LEAD) & (z >= stats.norm.isf(_CHANCE / max(len(groups), 1)))
     for name in groups.index[clear]:
-        yield name, float(typical(values[classes == name])), float(typical(values[classes != name]))
+        if _differs_from_most(values, classes, name):
+            own = typical(values[classes == name])
+            yield name, float(own), float(typical(values[classes != name]))
+
+
+def _differs_from_most(values: np.ndarray, classes: np.ndarray, name: str) -> bool:
+    """Return whether the class differs from over half of the others, taken one at a time.
+
+    Where one of three classes has files of its own, the other two only mirror it.
+    """
+    own = np.sort(values[classes == name])
+    outranked = np.searchsorted(own, values, "left") + np.searchsorted(own, values, "right")
+    chances = pd.Series(outranked / (2 * len(own))).groupby(classes).mean().drop(name)
+    return bool(((chances - 0.5).abs() >= _LEAST_LEAD).mean() > 0.5)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import torch
@@ -22,6 +22,8 @@ _SAME_PHASES = 0.6  # different pictures stay below it, even of aligned things s
 _RESAVED = 0.1  # of a thumbnail's spread, where a copy may have been resized and compressed
 _SEARCHED = 16  # of a thumbnail's coefficients, which narrow down the pairs to compare
 _SAME_PIXELS = 0.05  # of a picture's standard deviation
+_SMALLEST_SIDE = 16  # in smaller thumbnails, chance alone makes the phases agree
+_COMPARED_AT_ONCE = 2048
 
 
 def thumbnails_of(images: ImageSource) -> ImageSet:
@@ -31,12 +33,18 @@ def thumbnails_of(images: ImageSource) -> ImageSet:
     return images.prepared(Preprocessing(size=_SIDE, squash=True, mean=(0.0,), std=(1.0,)))
 
 
+def small_grey(images: ImageSet) -> Tensor:
+    """Return float `[N, H, W]`: a grey thumbnail of each image."""
+    size = min(_SIDE, images.shape[1]), min(_SIDE, images.shape[2])
+    thumbnails = torch.empty(len(images), *size)  # filled in place, as in `_outlines`
+    for part in images.slices():
+        thumbnails[part] = adaptive_avg_pool2d(images[part].float().mean(1), size)
+    return thumbnails
+
+
 def units_of(images: ImageSet) -> Tensor | None:
     """A number for each image, shared within a group and among copies, if there are any."""
-    small = min(_SIDE, images.shape[1]), min(_SIDE, images.shape[2])
-    thumbnails = torch.empty(len(images), *small)  # filled in place, as in `equal_pairs`
-    for part in images.slices():
-        thumbnails[part] = adaptive_avg_pool2d(images[part].float().mean(1), small)
+    thumbnails = small_grey(images)
     links = []
     for label in range(len(images.class_names)):
         rows = (images.labels == label).nonzero().flatten()
@@ -54,7 +62,7 @@ def _alike(thumbnails: Tensor) -> Tensor:
     flat = thumbnails.flatten(1)
     apart = torch.cdist(flat, flat, compute_mode="donot_use_mm_for_euclid_dist")
     equal = apart / math.sqrt(flat.shape[1]) <= _SAME_PIXELS * flat.std(1, correction=0)
-    if min(thumbnails.shape[1:]) < 16 or len(thumbnails) < 3:  # chance alone would link them
+    if min(thumbnails.shape[1:]) < _SMALLEST_SIDE or len(thumbnails) < 3:
         return equal
     rough = phase_agreement(centred := thumbnails - thumbnails.mean(0), _SHIFTS[::2])
     rows = (rough.fill_diagonal_(0) >= _SAME_PHASES / 2).any(1).nonzero().flatten()
@@ -67,25 +75,82 @@ def _alike(thumbnails: Tensor) -> Tensor:
 
 def phase_agreement(thumbnails: Tensor, shifts: Sequence[float] = _SHIFTS) -> Tensor:
     """`[N, N]`: the peak of each pair's phase correlation."""
-    height, width = thumbnails.shape[1:]
+    # The opposite shift gives the same pairs the other way round.
+    half = itertools.product(shifts[len(shifts) // 2 :], shifts)
+    best = _phase_correlation(thumbnails, thumbnails, half)
+    return best.maximum(best.T)
+
+
+def _phase_correlation(
+    first: Tensor, second: Tensor, shifts: Iterable[tuple[float, ...]]
+) -> Tensor:
+    """Return `[N, M]`: how far the phases of each pair agree, at the best of the `shifts`."""
+    height, width = first.shape[1:]
     down, across = torch.meshgrid(
         torch.fft.fftfreq(height), torch.fft.rfftfreq(width), indexing="ij"
     )
     used = (down != 0) & (across != 0) & (torch.hypot(down, across) <= 0.45)
-    best = torch.zeros(len(thumbnails), len(thumbnails))
-    phases, down, across = torch.fft.rfft2(thumbnails)[:, used].sgn(), down[used], across[used]
-    flat = torch.view_as_real(phases).flatten(1)
-    # The opposite shift gives the same pairs the other way round.
-    for rows, columns in itertools.product(shifts[len(shifts) // 2 :], shifts):
-        turn = torch.exp(2j * math.pi * (rows * down + columns * across))
-        best = best.maximum(torch.view_as_real(phases * turn).flatten(1) @ flat.T)
-    return best.maximum(best.T) / len(down)
+    phases = torch.fft.rfft2(first)[:, used].sgn()
+    others = torch.view_as_real(torch.fft.rfft2(second)[:, used].sgn()).flatten(1)
+    best = torch.zeros(len(first), len(second))
+    for rows, columns in shifts:
+        turn = torch.exp(2j * math.pi * (rows * down[used] + columns * across[used]))
+        best = best.maximum(torch.view_as_real(phases * turn).flatten(1) @ others.T)
+    return best / int(used.sum())
+
+
+def have_copies(
+    thumbnails: Tensor, classes: Sequence[str], others: Tensor, other_classes: Sequence[str]
+) -> Tensor:
+    """Return bool `[N]`: whether each of the `thumbnails` has a copy among the `others`.
+
+    A copy may be resized, compressed or mirrored. Within a class it may also be shifted a little.
+    """
+    found = torch.zeros(len(thumbnails), dtype=torch.bool)
+    if not len(thumbnails) or not len(others):
+        return found
+    for view in (thumbnails, thumbnails.flip(2), thumbnails.flip(1)):
+        found |= _repeats(_outline(view), _outline(others))
+    if thumbnails.shape[1:] != others.shape[1:] or min(others.shape[1:]) < _SMALLEST_SIDE:
+        return found
+    names = np.array(classes)
+    other_names = np.array(other_classes)
+    for name in set(classes) & set(other_classes):
+        candidates = others[torch.from_numpy(other_names == name)]
+        rows = (torch.from_numpy(names == name) & ~found).nonzero().flatten()
+        for part, some in itertools.product(
+            rows.split(_COMPARED_AT_ONCE), candidates.split(_COMPARED_AT_ONCE)
+        ):
+            if len(part):
+                found[part] |= _are_shifted_copies(thumbnails[part], some)
+    return found
+
+
+def _are_shifted_copies(thumbnails: Tensor, others: Tensor) -> Tensor:
+    """Return bool `[N]`, by the same test as `_alike` makes within one set."""
+    mean = torch.cat([thumbnails, others]).mean(0)
+    coarse_shifts = itertools.product(_SHIFTS[::2], repeat=2)
+    rough = _phase_correlation(thumbnails - mean, others - mean, coarse_shifts)
+    likely = rough >= _SAME_PHASES / 2
+    rows = likely.any(1)
+    if not rows.any():
+        return rows
+    first = thumbnails[rows]
+    second = others[likely.any(0)]
+    shifts = list(itertools.product(_SHIFTS, repeat=2))
+    as_given = _phase_correlation(first, second, shifts)
+    centred = _phase_correlation(first - mean, second - mean, shifts)
+    return rows.masked_scatter(rows, (as_given.minimum(centred) >= _SAME_PHASES).any(1))
 
 
 def copies_among(images: ImageSet, others: ImageSet) -> Tensor:
     """bool `[N]`: the `images` that repeat one of the `others`."""
-    later, first = _equal(torch.cat([_outlines(others), _outlines(images)])).T
-    return torch.isin(torch.arange(len(images)) + len(others), later[first < len(others)])
+    return _repeats(_outlines(images), _outlines(others))
+
+
+def _repeats(outlines: Tensor, others: Tensor) -> Tensor:
+    later, first = _equal(torch.cat([others, outlines])).T
+    return torch.isin(torch.arange(len(outlines)) + len(others), later[first < len(others)])
 
 
 def equal_pairs(images: ImageSet) -> Tensor:
@@ -100,9 +165,15 @@ def _outlines(images: ImageSet) -> Tensor:
     # Filled in place: small results between large batches would keep the batches' memory in use.
     small, start = torch.empty(len(images), (_SIDE // 2) ** 2 - 1), 0
     for batch in images.batches():
-        part = cosines(adaptive_avg_pool2d(batch.float().mean(1), _SIDE // 2))
-        small[start : (start := start + len(part))] = normalize(part.flatten(1)[:, 1:])
+        small[start : start + len(batch)] = _outline(batch.float().mean(1))
+        start += len(batch)
     return small
+
+
+def _outline(grey: Tensor) -> Tensor:
+    """Return the coarse cosines of each grey image, whatever its brightness and contrast."""
+    coefficients = cosines(adaptive_avg_pool2d(grey, _SIDE // 2))
+    return normalize(coefficients.flatten(1)[:, 1:])
 
 
 def _equal(small: Tensor) -> Tensor:

@@ -8,17 +8,17 @@ from pathlib import Path, PurePath
 import pandas as pd
 from PIL import Image
 
-from freq_shortcuts.images.confounds import file_traits
+from freq_shortcuts.images.confounds import MENDED, file_differences, file_traits
 from freq_shortcuts.images.decoding import in_8_bits, read_picture
 from freq_shortcuts.images.export import folder_name
 from freq_shortcuts.images.files import ImageFiles, file_names, other_columns
 from freq_shortcuts.images.image_set import ImageSource
+from freq_shortcuts.images.mended_mark import original_traits, write_mark
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.folders import check_folder
 from freq_shortcuts.utils.progress import tracked
-from freq_shortcuts.utils.storage import write_json
 
-LIST, _MARK = "images.csv", ".mended.json"
+LIST = "images.csv"
 
 
 @dataclass(frozen=True)
@@ -46,14 +46,21 @@ def mend(splits: Mapping[str, ImageSource], folder: Path) -> Recipe:
     shutil.rmtree(scratch, ignore_errors=True)
     tables = [_written(files, split, recipe, scratch) for split, files in sets.items()]
     pd.concat(tables).to_csv(scratch / LIST, index=False)
-    write_json(scratch / _MARK, "mended", vars(recipe))
+    write_mark(scratch, vars(recipe), _own_traits(list(sets.values())))
     scratch.replace(folder)
     return recipe
 
 
-def is_mended(images: ImageSource) -> bool:
-    first = getattr(images, "paths", [None])[0]
-    return isinstance(first, Path) and any((p / _MARK).is_file() for p in first.parents[:3])
+def _own_traits(sets: list[ImageFiles]) -> dict[str, list[str]]:
+    """Return, by class, the traits in which its files stand out, or did before an earlier mend."""
+    traits: dict[str, set[str]] = {}
+    for files in sets:
+        for name, earlier in original_traits(files).items():
+            traits.setdefault(name, set()).update(earlier)
+        for row in file_differences(files).to_dict("records"):
+            if row["cause"] != MENDED:
+                traits.setdefault(row["class"], set()).add(row["trait"])
+    return {name: sorted(found) for name, found in traits.items()}
 
 
 def _recipe(sets: list[ImageFiles]) -> Recipe:

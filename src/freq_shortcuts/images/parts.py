@@ -11,6 +11,9 @@ from freq_shortcuts.images.image_set import ImageSource
 class ImageSets:
     """The parts are `train`, `test`, `shifted`, `stylised`, and `unplanted` for the plain test set.
 
+    A mitigation may add `lent`, which are test or shifted images that it trains on, and `aside`,
+    which are training images that it tests the new model on.
+
     The user's `own` are opened when they are first needed. Those that were `made` come first.
     They are a `retest` if a model has been audited on them already, and has since been treated.
     """
@@ -27,6 +30,14 @@ class ImageSets:
 
     def some(self, *parts: str) -> dict[str, ImageSource]:
         return {part: images for part in parts if (images := self.get(part))}
+
+    def trained_on(self) -> list[ImageSource]:
+        """Return the user's images that the model was trained on.
+
+        The built-in datasets need no such check, since each of their parts is drawn by itself.
+        """
+        parts = ["lent", "train"] if "train" in self.own else ["lent"]
+        return list(self.some(*parts).values())
 
     def having(self, **made: ImageSource) -> Self:
         return replace(self, made={**self.made, **made})

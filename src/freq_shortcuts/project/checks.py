@@ -1,14 +1,16 @@
 """Refusing at once what a later node would refuse, perhaps after hours of training."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
+import torch
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
-from freq_shortcuts.auditing.planning import check_auditable
-from freq_shortcuts.auditing.sources import check_shifted
+from freq_shortcuts.auditing.baseline import check_baseline
+from freq_shortcuts.auditing.independence import check_enough_remain
+from freq_shortcuts.auditing.planning import check_auditable, check_shifted
+from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.preprocessing import Transform, probe_inputs
 from freq_shortcuts.images.synthetic import synthetic_images
@@ -26,7 +28,7 @@ from freq_shortcuts.training.data import (
 )
 from freq_shortcuts.training.refitting import check_refittable
 from freq_shortcuts.training.treating import check_every_output, check_trainable
-from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
+from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.folders import check_replaceable
 from freq_shortcuts.utils.tables import composed
 
@@ -45,6 +47,7 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
             "The reproduction trains its own models. Leave out images, model and seed, and set "
             "reproduction.data for its images and reproduction.seeds for its seeds."
         )
+    _check_baseline_is_kept(parameters)
     idle = {
         "data_synthesis": parameters.own_images and not parameters.planting.plants,
         "training": parameters.model,
@@ -53,6 +56,24 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
         raise InputError(
             "Your own inputs leave this pipeline nothing to make. To train, set train_images= and "
             "leave out model=. To plant shortcuts, set planting.plants."
+        )
+
+
+def _check_baseline_is_kept(parameters: Parameters) -> None:
+    """A failing run that replaced its baseline would pass when it is tried again."""
+    if parameters.baseline is None:
+        return
+    written = []
+    if parameters.out:
+        out = Path(parameters.out).expanduser().resolve()
+        written = [out, out / "after"]
+    is_the_study = parameters.baseline in (parameters.name, f"{parameters.name}.after")
+    baseline = Path(parameters.baseline).expanduser().resolve()
+    is_a_report_of_the_study = baseline.parts[-2:] == ("08_reporting", parameters.name)
+    if baseline in written or is_the_study or is_a_report_of_the_study:
+        raise InputError(
+            f"This run would replace its baseline, '{parameters.baseline}'. Set another out "
+            "(--out) or study, and copy the report over the baseline once the gate has passed."
         )
 
 
@@ -83,8 +104,10 @@ def check_inputs(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameter
         )
     examined = [test] if "binding" in made else []
     if "plan" in made:
+        if own:
+            check_baseline(catalog.load("baseline"), test.class_names)
         if others := given.get("shifted"):
-            check_shifted(others, test.class_names if own else others.class_names, "shifted")
+            check_shifted(others, test.class_names if own else others.class_names)
             examined.append(others)
         if shifted := catalog.load("ood_images"):
             examined.append(shifted.matched(test.class_names).files)
@@ -148,9 +171,9 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
 
 def _check_test_images(images: ImageSource, test: ImageSource) -> None:
     check_same_classes(images, test, "test images")
-    if shared := set(getattr(images, "paths", ())) & set(getattr(test, "paths", ())):
-        message = f"{len(shared)} test images are training images, which flatters the rates."
-        warnings.warn(message, AuditWarning, stacklevel=2)
+    trained_on = set(getattr(images, "paths", ()))
+    if trained_on and isinstance(test, ImageFiles):  # the audit also finds copies, and groups
+        check_enough_remain(test, torch.tensor([path not in trained_on for path in test.paths]))
 
 
 def _check_training(

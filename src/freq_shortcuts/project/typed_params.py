@@ -12,9 +12,9 @@ from freq_shortcuts.utils.errors import InputError
 _NEXT_KEY = re.compile(r",(?=\s*[A-Za-z_][\w.-]*\s*=)")
 _TEXT_KEYS = re.compile(
     r"(.*\.)?(study|model|(\w+_)?images|(ood_)?class_map|cases|out|weights(_key)?|split|image_root"
-    r"|\w+_column|transform)"
+    r"|\w+_column|transform|accept)"
 )
-_TEXT_LISTS = re.compile(r"(.*\.)?(classes|compare|class_map|ood_class_map)")
+_TEXT_LISTS = re.compile(r"(.*\.)?(classes|accept|compare|class_map|ood_class_map)")
 
 
 def parse_params(options: Iterable[str | Mapping[str, Any]]) -> dict[str, Any]:

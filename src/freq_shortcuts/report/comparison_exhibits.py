@@ -5,7 +5,7 @@ import pandas as pd
 from torch import Tensor
 
 from freq_shortcuts.auditing.side_by_side import SideBySide
-from freq_shortcuts.auditing.verdicts.rule import VERDICTS
+from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.paper.scores import dominant_frequency_maps
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.exhibit import Exhibit

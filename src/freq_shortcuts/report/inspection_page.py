@@ -5,8 +5,8 @@ from pathlib import Path
 
 from freq_shortcuts.auditing.inspection.inspection import TABLES, VERDICTS, Inspected
 from freq_shortcuts.report import pictures
+from freq_shortcuts.report.inspection_summary import inspection_summary
 from freq_shortcuts.report.page import PAGE, write_page
-from freq_shortcuts.report.summary import inspection_summary
 from freq_shortcuts.utils.folders import result_folder
 from freq_shortcuts.utils.storage import write_json
 from freq_shortcuts.utils.tables import write_csv

@@ -14,7 +14,8 @@ from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
-from freq_shortcuts.report.summary import Summary, audit_summary, in_words, markdown_summary
+from freq_shortcuts.report.markdown import markdown_summary
+from freq_shortcuts.report.summary import Summary, audit_summary, in_words
 from freq_shortcuts.utils.folders import result_folder
 from freq_shortcuts.utils.progress import tracked
 from freq_shortcuts.utils.tables import write_csv

@@ -1,32 +1,57 @@
-"""What a report says first, to a reader who knows nothing of the method."""
+"""What a report says first, to a reader who knows nothing of the method.
+
+It puts the gate's open findings into words, and adds no rule of its own.
+"""
 
 from dataclasses import dataclass, field
 
 import pandas as pd
 
+from freq_shortcuts.auditing.baseline import changes_since
 from freq_shortcuts.auditing.carriers import lacks
-from freq_shortcuts.auditing.inspection.inspection import Inspected
+from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
+from freq_shortcuts.auditing.gate import Status, accuracy_if_doubts_hold, lowest_accuracy, status_of
+from freq_shortcuts.auditing.left_out import LeftOut
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.auditing.verdicts.advice import data_advice
-from freq_shortcuts.auditing.verdicts.rule import UNNAMED
-from freq_shortcuts.auditing.verdicts.wording import to_collect
-from freq_shortcuts.utils.errors import listing
+from freq_shortcuts.auditing.verdicts.limits import PROCESSING, UNNAMED
+from freq_shortcuts.auditing.verdicts.second_source import is_measured
+from freq_shortcuts.auditing.verdicts.wording import quoted, quoted_names, to_collect
 from freq_shortcuts.utils.statistics import Estimate
+from freq_shortcuts.utils.tables import composed
 
-_REASONS, _MOST_ROWS = 2, 20
-_FIGURES = {"gap": ".1f", "lost": ".0%", "drawn_in": ".0%"}
-_OF_THE_LOOK = ("depends", "draws_in", "both", "other_class", "trace_or_content")
+TITLES = {
+    "stop": "Don't ship this model yet",
+    "unsure": "We can't yet say whether this model can ship",
+    "go": "No shortcut found",
+}
+_MOST_REASONS = 2
 _SHORTCUT = "something in how the pictures were made, and not in what they show."
 _MITIGATE = "Train with a remedy, and have the fix tested: `freq-shortcuts mitigate`."
 _NOT_LOOKED_FOR = (
     "Faint traces can be missed, and backgrounds and objects aren't looked for. Test the model on "
     "images from where it will be used."
 )
+_ADD_SHIFTED = "Find what differs in the shifted images, and add such images to the training set."
+_STEPS = {
+    Kind.CLASS_SHIFT: "Add images from the source that it fails on to the training set.",
+    Kind.SOURCE_SHIFT: "Add more test images from the second source, to settle the drop.",
+    Kind.REPEATS: "Give shifted images that are neither test images nor training images.",
+    Kind.ACCURACY: "Improve the model, or settle its doubts with images from a second source.",
+    Kind.EARLIER: "Audit the model again.",
+}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Summary:
-    """`status` is `stop`, `unsure` or `go`. `accuracies` are by what they are the accuracy on."""
+    """The first screen of a report.
+
+    Attributes:
+        status: `stop`, `unsure` or `go`.
+        accuracies: by what they are the accuracy on.
+        notes: facts about the evidence, such as the images that were left out of it.
+        changes: with a baseline, a row for each class with its verdict and recall, then and now.
+    """
 
     status: str
     title: str
@@ -34,19 +59,46 @@ class Summary:
     reasons: list[str]
     steps: list[str]
     accuracies: dict[str, Estimate] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    changes: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def _names(rows: pd.DataFrame, classes: int, column: str) -> str:
-    named = listing((f"`{name}`" for name in rows[column]), 3)
-    return f"{len(rows)} of {classes} classes ({named})"
+def audit_summary(result: Outcome) -> Summary:
+    """Return the first screen of an audit. Its status is the gate's."""
+    gate = result.gate
+    status = status_of(gate)
+    leading = [finding for finding in gate if finding.confirmed] or gate
+    rows = telling_first(_rows_of(leading, result), result)
+    if not gate:
+        lead = _nothing_open(result)
+    else:
+        lead = " ".join([*_about_classes(rows, status, result), *_about_the_model(gate, result)])
+    return Summary(
+        status=status,
+        title=TITLES[status],
+        lead=lead,
+        reasons=reasons_of(
+            rows if len(rows) or not gate else _fallen(result), len(result.verdicts)
+        ),
+        steps=_steps(rows, gate, result),
+        accuracies=_accuracies(result),
+        notes=_left_out(result.left_out),
+        changes=_changes(result),
+    )
 
 
-def _reasons(rows: pd.DataFrame, classes: int) -> list[str]:
-    """Two classes have one story."""
-    told = rows[~rows["sentence"].str.startswith("With two classes")]
+def some_classes(rows: pd.DataFrame, classes: int, column: str) -> str:
+    """Return words such as "2 of 5 classes (`a`, `b`)"."""
+    return f"{len(rows)} of {classes} classes ({quoted_names(rows[column])})"
+
+
+def reasons_of(rows: pd.DataFrame, classes: int) -> list[str]:
+    """Return the sentences of the first rows. Two classes have one story."""
+    most = 1 if classes == 2 else _MOST_REASONS
+    told = rows[~rows["sentence"].str.startswith("With two classes")].head(most)
     return [
-        text if f"`{name}`" in text else f"`{name}`: {text}"
-        for name, text in told[["class", "sentence"]].to_numpy()[: _REASONS - (classes == 2)]
+        text if quoted(name) in text else f"{quoted(name)}: {text}"
+        for name, text in zip(told["class"], told["sentence"], strict=True)
     ]
 
 
@@ -58,131 +110,186 @@ def telling_first(rows: pd.DataFrame, result: Outcome) -> pd.DataFrame:
     return rows.iloc[pd.Series(lacking, dtype=bool).argsort(kind="stable")]
 
 
-def _for_the_data(rows: pd.DataFrame, result: Outcome) -> list[str]:
+def in_words(found: Estimate) -> str:
+    """Return a percentage, with its interval if it has one."""
+    return str(found) if found.high > found.low else f"{found.value:.0%}"
+
+
+def _rows_of(findings: list[Finding], result: Outcome) -> pd.DataFrame:
+    """Return the verdicts of the classes that the findings are about, by urgency."""
+    names = [finding.class_name for finding in findings]
+    return by_urgency(result.verdicts[result.verdicts["class"].map(composed).isin(names)])
+
+
+def _fallen(result: Outcome) -> pd.DataFrame:
+    return result.verdicts[result.verdicts["source_lost_low"] > 0]
+
+
+def _about_classes(rows: pd.DataFrame, status: Status, result: Outcome) -> list[str]:
+    classes = len(result.verdicts)
+    flagged = rows[rows["verdict"] == "shortcut"]
+    if status == "stop" and len(flagged):
+        names = some_classes(flagged, classes, "display_name")
+        return [f"For {names} it uses a shortcut: {_SHORTCUT}"]
+    if not len(rows):
+        return []
+    names = some_classes(rows, classes, "display_name")
+    if status == "stop":
+        return [f"No shortcut is confirmed, but it fails on a second source for {names}."]
+    return [
+        f"For {names}, a shortcut is neither confirmed nor ruled out. A shortcut is {_SHORTCUT}"
+    ]
+
+
+def _about_the_model(gate: list[Finding], result: Outcome) -> list[str]:
+    texts = []
+    for finding in gate:
+        points = f"{100 * finding.severity:.0f} points"
+        match finding.kind:
+            case Kind.SHIFT if finding.confirmed:
+                texts.append(f"It does much worse on your shifted images, by {points}.")
+            case Kind.SHIFT:
+                texts.append(
+                    f"It does {points} worse on your shifted images, which are too few to be sure."
+                )
+            case Kind.SOURCE_SHIFT:
+                texts.append(
+                    f"It does {points} worse on a second source, on too few images to be sure."
+                )
+            case Kind.REPEATS:
+                names = quoted_names(result.left_out.depleted_classes)
+                texts.append(
+                    f"Too few shifted images of {names} remain, once those that repeat test images "
+                    "or training images are left out."
+                )
+            case Kind.ACCURACY:
+                lowest = lowest_accuracy(result, result.accepted)
+                texts.append(
+                    f"Its accuracy may be {lowest:.1%}, which is below the "
+                    f"{result.min_accuracy:.1%} that you ask for."
+                )
+            case Kind.EARLIER:
+                texts.append("An earlier release made this result, without today's tests.")
+    return texts
+
+
+def _nothing_open(result: Outcome) -> str:
+    classes = len(result.verdicts)
+    excused = _rows_of(findings_of(result), result)
+    if len(excused):
+        found = (
+            f"The findings on {some_classes(excused, classes, 'display_name')} are accepted, or no "
+            "worse than in the baseline. Nothing else was found."
+        )
+    else:
+        found = f"None of its {classes} classes was found to rest on a shortcut: {_SHORTCUT}"
+    if result.shifted_accuracy is None:
+        return f"{found} The model is not yet tested on deployment images."
+    return f"{found} Whether its accuracy is enough is yours to judge."
+
+
+def _steps(rows: pd.DataFrame, gate: list[Finding], result: Outcome) -> list[str]:
+    status = status_of(gate)
+    steps = _for_the_data(rows, gate, result)
+    if status == "stop" and rows["verdict"].eq("shortcut").any():
+        steps.append(_MITIGATE)
+    could_be_the_subject = [
+        finding
+        for finding in gate
+        if finding.kind == Kind.EDITS and finding.cause not in PROCESSING
+    ]
+    if status == "unsure" and could_be_the_subject:
+        steps.append(
+            "If that look is the class's subject, as a forest is green, say so with --accept."
+        )
+    decided = {finding.class_name for finding in result.accepted}
+    if changed := sorted({str(f.class_name) for f in could_be_the_subject} & decided):
+        steps.append(
+            f"{quoted_names(changed)} was accepted for another cause. To accept the new one, audit "
+            "once without the baseline."
+        )
+    for finding in gate:
+        if finding.kind == Kind.SHIFT:
+            more = "Add more shifted images, to settle the drop."
+            steps.append(_ADD_SHIFTED if finding.confirmed else more)
+        elif finding.kind in _STEPS:
+            steps.append(_STEPS[Kind(finding.kind)])
+    if status != "stop" and not result.earlier:
+        steps.append(_NOT_LOOKED_FOR)
+    return list(dict.fromkeys(steps))
+
+
+def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: Outcome) -> list[str]:
     """Images that we drew ourselves have no device to be found."""
     if result.about.get("synthetic"):
         return data_advice(rows[rows["cause"] == "jpeg"], result.columns)
-    steps, names = data_advice(rows, result.columns), list(map(str, result.verdicts["class"]))
-    asked = rows[rows["cause"].isin(["", *UNNAMED]) & rows["reason"].isin(_OF_THE_LOOK)]
+    causes = []
+    for row in rows.to_dict("records"):
+        difference = result.differences.get(row["label"])
+        is_processed = difference and difference.cause in PROCESSING and row["verdict"] != "none"
+        cause = difference.cause if difference and is_processed else row["cause"]
+        causes.append(cause or row["files"].partition(" ")[0])
+    steps = data_advice(rows.assign(cause=causes), result.columns)
+    unsettled = [
+        finding
+        for finding in gate
+        if finding.kind == Kind.FILES or (finding.kind == Kind.EDITS and finding.cause in UNNAMED)
+    ]
+    asked = rows[rows["label"].isin(_rows_of(unsettled, result)["label"])]
     if len(asked):
         steps.append(
-            f"Collect {to_collect(names, int(asked['label'].iloc[0]))}. Give them as "
+            f"Collect {to_collect(result.class_names, int(asked['label'].iloc[0]))}. Give them as "
             "--shifted-images, and the audit measures what it has only estimated."
         )
     return steps
 
 
-def audit_summary(result: Outcome) -> Summary:
-    """Its status is `go` if, and only if, the result `passes`."""
-    rows, classes = telling_first(result.open_findings, result), len(result.verdicts)
-    flagged, plain = rows[rows["verdict"] == "shortcut"], result.about["accuracy"]
-    found = {
-        "On the audited images": Estimate(plain, plain, plain),
-        "Expected where no look goes with a class": result.expected_accuracy,
-        "Measured on your shifted images": result.shifted_accuracy,
+def _accuracies(result: Outcome) -> dict[str, Estimate]:
+    """The test accuracy is never shown as a forecast, nor an estimate above a measurement."""
+    verdicts = result.verdicts
+    shown = {"On the audited images": result.test_accuracy}
+    expected = result.expected_accuracy
+    shifted = result.shifted_accuracy
+    is_crossed = is_measured(verdicts) & verdicts["second_source_valid"] & verdicts["tied"]
+    if shifted:
+        shown["Measured on your shifted images"] = shifted
+    if expected and not (shifted and shifted.value <= expected.value):
+        if is_crossed.all():
+            shown["Measured over both sources"] = expected
+        elif verdicts["verdict"].eq("shortcut").any():
+            shown["Estimated accuracy without the shortcut"] = expected
+    lower = accuracy_if_doubts_hold(result, result.accepted)
+    if lower and expected:
+        if len(shown) == 1:
+            shown["If no doubted class has a shortcut"] = result.test_accuracy
+        shown["If a doubted class has a shortcut, as low as"] = lower
+    return shown
+
+
+def _left_out(counts: LeftOut) -> list[str]:
+    texts = {
+        "test images repeat training images or their groups, and are left out": counts.test_images,
+        "shifted images repeat test images or training images, so they can only count against the "
+        "model": counts.shifted_images,
+        "images have no known source, so they are no second source": counts.unknown_source,
+        "images can't clear a class, since they are copies, or no other class has their source": (
+            counts.no_second_source
+        ),
     }
-    accuracies = {name: estimate for name, estimate in found.items() if estimate}
-    stop, unsure = "Don't ship this model yet", "We can't yet say whether this model can ship"
-    if len(flagged):
-        lead = f"For {_names(flagged, classes, 'display_name')} it uses a shortcut: {_SHORTCUT}"
-        steps = [*_for_the_data(flagged, result), _MITIGATE]
-        return Summary("stop", stop, lead, _reasons(flagged, classes), steps, accuracies)
-    if result.fails_when_shifted:
-        lead = "No shortcut is confirmed, but it does much worse on your shifted images."
-        steps = [
-            "Find what differs in the shifted images, and add such images to the training set."
-        ]
-        fallen = result.verdicts[result.verdicts["source_lost_low"] > 0]
-        return Summary(
-            "stop", stop, lead, _reasons(pd.concat([rows, fallen]), classes), steps, accuracies
-        )
-    if len(rows):
-        lead = (
-            f"For {_names(rows, classes, 'display_name')}, a shortcut is neither confirmed nor "
-            f"ruled out. A shortcut is {_SHORTCUT}"
-        )
-        steps = _for_the_data(rows, result)
-        if rows["reason"].eq("trace_or_content").any():
-            steps.append(
-                "If that look is the class's subject, as a forest is green, say so with --accept."
-            )
-        return Summary(
-            "unsure", unsure, lead, _reasons(rows, classes), [*steps, _NOT_LOOKED_FOR], accuracies
-        )
-    if not result.passes:
-        lead = "An earlier release made this result, without today's tests for shortcuts."
-        return Summary("unsure", unsure, lead, [], ["Audit the model again."], accuracies)
-    lead = f"None of its {classes} classes was found to rest on a shortcut: {_SHORTCUT}"
-    if len(known := by_urgency(result.verdicts).query("verdict != 'none'")):
-        lead = (
-            f"The findings on {_names(known, classes, 'display_name')} are accepted, or no worse "
-            "than in the baseline. Nothing else was found."
-        )
-    lead += " Whether its accuracy is enough is yours to judge."
-    title = "No shortcut is found that should stop it shipping"
-    return Summary(
-        "go", title, lead, [], [*data_advice(rows, result.columns), _NOT_LOOKED_FOR], accuracies
-    )
+    return [f"{count:,} {text}." for text, count in texts.items() if count]
 
 
-def markdown_summary(result: Outcome) -> str:
-    """For a pull request, and for the first page of an MLflow run."""
-    summary, rows = audit_summary(result), by_urgency(result.verdicts).head(_MOST_ROWS)
-    lines = [f"### {summary.title}", "", summary.lead, ""]
-    lines += [f"- {name}: **{in_words(found)}**" for name, found in summary.accuracies.items()]
-    lines += ["", "| Class | Verdict | Cause | Gap | Lost | Drawn in |", "| --- " * 6 + "|"]
-    for row in rows.to_dict("records"):
-        cells = (f"`{row['display_name']}`".replace("|", "\\|"), row["verdict"], row["cause"])
-        figures = (f"{row[n]:{form}}" if pd.notna(row[n]) else "" for n, form in _FIGURES.items())
-        lines.append(f"| {' | '.join((*cells, *figures))} |")
-    lines += ["", *(f"{text}\n" for text in summary.reasons)]
-    text = "\n".join([*lines, *(f"{n}. {step}" for n, step in enumerate(summary.steps, 1)), ""])
-    for name in {*map(str, result.verdicts["class"]), *rows["display_name"]}:
-        if "`" in name or "\n" in name:  # which would end the code span that keeps it text
-            text = text.replace(name, name.replace("`", "'").replace("\n", " "))
-    return text
-
-
-def in_words(found: Estimate) -> str:
-    return str(found) if found.high > found.low else f"{found.value:.0%}"
-
-
-def inspection_summary(found: Inspected) -> Summary:
-    verdicts, classes, copies = found.verdicts, len(found.verdicts), found.copies
-    flagged, unsure = (verdicts[verdicts["verdict"] == v] for v in ("confounded", "inconclusive"))
-    steps = data_advice(pd.concat([flagged, unsure]), found.columns)
-    for column, harm in (("class", "one of the labels is wrong"), ("split", "flatters the test")):
-        if count := (copies[column] != copies[f"other_{column}"]).sum():
-            steps.append(
-                f"Remove the copies in copies.csv: {count:,} repeat an image of another {column}, "
-                f"{'so' if column == 'class' else 'which'} {harm}."
-            )
-    shifts = [row for row in found.differences.to_dict("records") if row["verdict"] == "differs"]
-    steps += [
-        f"The split `{row['split']}` wasn't made as `{row['against']}` was. {row['sentence']} "
-        "Unless you mean to test a shift, make both by the same steps."
-        for row in shifts
-    ]
-    if len(flagged):
-        lead = (
-            f"{_names(flagged, classes, 'class')} can be told apart by how their pictures were "
-            "made. A model may learn that in place of what they show, and fail elsewhere."
-        )
-        return Summary(
-            "stop", "Mend this data before training", lead, _reasons(flagged, classes), steps
-        )
-    if len(unsure):
-        lead = f"{_names(unsure, classes, 'class')} may differ in how their pictures were made."
-        steps.append("Check whether these classes have a source of their own, and audit the model.")
-        return Summary(
-            "unsure", "This data needs a closer look", lead, _reasons(unsure, classes), steps
-        )
-    lead = f"None of the {classes} classes can be told apart by how its pictures were made."
-    steps.append("Train, and then audit the model: it may find a cue that is too faint for this.")
-    return Summary(
-        "unsure" if len(copies) or shifts else "go",
-        "No class has a trace of its own",
-        lead,
-        [],
-        steps,
-    )
+def _changes(result: Outcome) -> pd.DataFrame:
+    """Format 3 kept no verdicts of its baseline."""
+    if result.baseline is None or result.baseline.classes.empty:
+        return pd.DataFrame()
+    table = changes_since(result.baseline, result)
+    recalls = table[["recall_before", "recall"]].map("{:.0%}".format, na_action="ignore")
+    columns = {
+        "Class": table["class"],
+        "Verdict before": table["verdict_before"],
+        "Verdict now": table["verdict"],
+        "Recall before": recalls["recall_before"],
+        "Recall now": recalls["recall"],
+    }
+    return pd.DataFrame(columns).astype(object).fillna("not audited")

@@ -26,12 +26,16 @@ def print_verdicts(result: Outcome) -> None:
     state = "will follow" if result.about["settings"]["paper"] else "were skipped"
     caption = f"The paper's measures {state}." * (not result.scores)
     print_table(pd.DataFrame(shown | {"finding": rows["sentence"]}), caption)
-    print_summary(audit_summary(result))
+    summary = audit_summary(result)
+    if len(summary.changes):
+        print_table(summary.changes, "Since the baseline.")
+    print_summary(summary)
 
 
 def print_summary(summary: Summary) -> None:
     lines = [f"{summary.title}. {summary.lead}"]
     lines += [f"  {name}: {in_words(found)}" for name, found in summary.accuracies.items()]
+    lines += summary.notes
     lines += [f"{number}. {step}" for number, step in enumerate(summary.steps, 1)]
     Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print("\n".join(lines))
 

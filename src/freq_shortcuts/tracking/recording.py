@@ -13,7 +13,8 @@ from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.paper.reproduction.weighing import Weighed
-from freq_shortcuts.report.summary import audit_summary, markdown_summary
+from freq_shortcuts.report.markdown import markdown_proof, markdown_summary
+from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.tracking import metrics
 from freq_shortcuts.tracking.model_store import log_model
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow
@@ -55,9 +56,7 @@ def record(run: TrackedRun, name: str, data: Any) -> None:
             _log(run, "inspection/", _verdict_tags(data.verdicts), metrics.inspection_metrics(data))
         case SideBySide():
             _log(run, "", {"outcome": data.outcome}, metrics.comparison_metrics(data))
-            run.describe(
-                f"### {data.outcome.capitalize()}\n\n{data.proof.reasons} {data.proof.next_step}"
-            )
+            run.describe(markdown_proof(data.proof))
         case Weighed():
             tags = {f"holds/{row['name']}": row["holds"] for row in data.claims.to_dict("records")}
             _log(run, "", tags, metrics.reproduction_metrics(data))

@@ -1,30 +1,50 @@
-"""Training on each class from each of its sources equally often, and keeping some images aside.
+"""Training on each class from each of its sources equally often.
 
 An image is *crossed* if it comes from another source than the commonest one of its class.
 """
 
 from collections.abc import Sequence
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from freq_shortcuts.images.files import other_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.parts import ImageSets
-from freq_shortcuts.images.sampling import place_in_class, search_half
+from freq_shortcuts.images.source_names import UNKNOWN, source_names
 from freq_shortcuts.utils.errors import InputError
-from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.tables import column_name
 
 _FEWEST = 3  # images of a class and source; fewer are strays, which are not repeated
-_MOST_ASIDE = 25  # of a class
+_MOST_GROWTH = 2  # of a class, which is the most that balancing two sources can need
 
 
 def balancing_weights(labels: Tensor | Sequence[int], sources: Tensor | Sequence[object]) -> Tensor:
-    """A weight for each image, with which every source of a class counts as its commonest does.
+    """Return a weight for each image, with which a class's sources count alike.
 
-    Give them to `torch.utils.data.WeightedRandomSampler`.
+    The classes keep their shares. Where a class has many small sources, they are raised only until
+    its weight has doubled, so that a few images never stand for nearly all of it. Give the weights
+    to `torch.utils.data.WeightedRandomSampler`.
+
+    Args:
+        labels: each image's class.
+        sources: each image's source, such as its site.
+
+    >>> balancing_weights([0] * 9, ["north"] * 6 + ["south"] * 3).tolist()
+    [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0]
+    """
+    cells = _cells(labels, sources)
+    raised = cells.groupby("label")[["source", "size"]].apply(_raised_size)
+    weights = (cells["label"].map(raised) / cells["size"]).clip(lower=1).fillna(1.0)
+    growth = weights.groupby(cells["label"]).transform("mean")
+    return torch.tensor((weights * growth.max() / growth).to_numpy())
+
+
+def _cells(labels: Tensor | Sequence[int], sources: Tensor | Sequence[object]) -> pd.DataFrame:
+    """Return each image's `label`, its `source`, and the `size` of that pair.
+
+    The size is missing for a stray, and where the source is not known.
     """
     if len(labels) != len(sources):
         raise InputError(
@@ -33,15 +53,24 @@ def balancing_weights(labels: Tensor | Sequence[int], sources: Tensor | Sequence
     classes, places = (
         each.tolist() if torch.is_tensor(each) else list(each) for each in (labels, sources)
     )
-    cells = pd.DataFrame({"label": classes, "source": list(map(str, places))})
+    cells = pd.DataFrame({"label": classes, "source": source_names(places)})
     sizes = cells.groupby(["label", "source"])["label"].transform("size")
-    weights = (sizes.groupby(cells["label"]).transform("max") / sizes).where(sizes >= _FEWEST, 1.0)
-    return torch.tensor(weights.to_numpy())
+    return cells.assign(size=sizes.where((sizes >= _FEWEST) & (cells["source"] != UNKNOWN)))
+
+
+def _raised_size(images: pd.DataFrame) -> float:
+    """Return the size to which the smaller sources of one class are raised."""
+    sizes = np.sort(images.dropna().drop_duplicates("source")["size"].to_numpy())
+    if not len(sizes):
+        return 0.0
+    added = np.arange(1, len(sizes) + 1) * sizes - sizes.cumsum()  # by raising them to each size
+    return float(np.interp((_MOST_GROWTH - 1) * len(images), added, sizes))
 
 
 def balanced(images: ImageSet, sources: Sequence[object]) -> ImageSet:
-    """With the images of each class's rarer sources repeated."""
-    repeats = balancing_weights(images.labels, sources).round().long()
+    """Return the images, with each repeated about as often as its balancing weight says."""
+    totals = balancing_weights(images.labels, sources).cumsum(0).round().long()
+    repeats = totals.diff(prepend=totals.new_zeros(1))
     return images.subset(torch.arange(len(images)).repeat_interleave(repeats))
 
 
@@ -51,49 +80,9 @@ def named_sources(images: ImageSource, column: str | None, otherwise: str = "") 
 
 
 def crossed(images: ImageSource | None, column: str | None) -> Tensor:
-    """bool `[N]`."""
+    """Return bool `[N]`: the images from a known source that is not their class's commonest."""
     if images is None:
         return torch.zeros(0, dtype=torch.bool)
-    return balancing_weights(images.labels, named_sources(images, column)) > 1
-
-
-def _half(images: ImageSource, among: Tensor, seed: int) -> Tensor:
-    """bool `[N]`: half of each class's images `among` these, in whole groups."""
-    labels = images.labels[among].unique(return_inverse=True)[1]
-    half = search_half(labels, None if images.groups is None else images.groups[among], seed)
-    return torch.zeros_like(among).masked_scatter(among, half)
-
-
-def kept_aside(images: ImageSets, column: str | None, seed: int) -> ImageSets:
-    """If only the training images have crossed ones, some of those become the shifted images."""
-    training, rare = images["train"], crossed(images["train"], column)
-    if not rare.any() or images.get("shifted") or crossed(images["test"], column).any():
-        return images
-    aside = _half(training, rare, seed)
-    aside &= place_in_class(2 * training.labels + aside, "aside", seed) < _MOST_ASIDE
-    say(f"Keeping {int(aside.sum())} training images from rarer sources aside, to test the fix on.")
-    learned = (
-        ~aside if training.groups is None else ~torch.isin(training.groups, training.groups[aside])
-    )
-    return images.having(train=training.subset(learned), shifted=training.subset(aside))
-
-
-def lent(images: ImageSets, column: str | None, seed: int) -> ImageSets:
-    """If the training images have no crossed ones, half of the test's become the part `lent`."""
-    if crossed(images["train"], column).any():
-        return images
-    part = "shifted" if images.get("shifted") else "test"
-    tested = images[part]
-    among = torch.ones_like(tested.labels).bool() if part == "shifted" else crossed(tested, column)
-    if not among.any() or not (given := ~_half(tested, among, seed) & among).any():
-        return images
-    say(
-        f"Training on {int(given.sum())} of the {part} images, which come from other sources, and "
-        f"testing on the other {int((among & ~given).sum())}."
-    )
-    left = (
-        ~given
-        if tested.groups is None
-        else ~torch.isin(tested.groups, tested.groups[given]) | among & ~given
-    )
-    return images.having(lent=tested.subset(given), **{part: tested.subset(left)})
+    cells = _cells(images.labels, named_sources(images, column))
+    largest = cells.groupby("label")["size"].transform("max")
+    return torch.tensor((cells["size"] < largest).to_numpy())

@@ -9,14 +9,16 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.auditing.verdicts.rule import UNNAMED, Thresholds
+from freq_shortcuts.auditing.verdicts.limits import UNNAMED
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.edits import exchanges
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.edits.cues import Cue
 from freq_shortcuts.edits.named import NamedEdit
 from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.images.parts import ImageSets
-from freq_shortcuts.training.balancing import crossed, lent
+from freq_shortcuts.training.balancing import crossed
+from freq_shortcuts.training.holding_out import lent
 from freq_shortcuts.training.mitigation_settings import MitigationSettings, RemedyName
 from freq_shortcuts.training.remedies import DfmX, Erase, Exchange, Remedy, Scatter, Swap
 from freq_shortcuts.utils.errors import InputError, NothingToDo, listing
@@ -37,9 +39,11 @@ def _treated(result: Outcome, classes: Sequence[str] | None) -> list[int]:
             raise InputError(f"The audit has no class {listing(unknown)}. Use {listing(names)}.")
         chosen = names.isin(list(map(composed, classes)))
     if not chosen.any():
+        unsolved = "" if result.passes else " The model still doesn't pass the gate."
         raise NothingToDo(
-            "No class has a shortcut, so there is nothing to mitigate. To treat some all the same, "
-            "name them in mitigation.classes."
+            f"No class has a shortcut, so there is nothing to mitigate.{unsolved} To treat some "
+            "classes all the same, name them in mitigation.classes.",
+            result,
         )
     return result.verdicts["label"][chosen].tolist()
 

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -9,7 +10,11 @@ class InputError(ValueError):
 
 
 class NothingToDo(InputError):
-    """The work that was asked for turns out to be needless. A command ends well with it."""
+    """The work that was asked for turns out to be needless. `result` is the audit that shows it."""
+
+    def __init__(self, message: str, result: Any = None) -> None:
+        super().__init__(message)
+        self.result = result
 
 
 class AuditWarning(UserWarning):

@@ -71,24 +71,38 @@ def _each(names: str, ends: str = "_low _high") -> str:
 
 
 _CLASS = {"class": None, "label": int}
-_OF_A_CLASS = {_each("gap") + " tone_gap shape_gap crossed_gap recall fallback_rate at_home": float}
-_OF_A_CLASS |= {"complete tied fell": bool}
+_OF_A_CLASS: dict[str, type] = {
+    _each("gap") + " tone_gap shape_gap crossed_gap recall fallback_rate at_home": float,
+    "complete tied fell": bool,
+    "explained gap_left": float,
+    "trace files": str,
+    "files_persist own_source second_source_valid": bool,
+}
+_SINCE_FORMAT_4: dict[str, Any] = {
+    "trace": "",
+    "files": "",
+    "files_persist": False,
+    "own_source": False,
+    "second_source_valid": True,
+}
 _EFFECTS = _each("lost drawn_in") + " recall_with recall_without taken"
 _JUDGED = {
     "verdict cause": str,
     "severity": float,
     "reason sentence edit": str,
     "label n_images n_units": int,
-    "is_fallback": bool,
+    "is_fallback files_unexplained": bool,
     f"{_EFFECTS} by_detail reach tpr_clean fpr_clean": float,
     **_OF_A_CLASS,
-    " ".join(f"source_{name}" for name in f"{_EFFECTS} n_units".split()): float,
+    " ".join(f"source_{name}" for name in f"{_EFFECTS} n_units taken_by".split()): float,
 }
 PATTERN = "pattern"  # an edit that is tried alone if it closes the gap, and else not at all
+TRACE = "trace"  # an edit that applies the named trace which fits the class's difference
 OBSERVATIONS = Schema(
     {"label": int, "name edit": str, "fine own": bool, "image group truth": int}
-    | {"before after": float, "cause difference likeness": str}
-    | _OF_A_CLASS
+    | {"before after": float, "cause difference likeness files_described": str}
+    | _OF_A_CLASS,
+    _SINCE_FORMAT_4 | {"files_described": ""},
 )
 FINDINGS = Schema(_CLASS | {"edit": str, "fine": bool, _EFFECTS: float, "n_images n_units": int})
 IMAGES = Schema(
@@ -106,6 +120,8 @@ VERDICT_TABLE = Schema(
     | {"display_name paper_measures": str, "paper_rule tuned_rule": bool}
     | {"dfm_top dfm_tpr dfm_fpr dfm_lead": float},
     {
+        **_SINCE_FORMAT_4,
+        "files_unexplained": False,
         "paper_measures": "measured",
         "edit": "",
         "complete": True,

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from freq_shortcuts.utils.errors import InputError
 
-VERSION = "0.3.0"
-FORMAT_VERSION = 3
+VERSION = "0.4.0"
+FORMAT_VERSION = 4
 _PACKAGES = ("torch", "torchvision", "timm", "numpy", "pandas", "optuna", "kedro", "mlflow")
 
 

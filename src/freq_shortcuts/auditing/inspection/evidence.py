@@ -12,15 +12,16 @@ from freq_shortcuts.auditing.differences import in_words, name_differences
 from freq_shortcuts.auditing.gaps import SIGNATURES, combined, measure_gaps
 from freq_shortcuts.auditing.inspection.views import Views
 from freq_shortcuts.auditing.verdicts.columns import associations, column_sentences
-from freq_shortcuts.auditing.verdicts.rule import FEWEST_UNITS, Thresholds, has_shortcut
+from freq_shortcuts.auditing.verdicts.files_and_edits import edit_measures, has_shortcut
+from freq_shortcuts.auditing.verdicts.limits import FEWEST_UNITS, PROCESSING
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.wording import the_others
 from freq_shortcuts.edits.causes import Difference
-from freq_shortcuts.images.confounds import file_differences
+from freq_shortcuts.images.confounds import FILE_DIFFERENCES, MENDED, file_differences
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.ordering import content_order, ordered_sample, renumbered
 
 _IN_ALL, _FEWEST, _MOST = 6000, 40, 200  # images that are sampled
-_NO_SUBJECT = ["jpeg", "blur", "sharpening", "noise", "resampling"]  # causes that a named edit fits
 _OF_THE_WINDOW = ["detail", "peaks"]  # the signatures that resizing would spoil
 
 
@@ -56,7 +57,7 @@ class Evidence:
             differences = name_differences(fine, only, 1.0, seed)
             gaps = replace(gaps, table=gaps.table.assign(gap=gaps.table["gap"].mask(wider)))
         differences |= name_differences(sample, gaps, 1.0, seed)
-        empty = pd.DataFrame(columns=["class", "trait", "cause", "text"])
+        empty = pd.DataFrame(columns=FILE_DIFFERENCES)
         files = file_differences(views.files) if views.files else empty
         strengths = {label: (rows[places], values) for label, (places, values) in strengths.items()}
         return cls(
@@ -83,13 +84,18 @@ class Evidence:
 def _judged(gaps: pd.DataFrame) -> pd.DataFrame:
     """An audit's rule, for a model that follows any look, and any detail that is no natural one."""
     least = Thresholds()
-    unnatural = (gaps["gap"] >= least.far) | gaps["cause"].isin(_NO_SUBJECT)
-    followed = gaps.assign(lost=1.0, drawn_in=1.0, by_detail=unnatural.astype(float))
+    unnatural = (gaps["gap"] >= least.far) | gaps["cause"].isin(PROCESSING)
+    followed = gaps.assign(lost=1.0, drawn_in=1.0, by_detail=unnatural.astype(float), edit="")
+    followed = edit_measures(followed).assign(is_plainest=False)
     enough = (gaps["n_groups"] >= 2 * FEWEST_UNITS) & gaps["gap"].notna()
     confirmed = has_shortcut(followed, least) & enough
     doubtful = (gaps["gap"] >= least.doubtful) & ~confirmed
     found = gaps.assign(confirmed=confirmed, doubtful=doubtful, too_few=~enough)
-    return found.drop(columns=["crossed_gap", "likeness"]).rename_axis("label").reset_index()
+    return (
+        found.drop(columns=["crossed_gap", "likeness", "trace", "explained"])
+        .rename_axis("label")
+        .reset_index()
+    )
 
 
 def _verdicts(
@@ -97,13 +103,20 @@ def _verdicts(
 ) -> pd.DataFrame:
     remarks, rows = column_sentences(columns), []
     for label, (name, found) in enumerate(zip(names, findings.to_dict("records"), strict=True)):
-        traits = files[files["class"] == name]
+        traits = files[(files["class"] == name) & (files["cause"] != MENDED)]
+        erased = files["text"][(files["class"] == name) & (files["cause"] == MENDED)]
         differs = f"The `{name}` images {found['difference']} {the_others(names, label)}."
         texts = [differs] if found["confirmed"] or found["doubtful"] else []
         texts += [f"Its files differ in {t.trait}: {t.text}." for t in traits.itertuples()]
         causes = [found["cause"]] * found["confirmed"] + list(traits["cause"])
         verdict = "confounded" if causes else "inconclusive"
-        if too_few := not causes and found["too_few"]:
+        too_few = not causes and found["too_few"] and erased.empty
+        if not causes and len(erased):
+            texts.append(
+                f"The files are mended, but {erased.iloc[0]}. So the class has a source of its "
+                "own, and a model may still learn what mending can't remove, such as the camera."
+            )
+        elif too_few:
             texts = ["A search for traces needs 20 different images a class, of 8 px or more."]
         elif not causes and found["doubtful"]:
             texts.append("That may come from their source or from what they show.")

@@ -1,25 +1,37 @@
 """The labelled cases that thresholds are tuned on: the benchmarks', and the user's own."""
 
-from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from freq_shortcuts.auditing.verdicts.rule import Thresholds, has_shortcut, is_unsettled
-from freq_shortcuts.auditing.verdicts.tuning import Study, TuningSettings
+from freq_shortcuts.auditing.verdicts.files_and_edits import has_shortcut, is_not_cleared
+from freq_shortcuts.auditing.verdicts.limits import PROCESSING
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
+from freq_shortcuts.auditing.verdicts.tuning import Study, TuningSettings, tune
 from freq_shortcuts.paper.rule import RATES, Rule
 from freq_shortcuts.utils.errors import InputError
-from freq_shortcuts.utils.tables import read_table
+from freq_shortcuts.utils.schemas import PATTERN
+from freq_shortcuts.utils.tables import TextTable, read_table
 
 MEASURES = ["gap", "tone_gap", "shape_gap", "lost", "drawn_in", "by_detail", "reach"]
+# The rule's other columns, with the values of a case that doesn't give them.
+FURTHER_MEASURES = {"processing": 0.0, "gap_left": 0.0, "is_pattern": False, "is_plainest": False}
 ABOUT = ["family", "set", "case", "shortcut"]
 SHIPPED = Path(__file__).with_name("cases.csv")
-_OF_A_SHORTCUT = {"far": (5, 11), "tone": (1.5, 5), "subject": (5, 10), "moved": (0.15, 0.6)}
-_OF_A_SHORTCUT |= {"near": (3.5, 7), "beyond_shapes": (1, 3), "followed": (0.3, 0.7)}
-_OF_THE_PAPER = {"tpr": (0.3, 1), "fpr": (-0.3, 0.5), "top": (0.01, 0.14), "lead": (0, 0.9)}
-_TRIALS_OF_THE_GATE = 60
+_BOUNDS_OF_A_SHORTCUT = {
+    "far": (5, 11),
+    "tone": (1.5, 5),
+    "subject": (5, 10),
+    "moved": (0.15, 0.6),
+    "near": (3.5, 7),
+    "beyond_shapes": (1, 3),
+    "followed": (0.3, 0.7),
+}
+_BOUNDS_OF_THE_GATE = {"doubtful": (3.5, 9)}
+_BOUNDS_OF_THE_PAPER = {"tpr": (0.3, 1), "fpr": (-0.3, 0.5), "top": (0.01, 0.14), "lead": (0, 0.9)}
+_TRIALS_OF_THE_GATE = 40  # it has one threshold
 
 
 @cache
@@ -28,50 +40,95 @@ def _shipped() -> pd.DataFrame:
 
 
 def labelled_cases(own: pd.DataFrame | None = None) -> pd.DataFrame:
-    """A row has either a class's `MEASURES`, or the `RATES` of one of its DFMs, or both."""
+    """Return the cases. A row has a class's `MEASURES`, or the `RATES` of a DFM, or both."""
     return pd.concat([_shipped(), own], ignore_index=True)
 
 
 def read_cases(path: Path) -> pd.DataFrame:
-    """The user's own: a table of verdicts or of DFMs' rates, with the column `shortcut` added."""
+    """Return the user's own cases: rows of verdicts or of DFMs' rates, with a column `shortcut`."""
     table = read_table(path, (*RATES[:3], "shortcut"), (*MEASURES, "shortcut"))
-    cases, columns = pd.DataFrame({"shortcut": table.flags("shortcut")}), set(table.cells)
-    # In a verdict table, the DFM's rates are those in the columns `dfm_...`.
-    prefix = "dfm_" if "dfm_tpr" in columns else ""
-    if "tpr" in columns or (prefix and table.cells["dfm_tpr"].ne("").any()):
-        for name in RATES[:3]:
-            cases[name] = table.numbers(prefix + name, 1e-9 if name == "top" else 0, 1)
-        cases["lead"] = table.numbers(prefix + "lead", -1, 1) if prefix + "lead" in columns else 1.0
-    if set(MEASURES) <= columns:
-        for name in MEASURES:
-            cases[name] = table.numbers(name, *((0, 1e6) if name.endswith("gap") else (-1, 1)))
+    cases = pd.DataFrame({"shortcut": table.flags("shortcut")}, table.cells.index)
+    cases = cases.join([_dfm_rates(table), _class_measures(table)])
+    if len(empty := cases.index[cases.drop(columns="shortcut").isna().all(axis=1)]):
+        raise InputError(f"{path}, line {empty[0]}, has no measures. Fill it in, or remove it.")
     if cases["shortcut"].nunique() < 2:
         raise InputError(
             f"{path} needs cases with shortcut true and with false. Add the other kind."
         )
-    return cases.assign(family="yours", set="yours", case=[f"yours {n}" for n in range(len(cases))])
+    names = [f"yours {number}" for number in range(len(cases))]
+    return cases.assign(family="yours", set=names, case=names).reset_index(drop=True)
+
+
+def _rows_with(table: TextTable, columns: list[str]) -> TextTable | None:
+    """Return the rows that give any of the `columns`, since an audit may have skipped them all."""
+    if not set(columns) <= set(table.cells):
+        return None
+    return replace(table, cells=table.cells[table.cells[columns].ne("").any(axis=1)])
+
+
+def _dfm_rates(table: TextTable) -> pd.DataFrame:
+    prefix = "dfm_" if "dfm_tpr" in table.cells else ""  # as in a table of verdicts
+    rows = _rows_with(table, [prefix + name for name in RATES[:3]])
+    if rows is None:
+        return pd.DataFrame()
+    rates = {
+        "top": rows.numbers(f"{prefix}top", 1e-9, 1),
+        "tpr": rows.numbers(f"{prefix}tpr", 0, 1),
+        "fpr": rows.numbers(f"{prefix}fpr", 0, 1),
+        "lead": rows.numbers(f"{prefix}lead", -1, 1) if f"{prefix}lead" in rows.cells else 1.0,
+    }
+    return pd.DataFrame(rates, rows.cells.index, dtype=float)
+
+
+def _class_measures(table: TextTable) -> pd.DataFrame:
+    rows = _rows_with(table, MEASURES)
+    if rows is None:
+        return pd.DataFrame()
+    limits = {name: (0, 1e6) if name.endswith("gap") else (-1, 1) for name in MEASURES}
+    numbers = {name: rows.numbers(name, *ends) for name, ends in limits.items()}
+    measures = pd.DataFrame(numbers, rows.cells.index, dtype=float)
+    if "edit" in rows.cells:
+        measures["is_pattern"] = rows.cells["edit"] == PATTERN
+    if left := _rows_with(rows, ["gap_left"]):
+        measures["gap_left"] = pd.Series(left.numbers("gap_left", 0, 1), left.cells.index, float)
+    if "trace" in rows.cells and (named := _rows_with(rows, ["explained"])):
+        explained = pd.Series(named.numbers("explained", 0, 1), named.cells.index, float)
+        measures["processing"] = explained.where(named.cells["trace"].isin(PROCESSING), 0.0)
+    return measures
+
+
+def verdict_cases(cases: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows that have a class's measures, with every column that the rule reads."""
+    rows = cases.dropna(subset=MEASURES).reindex(columns=[*ABOUT, *MEASURES, *FURTHER_MEASURES])
+    kinds = {name: type(value) for name, value in FURTHER_MEASURES.items()}
+    return rows.astype(dict.fromkeys(kinds, object)).fillna(FURTHER_MEASURES).astype(kinds)
+
+
+def verdict_studies(settings: TuningSettings) -> list[Study]:
+    """Return the study of the verdict `shortcut`, and then that of the gate."""
+    gate_trials = min(settings.trials, _TRIALS_OF_THE_GATE)
+    return [
+        Study(
+            "verdict", _BOUNDS_OF_A_SHORTCUT, has_shortcut, settings.false_alarms, settings.trials
+        ),
+        Study("gate", _BOUNDS_OF_THE_GATE, is_not_cleared, settings.stopped, gate_trials),
+    ]
 
 
 def tuned_thresholds(
     cases: pd.DataFrame, settings: TuningSettings, start: Thresholds
 ) -> tuple[Thresholds, pd.DataFrame]:
-    """First those of a `shortcut`, and then the one of the gate. With a row for each trial."""
-    rows = cases[[*ABOUT, *MEASURES]].dropna()
-    study = Study("verdict", start, _OF_A_SHORTCUT, has_shortcut, rows, settings.false_alarms)
-    best, trials = study.run(settings.trials)
-    # A drawn trace that the model ignores is in the images all the same, and may stop the gate.
-    rows = rows[rows["family"] != "drawn"]
-    gate = Study("gate", best, {"doubtful": (3.5, 9)}, _fails_the_gate, rows, settings.stopped)
-    best, more = gate.run(min(settings.trials, _TRIALS_OF_THE_GATE))
-    return best, pd.concat([trials, more], ignore_index=True)
+    """Return the verdict's thresholds, and a row for each trial."""
+    return tune(verdict_studies(settings), verdict_cases(cases), start)
 
 
 def tuned_rule(cases: pd.DataFrame, settings: TuningSettings) -> tuple[Rule, pd.DataFrame]:
-    """With a row for each trial. The first has the paper's own values."""
-    rows, budget = cases[[*ABOUT, *RATES]].dropna(), settings.false_alarms
-    study = Study("rule", Rule(), _OF_THE_PAPER, lambda dfms, rule: rule.passes(dfms), rows, budget)
-    return study.run(settings.trials)
-
-
-def _fails_the_gate(measures: Mapping[str, np.ndarray], least: Thresholds) -> np.ndarray:
-    return has_shortcut(measures, least) | is_unsettled(measures, least)
+    """Return the paper's rule, tuned, and a row for each trial. The first has its own values."""
+    study = Study(
+        "rule",
+        _BOUNDS_OF_THE_PAPER,
+        lambda dfms, rule: rule.passes(dfms),
+        settings.false_alarms,
+        settings.trials,
+    )
+    return tune([study], cases[[*ABOUT, *RATES]].dropna(), Rule())

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from freq_shortcuts.auditing.verdicts.wording import quoted
 from freq_shortcuts.utils.schemas import COLUMNS
 from freq_shortcuts.utils.tables import plain
 
@@ -121,16 +122,17 @@ def telling(columns: pd.DataFrame) -> pd.DataFrame:
 
 
 def column_sentences(columns: pd.DataFrame) -> dict[int, str]:
-    """By label."""
-    return {
-        label: f"The column `{row['column']}` goes with the class"
-        + " and with this look" * bool(row["both"])
-        + (f": it is `{row['value']}`" if row["value"] else ": it has one value")
-        + f" for {row['in_class']:.0%} of `{row['class']}`, and for {row['in_others']:.0%} of the "
-        "other images."
-        for label, row in telling(columns).to_dict("index").items()
-        if isinstance(label, int)
-    }
+    """Return, by label, a sentence about the column that goes most with the class."""
+    texts = {}
+    for row in telling(columns).reset_index().to_dict("records"):
+        goes_with = "the class and with this look" if row["both"] else "the class"
+        value = f"it is {quoted(row['value'])}" if row["value"] else "it has one value"
+        texts[row["label"]] = (
+            f"The column {quoted(row['column'])} goes with {goes_with}: {value} for "
+            f"{row['in_class']:.0%} of {quoted(row['class'])}, and for {row['in_others']:.0%} of "
+            "the other images."
+        )
+    return texts
 
 
 def without_values(columns: pd.DataFrame, sentences: pd.Series) -> tuple[pd.DataFrame, pd.Series]:

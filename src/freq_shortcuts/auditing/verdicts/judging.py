@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.measures import class_measures
-from freq_shortcuts.auditing.verdicts.rule import Thresholds, decide
+from freq_shortcuts.auditing.verdicts.rule import decide
+from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.wording import sentences
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.schemas import JUDGEMENTS, OBSERVATIONS
@@ -35,18 +36,24 @@ def judge(
     if not isinstance(thresholds, Thresholds | Mapping | None):
         raise InputError(f"thresholds is {thresholds!r}. Name them, as in {{'far': 4}}.")
     table = class_measures(table, alpha).rename(columns={"name": "class"})
-    table = table.join(decide(table, Thresholds.parse(thresholds)))
-    flagged, measured = table["verdict"] == "shortcut", table["reason"] == "sources"
-    lost, recall, drawn_in = (
-        table[f"source_{name}"].where(measured, table[name])
-        for name in ("lost", "recall_with", "drawn_in")
-    )
-    severity = np.maximum(lost / recall.clip(lower=1e-9), drawn_in).clip(0, 1)
+    table = with_verdicts(table, Thresholds.parse(thresholds))
     return JUDGEMENTS.of(
         table.assign(
             sentence=sentences(table),
-            severity=pd.Series(severity).where(flagged, 0.0).mask(table["fell"], 1.0).abs(),
-            cause=table["cause"].where(flagged, ""),
+            cause=table["cause"].where(table["verdict"] == "shortcut", ""),
             is_fallback=table["fallback_rate"] >= (1 + 1 / len(table)) / 2,
         )
     )
+
+
+def with_verdicts(measures: pd.DataFrame, thresholds: Thresholds) -> pd.DataFrame:
+    """Return the measures of one model's classes, with each one's verdict and its severity."""
+    table = measures.join(decide(measures, thresholds))
+    is_measured = table["reason"] == "sources"
+    lost, recall, drawn_in = (
+        table[f"source_{name}"].where(is_measured, table[name])
+        for name in ("lost", "recall_with", "drawn_in")
+    )
+    severity = np.fmax(lost / recall.clip(lower=1e-9), drawn_in).clip(0, 1)
+    severity = pd.Series(severity).where(table["verdict"] == "shortcut", 0.0)
+    return table.assign(severity=severity.mask(table["fell"], 1.0).abs())

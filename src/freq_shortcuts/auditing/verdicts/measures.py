@@ -11,7 +11,8 @@ from freq_shortcuts.utils.statistics import paired_change, unpaired_change
 UNEDITED, OTHER_SOURCE = "none", "other source"  # in the column `edit`
 OF_A_CLASS = (
     "name gap gap_low gap_high tone_gap shape_gap recall fallback_rate complete cause difference "
-    "likeness tied fell crossed_gap at_home"
+    "likeness tied fell crossed_gap at_home trace explained gap_left files files_described "
+    "files_persist own_source second_source_valid"
 ).split()
 _EFFECTS = (("lost", True, -1), ("drawn_in", False, 1))
 _OF_SOURCES = [f"{name}{end}" for name, *_ in _EFFECTS for end in ("", "_low", "_high")]
@@ -71,6 +72,7 @@ def class_measures(observations: pd.DataFrame, alpha: float = 0.05) -> pd.DataFr
     table = table.join(best.drop(columns=["moved", "fine", "taken_before", "failed"]))
     table = table.join(crossed[_OF_SOURCES].add_prefix("source_"))
     return table.assign(
+        source_taken_by=_taken_by(observations),
         n_units=plain["n_units"],
         tpr_clean=plain["recall_with"],
         fpr_clean=plain["taken"],
@@ -78,3 +80,11 @@ def class_measures(observations: pd.DataFrame, alpha: float = 0.05) -> pd.DataFr
         reach=reach.reindex(table.index).where(table["complete"]).fillna(1.0),
         failed=effects["failed"].groupby("label").max(),
     ).reset_index()
+
+
+def _taken_by(observations: pd.DataFrame) -> pd.Series:
+    """Return, by label, the other class that gets most of a class's images from other sources."""
+    crossed = observations[(observations["edit"] == OTHER_SOURCE) & ~observations["own"]]
+    counts = crossed[crossed["after"] == 1].groupby(["truth", "label"]).size()
+    commonest = counts.sort_values(ascending=False, kind="stable").reset_index()
+    return commonest.drop_duplicates("truth").set_index("truth")["label"].astype(float)

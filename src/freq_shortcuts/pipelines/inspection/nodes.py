@@ -6,7 +6,7 @@ from freq_shortcuts.auditing.inspection.inspection import VERDICTS, Inspected, i
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.report.inspection_page import InspectionReport
-from freq_shortcuts.report.summary import inspection_summary
+from freq_shortcuts.report.inspection_summary import inspection_summary
 from freq_shortcuts.report.terminal import print_summary, print_table
 
 

@@ -22,7 +22,15 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 nodes.keep_images_aside,
-                ["images", "params:audit", "params:seed"],
+                [
+                    "images",
+                    "classifier",
+                    "binding",
+                    "params:audit",
+                    "params:mitigation",
+                    "params:compute",
+                    "params:seed",
+                ],
                 "split_images",
                 name="keep_images_aside",
             ),

@@ -8,12 +8,12 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.auditing import differences, evidence, gathering, planning, steps
+from freq_shortcuts.auditing.baseline import with_decisions
 from freq_shortcuts.auditing.evidence import Evidence
 from freq_shortcuts.auditing.gaps import Gaps
 from freq_shortcuts.auditing.gathering import Searched
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.auditing.planning import Plan
-from freq_shortcuts.auditing.proof import against_the_baseline
 from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.images.image_set import ImageSet
@@ -43,7 +43,15 @@ def sample_images(
     if images.retest:  # a model that has fallen to chance is worse, and no setting is at fault
         audit = audit.changed({"stop_near_chance": False})
     plan, audited = planning.plan_audit(
-        classifier, binding, images["test"], ood_images, audit, compute, seed
+        classifier,
+        binding,
+        images["test"],
+        ood_images,
+        audit,
+        compute,
+        seed,
+        training=images.trained_on(),
+        shifted=images.get("shifted"),
     )
     return replace(plan, about=plan.about | {"synthetic": "test" not in images.own}), audited
 
@@ -106,7 +114,7 @@ def judge(
     result = gathering.gather_result(
         judgements, observations, found, trials, audited, binding, plan, audit, seed
     )
-    result = against_the_baseline(result, baseline)
+    result = with_decisions(result, audit.accept, baseline)
     if not audit.paper or plan.scoring_flops < _WORTH_A_FIRST_REPORT:
         return result.verdicts, result, []
     print_verdicts(result)

@@ -1,0 +1,95 @@
+"""What an audit keeps of an earlier one, and which findings the user has accepted."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Self, TypeVar
+
+import pandas as pd
+
+from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.records import Record
+from freq_shortcuts.utils.tables import composed
+
+if TYPE_CHECKING:
+    from freq_shortcuts.auditing.outcome import Outcome
+
+Result = TypeVar("Result", bound="Outcome")
+
+
+@dataclass(frozen=True, eq=False)
+class Baseline(Record):
+    """An earlier audit's `findings`, and its `classes` with their `verdict` and `recall`."""
+
+    findings: tuple[Finding, ...]
+    classes: pd.DataFrame
+
+    @classmethod
+    def of(cls, result: "Outcome") -> Self:
+        """Return what is kept of the `result`."""
+        return cls(tuple(findings_of(result)), _classes(result))
+
+    def describes(self, result: "Outcome") -> bool:
+        """Return whether this is what would be kept of the `result`."""
+        other = self.of(result)
+        return self.findings == other.findings and self.classes.equals(other.classes)
+
+
+def _classes(result: "Outcome") -> pd.DataFrame:
+    columns = {
+        "class": result.verdicts["class"].map(composed).tolist(),
+        "verdict": result.verdicts["verdict"].tolist(),
+        "recall": result.test_recall["recall"].tolist(),
+    }
+    return pd.DataFrame(columns)
+
+
+def check_baseline(baseline: "Outcome | None", class_names: Collection[str]) -> None:
+    """Refuse a baseline that has none of the classes."""
+    if baseline and not set(_classes(baseline)["class"]) & set(map(composed, class_names)):
+        raise InputError("The baseline has none of these classes. Give an audit of the same ones.")
+
+
+def acceptable_findings(result: "Outcome", classes: Collection[str]) -> list[Finding]:
+    """Return the findings that accepting these `classes` stands for.
+
+    To accept a class is to say that its appearance is its subject. That answers the edits, but
+    neither a failure that was measured nor the class's files. Two classes have one difference.
+    """
+    names = set(result.verdicts["class"].map(composed))
+    chosen = names & set(map(composed, classes))
+    if chosen and len(names) == 2:
+        chosen = names
+    return [
+        finding
+        for finding in findings_of(result)
+        if finding.class_name in chosen and finding.kind == Kind.EDITS
+    ]
+
+
+def with_decisions(result: Result, accept: Collection[str], baseline: "Outcome | None") -> Result:
+    """Return the `result` with its baseline, and with the findings that are accepted.
+
+    A class that the baseline has accepted keeps that record. So an `accept` that stays in a CI
+    script doesn't excuse a new cause.
+    """
+    check_baseline(baseline, result.verdicts["class"].tolist())
+    inherited = baseline.accepted if baseline else ()
+    decided = {finding.class_name for finding in inherited}
+    added = [f for f in acceptable_findings(result, accept) if f.class_name not in decided]
+    kept = Baseline.of(baseline) if baseline else None
+    return replace(result, accepted=(*inherited, *added), baseline=kept)
+
+
+def changes_since(baseline: Baseline, result: "Outcome") -> pd.DataFrame:
+    """Return a row for each class of either audit, with its verdict and its recall in both.
+
+    The classes whose verdict changed come first, and then those whose recall fell most.
+    """
+    table = baseline.classes.merge(_classes(result), "outer", "class", suffixes=("_before", ""))
+    order = table.assign(
+        is_same=table["verdict_before"] == table["verdict"],
+        change=table["recall"] - table["recall_before"],
+    ).sort_values(["is_same", "change"], kind="stable")
+    columns = ["class", "verdict_before", "verdict", "recall_before", "recall"]
+    return order[columns].reset_index(drop=True)

@@ -1,0 +1,91 @@
+"""The gate: which findings are open. The headline, the exit status and the proof all read this."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Literal
+
+from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
+from freq_shortcuts.auditing.verdicts.expected_accuracy import accuracy_with_shortcuts
+from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, A_REAL_FALL
+from freq_shortcuts.utils.statistics import Estimate
+from freq_shortcuts.utils.tables import composed
+
+if TYPE_CHECKING:
+    from freq_shortcuts.auditing.outcome import Outcome
+
+Status = Literal["go", "unsure", "stop"]
+_UNMEASURED = (Kind.EDITS, Kind.FILES, Kind.UNJUDGED)
+
+
+def open_findings(
+    result: "Outcome",
+    baseline: Collection[Finding] = (),
+    accepted: Collection[Finding] = (),
+    least_accuracy: float | None = None,
+) -> list[Finding]:
+    """Return the findings that stop the model. It passes if there are none.
+
+    Args:
+        result: an audit.
+        baseline: an earlier audit's findings. Each excuses the same one, unless that has grown.
+        accepted: findings that the user has accepted. Each excuses the same one.
+        least_accuracy: the accuracy that the model must reach, even if its doubts come true.
+    """
+    is_accepted = {finding.identity for finding in accepted}
+    earlier = {finding.identity: finding for finding in baseline if finding.class_name is not None}
+    found = [
+        finding
+        for finding in findings_of(result)
+        if finding.identity not in is_accepted
+        and not _is_no_worse(finding, earlier.get(finding.identity))
+    ]
+    if least_accuracy is not None:
+        shortfall = least_accuracy - lowest_accuracy(result, accepted)
+        if shortfall > 0:
+            found.append(Finding(Kind.ACCURACY, True, severity=shortfall))
+    return found
+
+
+def status_of(findings: Collection[Finding]) -> Status:
+    """Return `stop` if a finding is confirmed, `unsure` if there are only doubts, else `go`."""
+    if any(finding.confirmed for finding in findings):
+        return "stop"
+    return "unsure" if findings else "go"
+
+
+def _is_no_worse(finding: Finding, earlier: Finding | None) -> bool:
+    """A doubt's effect is measured on fewer images, so it may move more between two audits."""
+    if earlier is None or (finding.confirmed and not earlier.confirmed):
+        return False
+    if earlier.confirmed and not finding.confirmed:
+        return True
+    tolerance = A_REAL_FALL if finding.confirmed else A_COLLAPSE
+    return finding.severity <= earlier.severity + tolerance
+
+
+def accuracy_if_doubts_hold(
+    result: "Outcome", accepted: Collection[Finding] = ()
+) -> Estimate | None:
+    """Return the accuracy if an `inconclusive` class has a shortcut, or None if there is none."""
+    is_accepted = {finding.identity for finding in accepted}
+    doubted = {
+        finding.class_name
+        for finding in findings_of(result)
+        if not finding.confirmed
+        and finding.kind in _UNMEASURED
+        and finding.identity not in is_accepted
+    }
+    verdicts = result.verdicts
+    is_doubted = verdicts["class"].map(composed).isin(doubted) & (verdicts["verdict"] != "shortcut")
+    if result.earlier or not is_doubted.any():
+        return None
+    return accuracy_with_shortcuts(result.test_accuracy, verdicts["recall"], is_doubted)
+
+
+def lowest_accuracy(result: "Outcome", accepted: Collection[Finding] = ()) -> float:
+    """Return the lowest of the accuracies that were measured, estimated, or can't be ruled out."""
+    estimates = (
+        result.expected_accuracy or result.test_accuracy,
+        result.shifted_accuracy,
+        accuracy_if_doubts_hold(result, accepted),
+    )
+    return min(estimate.value for estimate in estimates if estimate)

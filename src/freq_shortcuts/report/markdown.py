@@ -1,0 +1,81 @@
+"""Summaries as Markdown, for a pull request, a notebook and the first page of an MLflow run."""
+
+import re
+from collections.abc import Iterable
+
+import pandas as pd
+
+from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.proof import Proof
+from freq_shortcuts.auditing.verdicts.wording import quoted
+from freq_shortcuts.report.summary import audit_summary, in_words
+
+_MOST_ROWS = 20
+_FIGURES = {"Gap": ("gap", ".1f"), "Lost": ("lost", ".0%"), "Drawn in": ("drawn_in", ".0%")}
+_CODE_SPAN = re.compile(r"(`[^`]+`)")
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~$]")
+
+
+def markdown_summary(result: Outcome) -> str:
+    """Return the headline, the accuracies, a table of the classes, and what to do."""
+    summary = audit_summary(result)
+    accuracies = [f"- {name}: **{in_words(found)}**" for name, found in summary.accuracies.items()]
+    blocks = [
+        f"### {summary.title}",
+        inert(summary.lead),
+        "\n".join(accuracies),
+        _table(_verdicts(result)),
+        *map(inert, [*summary.reasons, *summary.notes]),
+    ]
+    if len(summary.changes):
+        changes = summary.changes.assign(Class=summary.changes["Class"].map(quoted))
+        blocks += ["Since the baseline:", _table(changes)]
+    blocks += [f"Warning: {_as_code(text)}" for text in result.about.get("warnings", ())]
+    blocks.append("\n".join(f"{n}. {inert(step)}" for n, step in enumerate(summary.steps, 1)))
+    return "\n\n".join(blocks) + "\n"
+
+
+def markdown_proof(proof: Proof) -> str:
+    """Return the outcome of a comparison, its reasons and the next step."""
+    return f"### {proof.outcome.capitalize()}\n\n{inert(f'{proof.reasons} {proof.next_step}')}"
+
+
+def inert(sentence: str) -> str:
+    """Return a sentence in which only the backticks around names are markup."""
+    parts = _CODE_SPAN.split(" ".join(sentence.splitlines()))
+    return "".join(
+        part if _CODE_SPAN.fullmatch(part) else _MARKUP.sub(r"\\\g<0>", part) for part in parts
+    )
+
+
+def _as_code(warning: str) -> str:
+    """A warning holds the user's names bare, and a bare address would become a link."""
+    return quoted(warning) if re.search(r"@|://|www\.|_", warning) else inert(warning)
+
+
+def _verdicts(result: Outcome) -> pd.DataFrame:
+    rows = by_urgency(result.verdicts)
+    columns = {
+        "Class": rows["display_name"].map(quoted),
+        "Verdict": rows["verdict"],
+        "Cause": rows["cause"],
+    }
+    for title, (name, form) in _FIGURES.items():
+        columns[title] = rows[name].map(lambda x, form=form: f"{x:{form}}" if pd.notna(x) else "")
+    return pd.DataFrame(columns)
+
+
+def _table(table: pd.DataFrame) -> str:
+    rows: list[Iterable[object]] = [
+        table.columns,
+        ["---"] * table.shape[1],
+        *table.head(_MOST_ROWS).to_numpy(),
+    ]
+    text = "\n".join(map(_row, rows))
+    more = len(table) - _MOST_ROWS
+    return f"{text}\n\nThe report has {more:,} more classes." if more > 0 else text
+
+
+def _row(cells: Iterable[object]) -> str:
+    """A bar ends a cell even between backticks, unless it is escaped."""
+    return "| " + " | ".join(re.sub(r"\\*\|", r"\\|", str(cell)) for cell in cells) + " |"
