@@ -16,6 +16,7 @@ from tests.known import detector_task
 from tests.project import Project
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or else its import asks the network for news
 os.environ["DO_NOT_TRACK"] = "true"
 os.environ.pop("MLFLOW_TRACKING_URI", None)
 torch.set_num_threads(1)  # the models are tiny, and threads that wait for a core are very slow

@@ -7,20 +7,23 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
 from typing import Self, TypeVar
 
 import pandas as pd
 import torch
-from PIL import Image
 from torch import Tensor
 
+from freq_shortcuts.images.bands import Picture, UnfitPicture
 from freq_shortcuts.images.decoding import (
     AS_SHOWN,
     DECODING_ERRORS,
     File,
     Reading,
     outline,
-    read_picture,
+    outlined_bands,
+    read_whole,
 )
 from freq_shortcuts.images.dicom import header_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
@@ -32,8 +35,9 @@ from freq_shortcuts.images.labelling import (
     label_images,
 )
 from freq_shortcuts.images.options import ImageOptions
-from freq_shortcuts.images.preprocessing import Preparation
+from freq_shortcuts.images.preprocessing import Preparation, Transform
 from freq_shortcuts.images.stores import stored
+from freq_shortcuts.utils.borrowing import silenced
 from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
 from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
 from freq_shortcuts.utils.progress import progress
@@ -87,15 +91,16 @@ class ImageFiles:
         return fingerprint(content, self.labels, self.class_names, self.groups, self.order, listed)
 
     def native_shape(self) -> tuple[int, int, int] | None:
-        sizes, grey = set(), True
+        sizes = set()
+        bands = 1
         for path in self.paths:
             try:
                 with outline(path) as picture:
                     sizes.add((picture.height, picture.width))
-                    grey &= Image.getmodebase(picture.mode) == "L"
+                    bands = max(bands, outlined_bands(picture))
             except DECODING_ERRORS:
                 continue  # `prepared` lists every such file
-        return (1 if grey else 3, *sizes.pop()) if len(sizes) == 1 else None
+        return (bands, *sizes.pop()) if len(sizes) == 1 else None
 
     def usual_side(self) -> float:
         """The median of the pictures' shorter sides."""
@@ -110,7 +115,8 @@ class ImageFiles:
 
     def prepared(self, preprocessing: Preparation) -> ImageSet:
         def decoded() -> Iterator[Tensor]:
-            for pixels in _each_picture("Reading", self.paths, preprocessing.pixels, self.reading):
+            prepare = partial(_prepared_file, preprocessing=preprocessing, reading=self.reading)
+            for pixels in _each_file("Reading", self.paths, prepare):
                 if isinstance(pixels, str):
                     raise _unreadable_error(self.whole or self.paths)
                 yield pixels
@@ -190,32 +196,55 @@ def _with_headers(files: ImageFiles) -> ImageFiles:
     return replace(files, columns=own.join(found[found.columns.difference([*own, "patient"])]))
 
 
-def _each_picture(
-    title: str, paths: Sequence[File], use: Callable[[Image.Image], T], reading: Reading = AS_SHOWN
-) -> Iterator[T | str]:
-    """What `use` makes of each file, or the reason why the file can't be read."""
+def _picture(path: File, reading: Reading = AS_SHOWN, channels: int = 3) -> Picture | str:
+    """Return the file's picture, or the reason why it can't be read."""
+    try:
+        return read_whole(path, reading, channels)
+    except DECODING_ERRORS as error:
+        reason = getattr(error, "strerror", None) or str(error)
+        return re.sub("<_io.*>", "", reason.replace(repr(str(path)), "")).strip()
 
-    def decode(path: File) -> T | str:
+
+def _fault(path: File) -> str | None:
+    picture = _picture(path)
+    return picture if isinstance(picture, str) else None
+
+
+def _prepared_file(path: File, preprocessing: Preparation, reading: Reading) -> Tensor | str:
+    """Return the file's pixels, or the reason why it can't be read."""
+    if (
+        isinstance(preprocessing, Transform)
+        and preprocessing.function.reads_files
+        and isinstance(path, Path)
+    ):
         try:
-            picture = read_picture(path, reading)
-        except DECODING_ERRORS as error:
-            reason = getattr(error, "strerror", None) or str(error)
-            return re.sub("<_io.*>", "", reason.replace(repr(str(path)), "")).strip()
-        return use(picture)
+            return preprocessing.pixels_of_file(path)
+        except Exception as error:
+            if fault := _fault(path):
+                return fault
+            raise InputError(f"The transform fails on {path} ({error}). Check it.") from error
+    picture = _picture(path, reading, preprocessing.channels)
+    try:
+        return picture if isinstance(picture, str) else preprocessing.pixels(picture)
+    except UnfitPicture as error:
+        raise InputError(f"{path} doesn't fit the model. {error}") from None
 
+
+def _each_file(title: str, paths: Sequence[File], use: Callable[[File], T]) -> Iterator[T]:
+    """Yield what `use` makes of each file, working on several at once."""
     with ThreadPoolExecutor(os.cpu_count()) as pool, progress(title, len(paths)) as advance:
         for start in range(0, len(paths), _FILES_AT_ONCE):
-            with warnings.catch_warnings():  # here, because it isn't safe in a thread
+            with warnings.catch_warnings(), silenced("tifffile"):  # neither is safe in a thread
                 warnings.filterwarnings(
                     "ignore", module="PIL|pydicom"
                 )  # about metadata that we don't use
-                results = list(pool.map(decode, paths[start : start + _FILES_AT_ONCE]))
+                results = list(pool.map(use, paths[start : start + _FILES_AT_ONCE]))
             advance(len(results))
             yield from results
 
 
 def _unreadable(paths: Sequence[File]) -> dict[File, str]:
-    results = _each_picture("Checking every file", paths, lambda _: None)
+    results = _each_file("Checking every file", paths, _fault)
     return {path: reason for path, reason in zip(paths, results, strict=True) if reason is not None}
 
 

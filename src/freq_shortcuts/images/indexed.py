@@ -7,13 +7,14 @@ from typing import Self
 
 import pandas as pd
 import torch
-from PIL import Image
 from torch import Tensor
 
+from freq_shortcuts.images.bands import Picture, UnfitPicture, band_count
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.labelling import ClassOrder, Labelling
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.stores import stored
+from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.progress import progress
 
@@ -22,9 +23,9 @@ _PROBED = 100
 
 @dataclass(frozen=True, eq=False)
 class IndexedImages:
-    """`fetch` gives a picture in mode L or RGB, and `origin` is a fingerprint of them all."""
+    """`fetch` gives a row's picture, and `origin` is a fingerprint of them all."""
 
-    fetch: Callable[[int], Image.Image]
+    fetch: Callable[[int], Picture]
     origin: str
     rows: Tensor
     labels: Tensor
@@ -34,7 +35,7 @@ class IndexedImages:
     columns: pd.DataFrame | None = None
 
     @classmethod
-    def of(cls, fetch: Callable[[int], Image.Image], origin: str, chosen: Labelling) -> Self:
+    def of(cls, fetch: Callable[[int], Picture], origin: str, chosen: Labelling) -> Self:
         rows = torch.tensor(chosen.rows)
         return cls(
             fetch, origin, rows, chosen.labels, chosen.class_names, chosen.groups, chosen.order
@@ -52,7 +53,7 @@ class IndexedImages:
 
     def native_shape(self) -> tuple[int, int, int] | None:
         pictures = [self.fetch(row) for row in self.rows[:_PROBED].tolist()]
-        shapes = {(len(p.getbands()), p.height, p.width) for p in pictures}
+        shapes = {(band_count(p), p.height, p.width) for p in pictures}
         return shapes.pop() if len(shapes) == 1 else None
 
     def usual_side(self) -> float:
@@ -63,7 +64,10 @@ class IndexedImages:
         def decoded() -> Iterator[Tensor]:
             with progress("Reading", len(self.rows)) as advance:
                 for row in self.rows.tolist():
-                    yield preprocessing.pixels(self.fetch(row))
+                    try:
+                        yield preprocessing.pixels(self.fetch(row))
+                    except UnfitPicture as error:
+                        raise InputError(f"Image {row} doesn't fit the model. {error}") from None
                     advance(1)
 
         return ImageSet.like(self, stored(decoded()), preprocessing)

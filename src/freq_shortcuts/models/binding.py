@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor
 
+from freq_shortcuts.images.bands import UnfitPicture, check_bands
 from freq_shortcuts.images.decoding import AS_SHOWN, Reading
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
@@ -58,7 +59,18 @@ def prepared(model: Model, images: ImageSource) -> ImageSet:
             "A plain model doesn't say how to preprocess pictures. Pass the tensor that it takes, "
             "or preprocessing=dict(size=..., mean=..., std=...) or dict(transform=...)."
         )
+    if model.preprocessing.channels == 1 and not isinstance(images, ImageSet):
+        _check_grey_or_colour(images)
     return images.prepared(model.preprocessing)
+
+
+def _check_grey_or_colour(images: ImageSource) -> None:
+    """The one channel that a multi-band picture can give is a preview, and no model's input."""
+    if shape := images.subset(torch.arange(len(images.labels))[:1]).native_shape():
+        try:
+            check_bands(shape[0], 1)
+        except UnfitPicture as error:
+            raise InputError(f"The first image doesn't fit the model. {error}") from None
 
 
 def bind_model_to_images(

@@ -9,16 +9,18 @@ import numpy as np
 import torch
 from PIL import ExifTags, Image
 
+from freq_shortcuts.images.bands import Bands
 from freq_shortcuts.images.decoding import (
     AS_SHOWN,
     DECODING_ERRORS,
     File,
     Reading,
     outline,
-    read_picture,
+    outlined_bands,
+    read_whole,
 )
 from freq_shortcuts.images.files import ImageFiles
-from freq_shortcuts.images.preprocessing import Preparation
+from freq_shortcuts.images.preprocessing import Preparation, Transform
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.outputs import margins
@@ -67,10 +69,11 @@ def _doubts(file: File) -> set[str]:
         outline(file) as seen,
     ):
         tagged = seen.info.keys() & {"exif", "xmp", "Raw profile type exif"}
+        turned = tagged and seen.getexif().get(ExifTags.Base.Orientation, 1) != 1
         found = {
-            "upright": tagged and seen.getexif().get(ExifTags.Base.Orientation, 1) != 1,
-            "on_white": seen.has_transparency_data,
-            "white": seen.mode.startswith("I"),
+            "upright": turned or seen.info.get("turned"),
+            "on_white": seen.has_transparency_data or seen.info.get("transparent"),
+            "white": seen.mode.startswith("I") or seen.info.get("bits") == 16,
         }
         return {name for name, applies in found.items() if applies}
     return set()  # the file is named when its pixels are read
@@ -81,15 +84,24 @@ def _others(
 ) -> Iterator[Reading]:
     if name != "white":
         yield replace(reading, **{name: False})
-    elif getattr(steps, "white", None) == reading.white or getattr(steps, "eight_bits", False):
+    elif _white_is_open(reading, files, steps):
         level = np.quantile(list(map(_brightest, files.paths)), _NEARLY_ALL)
         yield from (replace(reading, white=white) for white in _WHITES if level <= white)
 
 
+def _white_is_open(reading: Reading, files: ImageFiles, steps: Preparation) -> bool:
+    """Return whether neither the user nor the transform has settled the value of white."""
+    if not isinstance(steps, Transform):
+        return steps.white == reading.white
+    with outline(files.paths[0]) as first:
+        return steps.rounds_16_bits(colour=outlined_bands(first) == 3)
+
+
 def _brightest(file: File) -> float:
     with suppress(*DECODING_ERRORS):
-        small = read_picture(file).resize((64, 64), Image.Resampling.NEAREST)
-        return float(np.quantile(np.asarray(small), _NEARLY_ALL))
+        small = read_whole(file).resize((64, 64), Image.Resampling.NEAREST)
+        values = small.values if isinstance(small, Bands) else np.asarray(small)
+        return float(np.quantile(values, _NEARLY_ALL))
     return 0.0
 
 

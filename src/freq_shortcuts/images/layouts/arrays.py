@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
+from freq_shortcuts.images.bands import GREY_OR_RGB, WHITE_OF_16_BITS, Bands, Picture
 from freq_shortcuts.images.flags import classes_of_values
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.indexed import IndexedImages
@@ -88,9 +89,12 @@ def _split_images(path: Path, options: ImageOptions, split: str | None) -> Index
     chosen = label_images(path, classes, options.class_names(), members)
     white = _white(pixels, path)
 
-    def fetch(row: int) -> Image.Image:
-        if white == 65535 and pixels.shape[3] == 1:
-            return Image.fromarray(pixels[row, ..., 0].astype(np.uint16))
+    def fetch(row: int) -> Picture:
+        if white == WHITE_OF_16_BITS:
+            deep = pixels[row].astype(np.uint16)
+            return Image.fromarray(deep[..., 0]) if deep.shape[2] == 1 else Bands(deep)
+        if pixels.shape[3] not in GREY_OR_RGB:
+            return Bands(pixels[row].astype(np.float32 if white == 1 else np.uint8))
         values = np.round(pixels[row] * (255 / white)).astype(np.uint8)
         return Image.fromarray(values[..., 0] if values.shape[2] == 1 else values)
 
@@ -105,14 +109,15 @@ def _texts(values: np.ndarray) -> list[str]:
 def _channels_last(pixels: np.ndarray, path: Path) -> np.ndarray:
     if pixels.ndim == 3:
         return pixels[..., None]
-    if pixels.ndim == 4 and pixels.shape[3] in (1, 3):
+    if pixels.ndim != 4:
+        raise InputError(
+            f"The images in {path} have the shape {list(pixels.shape)}. Save [N, H, W], "
+            "[N, H, W, C] or [N, C, H, W]."
+        )
+    _, first, _, last = pixels.shape
+    if last in GREY_OR_RGB or (first not in GREY_OR_RGB and last <= first):
         return pixels
-    if pixels.ndim == 4 and pixels.shape[1] in (1, 3):
-        return pixels.transpose(0, 2, 3, 1)
-    raise InputError(
-        f"The images in {path} have the shape {list(pixels.shape)}. Save [N, H, W], or 1 or 3 "
-        "channels as [N, H, W, C] or [N, C, H, W]."
-    )
+    return pixels.transpose(0, 2, 3, 1)
 
 
 def _white(pixels: np.ndarray, path: Path) -> int:

@@ -1,7 +1,7 @@
 """What a user says about a model beside its name."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, field_validator, model_validator
 
@@ -25,7 +25,7 @@ class PreprocessingOptions(Settings):
     interpolation: Interpolation | None = None
     mean: tuple[float, ...] | None = None
     std: tuple[PositiveFloat, ...] | None = None
-    channels: Literal[1, 3] | None = None
+    channels: PositiveInt | None = None
     white: PositiveInt | None = None
     transform: str | Callable[..., Any] | None = None
 
