@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Protocol, Self
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
@@ -22,6 +23,14 @@ _VALUES_A_BATCH = 2**22
 def eight_bits(pixels: Tensor) -> Tensor:
     """Pixels in [0, 1], clipped and rounded as a file would hold them."""
     return (pixels * 255).round().clamp(0, 255).to(torch.uint8)
+
+
+def plain_tensor(values: Any) -> Tensor:
+    """Return an array of any library, or a subclass such as fastai's, as a plain tensor."""
+    if not torch.is_tensor(values) and hasattr(values, "__array__"):
+        values = np.asarray(values)
+    tensor = torch.as_tensor(values).detach()
+    return tensor if type(tensor) is Tensor else tensor.cpu().as_subclass(Tensor)
 
 
 class PixelStore(Protocol):
@@ -75,6 +84,7 @@ class ImageSet:
     normalised: bool = False
     logits: Tensor | None = None
     columns: pd.DataFrame | None = None
+    came_channels_last: bool = False  # from their loader, so the model may take them that way
 
     @classmethod
     def like(cls, source: ImageSource, store: PixelStore, made_by: Preparation) -> Self:
@@ -93,7 +103,7 @@ class ImageSet:
     def of(cls, images: Any, labels: Any, class_names: Sequence[str] | None = None) -> Self:
         """Wrap `images [N, C, H, W]` and `labels [N]`, which hold every integer 0 … K - 1."""
         try:
-            images = torch.as_tensor(images).detach()
+            images = plain_tensor(images)
         except (TypeError, ValueError, RuntimeError):
             kind = type(images).__name__
             raise InputError(f"images is a {kind}. Pass one tensor [N, C, H, W].") from None
@@ -211,7 +221,7 @@ class ImageSet:
 def _checked_labels(values: Any, count: int) -> Tensor:
     advice = f"Pass {count} integers from 0 to K - 1, one for each image."
     try:
-        labels = torch.as_tensor(values if torch.is_tensor(values) else _listed(values)).cpu()
+        labels = plain_tensor(values if torch.is_tensor(values) else _listed(values)).cpu()
     except (TypeError, ValueError, RuntimeError):
         raise InputError(f"labels are missing or are not integers. {advice}") from None
     if labels.ndim == 2 and len(labels) == count and is_flags(labels.float()):

@@ -127,7 +127,11 @@ def tell_classes(source: object, labels: Tensor, class_names: Sequence[str]) -> 
 
 
 def group_name(group: object) -> str:
-    return plain(str(group.item() if hasattr(group, "item") else group))
+    """Return the text that stands for a group, which may be a vector of values."""
+    value = group.tolist() if hasattr(group, "tolist") else group
+    if isinstance(value, list | tuple):
+        return ", ".join(map(group_name, value))
+    return plain(str(value))
 
 
 def group_numbers(groups: Sequence[object]) -> Tensor:

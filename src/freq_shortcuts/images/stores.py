@@ -6,7 +6,9 @@ import threading
 import weakref
 from collections.abc import Iterator
 
+import numpy as np
 import torch
+from PIL import Image
 from torch import Tensor
 
 from freq_shortcuts.utils.errors import InputError
@@ -34,6 +36,25 @@ class DiskPixels:
                 self._file.seek(row * self._example.nbytes)
                 self._file.readinto(target.data)
         return result
+
+
+class DiskPictures:
+    """Pictures of any size in a temporary file, for a stream that can be read only once."""
+
+    def __init__(self) -> None:
+        self._starts: list[int] = []
+        self._lock = threading.Lock()
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+
+    def append(self, picture: Image.Image) -> None:
+        self._starts.append(self._file.tell())
+        np.save(self._file, np.asarray(picture))
+
+    def __getitem__(self, row: int) -> Image.Image:
+        with self._lock:
+            self._file.seek(self._starts[row])
+            return Image.fromarray(np.load(self._file))
 
 
 def stored(images: Iterator[Tensor]) -> Tensor | DiskPixels:

@@ -1,9 +1,10 @@
-"""Images from a dataset object of torch or Hugging Face, and torchvision's datasets by name."""
+"""Images from any dataset or loader object, and torchvision's datasets by name."""
 
 import inspect
 import itertools
+import os
 import warnings
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -14,8 +15,17 @@ import pandas as pd
 import torch
 from PIL import Image
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset, IterableDataset, default_collate
+from torch.utils.data import DataLoader, Dataset
 
+from freq_shortcuts.images.bands import GREY_OR_RGB
+from freq_shortcuts.images.dataset_items import (
+    LABEL_KEYS,
+    Example,
+    ItemReader,
+    as_lists,
+    is_indexed,
+    wrapped_datasets,
+)
 from freq_shortcuts.images.decoding import AS_STORED, as_read
 from freq_shortcuts.images.flags import (
     SeveralLabels,
@@ -23,77 +33,84 @@ from freq_shortcuts.images.flags import (
     flagged_classes,
     flags_of_lists,
 )
-from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.image_set import ImageSet, ImageSource, plain_tensor
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.labelling import Classes, label_images, tell_classes, unique_names
 from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.splits import chosen_split
-from freq_shortcuts.images.stores import stored
+from freq_shortcuts.images.stores import DiskPictures, stored
 from freq_shortcuts.utils.errors import AuditWarning, InputError, listing, suggestion
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.paths import local
 
-_KEYS = (("image", "img", "pixel_values", "x"), ("label", "labels", "target", "y"))
-_PROBED, _REREADS = 100, 12
+_PROBED = 100
+_REREADS = 12
+_MOST_COLOURS = 4  # with alpha. A last axis that is no longer holds channels, and not columns
+_NAME_ATTRIBUTES = ("classes", "pathologies")  # of torchvision and torchxrayvision
+_OTHER_LOADERS_NAMES = ("vocab", "class_names")  # of fastai and Keras
 
 
-def is_dataset(data: object) -> bool:
-    """Hugging Face's are known by their `features`, and may come in a dict of splits."""
-    parts = list(data.values()) if isinstance(data, Mapping) else [data]
-    return bool(parts) and all(
-        isinstance(part, Dataset | DataLoader) or hasattr(part, "features") for part in parts
-    )
+def is_dataset(data: object, has_labels: bool = False) -> bool:
+    """Return whether `data` gives labelled examples or batches, or is a dict of splits that do.
+
+    If the user `has_labels` for them, a list is one of images.
+    """
+    if isinstance(data, Mapping):
+        return bool(data) and all(map(is_dataset, data.values()))
+    if isinstance(data, Dataset | DataLoader) or hasattr(data, "features"):
+        return True
+    if has_labels or isinstance(data, str | os.PathLike | ImageSet) or hasattr(data, "__array__"):
+        return False
+    return isinstance(data, Iterable) or is_indexed(data)
 
 
 def dataset_images(
     data: Any, options: ImageOptions, class_names: Sequence[str] | None = None, origin: str = ""
 ) -> ImageSource:
     """Pictures are left as they are, for a model to preprocess. Tensors are its inputs."""
-    name, labels, groups = f"the {type(data).__name__}", list[Any](), list[Any]()
-    if isinstance(data, Mapping):
-        split = chosen_split(name, list(data), options.split, "test")
-        return dataset_images(data[split], options.changed({"split": None}), class_names)
+    name = f"the {type(data).__name__}"
+    if splits := _splits(data):
+        split = str(chosen_split(name, list(splits), options.split, "test"))
+        return dataset_images(splits[split], options.changed({"split": None}), class_names)
+    if not is_dataset(data) or isinstance(data, Mapping):
+        raise InputError(
+            f"There are no labelled images in {name}. Give a path, or a dataset or a loader that "
+            "gives (image, label)."
+        )
     options.refuse(name, "split", "image_root", "skip_unreadable")
     with suppress(TypeError):  # a stream has no length
         check_count(len(getattr(data, "sampler", data)), name)
     column, known, in_lists = _declared_labels(data, options)
     options = options.changed({"label_column": column})
     known = known if class_names is None else unique_names(class_names)
+    reader = ItemReader(data, options)
+    labels: list[Any] = []
+    groups: list[Any] = []
 
-    def noted(items: Iterable[tuple[Any, Any, Any]]) -> Iterator[Any]:
-        for image, label, group in items:
-            labels.append(label.tolist() if hasattr(label, "tolist") else label)
-            groups.append(group)
+    def noted(examples: Iterable[Example]) -> Iterator[Any]:
+        for image, label, group in examples:
+            labels.append(as_lists(label))
+            groups.append(as_lists(group))
             check_count(len(labels), name)
             yield image
 
-    items = _items(data, options)
-    if (first := next(items, None)) is None:
+    examples = reader.examples()
+    if (first := next(examples, None)) is None:
         raise InputError(f"There are no images in {name}. Check it.")
-    items, store = itertools.chain([first], items), None
-    if _is_random(data.dataset if isinstance(data, DataLoader) else data, options):
-        message = (
-            f"The {type(data).__name__} gives other pixels each time that an image is read. Random "
-            "crops and flips blur a shortcut, so give it the transform for testing."
-        )
-        warnings.warn(message, AuditWarning, stacklevel=2)
-    if not isinstance(first[0], Image.Image):
-        store = stored(_model_input(image, name) for image in noted(items))
-    elif not _is_indexed(data):
-        raise InputError(f"A stream of pictures comes from {name}. Give it the model's transform.")
-    elif hasattr(data, "targets") and not (options.group_column or _changes_labels(data)):
-        list(noted((None, label, None) for label in data.targets))  # with no picture decoded
+    examples = itertools.chain([first], examples)
+    _warn_if_random(data, reader)
+    store = None
+    if not isinstance(first.image, Image.Image):
+        store = stored(_model_input(image, name) for image in noted(examples))
+    elif not (is_indexed(data) and isinstance(reader.parts(data[0]).image, Image.Image)):
+        fetch = _kept_pictures(noted(examples), name)
     else:
-        list(noted((None, label, group) for _, label, group in items))
-
-    def fetch(row: int) -> Image.Image:
-        try:
-            return as_read(_parts(data[row], options)[0], AS_STORED)
-        except ValueError as error:
-            raise InputError(
-                f"Picture {row} of {name} can't be used: {error}. Remove it."
-            ) from None
+        fetch = _pictures_by_number(data, reader, name)
+        if hasattr(data, "targets") and not (options.group_column or _changes_labels(data)):
+            examples = (Example(None, label) for label in data.targets)  # with no picture decoded
+        for _ in noted(examples):
+            pass
 
     def opened(label: str | None) -> ImageSource:
         classes = _classes(labels, name, known, label, in_lists)
@@ -103,13 +120,46 @@ def dataset_images(
         if store is None:
             return IndexedImages.of(fetch, origin, chosen)
         images = ImageSet(store, torch.tensor(chosen.rows), chosen.labels, chosen.class_names)
-        return replace(images, groups=chosen.groups, order=chosen.order, normalised=True)
+        return replace(
+            images,
+            groups=chosen.groups,
+            order=chosen.order,
+            normalised=True,
+            came_channels_last=_has_channels_last(plain_tensor(first.image)),
+        )
 
     try:
         return opened(options.label)
     except SeveralLabels as problem:
         problem.opened = opened
         raise
+
+
+def _splits(data: Any) -> Mapping[str, Any]:
+    """Return the splits of a dict of them, or of fastai's `DataLoaders`."""
+    if isinstance(data, Mapping):
+        return data if is_dataset(data) else {}
+    if hasattr(type(data), "train") and hasattr(type(data), "valid"):
+        return {"train": data.train, "valid": data.valid}
+    return {}
+
+
+def _as_given(picture: Image.Image, row: int, source: str) -> Image.Image:
+    try:
+        return as_read(picture, AS_STORED)
+    except ValueError as error:
+        raise InputError(f"Picture {row} of {source} can't be used: {error}. Remove it.") from None
+
+
+def _pictures_by_number(data: Any, reader: ItemReader, source: str) -> Callable[[int], Image.Image]:
+    return lambda row: _as_given(reader.parts(data[row]).image, row, source)
+
+
+def _kept_pictures(pictures: Iterable[Image.Image], source: str) -> Callable[[int], Image.Image]:
+    kept = DiskPictures()
+    for row, picture in enumerate(pictures):
+        kept.append(_as_given(picture, row, source))
+    return kept.__getitem__
 
 
 def _classes(
@@ -122,83 +172,66 @@ def _classes(
     return flagged_classes(flags_of_lists(pd.Series(lists), known), source, label, None)
 
 
-def _is_indexed(data: Any) -> bool:
-    return hasattr(data, "__len__") and not isinstance(data, IterableDataset | DataLoader)
-
-
 def _changes_labels(data: Any) -> bool:
     return getattr(data, "target_transform", None) is not None
 
 
-def _is_random(dataset: Any, options: ImageOptions) -> bool:
-    if not _is_indexed(dataset):
-        return False
+def _warn_if_random(data: Any, reader: ItemReader) -> None:
+    dataset = data.dataset if isinstance(data, DataLoader) else data
+    if not is_indexed(dataset):
+        return
     try:
-        first, *again = (np.asarray(_parts(dataset[0], options)[0]) for _ in range(_REREADS))
+        first, *again = (np.asarray(reader.parts(dataset[0]).image) for _ in range(_REREADS))
     except Exception:  # only its loader's sampler or collate_fn knows how to read it
-        return False
-    return any(pixels.tobytes() != first.tobytes() for pixels in again if pixels.dtype != object)
+        return
+    if any(pixels.tobytes() != first.tobytes() for pixels in again if pixels.dtype != object):
+        message = (
+            f"The {type(data).__name__} gives other pixels each time that an image is read. Random "
+            "crops and flips blur a shortcut, so give it the transform for testing."
+        )
+        warnings.warn(message, AuditWarning, stacklevel=3)
+
+
+def _declared_names(data: Any) -> Any:
+    is_torchs = isinstance(data, Dataset | DataLoader)
+    attributes = _NAME_ATTRIBUTES if is_torchs else _NAME_ATTRIBUTES + _OTHER_LOADERS_NAMES
+    return next((getattr(data, name) for name in attributes if hasattr(data, name)), None)
 
 
 def _declared_labels(data: Any, options: ImageOptions) -> tuple[str | None, list[str] | None, bool]:
     """The key of the labels, their names, and whether an image has a list of them."""
-    while not (hasattr(data, "classes") or hasattr(data, "features")) and hasattr(data, "dataset"):
-        data = data.dataset  # of a loader, or of a subset
+    layers = list(wrapped_datasets(data))
+    telling = (d for d in layers if hasattr(d, "features") or _declared_names(d) is not None)
+    data = next(telling, layers[-1])
     features = getattr(data, "features", None)
     if not isinstance(features, Mapping):
-        classes = None if _changes_labels(data) else getattr(data, "classes", None)
+        classes = None if _changes_labels(data) else _declared_names(data)
         return options.label_column, None if classes is None else unique_names(classes), False
     single: dict[Any, Any] = {key: getattr(kind, "feature", kind) for key, kind in features.items()}
     named = [key for key, kind in single.items() if hasattr(kind, "names")]
-    keys = [options.label_column] if options.label_column else [*_KEYS[1], *named]
+    keys = [options.label_column] if options.label_column else [*LABEL_KEYS, *named]
     key = next((key for key in keys if key in features), None)
     if key not in named:
         return options.label_column, None, False
     return key, unique_names(single[key].names), single[key] is not features[key]
 
 
-def _parts(item: Any, options: ImageOptions) -> tuple[Any, Any, Any]:
-    """The image, its label and its group, or batches of them."""
-    column = options.group_column
+def _has_channels_last(image: Tensor) -> bool:
+    return image.ndim == 3 and image.shape[2] in GREY_OR_RGB and len(image) > _MOST_COLOURS
+
+
+def _model_input(given: Any, source: str) -> Tensor:
+    advice = "Give the float [C, H, W] that the model takes, or PIL images."
     try:
-        if not isinstance(item, Mapping):
-            if isinstance(item, Tensor):
-                raise TypeError
-            return item[0], item[1], item[2] if column else None
-        labels = [options.label_column] if options.label_column else _KEYS[1]
-        images = [options.path_column] if options.path_column else _KEYS[0]
-        image, label = ([item[key] for key in keys if key in item][0] for keys in (images, labels))
-        return image, label, item[column] if column else None
-    except (KeyError, IndexError, TypeError):
-        raise InputError(
-            f"The dataset gives a {type(item).__name__} of unknown parts. Give (image, label), "
-            "or a dict with the keys image and label; and a group as a third item or by its key."
-        ) from None
-
-
-def _items(data: Any, options: ImageOptions) -> Iterator[tuple[Any, Any, Any]]:
-    indexed = _is_indexed(data)
-    source: Iterable[Any] = (data[n] for n in range(len(data))) if indexed else data
-    batched = isinstance(data, DataLoader) and data.batch_sampler is not None
-    for item in source:
-        images, labels, groups = _parts(item, options)
-        if batched:
-            if data.collate_fn is default_collate and isinstance(labels, list):
-                labels = torch.stack(labels, 1) if torch.is_tensor(labels[0]) else labels
-            yield from zip(
-                images, labels, [None] * len(labels) if groups is None else groups, strict=True
-            )
-        else:
-            yield images, labels, groups
-
-
-def _model_input(image: Any, source: str) -> Tensor:
-    image = torch.as_tensor(image).detach().cpu().as_subclass(Tensor)
-    if image.ndim != 3 or not image.is_floating_point() or image.shape[2] <= 4 < image.shape[0]:
-        raise InputError(
-            f"The images of {source} are {image.dtype} of shape {list(image.shape)}. Give the "
-            "float [C, H, W] that the model takes, or PIL images."
-        )
+        image = plain_tensor(given).cpu()
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"An image of {source} is a {type(given).__name__}. {advice}") from None
+    shape = list(image.shape)
+    if _has_channels_last(image):
+        image = image.permute(2, 0, 1).contiguous()
+    is_image = image.ndim == 3 and not image.shape[2] <= _MOST_COLOURS < len(image)
+    if not (is_image and image.is_floating_point()):
+        raise InputError(f"The images of {source} are {image.dtype} of shape {shape}. {advice}")
     if not image.isfinite().all():
         raise InputError(f"There are NaN or infinite values in {source}. Check the normalisation.")
     return image.to(torch.promote_types(image.dtype, torch.float32), copy=True)

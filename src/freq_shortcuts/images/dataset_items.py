@@ -1,0 +1,208 @@
+"""The image, the label and the group in each item of a dataset or a loader, whoever made it."""
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from PIL import Image
+from torch.utils.data import DataLoader, IterableDataset, default_collate
+
+from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.images.splits import words_of
+from freq_shortcuts.utils.errors import InputError, listing
+from freq_shortcuts.utils.progress import say_once
+
+IMAGE_KEYS = "image img pixel_values x images imgs input inputs".split()
+LABEL_KEYS = "label labels target y targets lab cls class class_id class_idx category".split()
+_BOOKKEEPING = frozenset("id ids idx index indices key url path paths file filename".split())
+_FORMS = "Give (image, label), or a dict with the keys image and label."
+
+
+class Example(NamedTuple):
+    """One image with its label and any group, or a batch of each."""
+
+    image: Any
+    label: Any
+    group: Any = None
+
+
+def is_indexed(data: Any) -> bool:
+    """Return whether the items can be fetched by number, and not only in a stream."""
+    has_methods = hasattr(type(data), "__len__") and hasattr(type(data), "__getitem__")
+    return has_methods and not isinstance(data, IterableDataset | DataLoader)
+
+
+def wrapped_datasets(data: Any) -> Iterator[Any]:
+    """Yield `data`, and then the dataset inside each loader or subset."""
+    seen = set()
+    while data is not None and id(data) not in seen:
+        seen.add(id(data))
+        yield data
+        data = getattr(data, "dataset", None)
+
+
+class ItemReader:
+    """Takes the items of `data` apart, by the keys that `options` name or by what they hold."""
+
+    def __init__(self, data: Any, options: ImageOptions) -> None:
+        self._data = data
+        self._options = options
+        declared = (getattr(each, "metadata_fields", None) for each in wrapped_datasets(data))
+        self._group_fields = list(next(filter(None, declared), ()))  # as WILDS names them
+
+    def examples(self) -> Iterator[Example]:
+        """Yield each example, whether the items are single ones or batches."""
+        data = self._data
+        items: Iterable[Any] = (data[n] for n in range(len(data))) if is_indexed(data) else data
+        for item in items:
+            parts = self.parts(item)
+            for example in self._unbatched(parts) if self._is_batch(parts) else [parts]:
+                yield example._replace(group=self._chosen_group(example.group))
+
+    def parts(self, item: Any) -> Example:
+        """Return the parts of one item, which may be a batch."""
+        if dataclasses.is_dataclass(item):
+            item = {field.name: getattr(item, field.name) for field in dataclasses.fields(item)}
+        if isinstance(item, Mapping):
+            group = self._group_in(item) if self._options.group_column else None
+            return Example(self._image_in(item), self._label_in(item), group)
+        if not isinstance(item, Sequence) or isinstance(item, str) or len(item) < 2:
+            raise InputError(f"The dataset gives a {type(item).__name__}, with no label. {_FORMS}")
+        image, label, *rest = item
+        group = None
+        if self._options.group_column:
+            group = self._group_beside(image, label, rest)
+        return Example(
+            self._image_in(image) if isinstance(image, Mapping) else image,
+            self._label_in(label) if isinstance(label, Mapping) else label,
+            group,
+        )
+
+    def _image_in(self, item: Mapping[Any, Any]) -> Any:
+        fitting = [key for key, value in item.items() if _holds_pixels(value)]
+        if not fitting and any(map(_is_encoded, item.values())):
+            raise InputError(
+                "The dataset gives files as bytes. Decode them, such as by WebDataset's "
+                '.decode("pil"), or give the path of the shards.'
+            )
+        key = _chosen_key(item, self._options.path_column, IMAGE_KEYS, fitting, "image")
+        return item[key]
+
+    def _label_in(self, item: Mapping[Any, Any]) -> Any:
+        fitting = [
+            key
+            for key, value in item.items()
+            if key != self._options.group_column
+            and not (_holds_pixels(value) or isinstance(value, Mapping))
+            and _BOOKKEEPING.isdisjoint(words_of(str(key)))
+        ]
+        key = _chosen_key(item, self._options.label_column, LABEL_KEYS, fitting, "label")
+        return item[key]
+
+    def _group_in(self, item: Mapping[Any, Any]) -> Any:
+        column = self._options.group_column
+        for part in (item, *(value for value in item.values() if isinstance(value, Mapping))):
+            if column in part:
+                return part[column]
+        raise InputError(
+            f"The dataset's items have no key '{column}', only {listing(item, 10)}. Set "
+            "group_column to one of them."
+        )
+
+    def _group_beside(self, image: Any, label: Any, rest: list[Any]) -> Any:
+        if rest:
+            return self._group_in(rest[0]) if isinstance(rest[0], Mapping) else rest[0]
+        dicts = [part for part in (image, label) if isinstance(part, Mapping)]
+        if not dicts:
+            raise InputError(
+                "The dataset gives no groups. Give (image, label, group), or leave out "
+                "group_column."
+            )
+        return self._group_in({key: value for part in dicts for key, value in part.items()})
+
+    def _chosen_group(self, group: Any) -> Any:
+        """Return the entry of a vector that `group_column` names, or else the whole vector."""
+        column = self._options.group_column
+        if column is None or np.ndim(values := as_lists(group)) != 1:
+            return group
+        if column in self._group_fields:
+            return values[self._group_fields.index(column)]
+        if column.isdecimal() and int(column) < len(values):
+            return values[int(column)]
+        if len(self._group_fields) == len(values):
+            raise InputError(
+                f"The dataset's metadata has no field '{column}', only "
+                f"{listing(self._group_fields, 10)}. Set group_column to one of them."
+            )
+        if len(values) > 1:
+            say_once(
+                f"Each image's group is a vector of {len(values)} values, and images are in one "
+                "group if all are equal. To use one value, set group_column to its place, from 0."
+            )
+        return values
+
+    def _is_batch(self, parts: Example) -> bool:
+        if isinstance(self._data, DataLoader) and self._data.batch_sampler is not None:
+            return True
+        label = as_lists(parts.label)
+        has_several = isinstance(parts.image, list | tuple) and _holds_pixels(parts.image)
+        has_several = has_several or getattr(parts.image, "ndim", None) == 4
+        return has_several and isinstance(label, list) and len(label) == len(parts.image)
+
+    def _unbatched(self, batch: Example) -> Iterator[Example]:
+        labels = self._by_image(batch.label)
+        groups = [None] * len(labels) if batch.group is None else self._by_image(batch.group)
+        if not len(batch.image) == len(labels) == len(groups):
+            raise InputError(
+                f"A batch has {len(batch.image)} images and {len(labels)} labels. Give each image "
+                "one label, or one row of them."
+            )
+        return map(Example, batch.image, labels, groups)
+
+    def _by_image(self, values: Any) -> Any:
+        """torch's collation turns a list for each image into a tensor for each of its places."""
+        is_default = getattr(self._data, "collate_fn", None) is default_collate
+        if is_default and isinstance(values, list) and torch.is_tensor(values[0]):
+            values = torch.stack(values, 1)
+        return as_lists(values)
+
+
+def _chosen_key(
+    item: Mapping[Any, Any], named: str | None, usual: list[str], fitting: list[Any], part: str
+) -> Any:
+    """Return the key that the user has `named`, a `usual` one, or the only `fitting` one."""
+    wanted = [named] if named else usual
+    if found := [key for key in wanted if key in item]:
+        return found[0]
+    if not named and len(fitting) == 1:
+        say_once(f"Taking '{fitting[0]}' for the {part} of the dataset's items.")
+        return fitting[0]
+    setting = "path_column" if part == "image" else "label_column"
+    raise InputError(
+        f"The dataset gives a dict with the keys {listing(item, 10)}. Say which is the {part}, "
+        f"with fs.open_images(data, {setting}=KEY)."
+    )
+
+
+def _holds_pixels(value: Any) -> bool:
+    if isinstance(value, list | tuple) and value:
+        value = value[0]
+    return isinstance(value, Image.Image) or getattr(value, "ndim", 0) >= 3
+
+
+def _is_encoded(value: Any) -> bool:
+    return isinstance(value[0] if isinstance(value, list) and value else value, bytes)
+
+
+def as_lists(values: Any) -> Any:
+    """Return a tensor or an array, of any library, as plain numbers and lists."""
+    if isinstance(values, list | tuple):
+        return list(map(as_lists, values))
+    if hasattr(values, "tolist"):
+        return values.tolist()
+    with suppress(AttributeError):
+        return values.__array__().tolist()
+    return values
