@@ -1,7 +1,7 @@
 """From the arguments of the library's functions to images and models."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.images.files import ImageFiles
@@ -21,6 +21,7 @@ from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.sources import Location, further_images, open_images
 from freq_shortcuts.images.torch_data import dataset_images, is_dataset
 from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.loading.input_forms import in_its_layout
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.specs import with_preprocessing
 from freq_shortcuts.models.loading.tasks import Task
@@ -28,7 +29,9 @@ from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.utils.errors import InputError
 
 SOURCE = "source"  # the column of the argument `sources`
-Images = Tensor | Location | ImageSource | Dataset[Any] | DataLoader[Any]
+Images = Tensor | Location | ImageSource | Dataset[Any] | Iterable[Any]
+_SURVEYED = 20  # images, which show whether a set is grey
+_PROBED = 2  # images, on which a model shows which layout it takes
 
 
 def source_of(
@@ -58,7 +61,7 @@ def _opened(
     groups: Sequence[object] | Tensor | None,
 ) -> ImageSource:
     source: ImageSource
-    dataset = is_dataset(images)
+    dataset = is_dataset(images, has_labels=labels is not None)
     if dataset or isinstance(images, str | os.PathLike | ImageSet | ImageFiles | IndexedImages):
         if labels is not None or groups is not None or (class_names is not None and not dataset):
             raise InputError(
@@ -69,7 +72,7 @@ def _opened(
             return dataset_images(images, ImageOptions(), class_names)
         return open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
     source = ImageSet.of(images, labels, class_names)
-    if not torch.as_tensor(images).is_floating_point():
+    if not source.store[source.rows[:1]].is_floating_point():
         raise InputError("images holds integers. Pass the float tensor that the model takes.")
     if groups is not None and len(groups) != len(source):
         raise InputError(f"groups has {len(groups)} entries. Give one for each image.")
@@ -90,10 +93,19 @@ def model_of(
     if isinstance(model, str | os.PathLike):
         model = open_model(model, options, task=task)
     elif preprocessing:
-        model = with_preprocessing(model, options.preprocessing)
+        model = with_preprocessing(model, options.preprocessing, _channels_of(source))
+    elif isinstance(source, ImageSet) and source.normalised and not isinstance(model, Classifier):
+        model = in_its_layout(model, source[:_PROBED], source.came_channels_last)
     if unnamed and isinstance(model, Classifier):
         model = replace(model, output_names=())  # labels are outputs, not names
     return model
+
+
+def _channels_of(source: ImageSource) -> int | None:
+    """Return the most channels that a few of the images have, from all over the source."""
+    rows = torch.linspace(0, len(source.labels) - 1, _SURVEYED).long().unique()
+    shapes = (source.subset(row).native_shape() for row in rows.split(1))
+    return max((shape[0] for shape in shapes if shape), default=None)
 
 
 def without_a_model(images: ImageSource, preprocessing: Mapping[str, Any] | None) -> ImageSet:

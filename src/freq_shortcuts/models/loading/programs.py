@@ -8,15 +8,17 @@ import tempfile
 import warnings
 import zipfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from freq_shortcuts.images.bands import GREY_OR_RGB
 from freq_shortcuts.images.image_set import eight_bits
 from freq_shortcuts.models.acceleration import ONE_INPUT
+from freq_shortcuts.models.loading.exported_names import names_in_metadata
 from freq_shortcuts.models.loading.loaded import Loaded
 from freq_shortcuts.models.loading.weights import needs_pickle
 from freq_shortcuts.models.outputs import output_tensor
@@ -125,7 +127,26 @@ def load_program(path: Path, read: Reader) -> Loaded:
     _, channels, height, width = program.shape
     shown = {"channels": channels, "size": (height, width) if height and width else None}
     carried = {key: value for key, value in shown.items() if value}
-    return Loaded(program, carried, takes_pixels=getattr(program.run, "takes_pixels", False))
+    metadata = (
+        _torchscript_metadata(path)
+        if read is _torchscript
+        else getattr(program.run, "metadata", {})
+    )
+    return Loaded(
+        program,
+        carried,
+        names_in_metadata(metadata),
+        takes_pixels=getattr(program.run, "takes_pixels", False),
+    )
+
+
+def _torchscript_metadata(path: Path) -> dict[str, Any]:
+    """Return what Ultralytics stores beside the program, as the extra file `config.txt`."""
+    with zipfile.ZipFile(path) as archive, suppress(ValueError, TypeError):
+        for name in archive.namelist():
+            if name.endswith("/extra/config.txt"):
+                return dict(json.loads(archive.read(name)))
+    return {}
 
 
 def _check_one_input(path: Path, further: Sequence[object]) -> None:
@@ -191,6 +212,14 @@ def onnx_providers(device: torch.device, available: list[str]) -> list[Any]:
     return [("CUDAExecutionProvider", options), "CPUExecutionProvider"]
 
 
+def _has_channels_last(shape: Shape) -> bool:
+    """Return whether an input is `[N, H, W, C]`. A model has fewer bands than rows of pixels."""
+    _, first, middle, last = shape
+    if first in GREY_OR_RGB or last is None:
+        return False
+    return last in GREY_OR_RGB or (first == middle and (first is None or last < first))
+
+
 def _onnx(path: Path, device: torch.device) -> tuple[Callable[[Tensor], Tensor], Shape]:
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     try:
@@ -211,7 +240,7 @@ def _onnx(path: Path, device: torch.device) -> tuple[Callable[[Tensor], Tensor],
     shape = _sizes(port.shape)
     if _SCALED_BY_BATCH.search(path.read_bytes()):  # each image would change the others' answers
         shape[0] = shape[0] or 1
-    channels_last = shape[3] in (1, 3) and shape[1] not in (1, 3)
+    channels_last = _has_channels_last(shape)
     outputs = [output.name for output in session.get_outputs()]
     scores = [o.name for o in session.get_outputs() if o.type.startswith("tensor(float")]
     chosen = "logits" if "logits" in outputs else (scores or outputs)[0]
@@ -227,4 +256,5 @@ def _onnx(path: Path, device: torch.device) -> tuple[Callable[[Tensor], Tensor],
         return answers.to(images.device, torch.float32)
 
     run.takes_pixels = port.type == "tensor(uint8)"  # type: ignore[attr-defined]
+    run.metadata = session.get_modelmeta().custom_metadata_map  # type: ignore[attr-defined]
     return run, [shape[n] for n in (0, 3, 1, 2)] if channels_last else shape

@@ -1,19 +1,20 @@
 """From what the user types to a classifier."""
 
 import os
-from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import yaml
-from torch import Tensor, nn
+from torch import Tensor
 
 from freq_shortcuts.images.preprocessing import Preprocessing, probe_inputs
 from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.binding import prepared
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.loading import heads, libraries
+from freq_shortcuts.models.loading.foreign_formats import check_not_foreign
+from freq_shortcuts.models.loading.input_forms import as_module, fitted_to_model, without_adapter
 from freq_shortcuts.models.loading.loaded import Loaded
 from freq_shortcuts.models.loading.options import ModelOptions, PreprocessingOptions
 from freq_shortcuts.models.loading.programs import load_program, program_reader
@@ -60,10 +61,11 @@ def load_classifier(
     if found.adapted and square and changes.given().keys() <= {"size", "mean", "std"}:
         carried, changes = found.adapted(changes.given()), PreprocessingOptions()
     if isinstance(carried, dict):
-        carried = (
-            _first_channels(found.module) | carried | (_UNNORMALISED if found.takes_pixels else {})
-        )
-    preprocessing = changes.applied(carried, hint)
+        carried = carried | (_UNNORMALISED if found.takes_pixels else {})
+        fitted, preprocessing = fitted_to_model(found.module, changes, carried, hint)
+        found = replace(found, module=fitted)
+    else:
+        preprocessing = changes.applied(carried, hint)
     if found.takes_pixels and (set(preprocessing.mean), set(preprocessing.std)) != ({0}, {1}):
         raise InputError(
             f"{name} takes uint8 pixels, and normalises them itself. Leave out mean and std."
@@ -100,15 +102,20 @@ def load_classifier(
 
 def own_weights(classifier: Classifier) -> dict[str, Tensor]:
     """Under the names that the user's own code knows them by."""
-    return libraries.unwrapped(classifier.module).state_dict()
+    return libraries.unwrapped(without_adapter(classifier.module)).state_dict()
 
 
-def with_preprocessing(model: Model, options: PreprocessingOptions) -> Classifier:
+def with_preprocessing(
+    model: Model, options: PreprocessingOptions, image_channels: int | None = None
+) -> Classifier:
+    """Return any callable `model` as a classifier that prepares pictures as `options` say.
+
+    `image_channels` are those of the pictures, which a model that takes any number then gets.
+    """
     if isinstance(model, Classifier):
         return replace(model, preprocessing=options.applied(model.preprocessing))
-    if not isinstance(model, nn.Module):
-        raise InputError("preprocessing needs a torch.nn.Module. Put the call in one's forward.")
-    return Classifier(model, options.applied(_first_channels(model)), type(model).__name__)
+    module, preprocessing = fitted_to_model(model, options, {}, image_channels=image_channels)
+    return Classifier(module, preprocessing, getattr(model, "__name__", type(model).__name__))
 
 
 def _made_here(text: str, options: ModelOptions, task: Task | None) -> Loaded:
@@ -126,6 +133,7 @@ def _source(text: str, options: ModelOptions) -> Loaded | Classifier:
     if library in _LIBRARIES and name:
         return _LIBRARIES[library](name, not options.weights, options.preprocessing.size)
     path = Path(text).expanduser()
+    check_not_foreign(path)
     if path.is_dir():
         return _from_folder(path, options)
     if path.is_file():
@@ -174,15 +182,6 @@ def _from_file(path: Path, options: ModelOptions) -> Loaded | Classifier:
     return Loaded(module)
 
 
-class _Function(nn.Module):
-    def __init__(self, function: Callable[[Tensor], Tensor]) -> None:
-        super().__init__()
-        self.function = function
-
-    def forward(self, images: Tensor) -> Tensor:
-        return self.function(images)
-
-
 def _from_factory(text: str) -> Loaded:
     factory = imported(text)
     try:
@@ -197,10 +196,4 @@ def _from_factory(text: str) -> Loaded:
         return Loaded(built.module, built.preprocessing, built.output_names, code=code)
     if not callable(built):
         raise InputError(f"{text} returns a {type(built).__name__}. Return the model.")
-    return Loaded(built if isinstance(built, nn.Module) else _Function(built), code=code)
-
-
-def _first_channels(module: nn.Module) -> dict[str, int]:
-    kernels = (p for p in module.parameters() if not nn.parameter.is_lazy(p) and p.ndim == 4)
-    channels = next((kernel.shape[1] for kernel in kernels if len(kernel) > 1), None)
-    return {"channels": channels} if channels in (1, 3) else {}
+    return Loaded(as_module(built), code=code)

@@ -13,6 +13,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from freq_shortcuts.models.loading.foreign_formats import check_not_foreign
 from freq_shortcuts.models.loading.renaming import renamed
 from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
 
@@ -40,6 +41,7 @@ def needs_pickle(path: Path, what: str) -> InputError:
 
 def read_saved(path: Path, allow_pickle: bool) -> Any:
     """What `torch.save` or safetensors wrote."""
+    check_not_foreign(path)
     if not path.is_file():
         raise InputError(f"The weights file '{path}' does not exist. Check the path.")
     # Training scripts keep these beside the weights, and rebuilding them runs none of their code.
