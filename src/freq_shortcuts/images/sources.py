@@ -7,9 +7,10 @@ from freq_shortcuts.images.files import ImageFiles, other_columns
 from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.labelling import tell_classes
-from freq_shortcuts.images.layouts import arrays, lists, outer_folders, packed
+from freq_shortcuts.images.layouts import arrays, lists, outer_folders, packed, tar_shards
 from freq_shortcuts.images.layouts.class_folders import class_folders
 from freq_shortcuts.images.layouts.layout import Layout, Place
+from freq_shortcuts.images.layouts.shards import named_range
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.splits import chosen_split
 from freq_shortcuts.images.torch_data import torchvision_images
@@ -22,6 +23,7 @@ _TORCHVISION = "torchvision:"
 READERS = (  # the first that knows a file or folder reads it
     lists.metadata_folder,
     packed.packed_folder,
+    tar_shards.tar_folder,
     outer_folders.split_folders,
     outer_folders.wrapping_folder,
     outer_folders.splits_in_classes,
@@ -29,6 +31,7 @@ READERS = (  # the first that knows a file or folder reads it
     arrays.stored_images,
     arrays.npz_file,
     packed.packed_file,
+    tar_shards.tar_file,
     lists.listed_files,
 )
 
@@ -76,10 +79,12 @@ def further_images(
 
 
 def _layout(text: str, options: ImageOptions) -> Layout:
-    if not (path := Path(local(text)).expanduser()).exists():
+    path = Path(local(text)).expanduser()
+    if missing := [each for each in named_range(path) if not each.exists()]:
+        name = text if missing == [path] else missing[0]
         raise InputError(
-            f"The image source '{text}' does not exist. Give a folder of class folders, a list of "
-            "files and labels, Parquet files, an .npz file, or torchvision:NAME."
+            f"The image source '{name}' does not exist. Give a folder of class folders, a list of "
+            "files and labels, Parquet files, tar shards, an .npz file, or torchvision:NAME."
         )
     return Place(path, options, READERS).layout()
 

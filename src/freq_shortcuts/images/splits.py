@@ -16,7 +16,7 @@ SPLIT_KINDS = {
     )
     for name in names
 }
-_NUMBERED = {"0": "train", "1": "val", "2": "test"}  # as in CelebA and Waterbirds
+NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}  # as in CelebA and Waterbirds
 
 
 def words_of(name: str) -> list[str]:
@@ -31,15 +31,31 @@ def split_kind(name: str) -> str | None:
     return kinds.pop() if len(kinds) == 1 else None
 
 
+def fold_of(name: str) -> str:
+    """Return the number in a name such as `test3`, or an empty text."""
+    return "".join(word for word in words_of(name) if word.isdecimal())
+
+
 def kinds_of(splits: Collection[str]) -> dict[str, str | None]:
-    return dict(_NUMBERED) if set(splits) == set(_NUMBERED) else {n: split_kind(n) for n in splits}
+    if set(splits) == set(NUMBERED_SPLITS):
+        return dict(NUMBERED_SPLITS)
+    return {name: split_kind(name) for name in splits}
+
+
+def _training_fold(names: Collection[str], asked: str) -> str | None:
+    """Return the training split, such as `train3`, that goes with the test split `asked` for."""
+    fold = fold_of(asked)
+    found = [name for name in names if split_kind(name) == "train" and fold_of(name) == fold]
+    return found[0] if fold and len(found) == 1 else None
 
 
 def chosen_split(
     source: object, offered: Collection[str], asked: str | None, purpose: Purpose
 ) -> str | None:
     """None if there are no splits. The split that is `asked` for is one to examine a model on."""
-    names, asked = sorted(offered), None if purpose == "train" else asked
+    names = sorted(offered)
+    if purpose == "train":
+        asked = _training_fold(names, asked or "")
     if not names:
         if asked:
             raise InputError(f"split is '{asked}', but '{source}' has no splits. Leave it out.")
@@ -62,6 +78,8 @@ def chosen_split(
                 say_once(f"Using the split '{found[0]}' of {source}{meaning}.")
             return found[0]
     remedy = "Set split to one of them." if purpose != "train" else "Call one of them train."
+    if purpose == "train" and any(fold_of(name) for name in names if kinds[name] == "train"):
+        remedy = "Set split to the test split of the fold that you use."
     if purpose == "test" and set(kinds.values()) == {"train"}:
         remedy = "Give labelled test images, or if the model wasn't trained on these, set split."
     raise InputError(f"'{source}' has the splits {listing(names)}. {remedy}")

@@ -98,7 +98,7 @@ def read_table(
         start = next((n for n in list(rows)[:_LAST_HEADER_LINE] if fits(rows[n])), None)
         return None if start is None else pd.DataFrame.from_dict(rows, orient="index").loc[start:]
 
-    headed = (from_header(completed(rows)) for rows in _readings(path))
+    headed = (from_header(completed(rows)) for rows in row_readings(path))
     found = (lines for lines in headed if lines is not None)
     if (lines := next(found, None)) is None:
         wanted = " or ".join(map(", ".join, column_sets[: 2 - (len(column_sets) > 2)]))
@@ -136,7 +136,7 @@ def _table(path: Path, lines: pd.DataFrame) -> TextTable:
     )
 
 
-def _readings(path: Path) -> Iterator[Rows]:
+def row_readings(path: Path) -> Iterator[Rows]:
     """The rows of each sheet of a workbook, or of a text under each separator that it may have."""
     suffix = path.suffix.lower()
     try:

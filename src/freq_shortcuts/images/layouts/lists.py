@@ -1,5 +1,6 @@
 """Lists of image files and their labels: CSV, text, JSON Lines, Parquet or a workbook."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -7,17 +8,21 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePath
 
+import pandas as pd
 import pyarrow.parquet as pq
 
 from freq_shortcuts.images.decoding import EXTENSIONS, File
 from freq_shortcuts.images.files import ImageFiles, labelled_files
 from freq_shortcuts.images.folders import subfolders
+from freq_shortcuts.images.labelling import Names
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.listed_labels import LABELS, Unlabelled, listed_classes
 from freq_shortcuts.images.layouts.listed_paths import located
+from freq_shortcuts.images.layouts.official_splits import ALL, Splits, folder_splits, listed_splits
+from freq_shortcuts.images.layouts.split_files import is_note_folder, split_lists
 from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions
-from freq_shortcuts.images.splits import SPLIT_KINDS
+from freq_shortcuts.images.splits import SPLIT_KINDS, split_kind
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.paths import local
 from freq_shortcuts.utils.progress import say_once
@@ -27,7 +32,9 @@ _PATHS = "path filepath file_path image_path img_path file filename file_name im
 _PATHS += "image_name img_filename image_index image_id id".split()
 _HINT = "Add such a first line, or if it has one, set path_column and label_column."
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
-_NO_PICTURES = (".zip", ".tar", ".gz", ".tgz", ".npy", ".arrow", ".h5", ".json")
+_NO_PICTURES = (".zip", ".gz", ".npy", ".arrow", ".h5", ".json")
+_FIELD = re.compile(r"\{([^{}]+)\}")  # a column, in a pattern of paths
+_BUILT = "path from the pattern"
 
 
 def listed_files(place: Place) -> Layout:
@@ -35,22 +42,82 @@ def listed_files(place: Place) -> Layout:
     if path.suffix.lower() in (*EXTENSIONS, *_NO_PICTURES):
         raise InputError(
             f"'{path}' is a {path.suffix} file. Give a folder of class folders, a list of files "
-            "and labels, Parquet files or an .npz file."
+            "and labels, Parquet files, tar shards or an .npz file."
         )
     check_count(_line_count(path) - 1, path)
+    table, where = _table_of_files(path, options)
+    root = Path(local(options.image_root)).expanduser() if options.image_root else path.parent
+    files_of = partial(located, root=root, source=path)
+
+    def splits_of(classes: Names) -> Splits:
+        return _official_splits(place, list(table.cells[where]), classes, root)
+
+    return table_layout(table, where, files_of, options, splits_of=splits_of)
+
+
+def _table_of_files(path: Path, options: ImageOptions) -> tuple[TextTable, str]:
+    """Return the list, and its column that names the files."""
+    read = partial(read_table, path, hint=_HINT, completed=_with_header)
+    if fields := _FIELD.findall(options.path_column or ""):
+        table = read(list(map(column_name, fields)))
+        return _with_built_paths(table, str(options.path_column)), _BUILT
     paths = [column_name(options.path_column)] if options.path_column else _PATHS
     labels = [column_name(options.label_column)] if options.label_column else LABELS
-    read = partial(read_table, path, hint=_HINT, completed=_with_header)
     try:
         table = read(*((where, what) for where in paths for what in labels))
     except InputError as error:
         try:
             table = read(*((where,) for where in paths))
         except InputError:
-            raise error from None
-    where = next(name for name in paths if name in table.cells)
-    root = Path(local(options.image_root)).expanduser() if options.image_root else path.parent
-    return table_layout(table, where, partial(located, root=root, source=path), options)
+            raise _no_column_of_files(path, options) or error from None
+    return table, next(name for name in paths if name in table.cells)
+
+
+def _no_column_of_files(path: Path, options: ImageOptions) -> InputError | None:
+    """Return the refusal of a list that has a header, as its other columns show."""
+    named = filter(None, (options.label_column, options.group_column, options.label))
+    signs = [*map(column_name, named), *LABELS, "split"]
+    try:
+        table = read_table(path, *((name,) for name in signs))
+    except InputError:
+        return None
+    headings = listing(filter(None, table.headings.values()), 12)
+    called = f"called '{options.path_column}'" if options.path_column else "that names the files"
+    return InputError(
+        f"{path} has no column {called}, only {headings}. "
+        "Name that column in path_column (--path-column). If the paths are built from several "
+        "columns, give a pattern there, such as patches/{patient}/x_{x_coord}.png."
+    )
+
+
+def _with_built_paths(table: TextTable, pattern: str) -> TextTable:
+    """Return the table with a column of paths, in which each `{column}` of `pattern` is filled."""
+    table.check_filled(*map(column_name, _FIELD.findall(pattern)))
+    built = pd.Series("", table.cells.index)
+    for number, piece in enumerate(_FIELD.split(pattern)):
+        built += table.cells[column_name(piece)] if number % 2 else piece
+    return replace(table, cells=table.cells.assign(**{_BUILT: built}))
+
+
+def _official_splits(place: Place, texts: list[str], classes: Names, root: Path) -> Splits:
+    """Return the splits that the files' folders, or files beside the list, make of its lines."""
+    if place.options.split == ALL:
+        return {ALL: list(range(len(texts)))}
+    if any(split_kind(name) for name in (place.path.stem, *(p.name for p in place.above[1:]))):
+        return {}  # the list is that of one split
+    if splits := folder_splits(texts, classes):
+        return splits
+    folders = subfolders(root) if root.is_dir() else {}
+    if len({split_kind(name) for name in folders} - {None}) > 1:  # the paths may start in those
+        with suppress(InputError):  # reading the files says what is wrong
+            files = located(filter(None, texts), root, place.path)
+            paths = [files[text].as_posix() if text else "" for text in texts]
+            if splits := folder_splits(paths, classes):
+                return splits
+    home = place.path.absolute().parent
+    homes = [home, home.parent] if is_note_folder(home.name) else [home]
+    lists = [each for each in split_lists(homes) if not each.path.samefile(place.path)]
+    return listed_splits(texts, lists, whole=True)
 
 
 def metadata_of(folder: Path) -> Path | None:
@@ -108,8 +175,12 @@ def table_layout(
     files_of: Callable[[Sequence[str]], Mapping[str, File]],
     options: ImageOptions,
     known: Mapping[str, Sequence[str]] | None = None,
+    splits_of: Callable[[Names], Splits] | None = None,
 ) -> Layout:
-    """`files_of` finds the files that the column `where` names. `known` has columns' classes."""
+    """`files_of` finds the files that the column `where` names. `known` has columns' classes.
+
+    Where no column gives the splits, `splits_of` finds them, from each line's class.
+    """
     classes, used = listed_classes(table, options, where, known or {})
     group = options.group_column and column_name(options.group_column)
     if group and group not in table.cells:
@@ -117,11 +188,17 @@ def table_layout(
             f"{table.path} has no column '{options.group_column}', only "
             f"{listing(table.cells, 10)}. Check group_column."
         )
-    column, splits = _splits(table, [where, *used])
+    column, in_column = _splits(table, [where, *used])
+    splits: Splits = {}
+    for row, name in enumerate(in_column):
+        splits.setdefault(name, []).append(row)
+    if not splits and splits_of:
+        splits = splits_of(classes.names)
 
     def read(split: str | None) -> ImageFiles:
-        rows = [row for row in range(len(table.cells)) if not splits or splits[row] == split]
-        if others := Counter(name for name in splits if name != split):  # a typo shows here
+        rows = splits[str(split)] if splits else list(range(len(table.cells)))
+        others = Counter({name: len(lines) for name, lines in splits.items() if name != split})
+        if others:  # a typo shows here
             counts = (f"{count:,} of '{name}'" for name, count in others.most_common()[::-1])
             say_once(f"Beside the split '{split}', the list has these lines: {listing(counts)}.")
         part, names = replace(table, cells=table.cells.iloc[rows]), classes.among(rows).names
@@ -146,7 +223,7 @@ def table_layout(
             members and [members[row] for row in kept],
         )
 
-    labelled = {split for split, name in zip(splits, classes.names, strict=False) if name}
+    labelled = {split for split, rows in splits.items() if any(classes.among(rows).names)}
     for split in sorted(set(splits) - labelled):
         say_once(f"Leaving out the split '{split}' of {table.path}, which has no labels.")
     return Layout(read, labelled)

@@ -1,8 +1,6 @@
 """Parquet files that hold the image files themselves, as Hugging Face's datasets writes them."""
 
 import json
-import re
-import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,57 +10,41 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from freq_shortcuts.images.folders import files_in, subfolders
 from freq_shortcuts.images.labelling import unique_names
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.lists import table_layout
+from freq_shortcuts.images.layouts.shards import (
+    check_complete,
+    named_range,
+    shards_in,
+    shards_with,
+    splits_of,
+)
 from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.packed_files import packed_files
-from freq_shortcuts.images.splits import split_kind
-from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
-from freq_shortcuts.utils.progress import say_once
+from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.tables import PARQUET, column_name, frame_table
 
-_SHARD = re.compile(r"(?P<split>.+?)-\d+-of-(?P<count>\d+)(-\w+)?")
 _ROW = "row of the files"
 
 
 def packed_file(place: Place) -> Layout | None:
     """One shard stands for its whole split, since shards are often sorted by class."""
-    if not (place.path.is_file() and _packed_column(place.path, place.options)):
+    first = named_range(place.path)[0]
+    if not (first.is_file() and _packed_column(first, place.options)):
         return None
-    shards = [place.path]
-    if own := _SHARD.fullmatch(place.path.stem):
-        others = ((_SHARD.fullmatch(path.stem), path) for path in files_in(place.path.parent))
-        same = (path for m, path in others if m and m.group(1, 2) == own.group(1, 2))
-        shards = [path for path in same if path.suffix == place.path.suffix]
-    if len(shards) > 1:
-        say_once(f"{place.path} is one of {len(shards)} shards, and all of them are read.")
-    return _layout(place.path, shards, place.options)
+    return _layout(place.path, shards_with(place.path), place.options)
 
 
 def packed_folder(place: Place) -> Layout | None:
     """A downloaded repository. A file's name says its split, or else its folder's name does."""
-    folders, shards = [place.path] * place.path.is_dir(), list[Path]()
-    for _ in range(3):
-        if shards := [p for f in folders for p in files_in(f) if _packed_column(p, place.options)]:
-            break
-        folders = [
-            inner for f in folders if len(all_ := subfolders(f)) < 10 for inner in all_.values()
-        ]
+    if not place.path.is_dir():
+        return None
+    shards = shards_in(place.path, lambda path: bool(_packed_column(path, place.options)))
     if not shards:
         return None
-    homes = {path.parent.parent if split_kind(path.parent.name) else path.parent for path in shards}
-    if len(homes) > 1:
-        raise InputError(f"'{place.path}' holds several sets: {listing(sorted(homes))}. Give one.")
-    return _layout(place.path, shards, place.options, list(map(_split_of, shards)))
-
-
-def _split_of(shard: Path) -> str:
-    if named := _SHARD.fullmatch(shard.stem):
-        return named["split"]
-    return next(filter(None, map(split_kind, (shard.stem, shard.parent.name))), "")
+    return _layout(place.path, shards, place.options, splits_of(shards, place.path))
 
 
 def _packed_column(path: Path, options: ImageOptions) -> str | None:
@@ -86,7 +68,9 @@ def _layout(
     source: Path, shards: list[Path], options: ImageOptions, splits: Sequence[str] = ()
 ) -> Layout:
     options.refuse(source, "image_root")
-    _check_complete(shards)
+    check_complete(shards)
+    for path in shards:
+        _packed_column(path, options)  # which names a damaged shard
     counts = [pq.read_metadata(path).num_rows for path in shards]
     check_count(sum(counts), source)
     schema, column = pq.read_schema(shards[0]), str(_packed_column(shards[0], options))
@@ -102,7 +86,7 @@ def _layout(
     known = {name: names for name in others if (names := _class_names(features.get(name)))}
     for name, names in known.items():
         frame[name] = [_named(cell, names, source) for cell in frame[name]]
-    if all(splits) and splits and "split" not in frame:
+    if splits and "split" not in frame:
         frame["split"] = np.repeat(splits, counts)
     files = [file for path in shards for file in packed_files(path, column)]
     table = frame_table(source, frame.assign(**{_ROW: range(len(files))}))
@@ -113,17 +97,6 @@ def _layout(
         options,
         {column_name(name): names for name, names in known.items()},
     )
-
-
-def _check_complete(shards: list[Path]) -> None:
-    named = [m.group("split", "count") for path in shards if (m := _SHARD.fullmatch(path.stem))]
-    for split, count in dict.fromkeys(named):
-        if (found := named.count((split, count))) < int(count):
-            message = (
-                f"Only {found} of the {int(count)} shards of '{split}' are in {shards[0].parent}. "
-                "Shards are often sorted by class, so check the classes that were found."
-            )
-            warnings.warn(message, AuditWarning, stacklevel=2)
 
 
 def _class_names(feature: Any) -> list[str] | None:
