@@ -69,6 +69,9 @@ SPLIT_FILES = {
     "flags under a heading": {
         "split.csv": lines(["file,is_test", *(f"{f},{int(f in TESTED)}" for f in FILES)])
     },
+    "flags from a spreadsheet": {
+        "split.csv": lines(["Birds,", "file,train", *(f"{f},{f in TRAINED:.1f}" for f in FILES)])
+    },
     "CoOp": {
         "split_zhou.json": json.dumps(
             {"train": [[f, 0, "bird"] for f in TRAINED], "test": [[f, 0, "bird"] for f in TESTED]}
@@ -85,6 +88,7 @@ def test_class_folders_are_parted_by_the_files_beside_them(tmp_path, kind, given
     training = open_images(tmp_path / given, purpose="train")
     assert sorted(path.name for path in training.paths) == names_only(TRAINED)
     assert classes(tmp_path / given, split="all") == EVERY_IMAGE
+    assert len(open_images(tmp_path / given, ImageOptions(split="all"), "train").paths) == 8
 
 
 def test_matlab_lists_are_read_as_stanford_dogs_has_them(tmp_path):
@@ -111,6 +115,8 @@ def test_of_several_folds_the_user_names_one(tmp_path):
     [
         {"test_errors.txt": lines(TESTED)},
         {"train.txt": lines(["other/1.png", "other/2.png"]), "test.txt": "Run on Monday.\n"},
+        {"split_settings.json": json.dumps({"train": 0.8, "test": 0.2})},
+        {"train.json": '{"loss": 2}\n{"loss": 1}', "test.csv": "0,other.png\n1,more.png"},
         {"test.json": json.dumps({"accuracy": 0.9})},
     ],
 )
@@ -118,10 +124,14 @@ def test_other_files_make_no_split(tmp_path, files):
     assert classes(put(write(tmp_path, FILES), files)) == EVERY_IMAGE
 
 
-def test_flags_that_do_not_say_which_split_they_mark_are_refused(tmp_path):
-    write(tmp_path, FILES)
-    put(tmp_path, {"split.txt": lines(f"{f},{int(f in TESTED)}" for f in FILES)})
-    with pytest.raises(fs.InputError, match="split.txt .* Write train and test"):
+@pytest.mark.parametrize(
+    "text",
+    [lines(f"{f},{int(f in TESTED)}" for f in FILES), "patient,split\nanna,train\nben,test\n"],
+    ids=["flags with no heading", "no files"],
+)
+def test_a_table_of_splits_that_can_not_be_used_is_not_passed_over(tmp_path, text):
+    put(write(tmp_path, FILES), {"split.txt": text})
+    with pytest.raises(fs.InputError, match="split.txt .* the word train or test.*split to all"):
         fs.open_images(tmp_path)
     assert classes(tmp_path, split="all") == EVERY_IMAGE
     put(tmp_path, {"split.txt": lines(f"{f},{'test' if f in TESTED else 'train'}" for f in FILES)})

@@ -16,6 +16,7 @@ SPLIT_KINDS = {
     )
     for name in names
 }
+ALL = "all"  # the split of every image, where files beside them would part them
 NUMBERED_SPLITS = {"0": "train", "1": "val", "2": "test"}  # as in CelebA and Waterbirds
 
 
@@ -54,6 +55,8 @@ def chosen_split(
 ) -> str | None:
     """None if there are no splits. The split that is `asked` for is one to examine a model on."""
     names = sorted(offered)
+    if names == [ALL] and asked == ALL:
+        return ALL
     if purpose == "train":
         asked = _training_fold(names, asked or "")
     if not names:

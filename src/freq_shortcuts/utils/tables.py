@@ -96,7 +96,7 @@ def read_table(
 
     def from_header(rows: Rows) -> pd.DataFrame | None:
         start = next((n for n in list(rows)[:_LAST_HEADER_LINE] if fits(rows[n])), None)
-        return None if start is None else pd.DataFrame.from_dict(rows, orient="index").loc[start:]
+        return None if start is None else _padded(rows).loc[start:]
 
     headed = (from_header(completed(rows)) for rows in row_readings(path))
     found = (lines for lines in headed if lines is not None)
@@ -106,6 +106,12 @@ def read_table(
     if path.suffix.lower() in WORKBOOKS and next(found, None) is not None:
         raise InputError(f"{path} has such a table on several sheets. Save the right one alone.")
     return _table(path, lines)
+
+
+def _padded(rows: Rows) -> pd.DataFrame:
+    """Return the rows by their numbers, with missing values past the end of each."""
+    width = max(map(len, rows.values()))
+    return pd.DataFrame([[*row, *[None] * (width - len(row))] for row in rows.values()], list(rows))
 
 
 def frame_table(path: Path, frame: pd.DataFrame) -> TextTable:

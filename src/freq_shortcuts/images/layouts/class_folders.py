@@ -10,10 +10,10 @@ from freq_shortcuts.images.labelling import Classes, label_images
 from freq_shortcuts.images.layouts import not_classes
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.masks import IMAGE_FOLDERS, companions
-from freq_shortcuts.images.layouts.official_splits import ALL, Splits, listed_splits
+from freq_shortcuts.images.layouts.official_splits import Splits, listed_splits
 from freq_shortcuts.images.layouts.split_files import split_lists
 from freq_shortcuts.images.limits import check_count
-from freq_shortcuts.images.splits import SPLIT_KINDS, split_kind
+from freq_shortcuts.images.splits import ALL, SPLIT_KINDS, split_kind
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.progress import say_once
 

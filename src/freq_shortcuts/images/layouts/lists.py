@@ -18,11 +18,11 @@ from freq_shortcuts.images.labelling import Names
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.listed_labels import LABELS, Unlabelled, listed_classes
 from freq_shortcuts.images.layouts.listed_paths import located
-from freq_shortcuts.images.layouts.official_splits import ALL, Splits, folder_splits, listed_splits
+from freq_shortcuts.images.layouts.official_splits import Splits, folder_splits, listed_splits
 from freq_shortcuts.images.layouts.split_files import is_note_folder, split_lists
 from freq_shortcuts.images.limits import check_count
 from freq_shortcuts.images.options import ImageOptions
-from freq_shortcuts.images.splits import SPLIT_KINDS, split_kind
+from freq_shortcuts.images.splits import ALL, SPLIT_KINDS, split_kind
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.paths import local
 from freq_shortcuts.utils.progress import say_once

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from freq_shortcuts.images.decoding import EXTENSIONS
 from freq_shortcuts.images.labelling import Names
-from freq_shortcuts.images.layouts.split_files import Row, SplitList
+from freq_shortcuts.images.layouts.split_files import CUBS_TABLE, UNCLEAR, Row, SplitList
 from freq_shortcuts.images.splits import fold_of, split_kind
-from freq_shortcuts.utils.errors import listing
+from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.progress import say_once
 from freq_shortcuts.utils.tables import composed
 
 Splits = dict[str, list[int]]  # the numbers of each split's images
 Parts = tuple[str, ...]
-ALL = "all"  # the value of `split` that takes every image, whatever such files and folders say
 _UNLISTED = "unlisted"
 _MOST = 0.5  # of a file's lines or of the images, which show that the two belong together
 _NEARLY_ALL = 0.9
@@ -31,10 +30,15 @@ def listed_splits(paths: Sequence[str], lists: Sequence[SplitList], whole: bool 
     members: dict[str, set[int]] = defaultdict(set)
     sources: dict[Path, None] = {}
     kinds = set()
+    doubtful = []
     for split in lists:
         matches = list(map(index.images_in, split.rows))
         images = set().union(*matches)
-        share = sum(map(bool, matches)) / len(matches)
+        share = sum(map(bool, matches)) / max(len(matches), 1)
+        if split.in_table and _should_part_them(split, share, whole):
+            doubtful.append(split.path)
+        if split.name == UNCLEAR:
+            continue
         if images:
             members[split.name] |= images
             sources[split.path] = None
@@ -43,6 +47,12 @@ def listed_splits(paths: Sequence[str], lists: Sequence[SplitList], whole: bool 
     listed = set().union(*members.values())
     belong_together = len(kinds) > 1 if whole else kinds or len(listed) >= _MOST * len(paths)
     if not (members and belong_together):
+        if doubtful and not (whole and members):
+            raise InputError(
+                f"{doubtful[0]} seems to give the splits, but doesn't say which of these images "
+                "are for testing. Give each a line there with its file and the word train or test. "
+                "If the model was trained on none of them, set split to all."
+            )
         return {}
     say_once(f"Taking the splits from {listing(sources, 3)}.")
     _drop_training_images(members)
@@ -50,6 +60,14 @@ def listed_splits(paths: Sequence[str], lists: Sequence[SplitList], whole: bool 
         has_training = any(split_kind(name) == "train" for name in members)
         members[_UNLISTED if has_training else "train"] = rest
     return {name: sorted(images) for name, images in members.items() if images}
+
+
+def _should_part_them(table: SplitList, share: float, whole: bool) -> bool:
+    """Return whether it would be unsafe to pass over a `table`, of which a `share` names images."""
+    if share >= _MOST:
+        return True
+    gives_splits = table.name != UNCLEAR and bool(table.rows)
+    return not whole and (gives_splits or table.path.stem.lower() == CUBS_TABLE)
 
 
 def _drop_training_images(members: dict[str, set[int]]) -> None:
@@ -77,7 +95,8 @@ class _Index:
         """Return the images that the row names. A name with spaces may lie in several cells."""
         runs = (" ".join(row[:end]) for end in range(len(row), 1, -1))
         names = (cell for cell in row[1:] if not cell.isdecimal())  # a number there is a label
-        texts = sorted([*runs, *row[:1], *names], key=lambda text: not _has_extension(text))
+        texts = [*runs, *row[:1], *names]
+        texts = list(filter(_has_extension, texts)) or texts
         return next(filter(None, map(self._ending_with, texts)), set())
 
     def _ending_with(self, text: str) -> set[int]:

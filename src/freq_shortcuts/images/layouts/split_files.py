@@ -4,12 +4,13 @@ They come as a file for each split (Food-101's `meta/test.txt`), or as one table
 `train_test_split.txt`).
 """
 
+import itertools
 import json
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,7 @@ from scipy.io.matlab import MatReadError
 
 from freq_shortcuts.images.folders import files_in, subfolders
 from freq_shortcuts.images.splits import NUMBERED_SPLITS, SPLIT_KINDS, split_kind, words_of
-from freq_shortcuts.utils.errors import InputError
-from freq_shortcuts.utils.tables import column_name, row_readings, text_of
+from freq_shortcuts.utils.tables import plain, row_readings, text_of
 
 Row = list[str]
 _ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".mat", ".xlsx")
@@ -30,8 +30,10 @@ _PLAIN_WORDS = frozenset("list lists image images img file files set ids names s
 _NOTE_FOLDERS = _TABLE_WORDS | frozenset(
     "meta metadata label labels list lists annotation annotations anno eval imagesets".split()
 )
+_LARGEST = 200 << 20  # bytes, which list millions of images. A larger file holds features
 _ID_FILE = "images.txt"  # in CUB and NABirds, which gives the file of each id
-_FLAGS = {"1": True, "true": True, "0": False, "false": False}
+CUBS_TABLE = "train_test_split"  # in which 1 marks an image for training
+UNCLEAR = ""  # the name of a split that a table doesn't make out
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class SplitList:
     path: Path
     name: str
     rows: list[Row]
+    in_table: bool = False  # of all the splits, and not in a file of its own
 
     @property
     def kind(self) -> str | None:
@@ -50,11 +53,12 @@ class SplitList:
 def split_lists(folders: Iterable[Path]) -> list[SplitList]:
     """Return the splits that files in the `folders`, or in their folders of notes, seem to give."""
     files = [path for folder in _with_note_folders(folders) for path in files_in(folder)]
-    files = [path for path in files if path.suffix.lower() in _ENDINGS]
+    files = [path for path in files if path.suffix.lower() in _ENDINGS and path.is_file()]
+    files = [path for path in files if path.stat().st_size <= _LARGEST]
     found = [SplitList(path, name, _rows(path)) for path, name in _files_of_splits(files).items()]
     for path in filter(_may_be_a_table, files):
-        found += [SplitList(path, name, rows) for name, rows in _table(path).items()]
-    return [_with_files_for_ids(each) for each in found if each.rows]
+        found += [SplitList(path, name, rows, in_table=True) for name, rows in _table(path).items()]
+    return list(map(_with_files_for_ids, found))
 
 
 def _with_note_folders(folders: Iterable[Path]) -> Iterator[Path]:
@@ -108,53 +112,60 @@ def _split_names(members: Mapping[Path, tuple[str, str]]) -> dict[Path, str]:
 
 
 def _may_be_a_table(path: Path) -> bool:
+    """Return whether the file's name speaks of splits, and not of just one."""
     words = set(_words(path))
-    return not _TABLE_WORDS.isdisjoint(words) or {"train", "test"} <= words
+    named = words & _SPLIT_WORDS.keys()
+    if "partition" in words or len(named) > 1:
+        return True
+    return not named and not _TABLE_WORDS.isdisjoint(words)
 
 
 def _table(path: Path) -> dict[str, list[Row]]:
-    """Return the rows of each split, from a file that gives them all."""
+    """Return the rows of each split, from a file that gives them all.
+
+    If it doesn't say clearly which split each is in, they are all under the name `UNCLEAR`.
+    """
     if path.suffix.lower() == ".json":
         content = _json(path)
         parts = content.items() if isinstance(content, dict) else ()
-        return {name.lower(): _flat_rows(part) for name, part in parts if split_kind(name)}
-    rows = [row for row in _rows(path) if len(row) > 1]
-    if len(rows) < 2:
-        return {}
-    for column in reversed(range(min(map(len, rows)))):
-        cells = [row[column].lower() for row in rows]
-        if meanings := _meanings(cells, path, is_only_value=len(rows[-1]) == 2):
+        found = {name.lower(): _flat_rows(part) for name, part in parts if split_kind(name)}
+        return found or {UNCLEAR: _flat_rows(content)}
+    rows = _rows(path)
+    for column in reversed(range(max(map(len, rows), default=0))):
+        filled = [row for row in rows if len(row) > max(column, 1)]
+        cells = [_value(row[column]) for row in filled]
+        if meanings := _meanings(cells, path):
             splits = defaultdict(list)
-            for cell, row in zip(cells, rows, strict=True):
+            for cell, row in zip(cells, filled, strict=True):
                 if cell in meanings:
                     splits[meanings[cell]].append(row[:column] + row[column + 1 :])
             return splits
-    return {}
+    return {UNCLEAR: rows}
 
 
-def _meanings(cells: list[str], path: Path, is_only_value: bool) -> dict[str, str]:
-    """Return the split that each value of a column stands for. Its first cell may be a heading."""
-    heading = column_name(cells[0])
-    values = set(cells[1:])
-    if len({split_kind(value) for value in values} - {None}) > 1:
-        return {value: value for value in values}
-    words = set(_words(path))
-    is_list_of_one_split = len(words & _SPLIT_WORDS.keys()) == 1 and "partition" not in words
-    is_about_splits = heading in _TABLE_WORDS or split_kind(heading)
-    if not is_about_splits and (is_list_of_one_split or not is_only_value):
-        return {}
-    if values == set(NUMBERED_SPLITS):
+def _value(cell: str) -> str:
+    """Return a cell in lower case, with a number or a truth value as its plain digits."""
+    text = plain(cell)
+    with suppress(ValueError):
+        return f"{float(text):g}"
+    return {"true": "1", "false": "0"}.get(text, text)
+
+
+def _meanings(cells: list[str], path: Path) -> dict[str, str]:
+    """Return the split that each value of a column stands for. It may start with headings."""
+    if len({split_kind(value) for value in set(cells)} - {None}) > 1:
+        return {value: value for value in set(cells) if split_kind(value)}
+    headings = list(itertools.takewhile(lambda cell: not cell.isdecimal(), cells))
+    numbers = {cell for cell in cells if cell.isdecimal()}
+    is_splits = not headings or not _TABLE_WORDS.isdisjoint(headings)
+    if is_splits and numbers == set(NUMBERED_SPLITS):
         return dict(NUMBERED_SPLITS)
-    if len(values) != 2 or not values <= _FLAGS.keys():
+    marked = next(filter(None, map(split_kind, headings)), None)
+    if marked is None and not headings and path.stem.lower() == CUBS_TABLE:
+        marked = "train"
+    if marked is None or numbers != {"0", "1"}:
         return {}
-    marked = split_kind(heading) or ("train" if path.stem == "train_test_split" else None)
-    if marked is None:
-        raise InputError(
-            f"{path} seems to give each image's split, but not which of 0 and 1 is for training. "
-            "Write train and test in their place, or to take every image, set split to all."
-        )
-    other = "test" if marked == "train" else "train"
-    return {value: marked if _FLAGS[value] else other for value in values}
+    return {"1": marked, "0": "test" if marked == "train" else "train"}
 
 
 def _rows(path: Path) -> list[Row]:
@@ -168,10 +179,12 @@ def _rows(path: Path) -> list[Row]:
 
 
 def _json(path: Path) -> Any:
+    """Return the file's content. Of one that isn't JSON, its quoted texts show what it is about."""
+    text = text_of(path)
     try:
-        return json.loads(text_of(path))
-    except ValueError as error:
-        raise InputError(f"{path} is not JSON ({error}). Mend it, or move it away.") from None
+        return json.loads(text)
+    except ValueError:
+        return re.findall(r'"([^"]*)"', text)
 
 
 def _flat_rows(content: Any) -> list[Row]:
@@ -201,4 +214,4 @@ def _with_files_for_ids(split: SplitList) -> SplitList:
         return split
     files = {row[0]: row[1:] for row in _rows(index) if len(row) > 1}
     rows = [files.get(row[0], row) if row else row for row in split.rows]
-    return SplitList(split.path, split.name, rows)
+    return replace(split, rows=rows)
