@@ -2,6 +2,7 @@
 
 import importlib
 import pkgutil
+from dataclasses import replace
 
 import mlflow
 import numpy as np
@@ -57,6 +58,11 @@ def test_a_training_loop_can_log_an_audit_by_epoch(
         run.info.run_id, "shortcuts/classes/shortcut"
     )
     assert [(metric.step, metric.value) for metric in history] == [(1, 1), (2, 1)]
+    assert mlflow.get_run(run.info.run_id).data.tags["shortcuts/cause/_b_x__b_"] == "pattern"
+    cleared = known_result.verdicts.assign(verdict="none", cause="")
+    with mlflow.start_run(run.info.run_id):
+        replace(known_result, verdicts=cleared).log_to_mlflow(step=3)
+    assert not [key for key in mlflow.get_run(run.info.run_id).data.tags if "cause/" in key]
 
 
 def test_every_benchmark_can_be_imported():

@@ -1,7 +1,7 @@
 """The library's front door."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any, cast
@@ -167,7 +167,7 @@ def audit(
     Args:
         model: a callable from float `[N, C, H, W]` to logits, or a name or path such as
             `timm:NAME`. A module is left as it was found.
-        images: the float tensor that the model takes, a `Dataset` or `DataLoader`, the path of a
+        images: the float tensor that the model takes, any dataset or loader, the path of a
             folder, a list or an `.npz` file, or what `open_images` returns.
         labels: for a tensor, integers 0 … K - 1, or a row of 0 and 1 for each image. Multi-label
             images give `LabelResults`, with an audit for each label.
@@ -358,7 +358,7 @@ def load_model(spec: Location, **options: Any) -> Classifier:
     return open_model(spec, ModelOptions.parse(_paths_as_text(options)), task=task)
 
 
-def open_images(source: Location | Dataset[Any] | DataLoader[Any], **options: Any) -> ImageSource:
+def open_images(source: Location | Dataset[Any] | Iterable[Any], **options: Any) -> ImageSource:
     """Labelled images for `audit`, with the `options` of docs/inputs.md, such as `split`."""
     chosen = ImageOptions.parse(_paths_as_text(options))
     if isinstance(source, str | os.PathLike):

@@ -48,7 +48,7 @@ _MODEL = [
     ("--mean", "R,G,B", "Subtracted from pixels in [0, 1]. One value serves all channels."),
     ("--std", "R,G,B", "What they are then divided by. For no normalisation: --mean 0 --std 1."),
     ("--white", "N", "The value of white in 16-bit files, such as 4095. By default it is found."),
-    ("--channels", "1|3", "Grey or RGB. By default, what the model's first layer takes."),
+    ("--channels", "N", "1, 3, or the files' number of bands. By default, what the model takes."),
     (
         "--transform",
         "MODULE:NAME",
@@ -69,9 +69,13 @@ _MODEL = [
 ]
 _IMAGES = [
     ("--classes", "A,B", "Only these classes."),
-    ("--split", "NAME", "Where the images have splits. Default: test, else val."),
+    ("--split", "NAME", "Where the images have splits. Default: test, else val. Or all."),
     ("--group-column", "NAME", "Of a list, such as patient: no group is both searched and rated."),
-    ("--path-column", "NAME", "Of a list, if it isn't called path, file or the like."),
+    (
+        "--path-column",
+        "NAME",
+        "Of a list, if it isn't called path or the like. Or {site}/{id}.png.",
+    ),
     ("--label-column", "NAME", "Of a list, if it isn't called label, class or the like."),
     ("--label", "NAME", "Of a multi-label list: only this label, present against absent."),
     ("--image-root", "FOLDER", "Where a list's paths start, or a torchvision dataset lies."),
@@ -400,12 +404,13 @@ def mend(images: str, out: str, workspace: Path, **flags: Any) -> None:
         from freq_shortcuts.images.sources import every_split
 
         splits = every_split(images, ImageOptions.parse(_parameters(flags, ())))
-        recipe = mending.mend(splits, folder := Path(out).expanduser().absolute())
+        folder = Path(out).expanduser().absolute()
+        recipe, group_column = mending.mend(splits, folder)
         click.echo(f"The mended copy is in {folder}: {recipe}.")
-        grouped = (
-            {"group_column": "group"} if any(s.groups is not None for s in splits.values()) else {}
-        )
-        _run("inspection", {"images": str(folder / mending.LIST), **grouped}, workspace)
+        if group_column:
+            click.echo(f"Its list has the groups in the column '{group_column}'.")
+        listed = {"images": str(folder / mending.LIST), "group_column": group_column}
+        _run("inspection", listed, workspace)
 
 
 @main.command()

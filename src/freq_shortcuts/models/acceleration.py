@@ -127,7 +127,9 @@ def _buffers_guarded(function: Model | None) -> Iterator[None]:
 
 
 def _last_line(error: Exception) -> str:
-    return (str(error).strip().splitlines() or [""])[-1]
+    """Keras ends its messages with the arguments of the call, which say nothing of the fault."""
+    message = re.split("Arguments (?:received|of the call)", str(error))[0]
+    return (message.strip().splitlines() or [""])[-1]
 
 
 def _understood(model: RunnableModel, sample: Tensor, kind: Kind | None) -> RunnableModel:

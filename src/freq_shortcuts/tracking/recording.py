@@ -22,6 +22,7 @@ from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.folders import MANIFEST, result_files
 
 _TABLE = "display_name verdict cause gap lost drawn_in severity sentence".split()
+_IN_A_USERS_RUN = "shortcuts/"  # the prefix of our names there
 _NO_THRESHOLDS = ["trial", "study", "chosen", "on_front"]
 
 
@@ -36,9 +37,18 @@ def log_to_the_active_run(result: Outcome, step: int | None) -> None:
 
         if (active := mlflow.active_run()) is None:
             raise InputError("MLflow has no active run. Call this inside mlflow.start_run().")
-        log_audit(
-            TrackedRun(mlflow.MlflowClient(), active.info.run_id), result, "shortcuts/", step or 0
-        )
+        run = TrackedRun(mlflow.MlflowClient(), active.info.run_id)
+        log_audit(run, result, _IN_A_USERS_RUN, step or 0)
+        _remove_outdated_tags(run, result)
+
+
+def _remove_outdated_tags(run: TrackedRun, result: Outcome) -> None:
+    """A tag has no step, so a cause or a class of an earlier audit would seem to be this one's."""
+    current = {_IN_A_USERS_RUN + key for key in _verdict_tags(result.verdicts)}
+    of_classes = (f"{_IN_A_USERS_RUN}verdict/", f"{_IN_A_USERS_RUN}cause/")
+    for key in run.client.get_run(run.id).data.tags:
+        if key.startswith(of_classes) and key not in current:
+            run.client.delete_tag(run.id, key)
 
 
 def record(run: TrackedRun, name: str, data: Any) -> None:

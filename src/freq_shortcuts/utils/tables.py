@@ -176,7 +176,12 @@ def _separated(text: str) -> Iterator[Rows]:
         given = map(str.strip, lines) if separator == " " else lines
         reader = csv.reader(given, delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):
-            yield {reader.line_num: [cell.strip() for cell in row] for row in reader}  # noqa: B035
+            yield {reader.line_num: list(map(_unescaped, row)) for row in reader}  # noqa: B035
+
+
+def _unescaped(cell: str) -> str:
+    """Return a cell's text, without the apostrophe that keeps a spreadsheet from running it."""
+    return re.sub("^'(?=[=+@-])", "", cell.strip())
 
 
 def _frame_rows(frame: pd.DataFrame) -> Rows:

@@ -8,9 +8,9 @@ import pandas as pd
 import torch
 from PIL import Image
 from torch import Tensor
-from torchvision.transforms.functional import pil_to_tensor
 
-from freq_shortcuts.images.decoding import deep_levels, in_8_bits, is_deep
+from freq_shortcuts.images.bands import Picture
+from freq_shortcuts.images.decoding import in_channels, picture_tensor
 from freq_shortcuts.images.files import ImageFiles, file_names, other_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource, PixelStore
 from freq_shortcuts.images.indexed import IndexedImages
@@ -29,14 +29,14 @@ class _Both:
     mean: tuple[float, ...] = (0.0,)
     std: tuple[float, ...] = (1.0,)
 
-    def pixels(self, picture: Image.Image) -> Tensor:
-        side, deep = self.side, is_deep(picture)
-        picture = deep_levels(picture) if deep else in_8_bits(picture, self.channels)
+    def pixels(self, picture: Picture) -> Tensor:
+        side = self.side
+        picture = in_channels(picture, self.channels)
         whole = window = picture.resize((side, side), Image.Resampling.BILINEAR)
         if min(picture.size) >= side:  # the window starts on JPEG's grid
             left, top = ((length - side) // 32 * 16 for length in picture.size)
             window = picture.crop((left, top, left + side, top + side))
-        return torch.cat([pil_to_tensor(p).expand(self.channels, -1, -1) for p in (window, whole)])
+        return torch.cat([picture_tensor(p).expand(self.channels, -1, -1) for p in (window, whole)])
 
 
 @dataclass(frozen=True, eq=False)
