@@ -86,7 +86,11 @@ def test_files_are_read_as_the_model_wants_them(tmp_path, kind, loader, words):
     assert words in binding.remarks[0]
 
 
-def test_an_audit_uses_that_reading_for_its_shifted_images_too(tmp_path):
+def test_an_audit_uses_that_reading_for_its_shifted_images_too(tmp_path, monkeypatch):
+    def every_image(images, *_):  # the model knows no others, so they must count as shifted ones
+        return torch.ones(len(images.classes), dtype=torch.bool)
+
+    monkeypatch.setattr("freq_shortcuts.auditing.independence.is_independent", every_image)
     model = Nearest(write_doubtful(tmp_path, "alpha"), stored)
     with pytest.warns(fs.AuditWarning, match="transparency dropped"):
         result = fs.audit(model, tmp_path, preprocessing=PLAIN, shifted_images=tmp_path, **QUICK)

@@ -14,10 +14,12 @@ import pytest
 from click.testing import CliRunner
 
 import freq_shortcuts as fs
-from freq_shortcuts.command import main
+from freq_shortcuts.command import _parameters, main
+from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.report.exhibit import Exhibit
 from tests.known import write_detector_folders
 from tests.project import ROOT
+from tests.test_gate import one
 
 MODEL = "--model tests.known:Detector --size 16 --mean 0.5 --std 0.25"
 QUICK = "--method gradient --set audit.illustrated=0 --set audit.tuning.trials=5"
@@ -86,6 +88,26 @@ def test_a_baseline_or_an_accepted_class_lets_a_known_finding_pass():
     assert invoke(*gate, "--baseline", "first").exit_code == 0
     assert invoke(*gate, "--accept", "cue", "--out", "accepted").exit_code == 0
     assert fs.load("accepted").passes and fs.load("accepted").verdicts["verdict"][0] == "shortcut"
+
+
+def test_a_run_never_replaces_its_baseline():
+    Path("report").mkdir()
+    refused = invoke(*AUDIT, "--baseline", "report", "--out", "./report/")
+    assert refused.exit_code == 1 and "would replace its baseline" in refused.output
+
+
+@pytest.mark.parametrize("name", ["Esca_(Black_Measles)", "Pepper,_bell", "007", "[a]", " no"])
+def test_a_class_is_accepted_by_its_name_as_it_is_typed(name):
+    assert Parameters.parse(_parameters({"accept": (name,)}, ())).audit.accept == (name,)
+
+
+def test_mitigate_with_nothing_to_train_exits_as_the_audit_does(monkeypatch):
+    def needless(*_):
+        fs.remedy_for(one("clean", shifted=0.4))
+
+    monkeypatch.setattr("freq_shortcuts.command._run", needless)
+    run = invoke("mitigate", "--images", "a", "--train-images", "b", "--model", "c")
+    assert run.exit_code == 3 and "still doesn't pass the gate" in run.output
 
 
 def test_the_gate_can_ask_for_an_accuracy():

@@ -103,7 +103,7 @@ class Run:
 
 
 @st.composite
-def results(draw, baselines=st.none()):
+def results(draw, baselines):
     kinds = st.sampled_from(["clean"] * 4 + ["cleared"] * 2 + list(CLASSES))
     first, second = draw(kinds), draw(st.sampled_from(["clean", "cleared", "blurred"]))
     return result_of(
@@ -117,7 +117,7 @@ def results(draw, baselines=st.none()):
 
 
 @settings(max_examples=40)
-@given(results(st.none() | results()), st.sampled_from(["fails", "blurred", "clean"]))
+@given(results(st.none() | results(st.none())), st.sampled_from(["fails", "blurred", "clean"]))
 def test_all_that_reads_the_gate_agrees(result, earlier):
     summary, run = audit_summary(result), Run()
     log_audit(run, result)

@@ -13,7 +13,9 @@ from torch.utils.data import TensorDataset
 
 import freq_shortcuts as fs
 from freq_shortcuts.command import main
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.report.summary import audit_summary
+from freq_shortcuts.training.balancing import balanced
 from tests.known import scenes
 from tests.test_decisions import TwoFeatures
 from tests.test_traces import QUICK, blurred, in_8_bits, roughness, sheared
@@ -134,7 +136,23 @@ def test_a_baseline_excuses_what_it_had_and_nothing_new(before, after):
 def test_balanced_sources_weigh_the_same_within_each_class(counts):
     places = torch.arange(4).repeat_interleave(torch.tensor(counts))
     totals = torch.bincount(places, fs.balancing_weights(places // 2, places % 2))
-    assert totals.tolist() == pytest.approx([max(counts[:2])] * 2 + [max(counts[2:])] * 2)
+    assert totals[::2].tolist() == pytest.approx(totals[1::2].tolist())
+    assert totals[:2].sum() / totals.sum() == pytest.approx(sum(counts[:2]) / sum(counts))
+
+
+def test_many_small_sites_neither_unbalance_the_classes_nor_swamp_their_own():
+    labels = torch.arange(2).repeat_interleave(1000)
+    sites = ["large"] * 700 + [f"clinic {n // 3}" for n in range(300)] + ["large", "other"] * 500
+    weights = fs.balancing_weights(labels, sites)
+    assert [float(part.sum()) for part in weights.split([700, 300, 1000])] == pytest.approx(
+        [700, 1300, 2000]
+    )
+    repeated = balanced(ImageSet.of(torch.zeros(2000, 1, 8, 8), labels), sites)
+    assert torch.bincount(repeated.labels).tolist() == [2000, 2000]
+
+
+def test_images_of_unknown_source_are_not_repeated():
+    assert fs.balancing_weights([0] * 13, ["a"] * 10 + [""] * 3).tolist() == [1] * 13
 
 
 def test_a_refit_on_balanced_sources_turns_to_the_subject():

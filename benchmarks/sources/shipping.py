@@ -1,20 +1,32 @@
 """The table of labelled cases that comes with the package, and the thresholds that it gives."""
 
+import numpy as np
 import pandas as pd
 
 from benchmarks.planted.truth import POSITIVE_LOSS
 from benchmarks.real_images import RESULTS
-from freq_shortcuts.auditing.verdicts.cases import ABOUT, MEASURES, SHIPPED, tuned_thresholds
+from freq_shortcuts.auditing.verdicts.cases import (
+    ABOUT,
+    FURTHER_MEASURES,
+    MEASURES,
+    SHIPPED,
+    verdict_cases,
+    verdict_studies,
+)
+from freq_shortcuts.auditing.verdicts.files_and_edits import edit_measures
+from freq_shortcuts.auditing.verdicts.scoring import ScoredCases
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
+from freq_shortcuts.paper.rule import RATES
 
-NEGATIVE_ROLES = ("unplanted", "decoy")
-_LONG, _BEST = TuningSettings(trials=4000), 15
-_NOWHERE = Thresholds(far=99, near=99, doubtful=0)  # no set has had a say in it, and it never wins
+_LONG = TuningSettings(trials=2000)
 
 
 def read(name: str) -> pd.DataFrame:
-    return pd.read_csv(RESULTS / f"{name}.csv")
+    table = pd.read_csv(RESULTS / f"{name}.csv")
+    return table.assign(
+        **{c: table[c].astype(object).fillna("") for c in {"trace", "files"} & {*table}}
+    )
 
 
 def real_cases(rows: pd.DataFrame) -> pd.DataFrame:
@@ -24,30 +36,46 @@ def real_cases(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[loses | ~rows["shortcut"]]
 
 
+def drawn_roles(rows: pd.DataFrame) -> pd.Series:
+    """Two classes share their verdict, so the class beside a decoy is counted as one too."""
+    each = rows.groupby("case")["role"]
+    is_beside_a_decoy = (each.transform("size") == 2) & each.transform(lambda r: "decoy" in set(r))
+    return rows["role"].mask(is_beside_a_decoy, "decoy")
+
+
 def drawn_cases(rows: pd.DataFrame) -> pd.DataFrame:
-    """A class that loses 0.3 is one case, and a model's clean classes together are another."""
-    rows = rows[rows["role"].isin(["positive", *NEGATIVE_ROLES])]
-    rows = rows.assign(family="drawn", shortcut=rows["role"] == "positive")
+    """A class that loses 0.3 is one case, and a model's unplanted classes together are another.
+
+    A decoy is neither. Its trace is in the images, and the edits may find that it moves answers.
+    """
+    rows = rows[drawn_roles(rows).isin(["positive", "unplanted"])]
+    rows = rows.assign(family="drawn", set=rows["case"], shortcut=rows["role"] == "positive")
     return rows.assign(case=rows["case"] + "-" + rows["class"].where(rows["shortcut"], "clean"))
+
+
+def _as_the_rule_reads(rows: pd.DataFrame) -> pd.DataFrame:
+    models = (edit_measures(model) for _, model in rows.groupby("case", sort=False))
+    return pd.concat(models).assign(model_name=rows["case"])
 
 
 def labelled() -> pd.DataFrame:
     """A row for each class's measures, and one for each of its DFMs."""
-    drawn = read("sources_drawn").query("part == 'tuning'")
-    rows = pd.concat([real_cases(read("sources")), drawn_cases(drawn)], ignore_index=True)
-    dfms = pd.wide_to_long(
-        rows.filter(regex=rf"^({'|'.join(ABOUT)}|(tpr|fpr|lead)_0.*)$").reset_index(),
-        ["tpr", "fpr", "lead"], "index", "top", "_", r"0\.\d+",
-    ).reset_index("top")  # fmt: skip
-    return pd.concat([rows[[*ABOUT, *MEASURES]], dfms.dropna()], ignore_index=True)
+    real = real_cases(_as_the_rule_reads(read("sources")))
+    drawn = drawn_cases(_as_the_rule_reads(read("sources_drawn").query("part == 'tuning'")))
+    rows = pd.concat([real, drawn], ignore_index=True)
+    dfms = read("sources_dfms").rename(columns={"case": "model_name"})
+    dfms = rows[[*ABOUT, "model_name", "label"]].merge(dfms)[[*ABOUT, *RATES]]
+    return pd.concat([rows[[*ABOUT, *MEASURES, *FURTHER_MEASURES]], dfms], ignore_index=True)
 
 
-def tuned_on(cases: pd.DataFrame) -> Thresholds:
-    """Many points do about as well, so a run's study starts from the middle of the best."""
-    trials = tuned_thresholds(cases, _LONG, _NOWHERE)[1].query("study == 'verdict'")
-    best = trials[trials["false_alarms"] <= _LONG.false_alarms].nlargest(_BEST, "recall")
-    middle = best.reindex(columns=list(Thresholds.model_fields)).median().round(2).dropna()
-    return tuned_thresholds(cases, TuningSettings(), _NOWHERE.changed(middle.to_dict()))[0]
+def tuned_on(table: pd.DataFrame) -> Thresholds:
+    """The result of long studies, which never try the shipped thresholds."""
+    cases = ScoredCases.of(verdict_cases(table))
+    everything = np.ones(len(cases.cases), dtype=bool)
+    thresholds = Thresholds()
+    for study in verdict_studies(_LONG):
+        thresholds = study.run(cases, everything, thresholds, tries_start=False)[0]
+    return thresholds
 
 
 def ship() -> None:

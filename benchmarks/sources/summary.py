@@ -6,25 +6,30 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.planted.truth import POSITIVE_LOSS
-from benchmarks.sources.shipping import NEGATIVE_ROLES, labelled, read, real_cases, tuned_on
+from benchmarks.sources.shipping import drawn_roles, labelled, read, real_cases, tuned_on
 from benchmarks.tables import show
+from freq_shortcuts.auditing.outcome import by_urgency
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
+from freq_shortcuts.auditing.verdicts.judging import with_verdicts
 from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED
-from freq_shortcuts.auditing.verdicts.rule import decide
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.paper.rule import Rule
 
-_TOPS = (0.01, 0.05, 0.1)
+_COSTLY = 0.5  # of a class's recall
+_WITH_ONE_SOURCE = dict.fromkeys(("tied", "own_source", "second_source_valid"), False)
 
 
 def judged(rows: pd.DataFrame, thresholds: Mapping[str, Thresholds], sources: bool) -> pd.DataFrame:
     """With each class's `verdict`, and its model's `expected` accuracy. `thresholds` are by set."""
     if not sources:
-        rows = rows.assign(**dict.fromkeys(rows.filter(like="source_"), np.nan), tied=False)
+        measured = rows.filter(regex="^(source_|shifted_|crossed_gap)")
+        rows = rows.assign(**dict.fromkeys(measured, np.nan), **_WITH_ONE_SOURCE)
     parts = []
     for _, model in rows.assign(failed=0.0).groupby("case", sort=False):
-        model = model.join(decide(model, thresholds.get(model["set"].iloc[0], Thresholds())))
-        found = expected_accuracy(model, model["recall_units"].to_numpy())
+        model = with_verdicts(model, thresholds.get(model["set"].iloc[0], Thresholds()))
+        shifted = model.dropna(subset="shifted_recall")
+        shifted = shifted.assign(recall=shifted["shifted_recall"], n_units=shifted["shifted_units"])
+        found = expected_accuracy(model, model["recall_units"].to_numpy(), shifted)
         parts.append(model.assign(expected=found.value, low=found.low, high=found.high))
     return pd.concat(parts)
 
@@ -68,12 +73,12 @@ def report() -> None:
     estimated, measured = (judged(real, thresholds, sources) for sources in (False, True))
     for by in ("set", "model", "classes"):
         show(f"Real cases, by {by}", counts(by_model(real_cases(estimated)), by))
-    _beside_the_paper(real_cases(estimated.dropna(subset="tpr_0.05")))
-    measured = _crossed(measured)
-    show("With a second source", counts(by_model(real_cases(measured)), "set"))
+    _beside_the_paper(real_cases(estimated))
+    show("With a second source", counts(by_model(real_cases(_crossed(measured))), "set"))
+    _named_first("With its source named", measured)
     drawn = judged(read("sources_drawn").query("part == 'held_out'"), {}, False)
     _drawn(drawn)
-    confounded = {"confounded": estimated, "with a second source": measured}
+    confounded = {"confounded": estimated, "with a second source": _crossed(measured)}
     errors(
         real=estimated,
         drawn=drawn,
@@ -81,11 +86,20 @@ def report() -> None:
     )
     again = read("sources_reseeded")
     _across_seeds(estimated, judged(again, thresholds, False))
-    unnamed = _crossed(judged(again, thresholds, True))
-    show("With a second source, and no source named", counts(by_model(real_cases(unnamed))))
+    unnamed = judged(again, thresholds, True)
+    show("With no source named", counts(by_model(real_cases(_crossed(unnamed)))))
+    _named_first("With no source named", unnamed)
     skewed = judged(read("sources_skewed"), thresholds, True)
     loses = (skewed["true_lost"] >= POSITIVE_LOSS).rename("loses 0.3")
     show("Classes with sources mixed 80 to 20", pd.crosstab(loses, skewed["verdict"]).reset_index())
+
+
+def _named_first(title: str, rows: pd.DataFrame) -> None:
+    """Of the confounded models with three classes or more, and any images from a second source."""
+    models = [model for _, model in real_cases(rows).query("shortcut").groupby("case")]
+    firsts = pd.DataFrame(by_urgency(model).iloc[0] for model in models if len(model) > 2)
+    right = (firsts["confounded"] & (firsts["verdict"] != "none")).sum()
+    print(f"\n{title}, the confounded class is named first in {right} of {len(firsts)} models.")
 
 
 def _crossed(rows: pd.DataFrame) -> pd.DataFrame:
@@ -94,22 +108,23 @@ def _crossed(rows: pd.DataFrame) -> pd.DataFrame:
 
 
 def _beside_the_paper(rows: pd.DataFrame) -> None:
-    dfms = (
-        {"tpr": rows[f"tpr_{t}"], "fpr": rows[f"fpr_{t}"], "top": t, "lead": rows[f"lead_{t}"]}
-        for t in _TOPS
-    )
-    flagged = np.any([Rule().passes(each) for each in dfms], axis=0)
+    dfms = read("sources_dfms")
+    passing = dfms[Rule().passes(dfms)]["case"]
+    rows = rows[rows["case"].isin(dfms["case"])]
     rules = {
         "ours": rows,
-        "the paper's": rows.assign(verdict=np.where(flagged, "shortcut", "none")),
+        "the paper's": rows.assign(
+            verdict=np.where(rows["case"].isin(passing), "shortcut", "none")
+        ),
     }
     show("On a sample", pd.concat(counts(by_model(r)).assign(index=n) for n, r in rules.items()))
 
 
 def _drawn(rows: pd.DataFrame) -> None:
     kinds = rows["set"].mask(rows["case"].str.startswith("partly"), "traces in 60%")
-    roles = rows["role"].mask(rows["role"].isin(NEGATIVE_ROLES), "negative")
-    show("Drawn classes", pd.crosstab([kinds, roles], rows["verdict"]).reset_index())
+    show("Drawn classes", pd.crosstab([kinds, drawn_roles(rows)], rows["verdict"]).reset_index())
+    costly = rows[(rows["role"] == "positive") & (rows["true_lost"] >= _COSTLY)]
+    show("Those that cost 0.5", pd.crosstab(costly["set"], costly["verdict"]).reset_index())
     found = rows.query("role == 'positive' and verdict == 'shortcut'")
     named = found[found["true_cause"].notna() & (found["true_cause"] != "spectrum")]
     patterns = found["cause"][found["set"] == "patterns"].isin(["pattern", "band"])

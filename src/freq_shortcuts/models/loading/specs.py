@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 from torch import Tensor
 
+from freq_shortcuts.images.overlap import KnownImages
 from freq_shortcuts.images.preprocessing import Preprocessing, probe_inputs
 from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.binding import prepared
@@ -21,6 +22,7 @@ from freq_shortcuts.models.loading.programs import load_program, program_reader
 from freq_shortcuts.models.loading.tasks import PROBE, ZERO_SHOT, Task, is_made_here, is_probe
 from freq_shortcuts.models.loading.user_code import imported, names_code
 from freq_shortcuts.models.loading.weights import load_weights, saved_module
+from freq_shortcuts.models.training_record import remember_training
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import fingerprint, module_source
 from freq_shortcuts.utils.paths import local
@@ -74,8 +76,10 @@ def load_classifier(
         say(f"Preprocessing: {preprocessing.in_words()}.")
     probe = probe_inputs(preprocessing)
     if task and isinstance(found.module, heads.Headed) and is_probe(text) and not options.weights:
-        examples = prepared(Classifier(found.module, preprocessing, name), task.examples())
+        source = task.examples()
+        examples = prepared(Classifier(found.module, preprocessing, name), source)
         heads.fit_probe(found.module, examples, task.device)
+        remember_training(found.module, KnownImages.of(source, examples))
         name = f"{text}, fitted on {len(examples):,} images"
     model = runnable(found.module.eval(), probe, "cpu")
     answers = model(probe).detach()
