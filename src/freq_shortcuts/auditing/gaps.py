@@ -18,6 +18,7 @@ from freq_shortcuts.edits import signatures
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.levels import Levels
 from freq_shortcuts.images.sampling import search_half
+from freq_shortcuts.models.devices import exact_arithmetic, on_device, pick_device
 from freq_shortcuts.utils.fingerprints import derived_seed, generator
 from freq_shortcuts.utils.progress import tracked
 from freq_shortcuts.utils.records import Record
@@ -29,7 +30,10 @@ SIGNATURES = {"detail": 1.0, "surround": 1.0, "peaks": 1.5, "marks": 1.5}
 STANDS_FAR_OUT = 4.5
 FEWEST_IMAGES, SMALLEST_SIDE = 4, 8
 _COLUMNS = [*SIGNATURES, "tone_gap", "shape_gap", "gap", "gap_low", "gap_high", "crossed_gap"]
-_CLASSES_AT_ONCE, _PIXELS_AT_ONCE, _HALVINGS = 16, 2**18, 3
+_CLASSES_AT_ONCE = 16
+_HALVINGS = 3
+_PIXELS_AT_ONCE = 2**18  # so that the work stays in the CPU's cache
+_PIXELS_AT_ONCE_ON_A_GPU = 2**21  # as in a model's batch on MPS, which has the least memory
 _CONTENT_RIDGE, _RIDGE, _STEADIEST = 0.05, 0.1, 1e-4
 _BY_CHANCE = 2.5  # the value of t below which a place or a frequency doesn't count
 _MOST_OTHERS = 2 / 3  # of the other classes, which a class must stand out from
@@ -54,11 +58,15 @@ class Gaps(Record):
         return (others["gap"] + others["tone_gap"]).nlargest(most).index.tolist()
 
 
-def measure_gaps(images: ImageSet, seed: int, crossed: Tensor | None = None) -> Gaps:
+def measure_gaps(
+    images: ImageSet, seed: int, crossed: Tensor | None = None, device: str | torch.device = "cpu"
+) -> Gaps:
     """Many classes are set against each other in random blocks, so the cost is linear in them.
 
     The `crossed` images are from other sources. They are left out, and have a gap of their own.
+    The signatures are computed on `device`, which may be `auto`, and their statistics on the CPU.
     """
+    device = pick_device(device)
     levels, classes = Levels.of(images), len(images.class_names)
     crossed = torch.zeros(len(images), dtype=torch.bool) if crossed is None else crossed
     order = torch.randperm(classes, generator=generator("blocks", seed))
@@ -72,7 +80,7 @@ def measure_gaps(images: ImageSet, seed: int, crossed: Tensor | None = None) -> 
     with tracked("Measuring how the images were made", blocks) as each:
         for block in each:
             rows = torch.isin(images.labels, block).nonzero().flatten()
-            found, values = _block(images.subset(rows), levels, crossed[rows], seed)
+            found, values = _block(images.subset(rows), levels, crossed[rows], seed, device)
             labels = sorted(block.tolist())
             table.loc[labels, found.columns] = found.set_axis(labels)
             strengths |= {label: (rows, v.clone()) for label, v in zip(labels, values, strict=True)}
@@ -93,12 +101,12 @@ def combined(table: pd.DataFrame) -> pd.DataFrame:
 
 
 def _block(
-    images: ImageSet, levels: Levels, crossed: Tensor, seed: int
+    images: ImageSet, levels: Levels, crossed: Tensor, seed: int, device: torch.device
 ) -> tuple[pd.DataFrame, Tensor]:
     labels = images.labels.unique(return_inverse=True)[1]
     groups = torch.arange(len(images)) if images.groups is None else images.groups
     halves, usual, gaps, strengths = list(_halves(labels, groups, crossed, seed)), ~crossed, {}, {}
-    for name, score in _scores(images, levels).items():
+    for name, score in _scores(images, levels, device).items():
         distances, total = [], torch.zeros(())
         for fit in halves:
             scores, rated = score(labels, fit).double(), usual & ~fit
@@ -119,19 +127,29 @@ def _block(
     return table.assign(crossed_gap=left * table["gap"]), values
 
 
-def _scores(images: ImageSet, levels: Levels) -> dict[str, Scores]:
-    step = max(1, _PIXELS_AT_ONCE // (images.shape[1] * images.shape[2]))
-    measures = [getattr(signatures, name) for name in (*SIGNATURES, "tone", "shapes", "content")]
-    batches = (levels.pixels(images[start : start + step]) for start in range(0, len(images), step))
-    parts = ([measure(batch) for measure in measures] for batch in batches)
-    detail, surround, peaks, marks, tone, shapes, content = map(torch.cat, zip(*parts, strict=True))
+def _signatures(images: ImageSet, levels: Levels, device: torch.device) -> dict[str, Tensor]:
+    """Return each signature `[N, numbers]` by its name, on the CPU."""
+    at_once = _PIXELS_AT_ONCE if device.type == "cpu" else _PIXELS_AT_ONCE_ON_A_GPU
+    step = max(1, at_once // (images.shape[1] * images.shape[2]))
+    parts: dict[str, list[Tensor]] = {n: [] for n in (*SIGNATURES, "tone", "shapes", "content")}
+    with exact_arithmetic(device):
+        for start in range(0, len(images), step):
+            pixels = levels.pixels(on_device(images[start : start + step], device))
+            for name, batches in parts.items():
+                batches.append(getattr(signatures, name)(pixels).cpu())
+    return {name: torch.cat(batches) for name, batches in parts.items()}
+
+
+def _scores(images: ImageSet, levels: Levels, device: torch.device) -> dict[str, Scores]:
+    found = _signatures(images, levels, device)
+    content = found["content"].double()
     return {
-        "detail": partial(_discriminant, detail.double(), content=content.double()),
-        "surround": partial(_discriminant, surround.double()),
-        "peaks": partial(_sparse, peaks, only_more=True),
-        "marks": partial(_sparse, marks),
-        "tone_gap": partial(_discriminant, tone.double()),
-        "shape_gap": partial(_discriminant, shapes.double()),
+        "detail": partial(_discriminant, found["detail"].double(), content=content),
+        "surround": partial(_discriminant, found["surround"].double()),
+        "peaks": partial(_sparse, found["peaks"], only_more=True),
+        "marks": partial(_sparse, found["marks"]),
+        "tone_gap": partial(_discriminant, found["tone"].double()),
+        "shape_gap": partial(_discriminant, found["shapes"].double()),
     }
 
 

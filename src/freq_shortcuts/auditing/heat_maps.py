@@ -41,10 +41,11 @@ def error_rates(
         grid, chosen = evaluator.grid, frequencies[cells[part] // len(images)]
         down = grid.u[chosen].view(-1, 1, 1) * torch.arange(height).view(-1, 1) % height / height
         across = grid.v[chosen].view(-1, 1, 1) * torch.arange(width) % width / width
-        waves = torch.cos(2 * math.pi * (down + across))
+        waves = torch.cos(2 * math.pi * (evaluator.placed(down) + evaluator.placed(across)))
         waves = norm * waves / waves.norm(dim=(1, 2), keepdim=True)
-        pixels = images.pixels(cells[part] % len(images))
-        return images.normalise(pixels + signs[part, :, None, None] * waves[:, None])
+        pixels = evaluator.placed(images.pixels(cells[part] % len(images)))
+        directions = evaluator.placed(signs[part, :, None, None])
+        return images.normalise(pixels + directions * waves[:, None])
 
     wrong = margins(evaluator.logits(len(cells), disturbed), label) <= 0
     return wrong.view(len(frequencies), -1).float().mean(1)

@@ -6,9 +6,8 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
-from freq_shortcuts.edits.edit import Edit
+from freq_shortcuts.edits.edit import Edit, seeds_of
 from freq_shortcuts.spectrum.cosines import cosines, from_cosines, polar
-from freq_shortcuts.utils.fingerprints import derived_seed
 
 _FINE = (0.3, 0.5)  # shares of Nyquist's frequency, between which the donor takes over
 _SURROUND = (0.75, 0.95)  # the same for the distance from the middle, in half sides
@@ -44,8 +43,8 @@ class _FromDonors(Edit):
 
     def _differences(self, images: Tensor) -> Tensor:
         """From each image to a donor that follows from it alone."""
-        seeds = (255 * images[:, 0, ::4, ::4]).round().cpu()
-        return self.donors[[derived_seed(s) % len(self.donors) for s in seeds]].to(images) - images
+        chosen = torch.tensor(seeds_of(images)) % len(self.donors)
+        return self.donors[chosen].to(images) - images
 
 
 @dataclass(frozen=True, eq=False)

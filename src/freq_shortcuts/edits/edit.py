@@ -8,7 +8,8 @@ from typing import ClassVar, Self
 import torch
 from torch import Tensor
 
-from freq_shortcuts.utils.fingerprints import generator
+from freq_shortcuts.models.devices import exact_arithmetic
+from freq_shortcuts.utils.fingerprints import derived_seed, generator
 
 ROUNDING = 1 / 255**2 / 12  # the energy that rounding to 8 bits leaves at every frequency
 _VALUES_AT_ONCE = 2**17  # so that an edit's work stays in the CPU's cache
@@ -43,23 +44,36 @@ class Chain:
     def fitted(cls, kinds: Sequence[type[Edit]], source: Tensor, target: Tensor) -> Self:
         """Each stage is fitted on what the earlier ones have made of the `source`."""
         stages: list[Edit] = []
-        for kind in kinds:
-            source = cls((stages[-1],))(source) if stages else source
-            stages.append(kind.fitted(source, target))
+        with exact_arithmetic(source.device):
+            for kind in kinds:
+                source = cls((stages[-1],))(source) if stages else source
+                stages.append(kind.fitted(source, target))
         return cls(tuple(stages))
 
     def __call__(self, images: Tensor) -> Tensor:
-        parts = list(images.split(max(_VALUES_AT_ONCE // images.shape[1:].numel(), 1)))
+        """Return the edited images. A GPU takes them all at once, and a CPU a few at a time."""
+        fitting = max(_VALUES_AT_ONCE // images.shape[1:].numel(), 1)
+        parts = list(images.split(fitting)) if images.is_cpu else [images]
         for stage in self.stages:
             parts = [stage(part).clamp(0, 1) for part in parts]
         return torch.cat(parts)
 
 
+def seeds_of(images: Tensor) -> list[int]:
+    """Return a seed that follows from each image alone, so that batches and order don't matter."""
+    samples = (255 * images[:, 0, ::4, ::4]).round().cpu()
+    return [derived_seed(sample) for sample in samples]
+
+
 def noise_like(images: Tensor) -> Tensor:
-    """White noise that follows from each image alone, so that batches and order don't matter."""
-    seeds = (255 * images[:, 0, ::4, ::4]).round().cpu()
-    drawn = [torch.randn(images.shape[1:], generator=generator(seed)) for seed in seeds]
-    return torch.stack(drawn).to(images)
+    """Return white noise that follows from each image alone.
+
+    It is drawn on the CPU and moved in one piece, since each device has a generator of its own.
+    """
+    noise = torch.empty(images.shape)
+    for plane, seed in zip(noise, seeds_of(images), strict=True):
+        plane.normal_(generator=torch.Generator().manual_seed(seed))
+    return noise.to(images)
 
 
 def crops(images: Tensor, side: int, pixels: int) -> Tensor:

@@ -29,7 +29,7 @@ def sharpness(images: Tensor, donors: Tensor) -> Tensor:
     """How the energy falls from the coarse rings outwards. Edges and contrast are kept."""
     radius, direction = polar(*images.shape[2:])
     ring = (radius * _RINGS).long().clamp(min=_COARSE_RINGS - 1) - (_COARSE_RINGS - 1)
-    cells = (3 * ring + direction).to(images.device)
+    cells = 3 * ring + direction
     own, given = (cosines(opponent(each)) for each in (images, donors))
     layout, floor = (radius >= 1 / _RINGS).to(own), 2e-5 * images.var()
     have, want = (cell_means(part.square() * layout, cells) + floor for part in (own, given))

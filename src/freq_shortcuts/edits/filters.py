@@ -1,11 +1,11 @@
 """Small filters that the signatures and the edits share."""
 
-from functools import cache
+from functools import cache, lru_cache
 from itertools import product
 
 import torch
 from torch import Tensor
-from torch.nn.functional import conv2d, pad
+from torch.nn.functional import adaptive_avg_pool1d, conv2d, pad
 
 from freq_shortcuts.spectrum.cosines import from_cosines, opponent
 
@@ -20,6 +20,21 @@ def blurred(maps: Tensor, reach: int, mode: str = "replicate") -> Tensor:
             padded.narrow(dim, 0, length),
         )
     return padded / side**2
+
+
+def thumbnails(maps: Tensor, side: int) -> Tensor:
+    """Return `[..., side, side]`: the mean of each zone, as `adaptive_avg_pool2d` gives it.
+
+    MPS has that operation only for sizes that `side` divides.
+    """
+    down, across = (_zone_weights(length, side).to(maps) for length in maps.shape[-2:])
+    return down.T @ (maps @ across)
+
+
+@lru_cache(maxsize=16)
+def _zone_weights(length: int, zones: int) -> Tensor:
+    """Return `[length, zones]`: each pixel's weight in the mean of each zone."""
+    return adaptive_avg_pool1d(torch.eye(length), zones)
 
 
 @cache

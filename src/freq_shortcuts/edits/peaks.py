@@ -66,7 +66,8 @@ class Peaks(Edit):
 
 def _of_a_plane(source: Tensor, target: Tensor) -> tuple[Tensor, Tensor, Tensor]:
     t = t_statistic(prominence(source), prominence(target))
-    chosen, spectra = standing_out(t), [spectrum(x[:, 0]) for x in (source, target)]
+    chosen = standing_out(t.cpu()).to(t.device)  # a GPU's weighted counts vary from run to run
+    spectra = [spectrum(x[:, 0]) for x in (source, target)]
     start, end = (each.mean(0) for each in spectra)
     before, after = ((each - each.mean(0)).abs().mean(0) + ROUNDING**0.5 for each in spectra)
     cut = (1 - after / before).clamp(min=0) * (chosen & (t < 0))

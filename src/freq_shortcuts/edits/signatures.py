@@ -2,11 +2,11 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, avg_pool2d, pad
+from torch.nn.functional import avg_pool2d, pad
 
 from freq_shortcuts.edits.donors import from_the_middle
 from freq_shortcuts.edits.edit import ROUNDING
-from freq_shortcuts.edits.filters import blurred, local_cosines
+from freq_shortcuts.edits.filters import blurred, local_cosines, thumbnails
 from freq_shortcuts.edits.peaks import prominence
 from freq_shortcuts.spectrum.cosines import cell_means, opponent
 
@@ -19,6 +19,18 @@ _NEARLY_BLACK, _FAINT, _MOST_PLACES = 0.05, 0.03, 64
 def _stride(images: Tensor) -> int:
     """Odd, so that the patches meet JPEG's grid at every phase."""
     return min(images.shape[2:]) // 24 | 1
+
+
+def _quantiles(values: Tensor, shares: Tensor) -> Tensor:
+    """Return `[N, share × C]`: the quantiles of `values [N, C, value]`, linearly interpolated.
+
+    `torch.quantile` may compute its ranks in float64 on the device. These come from the CPU.
+    """
+    ordered = values.sort().values
+    ranks = shares.double() * (values.shape[-1] - 1)
+    lower = ordered[..., ranks.floor().long()]
+    upper = ordered[..., ranks.ceil().long()]
+    return lower.lerp(upper, ranks.frac().float().to(values)).mT.flatten(1)
 
 
 def _energies(images: Tensor, side: int) -> Tensor:
@@ -54,8 +66,8 @@ def detail(images: Tensor) -> Tensor:
 
 def content(images: Tensor) -> Tensor:
     """The tone and the coarser scales. What these predict of the `detail` is no trace."""
-    values = opponent(adaptive_avg_pool2d(images, 16)).flatten(2)
-    tone = values.quantile(_QUANTILES.to(images), 2).permute(1, 0, 2).flatten(1)
+    values = opponent(thumbnails(images, 16)).flatten(2)
+    tone = _quantiles(values, _QUANTILES)
     return torch.cat([*(_energies(avg_pool2d(images, scale), 2) for scale in (2, 4)), tone], 1)
 
 
@@ -69,22 +81,22 @@ def surround(images: Tensor) -> Tensor:
 
 def shapes(images: Tensor) -> Tensor:
     """The coarse structure of a grey thumbnail, whatever its tone. It is what a picture shows."""
-    grey = adaptive_avg_pool2d(images.mean(1, keepdim=True), 16)
+    grey = thumbnails(images.mean(1, keepdim=True), 16)
     grey = (grey - grey.mean((2, 3), True)) / (grey.std((2, 3), keepdim=True) + 1 / 255)
     scales = (local_cosines(avg_pool2d(grey, scale), 2)[:, 0, 1:] for scale in (1, 2, 4))
     energies = [(each.square().mean((2, 3)) + 1e-5).log() for each in scales]
-    levels = grey.flatten(1).quantile(_QUANTILES.clamp(0.05, 0.95).to(images), 1).T
+    levels = _quantiles(grey.flatten(2), _QUANTILES.clamp(0.05, 0.95))
     return torch.cat([*energies, levels], 1)
 
 
 def tone(images: Tensor) -> Tensor:
     """The histograms of brightness and colour, and how the brightness falls towards the corners."""
-    small = adaptive_avg_pool2d(images, 16)
-    values = opponent(small).flatten(2).quantile(_QUANTILES.to(images), 2)
+    small = thumbnails(images, 16)
+    values = _quantiles(opponent(small).flatten(2), _QUANTILES)
     rings = torch.bucketize(from_the_middle(16, 16), _RINGS)
     falls = cell_means((small.mean(1).clamp(min=0) + _NEARLY_BLACK).log(), rings).diff()
     colour = (opponent(small)[:, 1:3].square().sum(1).mean((1, 2)) + ROUNDING).log()
-    return torch.cat([values.permute(1, 0, 2).flatten(1), falls, colour[:, None]], 1)
+    return torch.cat([values, falls, colour[:, None]], 1)
 
 
 def marks(images: Tensor) -> Tensor:

@@ -33,10 +33,12 @@ class ToneCurve(Edit):
         return cls(torch.tensor(np.array(curves)).float())
 
     def __call__(self, images: Tensor) -> Tensor:
-        place, curves = images.clamp(0, 1) * (_LEVELS - 1), self.curves.to(images)
+        curves = self.curves.to(images).expand(len(images), -1, -1)
+        place = images.flatten(2).clamp(0, 1) * (_LEVELS - 1)
         below = place.long().clamp(max=_LEVELS - 2)
-        index = below + _LEVELS * torch.arange(len(curves), device=images.device).view(-1, 1, 1)
-        return curves.take(index).lerp(curves.take(index + 1), place - below)
+        lower = curves.gather(2, below)
+        upper = curves.gather(2, below + 1)
+        return lower.lerp(upper, place - below).view(images.shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,8 +50,9 @@ class Shading(Edit):
 
     @classmethod
     def fitted(cls, source: Tensor, target: Tensor) -> Self:
+        # MPS can pool only a side that the number of zones divides.
         before, after = (
-            adaptive_avg_pool2d((images.mean(1) + _NEARLY_BLACK).log(), _ZONES).mean(0)
+            adaptive_avg_pool2d((images.mean(1) + _NEARLY_BLACK).log().cpu(), _ZONES).mean(0)
             for images in (source, target)
         )
         change = after - before

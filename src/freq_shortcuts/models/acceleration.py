@@ -15,7 +15,14 @@ from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.utils.flop_counter import FlopCounterMode
 
 from freq_shortcuts.models.classifier import Classifier, Model
-from freq_shortcuts.models.devices import exact_arithmetic, fast_layout, has_bfloat16, pick_device
+from freq_shortcuts.models.devices import (
+    exact_arithmetic,
+    fast_layout,
+    has_bfloat16,
+    has_float64,
+    on_device,
+    pick_device,
+)
 from freq_shortcuts.models.outputs import Kind, as_logits, kind_of, output_matrix, two_logits
 from freq_shortcuts.models.winograd import suits_winograd, use_winograd
 from freq_shortcuts.utils.errors import InputError
@@ -25,7 +32,7 @@ from freq_shortcuts.utils.progress import say
 _FLOOR_FLOPS, _RESNET18_FLOPS = 15_000, 72_000
 _ROUGH_FLOPS = 3e8  # of a smaller model, the time goes to the edits
 _ROUGH_TOLERANCE = 0.05  # of the largest logit
-_NO_FLOAT64 = "The model is float64, which the device mps lacks. Call .float() on it, or use cpu."
+_NO_FLOAT64 = "The model is float64, which the device {} lacks. Call .float() on it, or use cpu."
 ONE_INPUT = (
     "Only images are given to a model. Supply the rest in a module of your own, and give that as "
     "MODULE:FUNCTION, or export it."
@@ -44,7 +51,8 @@ class RunnableModel:
     single: bool = False  # whether it has one output
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        placed = inputs.to(self.device, self.dtype).contiguous(memory_format=self.layout)
+        placed = on_device(inputs, self.device).to(self.dtype)
+        placed = placed.contiguous(memory_format=self.layout)
         with exact_arithmetic(self.device):
             matrix = output_matrix(self.model(placed), len(inputs))
         matrix = matrix.to(torch.promote_types(matrix.dtype, torch.float32))
@@ -62,17 +70,16 @@ def runnable(model: Model, sample: Tensor, device: str, kind: Kind | None = None
     if not callable(model):
         raise InputError(f"model is a {type(model).__name__}. Pass a callable, or a name.")
     model = model.module if isinstance(model, Classifier) else model
-    place, dtype = pick_device(device), sample.dtype
+    place = pick_device(device)
     if isinstance(model, nn.Module):
         model = _private_copy(model)
-        dtype = next((p.dtype for p in model.parameters() if p.is_floating_point()), dtype)
-        dtype = torch.promote_types(dtype, torch.float32)
-        if dtype == torch.float64 and place.type == "mps":
+        if _input_type(model, sample, place) == torch.float64 and not has_float64(place):
             if device != "auto":
-                raise InputError(_NO_FLOAT64)
+                raise InputError(_NO_FLOAT64.format(place.type))
             place = torch.device("cpu")
     faults: list[Exception] = []
     for where in dict.fromkeys([place, torch.device("cpu")] if device == "auto" else [place]):
+        dtype = _input_type(model, sample, where)
         try:
             moved = model.to(where, dtype) if isinstance(model, nn.Module) else model
             with _buffers_guarded(None if isinstance(model, nn.Module) else model):
@@ -95,6 +102,17 @@ def runnable(model: Model, sample: Tensor, device: str, kind: Kind | None = None
         + f" If some of its tensors aren't on {where}, set device=auto."
         * (where.type != "cpu")
     ) from faults[0]
+
+
+def _input_type(model: Model, sample: Tensor, device: torch.device) -> torch.dtype:
+    """Return the type of the model's weights, or else the type that images have on `device`."""
+    dtype = sample.dtype
+    if dtype == torch.float64 and not has_float64(device):
+        dtype = torch.float32
+    if not isinstance(model, nn.Module):
+        return dtype
+    weights = (p.dtype for p in model.parameters() if p.is_floating_point())
+    return torch.promote_types(next(weights, dtype), torch.float32)
 
 
 @contextmanager

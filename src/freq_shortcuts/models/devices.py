@@ -12,8 +12,10 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from freq_shortcuts.utils.errors import InputError
 
+_WITH_FLOAT64 = ("cpu", "cuda", "xpu")  # MPS has none, and nor have most other accelerators
 
-def pick_device(name: str = "auto") -> torch.device:
+
+def pick_device(name: str | torch.device = "auto") -> torch.device:
     """`auto` takes CUDA, else MPS, else the CPU."""
     if name == "auto":
         if torch.cuda.is_available():
@@ -26,6 +28,18 @@ def pick_device(name: str = "auto") -> torch.device:
             f"Setting 'device' is '{name}', which this machine lacks. Use auto or cpu, or a GPU "
             "that it has, such as cuda, cuda:1 or mps."
         ) from None
+
+
+def has_float64(device: torch.device) -> bool:
+    """Return whether the device can hold tensors of float64."""
+    return device.type in _WITH_FLOAT64
+
+
+def on_device(images: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Return the images on `device`. Float64 becomes float32 first if the device lacks it."""
+    if images.dtype == torch.float64 and not has_float64(device):
+        images = images.float()
+    return images.to(device)
 
 
 def has_bfloat16(device: torch.device) -> bool:

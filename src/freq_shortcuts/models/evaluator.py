@@ -14,7 +14,7 @@ from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.models.acceleration import accelerated, flops_per_image, runnable
 from freq_shortcuts.models.class_map import ClassMap, class_outputs, in_natural_order
 from freq_shortcuts.models.classifier import Classifier, Model, module_fingerprint
-from freq_shortcuts.models.devices import exact_arithmetic
+from freq_shortcuts.models.devices import exact_arithmetic, on_device
 from freq_shortcuts.models.outputs import Kind, log_odds
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.utils.config import Settings
@@ -107,7 +107,7 @@ class Evaluator:
         self.rough = None
         if settings.accelerate:
             self.runnable, self.rough = accelerated(self.runnable, sample, self.flops)
-        pixels = _PIXELS_A_BATCH.get(self.device.type, _PIXELS_A_BATCH["cpu"])
+        pixels = _PIXELS_A_BATCH.get(self.device.type, _PIXELS_A_BATCH["mps"])
         fitting = max(1, pixels // (self.grid.height * self.grid.width))
         self.batch_size = settings.batch_size or min(fitting, 128 if pixels < 2**20 else 8192)
 
@@ -131,6 +131,10 @@ class Evaluator:
             return False
         return True
 
+    def placed(self, images: Tensor) -> Tensor:
+        """Return the images on the model's device, in a type that it has, ready to be edited."""
+        return on_device(images, self.device)
+
     def clean(self, images: Images) -> Tensor:
         """Logits `[N, outputs]`, float64 on the CPU, like those of the methods below."""
         return self.edited(images, torch.clone)
@@ -138,7 +142,7 @@ class Evaluator:
     def edited(
         self, images: Images, edit: Callable[[Tensor], Tensor], rough: bool = False
     ) -> Tensor:
-        return self.logits(len(images), lambda part: edit(images[part].to(self.device)), rough)
+        return self.logits(len(images), lambda part: edit(self.placed(images[part])), rough)
 
     @torch.no_grad()
     def logits(

@@ -23,7 +23,7 @@ def cell_odds(
     evaluator: Evaluator, images: Tensor, label: int, rows: Tensor, frequencies: Tensor
 ) -> Tensor:
     """The class's log-odds for each cell: image `rows[i]` without frequency `frequencies[i]`."""
-    remove = FrequencyRemover(images.to(evaluator.device, evaluator.runnable.dtype))
+    remove = FrequencyRemover(evaluator.placed(images).to(evaluator.runnable.dtype))
     logits = evaluator.logits(len(rows), lambda part: remove(rows[part], frequencies[part]))
     return log_odds(logits, label)
 

@@ -16,9 +16,11 @@ def first_order(evaluator: Evaluator, images: Tensor, label: int) -> dict[str, T
     """For each image: its log-`odds`, their first-order `change [F]` when a frequency is removed,
     and the root mean square of their gradient, `slope`.
     """
+    images = evaluator.placed(images)
     odds, gradient = evaluator.gradients(images, label)
     slope = gradient.flatten(1).square().mean(1).sqrt()
-    return {"odds": odds, "change": -inner_products(gradient, images), "slope": slope}
+    change = -inner_products(gradient, images)
+    return {"odds": odds, "change": change.cpu(), "slope": slope.cpu()}
 
 
 def first_order_batches(

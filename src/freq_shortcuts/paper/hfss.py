@@ -67,7 +67,7 @@ def hfss_mask(
 
 def _crossed(evaluator: Evaluator, images: Tensor, masks: Tensor) -> Tensor:
     """Logits of all the images under the first mask, then under the second, and so on."""
-    spectrum = half_spectrum(images.to(evaluator.device))
+    spectrum = half_spectrum(evaluator.placed(images))
     mask, image = torch.cartesian_prod(torch.arange(len(masks)), torch.arange(len(images))).T
     return evaluator.logits(
         len(mask), lambda p: from_spectrum(spectrum[image[p]], masks[mask[p]], evaluator.grid)

@@ -38,10 +38,11 @@ def learned_mask(
     for step in range(settings.steps):
         done = step / settings.steps
         size = grid.size_of(settings.top ** min(1.0, done / _ANNEALED_SHARE))
-        batch = images[torch.randperm(len(images), generator=rng)[: settings.batch_size]]
+        rows = torch.randperm(len(images), generator=rng)[: settings.batch_size]
+        batch = evaluator.placed(images[rows])
         odds, gradient = evaluator.gradients(filtered(batch, top_mask(scores, size)), label)
         weight = torch.softmax(torch.nn.functional.logsigmoid(-odds), 0).float()
-        descent = weight @ inner_products(gradient, batch).float()
+        descent = weight @ inner_products(gradient, batch).cpu().float()
         scores.grad = -descent / descent.norm().clamp(min=1e-30)
         optimiser.param_groups[0]["lr"] = settings.learning_rate * min(1.0, 2.5 * (1 - done))
         optimiser.step()

@@ -85,9 +85,11 @@ def mask_rates(
 
 def _margins(evaluator: Evaluator, images: ImageSet, keep: Tensor, label: int) -> np.ndarray:
     turns = torch.arange(len(images)) % len(keep)
-    logits = evaluator.logits(
-        len(images), lambda p: filtered(images[p].to(evaluator.device), keep[turns[p]]), False, True
-    )
+
+    def masked(part: slice) -> Tensor:
+        return filtered(evaluator.placed(images[part]), keep[turns[part]])
+
+    logits = evaluator.logits(len(images), masked, failures=True)
     return margins(logits, label).numpy()
 
 

@@ -108,9 +108,9 @@ def smoothed_changes(evaluator: Evaluator, image: Tensor, label: int, among: Ten
     lot = torch.rand(len(_NOISE), _NOISE_DRAWS, len(among), generator=generator("noise", label))
     gains = (lot - 0.5).sign() * among * torch.tensor(_NOISE).view(-1, 1, 1) / among.sum().sqrt()
     gains = torch.cat([gains, -gains], dim=1).flatten(0, 1)
-    copies = image.expand(len(gains), -1, -1, -1)
+    copies = evaluator.placed(image).expand(len(gains), -1, -1, -1)
     gradient = evaluator.gradients(copies + filtered(copies, gains), label)[1]
-    return -inner_products(gradient, copies).unflatten(0, (len(_NOISE), -1)).mean(1)
+    return -inner_products(gradient, copies).unflatten(0, (len(_NOISE), -1)).mean(1).cpu()
 
 
 def _worth(grid: FrequencyGrid, scores: Tensor, doubt: Tensor, tops: Sequence[float]) -> Tensor:

@@ -50,10 +50,10 @@ def polar(height: int, width: int) -> tuple[Tensor, Tensor]:
 
 def cell_means(values: Tensor, cells: Tensor) -> Tensor:
     """`[..., cell]`: the mean of `values [..., H, W]` in each of the `cells [H, W]`, from 0."""
-    cells = cells.flatten().to(values.device)
-    counts = torch.bincount(cells).clamp(min=1)
+    cells = cells.flatten()
+    counts = torch.bincount(cells).clamp(min=1).to(values.device)
     sums = values.new_zeros(*values.shape[:-2], len(counts))
-    return sums.index_add(-1, cells, values.flatten(-2)) / counts
+    return sums.index_add(-1, cells.to(values.device), values.flatten(-2)) / counts
 
 
 def opponent(images: Tensor, back: bool = False) -> Tensor:

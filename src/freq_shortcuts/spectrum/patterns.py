@@ -34,8 +34,12 @@ def without_fixed(images: Tensor, fixed: Tensor) -> Tensor:
 
     The amounts are fitted mostly at the high frequencies, where pictures are faint.
     """
-    fixed = fixed.to(images.device, torch.float32)
+    # The patterns' own algebra is small, and not every device has a pseudo-inverse.
+    fixed = fixed.cpu().float()
     fixed = fixed / (fixed.flatten(1).norm(dim=1).view(-1, 1, 1, 1) + 1e-30)
-    probes, flat = filtered(fixed, grid_of(fixed).radius.float() ** 3).flatten(1), fixed.flatten(1)
-    amounts = images.flatten(1).float() @ probes.T @ torch.linalg.pinv(flat @ probes.T)
-    return images - (amounts @ flat).view_as(images).to(images.dtype)
+    flat = fixed.flatten(1)
+    probes = filtered(fixed, grid_of(fixed).radius.float() ** 3).flatten(1)
+    unmixing = torch.linalg.pinv(flat @ probes.T)
+    device = images.device
+    amounts = images.flatten(1).float() @ probes.T.to(device) @ unmixing.to(device)
+    return images - (amounts @ flat.to(device)).view_as(images).to(images.dtype)

@@ -12,7 +12,10 @@ Augment = Callable[[Tensor], Tensor]
 
 
 def augmenter(name: Augmentation, size: tuple[int, int]) -> Augment:
-    """A function of float pixels `[N, C, H, W]`. All but `none` begin with crop and flip."""
+    """A function of float pixels `[N, C, H, W]`. All but `none` begin with crop and flip.
+
+    torchvision augments one image at a time, so that is done on the CPU, as in a data loader.
+    """
     if name == "none":
         return lambda pixels: pixels
     from torchvision.transforms import v2
@@ -32,7 +35,7 @@ def augmenter(name: Augmentation, size: tuple[int, int]) -> Augment:
 
     def augment(pixels: Tensor) -> Tensor:
         done = []
-        for image in eight_bits(pixels):
+        for image in eight_bits(pixels).cpu():
             for step in steps:
                 image = step(image)
             done.append(image)

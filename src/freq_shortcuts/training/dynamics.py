@@ -51,7 +51,8 @@ class Probe:
         names, rows = self.images.class_names, []
         for name in self.settings.filters:
             batches = (
-                filtered(b.to(batch.device), self.masks[name]) for b in self.images.batches()
+                filtered(b.float().to(batch.device), self.masks[name])
+                for b in self.images.batches()
             )
             predicted = torch.cat([watched(inputs).argmax(1).cpu() for inputs in batches])
             rates = precision_recall_fscore_support(

@@ -13,7 +13,13 @@ from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preparation
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.models.devices import exact_arithmetic, pick_device, seed_draws, training_layout
+from freq_shortcuts.models.devices import (
+    exact_arithmetic,
+    on_device,
+    pick_device,
+    seed_draws,
+    training_layout,
+)
 from freq_shortcuts.training import dynamics
 from freq_shortcuts.training.augmentations import augmenter
 from freq_shortcuts.training.checkpoints import TrainingState
@@ -28,6 +34,7 @@ from freq_shortcuts.training.remedies import Remedy
 from freq_shortcuts.training.settings import TrainingSettings
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import derived_seed, fingerprint
+from freq_shortcuts.utils.precision import without_autocast
 from freq_shortcuts.utils.progress import Advance, progress, say
 
 Records = dict[str, pd.DataFrame]
@@ -175,11 +182,12 @@ class _Run:
         for iteration, indices in enumerate(batches, epoch * self.steps):
             pixels, labels = self.data.batch(indices)
             if self.remedy:
-                pixels = images.denormalise(self.remedy(images.normalise(pixels), labels))
+                untreated = images.normalise(on_device(pixels, self.device))
+                pixels = images.denormalise(self.remedy(untreated, labels))
             inputs = self._placed(images.normalise(self.augment(pixels)))
             if self.settings.schedule == "cosine":
                 optimiser.param_groups[0]["lr"] = self._cosine_rate(iteration)
-            with torch.autocast(self.device.type, enabled=self.mixed):
+            with torch.autocast(self.device.type) if self.mixed else without_autocast():
                 loss = cross_entropy(self.module(inputs), labels.to(self.device))
             optimiser.zero_grad()
             scaler.scale(loss).backward()
@@ -202,7 +210,7 @@ class _Run:
         self.state.history.append(row | self._validate(self.data.validation))
 
     def _placed(self, inputs: Tensor) -> Tensor:
-        return inputs.to(self.device, torch.float32, memory_format=self.layout)
+        return inputs.float().to(self.device, memory_format=self.layout)
 
     @torch.no_grad()
     def _validate(self, images: ImageSet) -> dict[str, float]:

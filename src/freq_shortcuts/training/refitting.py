@@ -11,6 +11,7 @@ from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.sampling import sample_each_class
 from freq_shortcuts.models.binding import Binding, prepared
 from freq_shortcuts.models.classifier import Classifier, Model
+from freq_shortcuts.models.devices import exact_arithmetic
 from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
 from freq_shortcuts.models.outputs import two_logits
 from freq_shortcuts.training.remedies import Remedy
@@ -109,7 +110,10 @@ def _features(
     ) as advance:
         for _ in range(draws):
             for rows in torch.randperm(len(images)).split(_BATCH):
-                batch = remedy(images[rows], images.labels[rows]) if remedy else images[rows]
+                batch = evaluator.placed(images[rows])
+                if remedy:
+                    with exact_arithmetic(evaluator.device):
+                        batch = remedy(batch, images.labels[rows])
                 answers = evaluator.clean(batch).argmax(1)
                 parts.append((last["seen"][1].cpu().float(), images.labels[rows], answers))
                 advance(len(rows))
