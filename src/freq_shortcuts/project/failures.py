@@ -1,6 +1,8 @@
 """Telling a fault that the user can mend from a bug."""
 
 import errno
+import os
+import re
 import signal
 import warnings
 from collections.abc import Iterator
@@ -11,9 +13,11 @@ import click
 
 from freq_shortcuts.utils.errors import AuditWarning, InputError, NothingToDo
 from freq_shortcuts.utils.memory import keep_freed_memory
-from freq_shortcuts.utils.progress import display
+from freq_shortcuts.utils.progress import display, escape_unencodable_output
 
 _INTERRUPTED = 130
+_MLFLOW_RETRIES = "4"  # half a minute's wait for a lost server, where MLflow's 7 take four minutes
+_LOST_SERVER = re.compile(r"API request to \S+/api/\S+/mlflow\S* failed with (timeout )?exception")
 _REMEDIES = {
     errno.ENOSPC: "Free some disk space",
     errno.EDQUOT: "Free some disk space",
@@ -33,6 +37,11 @@ def user_message(error: BaseException | None) -> str | None:
             return f"{error.strerror}{where}. {_REMEDIES[error.errno]}, and run it again."
         if "database or disk is full" in str(error):
             return f"MLflow's store can't be written. {_REMEDIES[errno.ENOSPC]}, and run it again."
+        if _LOST_SERVER.search(str(error)):
+            return (
+                "The MLflow server has stopped answering. Start it again, or unset "
+                "MLFLOW_TRACKING_URI to use a local store. The same command goes on from here."
+            )
         error = error.__cause__
     return None
 
@@ -41,6 +50,8 @@ def user_message(error: BaseException | None) -> str | None:
 def plain_failures() -> Iterator[None]:
     """For a command: warnings as single lines, and no stack trace unless there is a bug."""
     keep_freed_memory()
+    escape_unencodable_output()
+    os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", _MLFLOW_RETRIES)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         with warnings.catch_warnings(), display():

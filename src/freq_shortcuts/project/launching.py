@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-DATA_FOLDER = ".freq_shortcuts"  # the project that the command makes in a workspace
+from freq_shortcuts.utils.paths import DATA_FOLDER
 
 
 def packaged_conf() -> Path:

@@ -12,8 +12,7 @@ from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.specs import OWN_FILE, load_classifier, own_weights
 from freq_shortcuts.models.loading.tasks import Task
-from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow, tracking_uri
-from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow
 from freq_shortcuts.utils.storage import write_tensors
 
 
@@ -69,27 +68,8 @@ def open_model(
 
 @quiet_mlflow()
 def _stored_model(uri: str, options: ModelOptions | None, workspace: Path | None) -> Classifier:
-    import mlflow
+    from freq_shortcuts.tracking.downloads import download_model
 
-    store, before = mlflow.get_tracking_uri(), os.environ.get("MLFLOW_TRACKING_URI")
-    chosen = mlflow.is_tracking_uri_set()
-    if not chosen:
-        root = next((r for r in (workspace, Path.cwd()) if r and (r / "mlflow.db").is_file()), None)
-        if root is None:
-            raise InputError(
-                f"There is no mlflow.db here to find {uri} in. Run this where there is one, or set "
-                "MLFLOW_TRACKING_URI."
-            )
-        mlflow.set_tracking_uri(store := tracking_uri(root))
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        try:
-            found = mlflow.artifacts.download_artifacts(uri, dst_path=folder)
-        except (mlflow.MlflowException, OSError) as error:
-            raise InputError(
-                f"MLflow has no model {uri} ({str(error).splitlines()[0][:200]}). Check the URI, "
-                f"and that it is in the store {store.split('@')[-1]}."
-            ) from None
-        finally:
-            if not chosen and before is None:
-                mlflow.set_tracking_uri(None)  # type: ignore[arg-type]
+        found = download_model(uri, workspace, Path(folder))
         return replace(load_classifier(found, options), name=uri)

@@ -18,12 +18,12 @@ from freq_shortcuts.utils.borrowing import silenced
 from freq_shortcuts.utils.errors import InputError, NothingToDo
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.folders import lock_on
+from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.version import versions
 
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-EXPERIMENT = "freq_shortcuts"
 _LONGEST_VALUE = 5000
 _DESCRIPTION = "mlflow.note.content"
 
@@ -110,61 +110,29 @@ def quiet_mlflow() -> Iterator[None]:
         yield
 
 
-def tracking_uri(root: Path) -> str:
-    """`root`'s mlflow.db, where `mlflow ui` looks, unless MLFLOW_TRACKING_URI is set."""
-    from sqlalchemy import URL
-
-    own = URL.create("sqlite", database=(root / "mlflow.db").as_posix())
-    return os.environ.get("MLFLOW_TRACKING_URI") or own.render_as_string()
-
-
 def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
-    """The experiment that MLflow's own variables name, or else ours."""
+    """Return a client of the workspace's store and the experiment's id, and say how to view it."""
     from mlflow import MlflowClient, MlflowException
-    from sqlalchemy.exc import DatabaseError
 
-    chosen = os.environ.get("MLFLOW_TRACKING_URI")
-    name, number = (os.environ.get(f"MLFLOW_EXPERIMENT_{key}") for key in ("NAME", "ID"))
-    # Two first runs at once would both create the tables.
-    with lock_on(root / "mlflow.db"):
+    from freq_shortcuts.tracking.databases import without_credentials
+    from freq_shortcuts.tracking.experiments import experiment_id
+    from freq_shortcuts.tracking.stores import DATABASE, store_for
+
+    with lock_on(root / DATABASE):  # two first runs at once would both create the tables
+        store = store_for(root)
         try:
-            client = MlflowClient(uri := tracking_uri(root))
-            experiment = client.get_experiment_by_name(name or EXPERIMENT)
-        except (MlflowException, DatabaseError) as error:
+            client = MlflowClient(store.uri)
+            experiment = experiment_id(client, store.artifacts)
+        except MlflowException as error:
             if "disk is full" in str(error):
                 raise
             raise InputError(
-                f"MLflow's store {uri.split('@')[-1]} can't be opened "
-                f"({str(error).splitlines()[0][:200]}). Move a damaged mlflow.db away, and let "
-                "MLFLOW_TRACKING_URI name a database or a server."
+                f"MLflow's store {without_credentials(store.uri)} can't be used "
+                f"({str(error).splitlines()[0][:200]}). Let MLFLOW_TRACKING_URI name another "
+                "database or a server, such as sqlite:///audits.db."
             ) from None
-        if number and not name:
-            found = (e for e in client.search_experiments() if e.experiment_id == number)
-            if (experiment := next(found, None)) is None:
-                raise InputError(f"MLflow has no experiment {number}. Check MLFLOW_EXPERIMENT_ID.")
-        if experiment and (name or number):  # it is the user's, and stays as it is
-            if experiment.lifecycle_stage == "deleted":
-                raise InputError(
-                    f"MLflow's experiment '{name}' is deleted. Restore it, or set another "
-                    "MLFLOW_EXPERIMENT_NAME."
-                )
-        elif (
-            experiment and not chosen and experiment.artifact_location != (root / "mlruns").as_uri()
-        ):
-            # The workspace has moved, and an experiment's folder can't be changed.
-            if experiment.lifecycle_stage == "deleted":
-                client.restore_experiment(experiment.experiment_id)
-            client.rename_experiment(
-                experiment.experiment_id, f"{EXPERIMENT}, before move {experiment.experiment_id}"
-            )
-            experiment = None
-        if experiment is None:
-            artifacts = None if chosen else (root / "mlruns").as_uri()
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            return client, client.create_experiment(name or EXPERIMENT, artifacts, kind)
-    if experiment.lifecycle_stage == "deleted":
-        client.restore_experiment(experiment.experiment_id)
-    return client, experiment.experiment_id
+    say(store.how_to_view())
+    return client, experiment
 
 
 def _run_page(root: Path, study: str, pipeline: str, command: str) -> dict[str, str]:

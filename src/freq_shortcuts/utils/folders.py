@@ -11,6 +11,7 @@ import filelock
 
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.utils.paths import DATA_FOLDER
 from freq_shortcuts.utils.storage import read_json, remove_abandoned, stored_kind, write_json
 
 MANIFEST = "manifest.json"
@@ -29,7 +30,7 @@ def is_ours(folder: Path) -> bool:
     if (folder / MANIFEST).is_file() and any(folder.glob("*.csv")):  # not images that we wrote
         return True
     beside_store = folder.name == "mlruns" and folder.with_name("mlflow.db").exists()
-    return beside_store or (folder / ".freq_shortcuts").is_dir()
+    return beside_store or (folder / DATA_FOLDER).is_dir()
 
 
 def lock_on(path: Path) -> filelock.BaseFileLock:

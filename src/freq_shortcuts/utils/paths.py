@@ -10,7 +10,14 @@ from pydantic import AfterValidator
 
 from freq_shortcuts.utils.errors import InputError
 
+DATA_FOLDER = ".freq_shortcuts"  # the hidden folder that we make in a workspace
 _URL = re.compile(r"([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
+
+
+def is_remote(location: str) -> bool:
+    """Return whether it is the URL of another file system than this machine's."""
+    found = _URL.match(location)
+    return found is not None and found[1].lower() != "file"
 
 
 def local(location: str | os.PathLike[str]) -> str:

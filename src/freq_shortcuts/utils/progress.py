@@ -1,5 +1,7 @@
 """Progress and messages, on standard error."""
 
+import io
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator
@@ -31,6 +33,16 @@ class _Display:
 
 
 _SHOWN = _Display()
+
+
+def escape_unencodable_output() -> None:
+    """Make standard output escape what its encoding lacks, as standard error always does.
+
+    On Windows, redirected output is written in a code page, which has no σ and few of the
+    letters that a class's name may hold.
+    """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def say(message: str) -> None:
