@@ -13,6 +13,7 @@ import filelock
 from kedro.framework.hooks import hook_impl
 from kedro.pipeline import Node, Pipeline
 
+from freq_shortcuts.datasets.base import OutdatedDataset
 from freq_shortcuts.project.checks import check_inputs, check_request
 from freq_shortcuts.project.launching import command_line, workspace_of
 from freq_shortcuts.project.parameters import Parameters
@@ -20,7 +21,7 @@ from freq_shortcuts.project.stamps import Stamps
 from freq_shortcuts.tracking.recording import record, record_images, record_report
 from freq_shortcuts.tracking.runs import TrackedRun, tracked_run
 from freq_shortcuts.utils.errors import InputError, listing
-from freq_shortcuts.utils.progress import say
+from freq_shortcuts.utils.progress import escape_unencodable_output, say
 from freq_shortcuts.utils.storage import remove_abandoned
 
 # Where each report goes among the artifacts of the run, if not at the top.
@@ -38,6 +39,7 @@ class _Run:
     tracked: TrackedRun
     held: ExitStack  # its lock, and its MLflow run
     thread: int = field(default_factory=threading.get_ident)
+    made: set[str] = field(default_factory=set)  # the outputs of the nodes that have run
 
 
 class StudyHooks:
@@ -54,6 +56,7 @@ class StudyHooks:
             Path(run_params["project_path"]),
         )
         study, pictures = parameters.name, parameters.audit.pictures
+        escape_unencodable_output()  # for a KedroSession, whose nodes print too
         check_request(run_params, parameters)
         self.interrupt(study)
         with ExitStack() as held:
@@ -70,25 +73,28 @@ class StudyHooks:
                 tracked_run(workspace_of(root), study, lock, tags, command, pictures)
             )
             tracked.log_settings(parameters.for_the_record())
+            if run_params.get("only_missing_outputs"):
+                for name in stamps.outdated():
+                    catalog[name] = OutdatedDataset(stamps.datasets[name])
             self._runs[run_params["run_id"]] = _Run(parameters, stamps, tracked, held.pop_all())
 
     @hook_impl
-    def before_node_run(
-        self, node: Node, catalog: Any, inputs: dict[str, Any], run_id: str
-    ) -> None:
+    def before_node_run(self, node: Node, inputs: dict[str, Any], run_id: str) -> None:
         run = self._runs[run_id]
-        run.stamps.stamp(node.outputs, finished=False)
+        run.stamps.clear(node.outputs)
         if "classifier" in node.outputs:
             record_images(run.tracked, inputs["images"], run.parameters.locations)
         for name in (
             inputs if not node.outputs else ()
         ):  # it announces a report, which is now written
             if name.endswith("report"):
-                record_report(run.tracked, catalog.get(name).location, _ARTIFACTS.get(name, ""))
+                folder = run.stamps.datasets[name].location
+                record_report(run.tracked, folder, _ARTIFACTS.get(name, ""))
 
     @hook_impl
     def after_node_run(self, outputs: dict[str, Any], run_id: str) -> None:
         run = self._runs[run_id]
+        run.made.update(outputs)
         for name, data in outputs.items():
             record(
                 run.tracked,
@@ -101,7 +107,7 @@ class StudyHooks:
         run, made = self._runs.pop(run_params["run_id"]), pipeline.all_outputs()
         with run.held:
             if "inspection" not in made:  # which reads every split, and may have no test images
-                run.stamps.stamp(sorted(made), finished=True)
+                run.stamps.finish(run.made)
         if made and not any(name.endswith("report") for name in made):
             folders = sorted(
                 Path(run_params["project_path"]).glob(f"data/0*/{glob.escape(run.parameters.name)}")

@@ -2,21 +2,70 @@
 
 import abc
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
-from kedro.io import AbstractDataset
+from kedro.io import AbstractDataset, Version
+
+from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.paths import is_remote, local
 
 Metadata = dict[str, Any] | None
 
 
+def _local_path(location: str) -> Path:
+    """Return the path that a catalog's entry gives, as it is or as a `file://` URL."""
+    if is_remote(location):
+        scheme = location.partition(":")[0]
+        name = location.rpartition("/")[2]  # the rest may hold a password
+        raise InputError(
+            f"The catalog puts '{name}' at a {scheme}:// URL, but its type of dataset is stored "
+            "only in local files. Give it a local path."
+        )
+    return Path(local(location))
+
+
 class StoredDataset(AbstractDataset[Any, Any]):
-    """One file at `filepath`, or a folder at `path`. A run keeps what it has saved in memory."""
+    """One file at `filepath`, or a folder at `path`. A run keeps what it has saved in memory.
+
+    With `versioned: true`, each run's copy lies at `<path>/<version>/<name>`, as in Kedro's own
+    datasets. Those can't be the base, since they require every save to write something.
+    """
+
+    loads_what_it_saves: ClassVar[bool] = True
 
     def __init__(
-        self, filepath: str | None = None, path: str | None = None, metadata: Metadata = None
+        self,
+        filepath: str | None = None,
+        path: str | None = None,
+        metadata: Metadata = None,
+        version: Version | None = None,
     ) -> None:
-        self.location, self.metadata = Path(filepath or path or ""), metadata
+        self.metadata = metadata
+        self._path = _local_path(filepath or path or "")
+        self._version = version
+        self._saved = False
         self._held: Any = None
+
+    @property
+    def location(self) -> Path:
+        """Where the data is read from. From the start of a save, that is the `destination`."""
+        return self._path_of(self.resolve_load_version())
+
+    @property
+    def destination(self) -> Path:
+        """Where a save writes."""
+        return self._path_of(self.resolve_save_version())
+
+    def resolve_save_version(self) -> str | None:
+        """Return this run's version, or None if the dataset isn't versioned."""
+        return self._version.save if self._version else None
+
+    def resolve_load_version(self) -> str | None:
+        """Return the version that this run has saved, else the one asked for, else the latest."""
+        if self._version is None or self._saved:
+            return self.resolve_save_version()
+        stored = [p.name for p in self._path.glob("*") if (p / self._path.name).exists()]
+        return self._version.load or max(stored, default=self._version.save)
 
     @abc.abstractmethod
     def read(self) -> Any: ...
@@ -28,24 +77,51 @@ class StoredDataset(AbstractDataset[Any, Any]):
         return self.read() if self._held is None else self._held
 
     def save(self, data: Any) -> None:
+        self._saved = True
         self.write(data)
-        self._held = data
+        if self.loads_what_it_saves:
+            self._held = data
 
     def check_replaceable(self) -> None:
         """Refuse to go on if a write would replace a file in a folder that isn't ours."""
 
     def targets(self) -> list[Path]:
         """The files that a write would replace."""
-        return [self.location]
+        return [self.destination]
+
+    def _path_of(self, version: str | None) -> Path:
+        return self._path / version / self._path.name if version else self._path
 
     def _describe(self) -> dict[str, Any]:
-        return {"filepath": str(self.location)}
+        return {"filepath": str(self._path)}
 
     def _exists(self) -> bool:
         return self.location.exists()
 
     def _release(self) -> None:
         self._held = None
+
+
+class OutdatedDataset(AbstractDataset[Any, Any]):
+    """Stands for a `dataset` whose stored data is out of date, and says that it is missing."""
+
+    def __init__(self, dataset: AbstractDataset[Any, Any]) -> None:
+        self._dataset = dataset
+
+    def load(self) -> Any:
+        return self._dataset.load()
+
+    def save(self, data: Any) -> None:
+        self._dataset.save(data)
+
+    def _describe(self) -> dict[str, Any]:
+        return {"dataset": str(self._dataset)}
+
+    def _exists(self) -> bool:
+        return False
+
+    def _release(self) -> None:
+        self._dataset.release()
 
 
 class GivenDataset(AbstractDataset[Any, Any]):
@@ -74,7 +150,7 @@ class ScratchDataset(AbstractDataset[Any, Any]):
     """What never changes a result: the `path` of a node's progress, or a hook's value."""
 
     def __init__(self, path: str | None = None, metadata: Metadata = None) -> None:
-        self._value: Any = path and Path(path)
+        self._value: Any = path and _local_path(path)
         self.metadata = metadata
 
     def load(self) -> Any:

@@ -93,9 +93,10 @@ class StudyImagesDataset(StoredDataset):
     def __init__(self, own: dict[str, Any], **rest: Any) -> None:
         super().__init__(**rest)
         self._own = OwnImagesDataset(own)
-        self._files = {
-            part: self.location / f"{n}.safetensors" for part, n in _FILES_OF_PARTS.items()
-        }
+
+    @property
+    def _files(self) -> dict[str, Path]:
+        return {part: self.location / f"{n}.safetensors" for part, n in _FILES_OF_PARTS.items()}
 
     def read(self) -> ImageSets:
         stored = {part: path for part, path in self._files.items() if stored_kind(path)}
@@ -135,7 +136,7 @@ class ClassifierDataset(StoredDataset):
             data.save(self.location)
 
     def targets(self) -> list[Path]:
-        return [] if self.own.source else [self.location]
+        return [] if self.own.source else [self.destination]
 
     def preview(self) -> TablePreview:
         return table_preview(self.load().records.get("history", pd.DataFrame()))
@@ -163,10 +164,12 @@ class FilteredSetsDataset(StoredDataset):
 
 
 class AuditDataset(StoredDataset):
+    loads_what_it_saves = False
+
     def read(self) -> AuditResult:
         return AuditResult.load(self.location)
 
-    def save(self, data: Outcome) -> None:
+    def write(self, data: Outcome) -> None:
         data.store(self.location)
 
     def preview(self) -> TablePreview:
@@ -177,13 +180,16 @@ class AuditDataset(StoredDataset):
 class _CopiedDataset(StoredDataset):
     """A folder that is also written in the user's folder `copy_to`. It loads as a path."""
 
+    loads_what_it_saves = False
+
     def __init__(self, copy_to: str | None = None, **rest: Any) -> None:
         super().__init__(**rest)
         self.copy = Path(copy_to).expanduser().absolute() if copy_to else None
-        self._places = [self.location, self.copy] if self.copy else [self.location]
 
-    def save(self, data: Any) -> None:
-        self.write(data)
+    @property
+    def _places(self) -> list[Path]:
+        """The folders that a save writes."""
+        return [self.destination, self.copy] if self.copy else [self.destination]
 
 
 class ReportDataset(_CopiedDataset):
@@ -202,7 +208,7 @@ class ReportDataset(_CopiedDataset):
         return [folder / name for folder in self._places for name in listed_files(folder)]
 
     def read(self) -> Path:
-        return self._places[-1] / PAGE
+        return (self.copy or self.location) / PAGE
 
     def write(self, data: Any) -> None:
         data.save(self.location)
@@ -213,6 +219,9 @@ class ReportDataset(_CopiedDataset):
         figures = sorted((self.location / "figures").glob("*.png"))
         content = min(figures, key=lambda path: path.stem != "overview").read_bytes()
         return ImagePreview(base64.b64encode(content).decode())
+
+    def _exists(self) -> bool:
+        return (self.location / PAGE).exists()
 
 
 class FirstReportDataset(ReportDataset):
@@ -228,7 +237,7 @@ class NewModelDataset(_CopiedDataset):
     """A mitigated model, and whether it is rejected. Of a user's, only the weights are kept."""
 
     def read(self) -> Path:
-        return self._places[-1]
+        return self.copy or self.location
 
     def targets(self) -> list[Path]:
         return [

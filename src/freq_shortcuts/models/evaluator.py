@@ -19,6 +19,7 @@ from freq_shortcuts.models.outputs import Kind, log_odds
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.utils.config import Settings
 from freq_shortcuts.utils.fingerprints import fingerprint
+from freq_shortcuts.utils.paths import Local
 from freq_shortcuts.utils.progress import say
 
 T = TypeVar("T")
@@ -41,7 +42,7 @@ class ComputeSettings(Settings):
     batch_size: PositiveInt | None = None  # None: from the image size and the device
     accelerate: bool = True
     cluster: int | str | None = None
-    cache: str | None = None  # a folder for finished jobs
+    cache: Local | None = None  # a folder for finished jobs
     output_kind: Kind | None = None  # None: told from the outputs
 
     def fingerprint(self) -> str:

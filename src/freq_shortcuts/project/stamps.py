@@ -1,93 +1,171 @@
 """A hidden stamp beside each stored dataset says that it is ours, and what it was made from.
 
-A whole pipeline never needs to read them. A run that starts in the middle does, or it would report
-the results of other images or settings as its own.
+A whole pipeline never needs to read them. A run that starts in the middle does, and so does one
+with `--only-missing-outputs`, or it would report the results of other inputs as its own.
 """
 
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from kedro.framework.project import pipelines
+from kedro.io.core import VersionNotFoundError
 from kedro.pipeline import Pipeline
 
 from freq_shortcuts.datasets.base import GivenDataset, StoredDataset
+from freq_shortcuts.datasets.results import FirstReportDataset, ReportDataset
 from freq_shortcuts.models.class_map import BY_ORDER, read_class_map
 from freq_shortcuts.models.loading.user_code import imported
+from freq_shortcuts.project.places import Place, Recipe
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import fingerprint, source_fingerprint
-from freq_shortcuts.utils.folders import check_replaceable, stamp_of
-from freq_shortcuts.utils.storage import read_json, write_json
+from freq_shortcuts.utils.folders import check_replaceable
 
 # The settings that only the node `judge` and those after it use.
 _CONCLUDING = {"thresholds", "paper_rule", "alpha", "accept", "illustrated", "pictures"}
+_CONCLUSIONS = "the settings of the verdicts"  # a stamp's key for those, and for the baseline
 _USERS_WORDS = {"own_images": "images", "own_model": "the model's name or file"}
 
 
 class Stamps:
-    """For one run of `pipeline`."""
+    """For one run of `pipeline`. `datasets` are those that it can make, as the catalog has them."""
 
     def __init__(self, pipeline: Pipeline, catalog: Any) -> None:
-        self._pipeline, self._catalog = pipeline, catalog
+        self._pipeline = pipeline
+        self._catalog = catalog
         after = any(name.startswith("after.") for name in pipeline.datasets())
         self._whole = (
             pipelines["mitigation" if after else "__default__"] + pipelines["reproduction"]
         )
+        self._reused = sorted(pipeline.inputs() & self._whole.all_outputs())
+        self._outputs = sorted(pipeline.all_outputs())
+        self.datasets = {name: catalog.get(name) for name in (*self._reused, *self._outputs)}
+        entries = {name: catalog.config_resolver.resolve_pattern(name) for name in self.datasets}
+        places = {name: Place.of(entry or {}) for name, entry in entries.items()}
+        self._places = {name: place for name, place in places.items() if place}
         self._content = cache(self._content_of)
 
     def check(self, inputs: list[Path]) -> None:
         """Refuse stale inputs, and outputs that would replace a foreign file or an input."""
-        for name in sorted(self._pipeline.inputs() & self._whole.all_outputs()):
+        for name in self._reused:
             if fault := self._fault(name):
                 raise InputError(
                     f"This part of the pipeline starts from a stale or missing result: for {name}, "
                     f"{fault}. Give the settings of the earlier run, or run the whole pipeline."
                 )
         read = {path.resolve() for path in inputs}
-        for name in sorted(self._pipeline.all_outputs()):
-            dataset, (path, is_file) = self._catalog.get(name), self._place(name)
-            targets = dataset.targets() if isinstance(dataset, StoredDataset) else [path] * is_file
-            if isinstance(dataset, StoredDataset):
-                dataset.check_replaceable()
-            if path and is_file and targets:
-                check_replaceable(path.parent, [path.name])
-            if both := [target for target in targets if target and target.resolve() in read]:
-                raise InputError(
-                    f"{both[0]} is an input of this run, which would replace it. Copy it "
-                    "elsewhere, or set another out= or study=."
-                )
+        for name in self._outputs:
+            for target in self._replaced_files(name):
+                if target.resolve() in read:
+                    raise InputError(
+                        f"{target} is an input of this run, which would replace it. Copy it "
+                        "elsewhere, or set another out= or study=."
+                    )
 
-    def stamp(self, names: list[str], finished: bool) -> None:
-        """A file gets its stamp before it is written, so that a killed run leaves none without."""
+    def outdated(self) -> list[str]:
+        """Return the stored outputs that this run's inputs and settings wouldn't give again.
+
+        A report shows all the rest, so it is outdated as soon as any of that is made anew.
+        """
+        stored = [name for name in self._outputs if name in self._places or self._exists(name)]
+        stale = [name for name in stored if not self._is_current(name)]
+        # A study of the user's own images leaves some folders unmade.
+        stale = [name for name in stale if self._exists(name) or self._places[name].is_file]
+        reports = [name for name in stored if self._is_final_report(name)]
+        return sorted({*stale, *reports}) if stale else []
+
+    def clear(self, names: Iterable[str]) -> None:
+        """Stamp files before they are written, so that a killed run leaves none without a stamp."""
         for name in names:
-            dataset, path = self._catalog.get(name), self._place(name)[0]
-            if path and not (name == "classifier" and not dataset.targets()):
-                known = finished and name in self._whole.all_outputs()
-                write_json(
-                    stamp_of(path), "recipe", {"recipe": self._recipe(name) if known else {}}
-                )
+            if self._is_stamped(name) and not self._places[name].versioned:
+                self._places[name].write_stamp({})
 
-    def _place(self, name: str) -> tuple[Path | None, bool]:
-        """Where the catalog puts it, and whether that is a single file."""
-        given = self._catalog.config_resolver.resolve_pattern(name) or {}
-        path = given.get("filepath") or given.get("path")
-        return path and Path(path), "filepath" in given
+    def finish(self, names: Iterable[str]) -> None:
+        """Record what the datasets that this run has saved were made from."""
+        for name in sorted(names):
+            if self._is_stamped(name) and name in self._whole.all_outputs():
+                recipe = self._recipe(name) | {_CONCLUSIONS: self._conclusions()}
+                self._written_at(name).write_stamp(recipe)
+
+    def _replaced_files(self, name: str) -> list[Path]:
+        """Return the local files that saving a dataset would replace. Each must be ours."""
+        dataset = self.datasets[name]
+        place = self._places.get(name)
+        if place is None or place.local_path is None or self._is_own_model(name):
+            return []
+        if place.versioned and place.local_path.is_file():
+            raise InputError(
+                f"The catalog versions {name}, which needs a folder at {place.local_path}. Move "
+                "the file that is there away."
+            )
+        files = [Path(self._written_at(name).path)] if place.is_file else []
+        for file in files:
+            check_replaceable(file.parent, [file.name])
+        if isinstance(dataset, StoredDataset):
+            dataset.check_replaceable()
+            return dataset.targets()
+        return files
+
+    def _exists(self, name: str) -> bool:
+        return self._catalog.exists(name)
+
+    def _is_own_model(self, name: str) -> bool:
+        return name == "classifier" and not self.datasets[name].targets()
+
+    def _is_stamped(self, name: str) -> bool:
+        return name in self._places and not self._is_own_model(name)
+
+    def _is_final_report(self, name: str) -> bool:
+        dataset = self.datasets[name]
+        return isinstance(dataset, ReportDataset) and not isinstance(dataset, FirstReportDataset)
+
+    def _written_at(self, name: str) -> Place:
+        place = self._places[name]
+        if place.versioned:
+            return place.of_version(self.datasets[name].resolve_save_version())
+        return place
+
+    def _stored_recipe(self, name: str) -> Recipe:
+        """Return the stamp of the data that a load would give. It is empty if there is none."""
+        place = self._places.get(name)
+        if place and place.versioned:
+            try:
+                place = place.of_version(self.datasets[name].resolve_load_version())
+            except VersionNotFoundError:
+                return {}
+        if place is None or not (place.exists() or name == "images"):
+            return {}
+        return place.read_stamp()
 
     def _fault(self, name: str) -> str | None:
-        if name == "classifier" and not self._catalog.get(name).targets():
-            return None  # it is the user's own
-        path = self._place(name)[0]
-        stored = (
-            read_json(stamp_of(path), "recipe")["recipe"]
-            if path and stamp_of(path).exists()
-            else {}
-        )
-        if not stored or not (path and path.exists() or name == "images"):
+        """Return why a stored dataset can't be started from, if it can't."""
+        if self._is_own_model(name):
+            return None
+        stored = self._stored_recipe(name)
+        if not stored:
             return "no run with these inputs has stored it"
         changed = (key for key, value in self._recipe(name).items() if stored.get(key) != value)
         return next((f"{key} has changed" for key in changed), None)
 
-    def _recipe(self, name: str) -> dict[str, str | None]:
+    def _is_current(self, name: str) -> bool:
+        """Return whether this run would store what is there, so that its node may be skipped."""
+        if name not in self._whole.all_outputs() or self._fault(name):
+            return False
+        if getattr(self.datasets[name], "copy", None):
+            return False  # no stamp says what the user's own folder holds
+        if self._is_own_model(name) or "audit" not in self._recipe(name):
+            return True
+        if self._catalog.get("baseline").source:
+            return False  # nor what the baseline held
+        return self._stored_recipe(name).get(_CONCLUSIONS) == self._conclusions()
+
+    def _conclusions(self) -> str:
+        """Return a fingerprint of what a run from the node `judge` may change."""
+        settings = self._catalog.load("params:audit").model_dump(mode="json", include=_CONCLUDING)
+        return fingerprint(settings, self._catalog.get("baseline").source)
+
+    def _recipe(self, name: str) -> Recipe:
         """A fingerprint of each parameter and each of the user's inputs that lead to it."""
         inputs = sorted(self._whole.to_outputs(name).inputs())
         words = (_USERS_WORDS.get(given, given.removeprefix("params:")) for given in inputs)
