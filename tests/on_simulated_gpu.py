@@ -22,6 +22,11 @@ from tests.simulated_gpu import NAME as GPU
 from tests.simulated_gpu import counting
 
 SIDE = 22  # which neither the thumbnails' 16 nor the zones' 4 divide
+RETRAINED = "training.epochs=1"
+FINE_TUNED = (
+    "model=tests.known:small_net,preprocessing={size: 16, channels: 3, mean: 0.5, std: 0.25},"
+    "mitigation.fine_tuning.epochs=1"
+)
 
 
 def compressed(images):
@@ -103,6 +108,7 @@ def test_a_remedy_gives_the_cpus_images_in_as_many_operations_for_any_batch(name
     assert operations(treated, GPU) == operations(treated, GPU, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["exact", "gradient", "screened", "bisected"])
 def test_the_scores_of_float64_images_are_those_of_the_cpu(method):
     images, labels = scenes(3, 2, size=8)
@@ -155,6 +161,7 @@ def test_a_refit_applies_its_remedy_on_the_device_and_gives_the_cpus_weights():
     torch.testing.assert_close(found(images), expected(images), atol=1e-2, rtol=0)
 
 
+@pytest.mark.slow
 def test_whole_audit_finds_the_shortcut_in_as_many_operations_for_any_number_of_images():
     def audited(per_class):
         model, images, labels = detector_task(per_class)
@@ -181,12 +188,14 @@ def test_whole_audit_finds_the_shortcut_in_as_many_operations_for_any_number_of_
     assert audited(100).total() - few.total() < 30
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("no_figures")
-def test_whole_mitigation_trains_and_audits_on_the_device(project, tmp_path):
+@pytest.mark.parametrize("model", [RETRAINED, FINE_TUNED], ids=["retrained", "fine-tuned"])
+def test_whole_mitigation_trains_and_audits_on_the_device(project, tmp_path, model):
     images = write_detector_folders(tmp_path / "photos")
     settings = (
         f"images={images},train_images={write_detector_folders(tmp_path / 'train')},study=s,"
-        f"compute.device={GPU},training.epochs=1,mitigation.classes=[cue],audit.paper=false,"
+        f"compute.device={GPU},{model},mitigation.classes=[cue],audit.paper=false,"
         "audit.illustrated=0,audit.heat_maps=false"
     )
     with counting() as counts:

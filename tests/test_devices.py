@@ -17,13 +17,13 @@ from tests.project import ROOT
 @pytest.mark.parametrize(
     "selection",
     [
-        pytest.param("not test_whole", id="the parts"),
-        pytest.param("test_whole", id="an audit and a mitigation", marks=pytest.mark.slow),
+        pytest.param("not slow", id="the parts"),
+        pytest.param("slow", id="whole runs", marks=pytest.mark.slow),
     ],
 )
 def test_on_the_simulated_gpu(selection):
     """torch can't forget a device, so the checks get a process of their own."""
-    command = [sys.executable, "-m", "pytest", "tests/on_simulated_gpu.py", "-q", "-k", selection]
+    command = [sys.executable, "-m", "pytest", "tests/on_simulated_gpu.py", "-q", "-m", selection]
     command += ["-p", "no:cacheprovider"]
     ran = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert ran.returncode == 0, ran.stdout + ran.stderr
