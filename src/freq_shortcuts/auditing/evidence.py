@@ -102,7 +102,7 @@ def observe(
             else:
                 rated = answered(source.subset(ordered_sample(source, MOST_SHIFTED, seed))).images
             recall.append(recall_table(name, rated))
-        measured = by_source(sets, plan, audit.source_column, seed)
+        measured = by_source(sets, plan, audit.source_column, seed, runner.evaluator.device)
         cues = find_cues(runner, search, audit.finders, seed)
         gaps, differences = _with_cues(gaps, differences, cues, audited, held_out)
         proposed = [_proposed(differences.get(n), each) for n, each in enumerate(cues)]
@@ -189,7 +189,7 @@ def resting(
     seed: int,
 ) -> Tensor:
     """bool `[N]`: the `images` that the class loses by the edit, and not by its control."""
-    trial = next(trials_of(search, True, levels, [edit], seed))
+    trial = next(trials_of(search, True, levels, [edit], seed, evaluator.device))
     before, after = (taken(evaluator, images, search.label, c) for c in (trial.control, trial.edit))
     return torch.from_numpy(np.asarray(before > after))
 

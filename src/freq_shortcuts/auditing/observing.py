@@ -24,6 +24,7 @@ from freq_shortcuts.edits.trials import TRIALS
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.levels import Levels
+from freq_shortcuts.models.devices import on_device
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.loading.user_code import imported
@@ -65,10 +66,15 @@ def find_cues(
 
 
 def trials_of(
-    search: ClassSample, own: bool, levels: Levels, chosen: Sequence[Choice], seed: int
+    search: ClassSample,
+    own: bool,
+    levels: Levels,
+    chosen: Sequence[Choice],
+    seed: int,
+    device: torch.device | str = "cpu",
 ) -> Iterator[Trial]:
     """Yield each chosen edit, fitted for the class's `own` images or for the others."""
-    inputs = search.tensors()
+    inputs = [on_device(side, torch.device(device)) for side in search.tensors()]
     source, target = map(levels.pixels, inputs[:: 1 if own else -1])
 
     def on_inputs(edit: Change) -> Change:
@@ -107,8 +113,8 @@ def taken(evaluator: Evaluator, images: ImageSet, label: int, change: Change | N
     if change is None:
         logits = evaluator.clean(images) if images.logits is None else images.logits
     else:
-        device = evaluator.device
-        logits = evaluator.logits(len(images), lambda p: change(images[p].to(device)), False, True)
+        placed = evaluator.placed
+        logits = evaluator.logits(len(images), lambda p: change(placed(images[p])), failures=True)
     return np.heaviside(margins(logits, label).double().numpy(), 0)
 
 
@@ -131,7 +137,7 @@ def answers_under_edits(
         about = {"label": search.label, "own": own, "image": rows.numpy(), "group": groups.numpy()}
         about |= {"truth": images.labels.numpy(), "fine": False, "before": plain}
         tables.append(pd.DataFrame(about | {"edit": UNEDITED, "after": plain}))
-        for trial in trials_of(search, own, levels, chosen, seed):
+        for trial in trials_of(search, own, levels, chosen, seed, evaluator.device):
             found = {"edit": trial.name, "fine": trial.fine, "after": answers(trial.edit)}
             found |= {"before": answers(trial.control)} if trial.control else {}
             tables.append(pd.DataFrame(about | found))
@@ -152,11 +158,12 @@ def try_edits(
     edits. The columns `complete`, `gap_left` and `fallback_rate` are about a row's class.
     """
     held_out = halves[1]
+    device = runner.evaluator.device
 
     def rows(label: int) -> pd.DataFrame:
         search, rated = (ClassSample.draw(half, label, seed, gaps.apart(label)) for half in halves)
         complete = bool(exhaustive or gaps.table["gap"][label] >= STANDS_OUT)
-        chosen = _chosen_edits(search, rated, gaps, proposed[label], complete, seed)
+        chosen = _chosen_edits(search, rated, gaps, proposed[label], complete, seed, device)
 
         def observed(fitted_on: ClassSample, rated_on: ClassSample) -> pd.DataFrame:
             some = rated_on.first(_RATED if complete else _RATED_ONCE)
@@ -169,7 +176,7 @@ def try_edits(
             table = pd.concat([table, _renumbered(observed(rated, search), held_out)])
         left = np.nan
         if gaps.table["gap"][label] >= STANDS_OUT and _seems_ignored(table):
-            left = gap_left(search, rated, gaps.levels, chosen, seed)
+            left = gap_left(search, rated, gaps.levels, chosen, seed, device)
         return table.assign(complete=complete, gap_left=left)
 
     table = pd.concat(runner.each_class(rows, "Trying the edits"), ignore_index=True)
@@ -185,12 +192,13 @@ def _chosen_edits(
     proposed: Sequence[Choice],
     complete: bool,
     seed: int,
+    device: torch.device,
 ) -> list[Choice]:
     """Return the edits that one class is tried with."""
     gap = gaps.table["gap"][search.label]
     if np.isnan(gap) or 2 * min(len(search.own), len(search.others)) < FEWEST_IMAGES:
         return []
-    if gap >= STANDS_FAR_OUT and _is_a_pattern(search, rated, gaps, seed):
+    if gap >= STANDS_FAR_OUT and _is_a_pattern(search, rated, gaps, seed, device):
         return [PATTERN, *proposed]
     usual = [name for name in TRIALS if name != PATTERN]
     return [*usual, *proposed] if complete else [usual[0], *proposed]
@@ -215,7 +223,12 @@ def _seems_ignored(table: pd.DataFrame) -> bool:
 
 
 def gap_left(
-    search: ClassSample, rated: ClassSample, levels: Levels, chosen: Sequence[Choice], seed: int
+    search: ClassSample,
+    rated: ClassSample,
+    levels: Levels,
+    chosen: Sequence[Choice],
+    seed: int,
+    device: torch.device,
 ) -> float:
     """Return the share of the class's gap that is left after the most thorough edit.
 
@@ -227,14 +240,15 @@ def gap_left(
     own, others = (torch.cat(side) for side in zip(*unedited, strict=True))
     parts = [(own, 0), (others, 1)]
     for label, images in enumerate(rated.first(_CHECKED).tensors()):
-        trials = trials_of(search, label == 0, levels, chosen, seed)
-        parts += [(trial.edit(images), label) for trial in trials]
+        trials = trials_of(search, label == 0, levels, chosen, seed, device)
+        placed = on_device(images, device)
+        parts += [(trial.edit(placed).cpu(), label) for trial in trials]
     sizes = [len(images) for images, _ in parts]
     labels = torch.tensor([label for _, label in parts]).repeat_interleave(torch.tensor(sizes))
     pair = ImageSet.of(torch.cat([levels.pixels(images) for images, _ in parts]), labels)
     is_edited = torch.arange(len(pair)) >= len(own) + len(others)
     with quietly():
-        strengths = measure_gaps(pair, seed, is_edited).strengths
+        strengths = measure_gaps(pair, seed, is_edited, device).strengths
     if not chosen or 0 not in strengths:
         return np.nan
     start, end, *edited = (float(part.median()) for part in strengths[0][1].split(sizes))
@@ -243,7 +257,9 @@ def gap_left(
     return float(np.clip(min(distances) / max(start - end, 1e-9), 0, 1))
 
 
-def _is_a_pattern(search: ClassSample, rated: ClassSample, gaps: Gaps, seed: int) -> bool:
+def _is_a_pattern(
+    search: ClassSample, rated: ClassSample, gaps: Gaps, seed: int, device: torch.device
+) -> bool:
     """Whether marks and peaks are all that the class stands out by.
 
     Broader edits would then only measure how far the model rests on the class's natural look.
@@ -256,7 +272,9 @@ def _is_a_pattern(search: ClassSample, rated: ClassSample, gaps: Gaps, seed: int
     images = torch.cat([Chain.fitted(TRIALS[PATTERN], *fitted)(own), others])
     pair = ImageSet.of(images, (torch.arange(len(images)) >= len(own)).long())
     with quietly():
-        left = np.hypot(*measure_gaps(pair, seed).table.loc[0, ["detail", "surround"]])
+        left = np.hypot(
+            *measure_gaps(pair, seed, device=device).table.loc[0, ["detail", "surround"]]
+        )
     return bool(left < min(row["gap"] / 2, STANDS_FAR_OUT))
 
 
@@ -266,6 +284,6 @@ def fallback_rates(evaluator: Evaluator, images: ImageSet, seed: int) -> Tensor:
     lots = torch.rand(len(images), grid.count, generator=rng).index_fill(1, torch.tensor(0), 0)
     masks = top_mask(lots, grid.size_of(_NEARLY_EMPTY))
     logits = evaluator.logits(
-        len(images), lambda p: filtered(images[p].to(evaluator.device), masks[p]), rough=True
+        len(images), lambda p: filtered(evaluator.placed(images[p]), masks[p]), rough=True
     )
     return torch.bincount(logits.argmax(1), minlength=logits.shape[1]).double() / len(images)

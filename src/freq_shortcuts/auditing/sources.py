@@ -89,7 +89,11 @@ def rare_images(
 
 
 def by_source(
-    sets: Mapping[str, AnsweredImages], plan: Plan, column: str | None, seed: int
+    sets: Mapping[str, AnsweredImages],
+    plan: Plan,
+    column: str | None,
+    seed: int,
+    device: torch.device,
 ) -> BySource:
     """Return what the sources show.
 
@@ -111,7 +115,7 @@ def by_source(
     is_rated = known["valid"] | ~known["truth"].map(can_clear)
     table = known[is_rated.where(~known["usual"], known["independent"])]
 
-    gaps = _gaps(table, images, seed)
+    gaps = _gaps(table, images, seed, device)
     at_home = usual[shares.idxmax(axis=1)].mean(axis=1)
     if column is None:
         tied, at_home = _tied_by_appearance(gaps, at_home)
@@ -207,12 +211,12 @@ def _known(images: ImageSet, rows: pd.Index) -> KnownImages:
     return KnownImages.of(chosen, chosen)
 
 
-def _gaps(table: pd.DataFrame, images: ImageSet, seed: int) -> pd.DataFrame:
+def _gaps(table: pd.DataFrame, images: ImageSet, seed: int, device: torch.device) -> pd.DataFrame:
     """Return each class's `gap` on its usual images, and its `crossed_gap` on the others."""
     rated = images.subset(torch.tensor(table.index))
     crossed = torch.tensor(~table["usual"].to_numpy())
     few = sample_each_class(2 * rated.labels + crossed.long(), _MOST_FOR_A_GAP, seed)
-    return measure_gaps(rated.subset(few), seed, crossed[few]).table
+    return measure_gaps(rated.subset(few), seed, crossed[few], device).table
 
 
 def _tied_by_appearance(gaps: pd.DataFrame, at_home: pd.Series) -> tuple[bool, pd.Series]:

@@ -64,7 +64,7 @@ def run_audit(
         plan, audited = planning.plan_audit(
             classifier, binding, images, extras.ood_images, *how, extras.training, shifted
         )
-        gaps = measure_gaps(audited, seed)
+        gaps = measure_gaps(audited, seed, device=compute.device)
         differences = name_differences(audited, gaps, plan.scale, seed)
         observations, evidence = observe(
             classifier, binding, images, extras.further, audited, plan, gaps, differences, *how

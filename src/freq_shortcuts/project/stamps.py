@@ -23,7 +23,15 @@ from freq_shortcuts.utils.fingerprints import fingerprint, source_fingerprint
 from freq_shortcuts.utils.folders import check_replaceable
 
 # The settings that only the node `judge` and those after it use.
-_CONCLUDING = {"thresholds", "paper_rule", "alpha", "accept", "illustrated", "pictures"}
+_CONCLUDING = {
+    "thresholds",
+    "paper_rule",
+    "alpha",
+    "accept",
+    "min_accuracy",
+    "illustrated",
+    "pictures",
+}
 _CONCLUSIONS = "the settings of the verdicts"  # a stamp's key for those, and for the baseline
 _USERS_WORDS = {"own_images": "images", "own_model": "the model's name or file"}
 

@@ -61,7 +61,7 @@ class _AsAudited(nn.Module):
 
     def __init__(self, module: nn.Module, evaluator: Evaluator) -> None:
         super().__init__()
-        self.module, self.columns = module, evaluator.columns.tolist()
+        self.module, self.columns = module, evaluator.columns
         self.single, self.kind = evaluator.runnable.single, evaluator.runnable.kind
 
     def forward(self, images: Tensor) -> Tensor:

@@ -23,7 +23,11 @@ def create_pipeline() -> Pipeline:
             ),
             Node(
                 measure_gaps,
-                ["audited_images", "params:seed"],
+                {
+                    "images": "audited_images",
+                    "seed": "params:seed",
+                    "device": "params:compute.device",
+                },
                 "gaps",
                 name="measure_gaps",
                 tags="verdict",
