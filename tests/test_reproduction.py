@@ -14,11 +14,11 @@ import freq_shortcuts as fs
 from freq_shortcuts.images.presets import IMAGENET_SCT
 from freq_shortcuts.images.synthetic import special_pattern, synthetic_images
 from freq_shortcuts.models.cifar_resnets import cifar_module, cifar_resnet
-from freq_shortcuts.paper.reproduction import band_stops, questions, synthetic
-from freq_shortcuts.paper.reproduction.estimates import Claim, Estimate
-from freq_shortcuts.paper.reproduction.examination import Examined
-from freq_shortcuts.paper.reproduction.settings import SyntheticScale
-from freq_shortcuts.paper.reproduction.weighing import weigh_claims
+from freq_shortcuts.reproduction import band_stops, questions, synthetic
+from freq_shortcuts.reproduction.claims import weigh_claims
+from freq_shortcuts.reproduction.estimates import Claim, Estimate
+from freq_shortcuts.reproduction.examination import Examined
+from freq_shortcuts.reproduction.settings import SyntheticScale
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.loop import train
 from freq_shortcuts.training.settings import TrainingSettings
@@ -182,7 +182,7 @@ def test_one_command_runs_it_all_and_a_second_finds_it_done(project, monkeypatch
     model.save(raw / "model.safetensors")
     few = {name: synthetic.VARIANTS[name] for name in ("resnet9", "sees_filters")}
     monkeypatch.setattr(synthetic, "VARIANTS", few)
-    monkeypatch.setattr("freq_shortcuts.paper.reproduction.families.AUGMENTATIONS", ("augmix",))
+    monkeypatch.setattr("freq_shortcuts.reproduction.families.AUGMENTATIONS", ("augmix",))
     tiny = "images_per_class=6 others=6 method=gradient epochs=1 hfss=[2]".split()
     params = [f"{f}.{key}" for f in ("cifar10", "cifar4", "imagenette", "pacs") for key in tiny]
     params += (

@@ -58,10 +58,10 @@ from freq_shortcuts.results import AuditResult, Comparison, Inspection, LabelRes
 from freq_shortcuts.spectrum.filtering import apply_mask
 from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.training.balancing import balanced, balancing_weights
-from freq_shortcuts.training.prescribing import remedy_for
 from freq_shortcuts.training.refitting import refitted
 from freq_shortcuts.training.remedies import DfmX, Erase, Remedy, Scatter, Swap
-from freq_shortcuts.training.treating import check_every_output
+from freq_shortcuts.training.remedy_selection import remedy_for
+from freq_shortcuts.training.retraining import check_every_output
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.folders import check_folder
 from freq_shortcuts.utils.precision import without_autocast

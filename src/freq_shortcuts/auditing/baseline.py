@@ -9,7 +9,7 @@ import pandas as pd
 from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.records import Record
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 if TYPE_CHECKING:
     from freq_shortcuts.auditing.outcome import Outcome
@@ -37,7 +37,7 @@ class Baseline(Record):
 
 def _classes(result: "Outcome") -> pd.DataFrame:
     columns = {
-        "class": result.verdicts["class"].map(composed).tolist(),
+        "class": result.verdicts["class"].map(to_nfc).tolist(),
         "verdict": result.verdicts["verdict"].tolist(),
         "recall": result.test_recall["recall"].tolist(),
     }
@@ -46,7 +46,7 @@ def _classes(result: "Outcome") -> pd.DataFrame:
 
 def check_baseline(baseline: "Outcome | None", class_names: Collection[str]) -> None:
     """Refuse a baseline that has none of the classes."""
-    if baseline and not set(_classes(baseline)["class"]) & set(map(composed, class_names)):
+    if baseline and not set(_classes(baseline)["class"]) & set(map(to_nfc, class_names)):
         raise InputError("The baseline has none of these classes. Give an audit of the same ones.")
 
 
@@ -56,8 +56,8 @@ def acceptable_findings(result: "Outcome", classes: Collection[str]) -> list[Fin
     To accept a class is to say that its appearance is its subject. That answers the edits, but
     neither a failure that was measured nor the class's files. Two classes have one difference.
     """
-    names = set(result.verdicts["class"].map(composed))
-    chosen = names & set(map(composed, classes))
+    names = set(result.verdicts["class"].map(to_nfc))
+    chosen = names & set(map(to_nfc, classes))
     if chosen and len(names) == 2:
         chosen = names
     return [

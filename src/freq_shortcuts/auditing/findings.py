@@ -12,7 +12,7 @@ from freq_shortcuts.auditing.verdicts.judgeable import UNJUDGED
 from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, HARMLESS_DROP
 from freq_shortcuts.auditing.verdicts.second_source import falls, is_measured
 from freq_shortcuts.utils.records import Record
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 if TYPE_CHECKING:
     from freq_shortcuts.auditing.outcome import Outcome
@@ -80,7 +80,7 @@ def findings_of(result: "Outcome") -> list[Finding]:
 
 
 def _of_a_class(row: Mapping[Any, Any], result: "Outcome") -> Iterator[Finding]:
-    name = composed(row["class"])
+    name = to_nfc(row["class"])
     kind = _kind(row, result.verdicts)
     if kind is not None and kind != Kind.FILES:
         confirmed = row["verdict"] == "shortcut"

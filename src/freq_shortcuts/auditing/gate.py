@@ -7,7 +7,7 @@ from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
 from freq_shortcuts.auditing.verdicts.expected_accuracy import accuracy_with_shortcuts
 from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, A_REAL_FALL
 from freq_shortcuts.utils.statistics import Estimate
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 if TYPE_CHECKING:
     from freq_shortcuts.auditing.outcome import Outcome
@@ -75,7 +75,7 @@ def accuracy_if_doubts_hold(
         and finding.identity not in is_accepted
     }
     verdicts = result.verdicts
-    is_doubted = verdicts["class"].map(composed).isin(doubted) & (verdicts["verdict"] != "shortcut")
+    is_doubted = verdicts["class"].map(to_nfc).isin(doubted) & (verdicts["verdict"] != "shortcut")
     if result.earlier or not is_doubted.any():
         return None
     return accuracy_with_shortcuts(result.test_accuracy, verdicts["recall"], is_doubted)

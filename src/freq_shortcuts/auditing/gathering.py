@@ -8,7 +8,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.carriers import carriers, one_for_a_pair, strengths_by_class
+from freq_shortcuts.auditing.affected_images import carriers, one_for_a_pair, strengths_by_class
 from freq_shortcuts.auditing.evidence import Evidence
 from freq_shortcuts.auditing.explaining import explain
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency

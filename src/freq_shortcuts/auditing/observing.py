@@ -284,6 +284,6 @@ def fallback_rates(evaluator: Evaluator, images: ImageSet, seed: int) -> Tensor:
     lots = torch.rand(len(images), grid.count, generator=rng).index_fill(1, torch.tensor(0), 0)
     masks = top_mask(lots, grid.size_of(_NEARLY_EMPTY))
     logits = evaluator.logits(
-        len(images), lambda p: filtered(evaluator.placed(images[p]), masks[p]), rough=True
+        len(images), lambda p: filtered(evaluator.placed(images[p]), masks[p])
     )
     return torch.bincount(logits.argmax(1), minlength=logits.shape[1]).double() / len(images)

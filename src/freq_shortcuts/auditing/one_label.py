@@ -25,7 +25,7 @@ from freq_shortcuts.paper.scores import default_budget
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.progress import say_once
-from freq_shortcuts.utils.tables import plain
+from freq_shortcuts.utils.tables import normalise_name
 
 _SAMPLE = 8
 
@@ -101,7 +101,9 @@ def one_label(
 
     given = audit.label_threshold
     if isinstance(given, Mapping):
-        given = {plain(name): value for name, value in given.items()}.get(plain(label))
+        given = {normalise_name(name): value for name, value in given.items()}.get(
+            normalise_name(label)
+        )
     if given is not None:
         return at(math.log(given / (1 - given)))
     offset = best_offset(*_search_odds(at(0), images, audit, compute, seed))

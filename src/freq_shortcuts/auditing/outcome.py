@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
+from freq_shortcuts.auditing.affected_images import Gallery, anonymous
 from freq_shortcuts.auditing.baseline import Baseline, Result, acceptable_findings
-from freq_shortcuts.auditing.carriers import Gallery, anonymous
 from freq_shortcuts.auditing.findings import Finding, findings_of
 from freq_shortcuts.auditing.gate import Status, open_findings, status_of
 from freq_shortcuts.auditing.left_out import LeftOut
@@ -26,7 +26,7 @@ from freq_shortcuts.utils.folders import result_files, result_folder
 from freq_shortcuts.utils.records import Record, read_record, write_record
 from freq_shortcuts.utils.statistics import Estimate, mean_of_rates
 from freq_shortcuts.utils.storage import read_json, read_tensors, write_json, write_tensors
-from freq_shortcuts.utils.tables import composed, write_csv
+from freq_shortcuts.utils.tables import to_nfc, write_csv
 
 CLEAN = "clean"  # in the column `images` of the recall: the audited ones
 _TABLES = {
@@ -134,7 +134,7 @@ class Outcome(Record):
     def open_findings(self) -> pd.DataFrame:
         """The rows of `verdicts` of the classes that have an open finding, by urgency."""
         names = [finding.class_name for finding in self.gate]
-        return by_urgency(self.verdicts[self.verdicts["class"].map(composed).isin(names)])
+        return by_urgency(self.verdicts[self.verdicts["class"].map(to_nfc).isin(names)])
 
     @property
     def class_names(self) -> list[str]:
@@ -255,7 +255,7 @@ def _balanced_accuracy(recall: pd.DataFrame) -> Estimate:
 def _with_decisions_of_format_3(result: Result) -> Result:
     """Format 3 names whole classes as accepted or known. They stand for the findings it had."""
     accepted = acceptable_findings(result, result.about["settings"].get("accept", ()))
-    known = set(map(composed, result.about.get("known", ())))
+    known = set(map(to_nfc, result.about.get("known", ())))
     excused = tuple(finding for finding in findings_of(result) if finding.class_name in known)
     baseline = Baseline(excused, pd.DataFrame(columns=["class", "verdict", "recall"]))
     return replace(result, accepted=tuple(accepted), baseline=baseline if excused else None)

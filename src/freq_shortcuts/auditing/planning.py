@@ -35,7 +35,7 @@ from freq_shortcuts.utils.progress import progress, say
 from freq_shortcuts.utils.records import Record
 from freq_shortcuts.utils.schemas import RECALL
 from freq_shortcuts.utils.statistics import wilson_interval
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 _FEWEST_IMAGES, _MOST_IMAGES, _BUDGET_AN_IMAGE = 50, 200, 100
 _SCALES = (0.1, 3.0)  # of larger files, the model sees next to nothing of a trace
@@ -82,7 +82,7 @@ def check_auditable(images: ImageSource, grid: FrequencyGrid, settings: AuditSet
         imported(finder)
     sources_of(images, settings.source_column)
     labels = images.order.labels if images.order else ()  # of multi-label images
-    if unknown := set(map(composed, settings.accept)) - {*images.class_names, *labels}:
+    if unknown := set(map(to_nfc, settings.accept)) - {*images.class_names, *labels}:
         raise InputError(f"The images have no class {listing(sorted(unknown))}. Check accept.")
 
 

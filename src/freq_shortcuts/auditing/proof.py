@@ -10,7 +10,7 @@ from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.auditing.verdicts.limits import UNNAMED
 from freq_shortcuts.auditing.verdicts.wording import quoted_names, to_collect
 from freq_shortcuts.utils.statistics import Estimate
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 OUTCOMES = ("fixed", "not fixed", "worse", "unproven")
 _A_LOSS = 0.05  # of the expected accuracy
@@ -81,7 +81,7 @@ def _change(before: Outcome, after: Outcome) -> Estimate | None:
 
 def _by_name(result: Outcome) -> pd.DataFrame:
     verdicts = by_urgency(result.verdicts)
-    return verdicts.set_axis(verdicts["class"].map(composed).tolist())
+    return verdicts.set_axis(verdicts["class"].map(to_nfc).tolist())
 
 
 def _flagged(result: Outcome) -> pd.DataFrame:

@@ -37,9 +37,9 @@ from freq_shortcuts.images.labelling import (
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.preprocessing import Preparation, Transform
 from freq_shortcuts.images.stores import stored
-from freq_shortcuts.utils.borrowing import silenced
 from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
 from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
+from freq_shortcuts.utils.process_state import silenced
 from freq_shortcuts.utils.progress import progress
 from freq_shortcuts.utils.tables import column_name
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from freq_shortcuts.images.labelling import Classes
 from freq_shortcuts.utils.errors import InputError, listing
-from freq_shortcuts.utils.tables import composed, plain
+from freq_shortcuts.utils.tables import normalise_name, to_nfc
 
 _SLIPS = 0.05  # up to this share of odd rows is taken for mistakes in one-hot labels
 _NO_LABEL = ("no finding", "no findings", "no label", "no labels", "none")
@@ -32,7 +32,7 @@ class SeveralLabels(InputError):
 
 def real_labels(names: Iterable[str]) -> tuple[str, ...]:
     """Without one such as `No Finding`, which only says that none of the others applies."""
-    return tuple(name for name in names if plain(name) not in _NO_LABEL)
+    return tuple(name for name in names if normalise_name(name) not in _NO_LABEL)
 
 
 def is_flags(values: Any) -> bool:
@@ -50,7 +50,7 @@ def flags_of(values: Any, names: Sequence[str] | None = None) -> pd.DataFrame:
         raise InputError(
             f"The labels have {table.shape[1]} columns. Give as many different class_names."
         )
-    table.columns = pd.Index(map(composed, table.columns if names is None else names))
+    table.columns = pd.Index(map(to_nfc, table.columns if names is None else names))
     return table.replace(-1, np.nan if (table == 0).any(axis=None) else 0)
 
 
@@ -93,8 +93,8 @@ def flagged_classes(
 
 
 def _matching(label: str, names: list[str], source: object) -> str:
-    alike = [name for name in names if name == composed(label)] or [
-        name for name in names if plain(name) == plain(label)
+    alike = [name for name in names if name == to_nfc(label)] or [
+        name for name in names if normalise_name(name) == normalise_name(label)
     ]
     if len(alike) != 1:
         raise InputError(f"{source} has no label '{label}'. Set label to one of {listing(names)}.")
@@ -122,7 +122,7 @@ def classes_of_values(
 def _single(values: list[Any], source: object, known: Sequence[str] | None) -> Classes:
     def text(value: Any) -> str:
         if isinstance(value, str | bytes):
-            return composed(value.decode() if isinstance(value, bytes) else value)
+            return to_nfc(value.decode() if isinstance(value, bytes) else value)
         if value is None or value != value or (value < 0 and (known or value != -1)):
             return ""
         if value % 1 or (known and value >= len(known)):

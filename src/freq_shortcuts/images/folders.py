@@ -9,7 +9,7 @@ from freq_shortcuts.images.dicom import is_dicom
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.folders import is_ours
 from freq_shortcuts.utils.paths import local
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 
 def existing_folder(location: str | os.PathLike[str]) -> Path:
@@ -29,7 +29,7 @@ def _visible(name: str) -> bool:
 
 def path_text(path: Path) -> str:
     """A name as text: those from old archives aren't UTF-8."""
-    return composed(os.fsencode(path.name).decode(errors="backslashreplace"))
+    return to_nfc(os.fsencode(path.name).decode(errors="backslashreplace"))
 
 
 def image_paths(folder: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from freq_shortcuts.utils.errors import InputError, listing, suggestion
 from freq_shortcuts.utils.progress import say_once
-from freq_shortcuts.utils.tables import composed, plain
+from freq_shortcuts.utils.tables import normalise_name, to_nfc
 
 UNKNOWN = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"])
 _INTEGER = re.compile(r"\+?(0|[1-9]\d*)(?:[.,]0+)?")
@@ -91,7 +91,7 @@ def label_images(
         _check_spelling(source, set(numbers))
     present = {name for name in names if name is not None}
     known = known or sorted(present, key=int if numbered else None)
-    wanted = present if classes is None else set(map(composed, classes))
+    wanted = present if classes is None else set(map(to_nfc, classes))
     if missing := sorted(wanted - present):
         raise InputError(
             f"'{source}' has no class {listing(missing)}.{suggestion(missing[0], present)} "
@@ -114,7 +114,7 @@ def label_images(
 
 def unique_names(classes: Sequence[object]) -> list[str]:
     """Two classes of one name, as ImageNet's two cranes are, get their numbers after it."""
-    names = [composed(name[0] if isinstance(name, tuple) else name).strip() for name in classes]
+    names = [to_nfc(name[0] if isinstance(name, tuple) else name).strip() for name in classes]
     counts = Counter(names)
     return [f"{name} ({at})" if counts[name] > 1 else name for at, name in enumerate(names)]
 
@@ -131,7 +131,7 @@ def group_name(group: object) -> str:
     value = group.tolist() if hasattr(group, "tolist") else group
     if isinstance(value, list | tuple):
         return ", ".join(map(group_name, value))
-    return plain(str(value))
+    return normalise_name(str(value))
 
 
 def group_numbers(groups: Sequence[object]) -> Tensor:

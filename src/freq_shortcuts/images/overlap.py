@@ -9,7 +9,7 @@ from torch import Tensor
 from freq_shortcuts.images.copies import have_copies, small_grey
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.utils.tables import plain
+from freq_shortcuts.utils.tables import normalise_name
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,4 +55,4 @@ def _group_names(source: ImageSource) -> tuple[str, ...]:
     """Return each image's group by name. Bare numbers mean nothing outside their own set."""
     if not isinstance(source, ImageFiles) or source.groups is None or not source.group_names:
         return ()
-    return tuple(plain(source.group_names[number]) for number in source.groups.tolist())
+    return tuple(normalise_name(source.group_names[number]) for number in source.groups.tolist())

@@ -17,7 +17,7 @@ from freq_shortcuts.spectrum.masks import top_mask
 from freq_shortcuts.utils.config import Settings
 from freq_shortcuts.utils.errors import InputError, listing, suggestion
 from freq_shortcuts.utils.fingerprints import generator
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 PATTERNS = ("sinusoids", "random_phase", "ring", "patch", "grid", "tile")
 _SINUSOIDS = 3
@@ -147,14 +147,14 @@ def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0)
         raise InputError(f"Planting needs images of at least {_SMALLEST_SIDE} px. Use larger ones.")
     store = torch.cat([eight_bits(images.pixels(part)) for part in images.slices()])
     for number, plant in enumerate(plants):
-        names = list(map(composed, images.class_names))
-        if composed(plant.class_name) not in names:
+        names = list(map(to_nfc, images.class_names))
+        if to_nfc(plant.class_name) not in names:
             raise InputError(
                 f"A plant's class_name is '{plant.class_name}', but the classes are "
                 f"{listing(images.class_names)}.{suggestion(plant.class_name, images.class_names)}"
             )
         rng = generator("planting", seed, number, plant)
-        members = (images.labels == names.index(composed(plant.class_name))).nonzero().flatten()
+        members = (images.labels == names.index(to_nfc(plant.class_name))).nonzero().flatten()
         members = members[torch.randperm(len(members), generator=rng)]
         for part in members[: max(1, round(plant.share * len(members)))].split(64):
             store[part] = plant.laid_on(store[part], rng)

@@ -15,7 +15,7 @@ from freq_shortcuts.images.presets import MAPPING_PRESETS, Counterpart
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.progress import say
-from freq_shortcuts.utils.tables import plain, read_table
+from freq_shortcuts.utils.tables import normalise_name, read_table
 
 _PREFIX = re.compile(r"(\D+?)[ _-]?\d")
 UNNAMED = "unnamed"
@@ -50,10 +50,12 @@ class OodImages:
             for path in self.paths
         ]
         counterparts = self._counterparts(class_names)
-        label_of = {plain(counterpart.name): label for label, counterpart in counterparts.items()}
+        label_of = {
+            normalise_name(counterpart.name): label for label, counterpart in counterparts.items()
+        }
 
         def label(parts: list[str], depth: int) -> int | None:
-            return label_of.get(plain(parts[depth])) if len(parts) > depth else None
+            return label_of.get(normalise_name(parts[depth])) if len(parts) > depth else None
 
         depth = max((0, 1), key=lambda d: sum(label(parts, d) is not None for parts in folders))
         labels = {n: found for n, f in enumerate(folders) if (found := label(f, depth)) is not None}
@@ -76,13 +78,15 @@ class OodImages:
     def _counterparts(self, class_names: Sequence[str]) -> dict[int, Counterpart]:
         if self.mapping is None:
             return {label: Counterpart(name) for label, name in enumerate(class_names)}
-        labels = {plain(name): label for label, name in enumerate(class_names)}
-        if unknown := [name for name in self.mapping if plain(name) not in labels]:
+        labels = {normalise_name(name): label for label, name in enumerate(class_names)}
+        if unknown := [name for name in self.mapping if normalise_name(name) not in labels]:
             raise InputError(
                 f"ood_class_map names {listing(unknown)}, but the audited classes are "
                 f"{listing(class_names)}. Map only those."
             )
-        return {labels[plain(name)]: counterpart for name, counterpart in self.mapping.items()}
+        return {
+            labels[normalise_name(name)]: counterpart for name, counterpart in self.mapping.items()
+        }
 
 
 def _prefixes(paths: Sequence[Path], labels: Sequence[int]) -> list[str]:
@@ -102,7 +106,9 @@ def open_ood_images(
     """`class_map` is a preset, a CSV file (`class`, `ood_class`, maybe `group`) or a dict."""
     root = existing_folder(location)
     mapping = None if class_map is None else _mapping(class_map)
-    if mapping is not None and len({plain(c.name) for c in mapping.values()}) < len(mapping):
+    if mapping is not None and len({normalise_name(c.name) for c in mapping.values()}) < len(
+        mapping
+    ):
         raise InputError("ood_class_map gives two classes the same counterpart. Give each its own.")
     return OodImages(root, tuple(image_paths(root)), mapping)
 
@@ -116,7 +122,7 @@ def _mapping(class_map: Mapping[str, str] | str | os.PathLike[str]) -> dict[str,
     mapping: dict[str, Counterpart] = {}
     table.check_filled("class", "ood_class")
     for line, row in table.cells.iterrows():
-        counterpart = Counterpart(row["ood_class"], plain(row.get("group", "")))
+        counterpart = Counterpart(row["ood_class"], normalise_name(row.get("group", "")))
         if mapping.setdefault(row["class"], counterpart) != counterpart:
             raise table.fault(line, "class", "An earlier line maps it already. Keep one.")
     return mapping

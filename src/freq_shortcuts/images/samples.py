@@ -15,7 +15,7 @@ import tifffile
 from PIL import ExifTags, Image
 
 from freq_shortcuts.images.bands import WHITE_OF_16_BITS
-from freq_shortcuts.utils.borrowing import silenced
+from freq_shortcuts.utils.process_state import silenced
 
 _TIFF = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")  # classic and BigTIFF, in each byte order
 _PNG = b"\x89PNG"

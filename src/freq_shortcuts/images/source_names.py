@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from freq_shortcuts.utils.tables import plain
+from freq_shortcuts.utils.tables import normalise_name
 
 UNKNOWN = ""
-# What people and programs write for a missing value, as `plain` gives it.
+# What people and programs write for a missing value, as `normalise_name` gives it.
 _NOT_GIVEN = {
     *("", "?", "??", ".", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "none", "null", "nil"),
     *("unknown", "unk", "missing", "unspecified", "undefined", "tbd", "empty", "(empty)", "blank"),
@@ -27,4 +27,4 @@ def source_names(cells: Iterable[Any]) -> list[str]:
     """
     spellings = dict.fromkeys(_NOT_GIVEN, UNKNOWN)
     texts = (UNKNOWN if pd.isna(cell) else str(cell) for cell in cells)
-    return [spellings.setdefault(plain(text), text.strip()) for text in texts]
+    return [spellings.setdefault(normalise_name(text), text.strip()) for text in texts]

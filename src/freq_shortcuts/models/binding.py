@@ -21,7 +21,7 @@ from freq_shortcuts.models.readings import best_reading
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.records import Record
-from freq_shortcuts.utils.tables import plain
+from freq_shortcuts.utils.tables import normalise_name
 
 Among = Literal["mapped", "all"]
 _SAMPLE = 4
@@ -97,7 +97,9 @@ def bind_model_to_images(
     for name, output in zip(names, evaluator.outputs, strict=True):
         aliases = known.output_names[output] if known and known.output_names else (name,)
         words = aliases[1:] or aliases
-        shown.append(name if plain(name) in map(plain, words) else f"{name} ({words[0]})")
+        shown.append(
+            name if normalise_name(name) in map(normalise_name, words) else f"{name} ({words[0]})"
+        )
     about = {
         "model": known.name if known else type(classifier).__name__,
         "preprocessing": known and known.preprocessing.in_words(),

@@ -13,7 +13,7 @@ from typing import Any
 from freq_shortcuts.images.labelling import ClassOrder
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.paths import local
-from freq_shortcuts.utils.tables import composed, plain, read_table, text_of
+from freq_shortcuts.utils.tables import normalise_name, read_table, text_of, to_nfc
 
 ClassMap = Mapping[Any, int | str] | Iterable[int | str] | str | os.PathLike[str]
 Names = Sequence[Sequence[str]]
@@ -95,7 +95,7 @@ def read_class_map(path: Path) -> dict[str, int | str]:
 def _once(pairs: list[tuple[str, Any]], path: Path) -> dict[str, Any]:
     mapping: dict[str, Any] = {}
     for name, output in pairs:
-        if mapping.setdefault(composed(name), output) != output:
+        if mapping.setdefault(to_nfc(name), output) != output:
             raise InputError(f"{path} gives the class '{name}' two outputs. Keep one.")
     return mapping
 
@@ -105,8 +105,8 @@ def _given(class_names: Sequence[str], class_map: ClassMap, output_names: Names)
     if isinstance(class_map, str | os.PathLike):
         source, class_map = str(class_map), read_class_map(Path(local(class_map)).expanduser())
     if isinstance(class_map, Mapping):
-        by_text = {composed(key): output for key, output in class_map.items()}
-        class_names = list(map(composed, class_names))
+        by_text = {to_nfc(key): output for key, output in class_map.items()}
+        class_names = list(map(to_nfc, class_names))
         numbers = [str(label) for label in range(len(class_names))]
         by_label = by_text.keys() == set(numbers) != set(class_names)
         keys = numbers if by_label and source == "class_map" else class_names
@@ -143,8 +143,8 @@ def _by_name(class_names: Sequence[str], output_names: Names) -> list[int]:
     loose = defaultdict(set)
     for output, names in enumerate(output_names):
         for name in names:
-            loose[plain(name)].add(output)
-    matches = {n: {exact[n]} if n in exact else loose[plain(n)] for n in class_names}
+            loose[normalise_name(name)].add(output)
+    matches = {n: {exact[n]} if n in exact else loose[normalise_name(n)] for n in class_names}
     if unmatched := [name for name, outputs in matches.items() if len(outputs) != 1]:
         raise InputError(
             f"These classes don't name exactly one output of the model: {listing(unmatched)}. "

@@ -15,8 +15,8 @@ from timm.data import (
 from torch import nn
 
 from freq_shortcuts.images.preprocessing import Preprocessing
-from freq_shortcuts.utils.borrowing import silenced
 from freq_shortcuts.utils.errors import InputError, suggestion
+from freq_shortcuts.utils.process_state import silenced
 
 
 def check_timm_name(name: str, pretrained: bool) -> None:

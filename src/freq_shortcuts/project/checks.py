@@ -16,9 +16,9 @@ from freq_shortcuts.images.preprocessing import Transform, probe_inputs
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.models.class_map import class_outputs
 from freq_shortcuts.models.devices import pick_device
-from freq_shortcuts.paper.reproduction.families import FOLDERS
-from freq_shortcuts.paper.reproduction.settings import ReproductionSettings
 from freq_shortcuts.project.parameters import Parameters
+from freq_shortcuts.reproduction.families import FOLDERS
+from freq_shortcuts.reproduction.settings import ReproductionSettings
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.data import (
     check_augmentable,
@@ -27,10 +27,10 @@ from freq_shortcuts.training.data import (
     training_preprocessing,
 )
 from freq_shortcuts.training.refitting import check_refittable
-from freq_shortcuts.training.treating import check_every_output, check_trainable
+from freq_shortcuts.training.retraining import check_every_output, check_trainable
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.folders import check_replaceable
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 
 def check_request(run: dict[str, Any], parameters: Parameters) -> None:
@@ -146,7 +146,7 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
             raise InputError("A mitigation trains. Set train_images= to the training images.")
         if parameters.model:  # else the checks of the first training see to it
             _check_test_images(catalog.load("own_images")["train"], test)
-        if unknown := set(map(composed, settings.classes or ())) - set(test.class_names):
+        if unknown := set(map(to_nfc, settings.classes or ())) - set(test.class_names):
             raise InputError(
                 f"The images have no class {listing(unknown)}. Check mitigation.classes."
             )

@@ -16,7 +16,7 @@ from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.specs import OWN_FILE
 from freq_shortcuts.models.loading.tasks import is_made_here, is_probe
 from freq_shortcuts.paper.filtered_sets import FilteringSettings
-from freq_shortcuts.paper.reproduction.settings import ReproductionSettings
+from freq_shortcuts.reproduction.settings import ReproductionSettings
 from freq_shortcuts.training.mitigation_settings import MitigationSettings
 from freq_shortcuts.training.settings import TrainingSettings
 from freq_shortcuts.utils.config import merged

@@ -9,7 +9,7 @@ import pandas as pd
 from PIL import Image
 from torch import Tensor
 
-from freq_shortcuts.auditing.carriers import Gallery
+from freq_shortcuts.auditing.affected_images import Gallery
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.report.class_exhibits import VIEWS
 from freq_shortcuts.report.summary import telling_first

@@ -7,15 +7,15 @@ import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.images.synthetic import CLASS_NAMES
-from freq_shortcuts.paper.reproduction.band_stops import BAND_STOPS
-from freq_shortcuts.paper.reproduction.examination import TOPS, Examined
-from freq_shortcuts.paper.reproduction.synthetic import ARCHITECTURES, BASELINE, SyntheticModel
-from freq_shortcuts.paper.reproduction.weighing import Weighed
 from freq_shortcuts.paper.scores import dominant_frequency_maps
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report import experiment_exhibits as exhibits
 from freq_shortcuts.report.exhibit import Exhibit
+from freq_shortcuts.reproduction.band_stops import BAND_STOPS
+from freq_shortcuts.reproduction.claims import Weighed
+from freq_shortcuts.reproduction.examination import TOPS, Examined
+from freq_shortcuts.reproduction.synthetic import ARCHITECTURES, BASELINE, SyntheticModel
 
 _TABLES = {
     "claims": (

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 
 import pandas as pd
 
+from freq_shortcuts.auditing.affected_images import lacks
 from freq_shortcuts.auditing.baseline import changes_since
-from freq_shortcuts.auditing.carriers import lacks
 from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
 from freq_shortcuts.auditing.gate import Status, accuracy_if_doubts_hold, lowest_accuracy, status_of
 from freq_shortcuts.auditing.left_out import LeftOut
@@ -18,7 +18,7 @@ from freq_shortcuts.auditing.verdicts.limits import PROCESSING, UNNAMED
 from freq_shortcuts.auditing.verdicts.second_source import is_measured
 from freq_shortcuts.auditing.verdicts.wording import quoted, quoted_names, to_collect
 from freq_shortcuts.utils.statistics import Estimate
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 TITLES = {
     "stop": "Don't ship this model yet",
@@ -118,7 +118,7 @@ def in_words(found: Estimate) -> str:
 def _rows_of(findings: list[Finding], result: Outcome) -> pd.DataFrame:
     """Return the verdicts of the classes that the findings are about, by urgency."""
     names = [finding.class_name for finding in findings]
-    return by_urgency(result.verdicts[result.verdicts["class"].map(composed).isin(names)])
+    return by_urgency(result.verdicts[result.verdicts["class"].map(to_nfc).isin(names)])
 
 
 def _fallen(result: Outcome) -> pd.DataFrame:

@@ -13,8 +13,8 @@ from freq_shortcuts.tracking import databases
 from freq_shortcuts.tracking.databases import Schema, sqlite_file, sqlite_uri, without_credentials
 from freq_shortcuts.tracking.servers import check_server, is_server
 from freq_shortcuts.tracking.stores import databases_in
-from freq_shortcuts.utils.borrowing import environment
 from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.process_state import environment
 
 
 def download_model(uri: str, workspace: Path | None, folder: Path) -> str:

@@ -11,9 +11,9 @@ from freq_shortcuts.auditing.inspection.inspection import Inspected
 from freq_shortcuts.auditing.outcome import CLEAN, Outcome
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.auditing.verdicts.limits import VERDICTS
-from freq_shortcuts.paper.reproduction.weighing import Weighed
 from freq_shortcuts.paper.rule import dfm_rates
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
+from freq_shortcuts.reproduction.claims import Weighed
 
 Metrics = Iterator[tuple[str, float, int]]
 _OF_A_CLASS = ("gap", "lost", "drawn_in", "severity", "recall")

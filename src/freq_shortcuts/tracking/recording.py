@@ -12,9 +12,9 @@ from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.paper.reproduction.weighing import Weighed
 from freq_shortcuts.report.markdown import markdown_proof, markdown_summary
 from freq_shortcuts.report.summary import audit_summary
+from freq_shortcuts.reproduction.claims import Weighed
 from freq_shortcuts.tracking import metrics
 from freq_shortcuts.tracking.model_store import log_model
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from freq_shortcuts.utils.borrowing import silenced
 from freq_shortcuts.utils.errors import InputError, NothingToDo
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.folders import lock_on
+from freq_shortcuts.utils.process_state import silenced
 from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.version import versions
 

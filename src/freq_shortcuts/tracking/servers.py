@@ -4,8 +4,8 @@ import os
 from http import HTTPStatus
 
 from freq_shortcuts.tracking.databases import without_credentials
-from freq_shortcuts.utils.borrowing import environment
 from freq_shortcuts.utils.errors import InputError
+from freq_shortcuts.utils.process_state import environment
 
 # Three tries within about 3 s, or within about 33 s if the server lets each one time out.
 _FEW_TRIES = {

@@ -26,12 +26,12 @@ _LAST_HEADER_LINE = 100
 _TRUE, _FALSE = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0"}
 
 
-def plain(name: str) -> str:
+def normalise_name(name: str) -> str:
     """A name without the differences that people don't mean: case, spaces, `_` and `-`."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
-def composed(name: object) -> str:
+def to_nfc(name: object) -> str:
     """A name with its accents joined to their letters, which macOS keeps apart."""
     return unicodedata.normalize("NFC", str(name))
 
@@ -77,7 +77,7 @@ class TextTable:
 
 
 def column_name(text: str) -> str:
-    return plain(text).replace(" ", "_")
+    return normalise_name(text).replace(" ", "_")
 
 
 def read_table(

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.auditing.carriers import (
+from freq_shortcuts.auditing.affected_images import (
     MOST_GALLERIES,
     Gallery,
     anonymous,

@@ -10,7 +10,7 @@ from scipy import special
 
 from freq_shortcuts.auditing.verdicts.wording import quoted
 from freq_shortcuts.utils.schemas import COLUMNS
-from freq_shortcuts.utils.tables import plain
+from freq_shortcuts.utils.tables import normalise_name
 
 GOES_WITH, TOTAL = 0.25, 0.95  # shares of the variance
 _CHANCE = 0.01
@@ -26,7 +26,7 @@ _OF_ONE_PERSON = re.compile(
 def _levels(name: str, cells: pd.Series, classes: int, units: np.ndarray) -> pd.Series | None:
     """Numbers and dates with many values are put in quarters. An id tells nothing."""
     most, count, values = max(_MOST_VALUES, 2 * classes), len(set(units)), cells.nunique()
-    if _OF_ONE_PERSON.fullmatch(plain(name)):
+    if _OF_ONE_PERSON.fullmatch(normalise_name(name)):
         return None
     if values <= min(most, max(count // 5, 2)):
         return cells.replace("", "(empty)")
@@ -37,7 +37,7 @@ def _levels(name: str, cells: pd.Series, classes: int, units: np.ndarray) -> pd.
     if numbers.notna().sum() >= 0.9 * filled:
         whole = bool((numbers.dropna() % 1 == 0).all())
         serial = values >= 0.9 * min(count, filled) or numbers.min() >= 10_000
-        if not is_date and (_NAME_OF_AN_ID.search(plain(name)) or (whole and serial)):
+        if not is_date and (_NAME_OF_AN_ID.search(normalise_name(name)) or (whole and serial)):
             return None
     elif not is_date:
         return None
@@ -50,8 +50,10 @@ def _levels(name: str, cells: pd.Series, classes: int, units: np.ndarray) -> pd.
 def _is_the_label(name: str, levels: pd.Series, names: pd.Series) -> bool:
     """Such as `label_id`, or the class's name in other words."""
     same = levels.nunique() == names.nunique() == len(set(zip(levels, names, strict=True)))
-    called = _NAME_OF_A_LABEL.search(plain(name))
-    spelled = plain(name) in set(names.map(plain)) or levels.map(plain).equals(names.map(plain))
+    called = _NAME_OF_A_LABEL.search(normalise_name(name))
+    spelled = normalise_name(name) in set(names.map(normalise_name)) or levels.map(
+        normalise_name
+    ).equals(names.map(normalise_name))
     return same and bool(called or spelled)
 
 

@@ -9,8 +9,8 @@ import pandas as pd
 from pydantic import Field
 
 from freq_shortcuts.auditing.verdicts.scoring import Flags, ScoredCases
-from freq_shortcuts.utils.borrowing import silenced
 from freq_shortcuts.utils.config import Settings
+from freq_shortcuts.utils.process_state import silenced
 
 T = TypeVar("T", bound=Settings)
 _WORTH_A_MOVE = 0.02  # of the recall; a smaller gain is one or two cases, and mostly luck

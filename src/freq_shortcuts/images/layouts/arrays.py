@@ -21,7 +21,7 @@ from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.splits import SPLIT_KINDS
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 _IMAGES = ("images", "x", "imgs", "data", "arr_0")
 _LABELS = ("labels", "y", "targets", "arr_1")
@@ -103,7 +103,7 @@ def _split_images(path: Path, options: ImageOptions, split: str | None) -> Index
 
 
 def _texts(values: np.ndarray) -> list[str]:
-    return [composed(v.decode() if isinstance(v, bytes) else v) for v in values.ravel().tolist()]
+    return [to_nfc(v.decode() if isinstance(v, bytes) else v) for v in values.ravel().tolist()]
 
 
 def _channels_last(pixels: np.ndarray, path: Path) -> np.ndarray:

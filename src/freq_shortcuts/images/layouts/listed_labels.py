@@ -11,7 +11,7 @@ from freq_shortcuts.images.flags import flagged_classes, flags_of, flags_of_list
 from freq_shortcuts.images.labelling import UNKNOWN, Classes
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.utils.errors import InputError, listing
-from freq_shortcuts.utils.tables import TextTable, column_name, composed
+from freq_shortcuts.utils.tables import TextTable, column_name, to_nfc
 
 LABELS = "label class class_name label_name category target labels finding_labels tags".split()
 _NOT_FLAGS = ["is_valid", "split", "partition", "fold"]
@@ -32,7 +32,7 @@ def listed_classes(
     if not options.label_column and (named or column is None):
         flags = _flag_columns(table, [taken, column_name(options.group_column or ""), *_NOT_FLAGS])
         if flags.shape[1] >= (1 if options.label else 2):
-            headed = flags.rename(columns=lambda name: composed(table.headings[name]))
+            headed = flags.rename(columns=lambda name: to_nfc(table.headings[name]))
             return flagged_classes(headed, table.path, options.label, "line"), list(flags.columns)
     if column is None:
         headings = listing(table.headings.values(), 12)
@@ -40,7 +40,7 @@ def listed_classes(
             f"{table.path} has no column '{wanted[0]}', only {headings}. "
             "Name the labels' column in label_column (--label-column)."
         )
-    cells, names = table.cells[column].map(composed), known.get(column)
+    cells, names = table.cells[column].map(to_nfc), known.get(column)
     if (listed := _listed_in_cells(cells, column, names, bool(options.label))) is not None:
         found = flagged_classes(listed, table.path, options.label, None)
         return found if names or options.label else Classes(found.names), [column]
@@ -93,9 +93,7 @@ def _listed_in_cells(
             lists, alone = {text: text.split() for text in texts}, True
         if not (asked or alone or (column != "class" and _share_parts(lists))):
             return None
-    named = {
-        text: [composed(part) for part in parts if part != ""] for text, parts in lists.items()
-    }
+    named = {text: [to_nfc(part) for part in parts if part != ""] for text, parts in lists.items()}
     return flags_of_lists(pd.Series([named.get(t) if t else [] for t in cells], cells.index), known)
 
 

@@ -12,7 +12,7 @@ from freq_shortcuts.images.layouts.masks import companions
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.paths import local
 from freq_shortcuts.utils.progress import say_once
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 
 def located(texts: Iterable[str], root: Path, source: Path) -> dict[str, Path]:
@@ -71,14 +71,14 @@ def _below(root: Path, texts: list[str]) -> dict[str, Path]:
     masks, by_name = companions(images, root), defaultdict(list)
     for file in images:
         for name in {file.name, file.stem} if file not in masks else ():
-            by_name[composed(name)].append(file)
+            by_name[to_nfc(name)].append(file)
     found = {}
     for text in texts:
-        *folders, name = map(composed, _parts(text).parts or [""])
+        *folders, name = map(to_nfc, _parts(text).parts or [""])
         fitting = [
             file
             for file in by_name.get(name, ())
-            if list(map(composed, file.parts[-1 - len(folders) : -1])) == folders
+            if list(map(to_nfc, file.parts[-1 - len(folders) : -1])) == folders
         ]
         if only := _only(text, fitting):
             found[text] = only

@@ -10,7 +10,7 @@ from freq_shortcuts.images.layouts.split_files import CUBS_TABLE, UNCLEAR, Row, 
 from freq_shortcuts.images.splits import fold_of, split_kind
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.progress import say_once
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 Splits = dict[str, list[int]]  # the numbers of each split's images
 Parts = tuple[str, ...]
@@ -114,7 +114,7 @@ def _has_extension(text: str) -> bool:
 
 def _parts(text: str) -> Parts:
     bare = text.rpartition(".")[0] if _has_extension(text) else text
-    parts = composed(bare).replace("\\", "/").split("/")
+    parts = to_nfc(bare).replace("\\", "/").split("/")
     return tuple(part for part in parts if part not in ("", ".", "..")) or ("",)
 
 

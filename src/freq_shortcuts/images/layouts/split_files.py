@@ -20,7 +20,7 @@ from scipy.io.matlab import MatReadError
 
 from freq_shortcuts.images.folders import files_in, subfolders
 from freq_shortcuts.images.splits import NUMBERED_SPLITS, SPLIT_KINDS, split_kind, words_of
-from freq_shortcuts.utils.tables import plain, row_readings, text_of
+from freq_shortcuts.utils.tables import normalise_name, row_readings, text_of
 
 Row = list[str]
 _ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".mat", ".xlsx")
@@ -145,7 +145,7 @@ def _table(path: Path) -> dict[str, list[Row]]:
 
 def _value(cell: str) -> str:
     """Return a cell in lower case, with a number or a truth value as its plain digits."""
-    text = plain(cell)
+    text = normalise_name(cell)
     with suppress(ValueError):
         return f"{float(text):g}"
     return {"true": "1", "false": "0"}.get(text, text)

@@ -6,7 +6,7 @@ from typing import Any
 
 import yaml
 
-from freq_shortcuts.utils.tables import column_name, composed
+from freq_shortcuts.utils.tables import column_name, to_nfc
 
 _KEYS = ("names", "class_names", "classes", "labels", "id2label", "categories")
 _PLACEHOLDER = re.compile(r"(class|label)?[ _]?(\d+)", re.IGNORECASE)
@@ -18,7 +18,7 @@ def names_in_metadata(metadata: Mapping[str, Any]) -> tuple[tuple[str, ...], ...
     for key in _KEYS:
         names = _names(entries.get(key))
         if not all(_is_placeholder(name, output) for output, name in enumerate(names)):
-            return tuple((composed(name),) for name in names)
+            return tuple((to_nfc(name),) for name in names)
     return ()
 
 

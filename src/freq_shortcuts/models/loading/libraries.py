@@ -15,9 +15,9 @@ from torch import Tensor, nn
 from freq_shortcuts.images.preprocessing import Preparation, Preprocessing
 from freq_shortcuts.models.loading.loaded import Loaded
 from freq_shortcuts.models.loading.recipes import faithful, of_processor
-from freq_shortcuts.utils.borrowing import environment, silenced
 from freq_shortcuts.utils.errors import AuditWarning, InputError, missing_extra, suggestion
-from freq_shortcuts.utils.tables import plain
+from freq_shortcuts.utils.process_state import environment, silenced
+from freq_shortcuts.utils.tables import normalise_name
 
 _TRANSFORM_INPUT = (
     "{name} is built with transform_input=False. If your training started from the published "
@@ -195,7 +195,10 @@ def _with_wordnet_ids(labels: Sequence[str]) -> Names:
     from freq_shortcuts.models.timm_models import imagenet_names
 
     known = imagenet_names("imagenet-1k") if len(labels) == 1000 else ()
-    same = sum(plain(a.split(",")[0]) == plain(b[1]) for a, b in zip(labels, known, strict=False))
+    same = sum(
+        normalise_name(a.split(",")[0]) == normalise_name(b[1])
+        for a, b in zip(labels, known, strict=False)
+    )
     if same < 950:
         return tuple((label, *label.split(", ")) for label in labels)
     return tuple((*names, label) for names, label in zip(known, labels, strict=True))

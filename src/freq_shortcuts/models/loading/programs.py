@@ -22,8 +22,8 @@ from freq_shortcuts.models.loading.exported_names import names_in_metadata
 from freq_shortcuts.models.loading.loaded import Loaded
 from freq_shortcuts.models.loading.weights import needs_pickle
 from freq_shortcuts.models.outputs import output_tensor
-from freq_shortcuts.utils.borrowing import environment, silenced
 from freq_shortcuts.utils.errors import InputError, listing, missing_extra
+from freq_shortcuts.utils.process_state import environment, silenced
 from freq_shortcuts.utils.progress import say
 
 Shape = list[int | None]  # of the input, [N, C, H, W], with None where any size will do

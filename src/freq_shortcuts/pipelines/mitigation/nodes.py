@@ -12,7 +12,7 @@ from freq_shortcuts.models.binding import Binding, running
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.results import Comparison
-from freq_shortcuts.training import prescribing, treating
+from freq_shortcuts.training import remedy_selection, retraining
 from freq_shortcuts.training.holding_out import kept_aside
 from freq_shortcuts.training.mitigation_settings import MitigationSettings
 from freq_shortcuts.training.settings import TrainingSettings
@@ -54,10 +54,12 @@ def train_with_remedy(
 
     It waits for the first report, which is then there even if nothing needs a remedy.
     """
-    images, remedy = prescribing.treatment_for(result, images, settings, seed)
+    images, remedy = remedy_selection.treatment_for(result, images, settings, seed)
     column = result.about["settings"]["source_column"]
     how = (settings, training, compute, seed)
-    new = treating.train_with_remedy(classifier, binding, images, remedy, checkpoint, column, *how)
+    new = retraining.train_with_remedy(
+        classifier, binding, images, remedy, checkpoint, column, *how
+    )
     if aside := images.get("aside"):
         images = images.having(shifted=aside)
     return new, replace(images, retest=True)

@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from freq_shortcuts.models.evaluator import ComputeSettings
-from freq_shortcuts.paper.reproduction.examination import Examined
-from freq_shortcuts.paper.reproduction.families import FAMILIES
-from freq_shortcuts.paper.reproduction.settings import ReproductionSettings
-from freq_shortcuts.paper.reproduction.synthetic import SyntheticModel, study_synthetic_models
-from freq_shortcuts.paper.reproduction.weighing import Weighed
 from freq_shortcuts.report.page import Report
 from freq_shortcuts.report.reproduction_exhibits import reproduction_exhibits
+from freq_shortcuts.reproduction.claims import Weighed
+from freq_shortcuts.reproduction.examination import Examined
+from freq_shortcuts.reproduction.families import FAMILIES
+from freq_shortcuts.reproduction.settings import ReproductionSettings
+from freq_shortcuts.reproduction.synthetic import SyntheticModel, study_synthetic_models
 
 
 def examine_models(

@@ -4,9 +4,9 @@ from functools import partial, update_wrapper
 
 from kedro.pipeline import Node, Pipeline
 
-from freq_shortcuts.paper.reproduction.settings import PARTS
-from freq_shortcuts.paper.reproduction.weighing import weigh_claims
 from freq_shortcuts.pipelines.reproduction import nodes
+from freq_shortcuts.reproduction.claims import weigh_claims
+from freq_shortcuts.reproduction.settings import PARTS
 
 
 def create_pipeline() -> Pipeline:

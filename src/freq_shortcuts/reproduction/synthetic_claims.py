@@ -6,9 +6,9 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.images.synthetic import DATASETS, SIZE, special_pattern
-from freq_shortcuts.paper.reproduction.band_stops import changes, kept
-from freq_shortcuts.paper.reproduction.estimates import Claim, Estimate
-from freq_shortcuts.paper.reproduction.synthetic import ARCHITECTURES, BASELINE, SyntheticModel
+from freq_shortcuts.reproduction.band_stops import changes, kept
+from freq_shortcuts.reproduction.estimates import Claim, Estimate
+from freq_shortcuts.reproduction.synthetic import ARCHITECTURES, BASELINE, SyntheticModel
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.spectrum.masks import band_numbers, top_mask
 from freq_shortcuts.training.dynamics import learning_order

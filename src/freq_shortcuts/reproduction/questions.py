@@ -10,8 +10,8 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from torch import Tensor
 
-from freq_shortcuts.paper.reproduction.estimates import Estimate
-from freq_shortcuts.paper.reproduction.examination import MIDDLE_TOP, Examined
+from freq_shortcuts.reproduction.estimates import Estimate
+from freq_shortcuts.reproduction.examination import MIDDLE_TOP, Examined
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import ring_means, top_mask
 

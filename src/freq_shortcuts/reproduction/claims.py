@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import pandas as pd
 
-from freq_shortcuts.paper.reproduction import band_stops, questions
-from freq_shortcuts.paper.reproduction.examination import Examined
-from freq_shortcuts.paper.reproduction.natural_claims import all_rates, natural_claims
-from freq_shortcuts.paper.reproduction.synthetic import SyntheticModel
-from freq_shortcuts.paper.reproduction.synthetic_claims import synthetic_claims
+from freq_shortcuts.reproduction import band_stops, questions
+from freq_shortcuts.reproduction.examination import Examined
+from freq_shortcuts.reproduction.natural_claims import all_rates, natural_claims
+from freq_shortcuts.reproduction.synthetic import SyntheticModel
+from freq_shortcuts.reproduction.synthetic_claims import synthetic_claims
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.records import Record
 

@@ -21,10 +21,10 @@ from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.paper.hfss import HfssSettings, hfss_mask
 from freq_shortcuts.paper.masks import rate_masks
 from freq_shortcuts.paper.measures import compute_adcs
-from freq_shortcuts.paper.reproduction.settings import NaturalScale
 from freq_shortcuts.paper.rule import Rule
 from freq_shortcuts.paper.scores import dominant_frequency_maps, score_frequencies
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS, rate_transfer
+from freq_shortcuts.reproduction.settings import NaturalScale
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.records import Record

@@ -27,8 +27,8 @@ from freq_shortcuts.paper.filtered_sets import (
     relative_confusion,
 )
 from freq_shortcuts.paper.measures import compute_adcs
-from freq_shortcuts.paper.reproduction.settings import SyntheticScale
 from freq_shortcuts.paper.scores import score_frequencies
+from freq_shortcuts.reproduction.settings import SyntheticScale
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.spectrum.grid import frequency_grid
 from freq_shortcuts.training.loop import train

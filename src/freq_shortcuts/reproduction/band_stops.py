@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.images.synthetic import CLASS_NAMES
-from freq_shortcuts.paper.reproduction.estimates import Estimate
-from freq_shortcuts.paper.reproduction.synthetic import BASELINE, SyntheticModel
+from freq_shortcuts.reproduction.estimates import Estimate
+from freq_shortcuts.reproduction.synthetic import BASELINE, SyntheticModel
 
 NEAR_ZERO = 10  # points of recall
 BAND_STOPS = ("B12", "B13", "B14", "B23", "B24", "B34")

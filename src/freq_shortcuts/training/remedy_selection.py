@@ -23,7 +23,7 @@ from freq_shortcuts.training.mitigation_settings import MitigationSettings, Reme
 from freq_shortcuts.training.remedies import DfmX, Erase, Exchange, Remedy, Scatter, Swap
 from freq_shortcuts.utils.errors import InputError, NothingToDo, listing
 from freq_shortcuts.utils.progress import say
-from freq_shortcuts.utils.tables import composed
+from freq_shortcuts.utils.tables import to_nfc
 
 Steps = dict[str, Callable[[Tensor, Tensor], Tensor]]
 _DFM_TOP = 0.05
@@ -32,12 +32,12 @@ _OF_DETAIL: Steps = {"sharpness": exchanges.sharpness, "detail": exchanges.detai
 
 
 def _treated(result: Outcome, classes: Sequence[str] | None) -> list[int]:
-    names = result.verdicts["class"].map(composed)
+    names = result.verdicts["class"].map(to_nfc)
     chosen = result.verdicts["verdict"] == "shortcut"
     if classes is not None:
-        if unknown := sorted(set(map(composed, classes)) - set(names)):
+        if unknown := sorted(set(map(to_nfc, classes)) - set(names)):
             raise InputError(f"The audit has no class {listing(unknown)}. Use {listing(names)}.")
-        chosen = names.isin(list(map(composed, classes)))
+        chosen = names.isin(list(map(to_nfc, classes)))
     if not chosen.any():
         unsolved = "" if result.passes else " The model still doesn't pass the gate."
         raise NothingToDo(

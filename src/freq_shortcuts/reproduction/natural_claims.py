@@ -7,11 +7,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.paper.reproduction import questions
-from freq_shortcuts.paper.reproduction.estimates import Claim, Estimate
-from freq_shortcuts.paper.reproduction.examination import MIDDLE_TOP, TOPS, Examined
 from freq_shortcuts.paper.rule import Rule
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
+from freq_shortcuts.reproduction import questions
+from freq_shortcuts.reproduction.estimates import Claim, Estimate
+from freq_shortcuts.reproduction.examination import MIDDLE_TOP, TOPS, Examined
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.spectrum.masks import ring_means
 

@@ -14,8 +14,8 @@ from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.models.cifar_resnets import cifar_resnet
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.specs import load_classifier
-from freq_shortcuts.paper.reproduction.examination import Examined, Subject, examine
-from freq_shortcuts.paper.reproduction.settings import (
+from freq_shortcuts.reproduction.examination import Examined, Subject, examine
+from freq_shortcuts.reproduction.settings import (
     Imagenet10Scale,
     ImagenetteScale,
     NaturalScale,
