@@ -42,7 +42,7 @@ def skewed() -> None:
 
 
 if __name__ == "__main__":
-    known = (real, drawn, paper, reseeded, skewed, shipping.ship, summary.report)
+    known = (real, drawn, paper, reseeded, skewed, shipping.ship, shipping.trials, summary.report)
     steps = {step.__name__: step for step in known}
     parser = argparse.ArgumentParser("python -m benchmarks.sources", description=__doc__)
     parser.add_argument("steps", nargs="+", choices=steps)

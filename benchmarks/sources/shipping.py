@@ -10,6 +10,8 @@ from freq_shortcuts.auditing.verdicts.cases import (
     FURTHER_MEASURES,
     MEASURES,
     SHIPPED,
+    SHIPPED_TRIALS,
+    run_studies,
     verdict_cases,
     verdict_studies,
 )
@@ -81,3 +83,8 @@ def tuned_on(table: pd.DataFrame) -> Thresholds:
 def ship() -> None:
     labelled().to_csv(SHIPPED, index=False, float_format="%.3g")
     print("The defaults of `Thresholds`, and those in conf/base:", tuned_on(pd.read_csv(SHIPPED)))
+
+
+def trials() -> None:
+    """The trials of the default studies, which start from the defaults of `Thresholds`."""
+    run_studies(pd.read_csv(SHIPPED), TuningSettings()).to_csv(SHIPPED_TRIALS, index=False)

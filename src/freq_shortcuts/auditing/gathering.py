@@ -1,7 +1,6 @@
-"""The steps of an audit that run no model: tuning, judging, and putting the result together."""
+"""The steps of an audit that run no model: judging, and putting the result together."""
 
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Any
 
 import pandas as pd
@@ -14,13 +13,11 @@ from freq_shortcuts.auditing.explaining import explain
 from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.auditing.planning import Plan
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.auditing.verdicts.cases import labelled_cases, tuned_rule, tuned_thresholds
+from freq_shortcuts.auditing.threshold_selection import chosen_in, thresholds_of
 from freq_shortcuts.auditing.verdicts.columns import associations, column_sentences
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
 from freq_shortcuts.auditing.verdicts.judging import judge
 from freq_shortcuts.auditing.verdicts.measures import UNEDITED, edit_effects
-from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
-from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.models.binding import Binding
 from freq_shortcuts.paper.masks import Masks
@@ -29,45 +26,6 @@ from freq_shortcuts.paper.scores import FrequencyScores
 from freq_shortcuts.utils.records import Record
 from freq_shortcuts.utils.schemas import FINDINGS, IMAGES, RATES, RECALL, TRANSFER, VERDICT_TABLE
 from freq_shortcuts.utils.version import versions
-
-
-def tune_thresholds(own_cases: pd.DataFrame | None, audit: AuditSettings) -> pd.DataFrame:
-    """Optuna's trials, among which the `chosen` ones have the thresholds of the two rules.
-
-    Where the user has changed a threshold of the verdict, all of its thresholds stand as given.
-    """
-    tune: Any = _tuned if own_cases is not None else _tuned_on_the_shipped_cases
-    return tune(own_cases, audit.tuning, not audit.fixes_thresholds, audit.paper).copy()
-
-
-def _tuned(
-    own: pd.DataFrame | None, tuning: TuningSettings, verdict: bool, paper: bool
-) -> pd.DataFrame:
-    cases = labelled_cases(own)
-    tables = [tuned_thresholds(cases, tuning, Thresholds())[1]] if verdict else []
-    tables += [tuned_rule(cases, tuning)[1]] if paper else []
-    empty = pd.DataFrame(
-        {
-            "trial": pd.Series(dtype=int),
-            "study": pd.Series(dtype=str),
-            "chosen": pd.Series(dtype=bool),
-        }
-    )
-    return pd.concat(tables or [empty], ignore_index=True)
-
-
-_tuned_on_the_shipped_cases = lru_cache(_tuned)
-
-
-def _chosen(trials: pd.DataFrame, kind: type[Thresholds | Rule]) -> dict[str, float]:
-    rows = trials[trials["chosen"]]
-    return {name: float(rows[name].max()) for name in kind.model_fields if name in rows}
-
-
-def thresholds_of(trials: pd.DataFrame, audit: AuditSettings) -> Thresholds:
-    return Thresholds.parse(
-        audit.thresholds if audit.fixes_thresholds else _chosen(trials, Thresholds)
-    )
 
 
 def judge_classes(
@@ -173,7 +131,7 @@ def add_the_papers_measures(
     result = replace(result, heat_maps=rated.heat_maps)
     if searched.scores is None:
         return result
-    rule = Rule.parse(_chosen(result.trials, Rule))
+    rule = chosen_in(result.trials, Rule)
     columns = paper_columns(rated.rates, audit.paper_rule, rule)
     return replace(
         result,

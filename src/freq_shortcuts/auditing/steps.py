@@ -15,6 +15,7 @@ from freq_shortcuts.auditing.heat_maps import heat_maps
 from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.auditing.planning import Plan, split_images
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.threshold_selection import tune_thresholds
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.renditions import OodImages
 from freq_shortcuts.models.binding import (
@@ -69,7 +70,7 @@ def run_audit(
         observations, evidence = observe(
             classifier, binding, images, extras.further, audited, plan, gaps, differences, *how
         )
-        trials = gathering.tune_thresholds(extras.cases, audit)
+        trials = tune_thresholds(extras.cases, audit)
         judgements = gathering.judge_classes(observations, trials, audit)
         result = gathering.gather_result(
             judgements, observations, evidence, trials, audited, binding, plan, audit, seed

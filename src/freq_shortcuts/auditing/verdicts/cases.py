@@ -20,6 +20,7 @@ MEASURES = ["gap", "tone_gap", "shape_gap", "lost", "drawn_in", "by_detail", "re
 FURTHER_MEASURES = {"processing": 0.0, "gap_left": 0.0, "is_pattern": False, "is_plainest": False}
 ABOUT = ["family", "set", "case", "shortcut"]
 SHIPPED = Path(__file__).with_name("cases.csv")
+SHIPPED_TRIALS = SHIPPED.with_name("trials.csv")  # of the default studies on those cases
 _BOUNDS_OF_A_SHORTCUT = {
     "far": (5, 11),
     "tone": (1.5, 5),
@@ -132,3 +133,18 @@ def tuned_rule(cases: pd.DataFrame, settings: TuningSettings) -> tuple[Rule, pd.
         settings.trials,
     )
     return tune([study], cases[[*ABOUT, *RATES]].dropna(), Rule())
+
+
+def run_studies(
+    cases: pd.DataFrame, settings: TuningSettings, verdict: bool = True, paper: bool = True
+) -> pd.DataFrame:
+    """Return a row for each trial of the studies of the `verdict`, and of the `paper`'s rule."""
+    tables = []
+    if verdict:
+        tables.append(tuned_thresholds(cases, settings, Thresholds())[1])
+    if paper:
+        tables.append(tuned_rule(cases, settings)[1])
+    if not tables:
+        kinds = {"trial": int, "study": str, "chosen": bool}
+        return pd.DataFrame(columns=list(kinds)).astype(kinds)
+    return pd.concat(tables, ignore_index=True)

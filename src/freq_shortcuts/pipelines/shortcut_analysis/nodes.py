@@ -7,7 +7,14 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing import differences, evidence, gathering, planning, steps
+from freq_shortcuts.auditing import (
+    differences,
+    evidence,
+    gathering,
+    planning,
+    steps,
+    threshold_selection,
+)
 from freq_shortcuts.auditing.baseline import with_decisions
 from freq_shortcuts.auditing.evidence import Evidence
 from freq_shortcuts.auditing.gaps import Gaps
@@ -94,8 +101,8 @@ def tune_thresholds(
     own_cases: pd.DataFrame | None, audit: AuditSettings
 ) -> tuple[pd.DataFrame, dict[str, Any]]:
     """Optuna's trials on the labelled cases, and the thresholds that the verdict will use."""
-    trials = gathering.tune_thresholds(own_cases, audit)
-    return trials, dict(gathering.thresholds_of(trials, audit))
+    trials = threshold_selection.tune_thresholds(own_cases, audit)
+    return trials, dict(threshold_selection.thresholds_of(trials, audit))
 
 
 def judge(
