@@ -80,10 +80,10 @@ def shown(path):
 )
 def test_files_are_read_as_the_model_wants_them(tmp_path, kind, loader, words):
     images = fs.open_images(write_doubtful(tmp_path, kind))
-    binding = bind_model_to_images(fs.Classifier(Nearest(tmp_path, loader), STEPS, "net"), images)
+    bound = bind_model_to_images(fs.Classifier(Nearest(tmp_path, loader), STEPS, "net"), images)
     expected = torch.stack([loader(path) for path in images.paths])
-    torch.testing.assert_close(binding.read(images).prepared(STEPS).inputs(), expected)
-    assert words in binding.remarks[0]
+    torch.testing.assert_close(bound.prepare(images).inputs(), expected)
+    assert words in bound.binding.remarks[0]
 
 
 def test_an_audit_uses_that_reading_for_its_shifted_images_too(tmp_path, monkeypatch):

@@ -9,7 +9,6 @@ import yaml
 from torch import nn
 
 import freq_shortcuts as fs
-from freq_shortcuts.pipelines.shortcut_analysis import nodes
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.utils.records import read_record
 from tests.known import write_folders
@@ -58,7 +57,7 @@ def test_only_missing_outputs_replaces_another_models_data_and_keeps_its_own(pro
         ran = audit(model, "--only-missing-outputs", "--to-nodes", "match_classes")
         assert ran.exit_code == 0, ran.output
         file = project.root / "data/06_models/s/binding.safetensors"
-        return read_record(file).about["model"].rpartition(":")[2], file.stat().st_mtime_ns
+        return read_record(file).description.model.rpartition(":")[2], file.stat().st_mtime_ns
 
     assert stored_after("Right")[0] == "Right"
     replaced = stored_after("Wrong")
@@ -70,13 +69,20 @@ def test_a_second_run_adds_a_version(project, audit):
     set_catalog(
         project,
         training_history={"type": "pandas.ParquetDataset", "filepath": "h", "versioned": True},
-        binding={"type": RECORD, "filepath": "b", "versioned": True},
+        bound_model={
+            "type": RECORD.replace("Record", "BoundModel"),
+            "filepath": "b",
+            "versioned": True,
+            "classifier": {"own": {}},
+            "compute": {},
+            "jobs": {"path": "j"},
+        },
     )
     for model in ("Right", "Wrong"):
         ran = audit(model, "--to-nodes", "match_classes,list_curves")
         assert ran.exit_code == 0, ran.output
     assert len(list(project.root.glob("h/*/h"))) == 2
-    models = [read_record(file).about["model"] for file in sorted(project.root.glob("b/*/b"))]
+    models = [read_record(file).description.model for file in sorted(project.root.glob("b/*/b"))]
     assert [name.rpartition(":")[2] for name in models] == ["Right", "Wrong"]
 
 
@@ -91,7 +97,7 @@ def test_only_missing_outputs_remakes_what_is_stale_and_skips_the_rest(project, 
     assert reported("Right")["accuracy"] == 1
     assert reported("Wrong", missing)["accuracy"] == 0
     assert reported("Wrong", missing, more="audit.alpha=0.01")["settings"]["alpha"] == 0.01
-    monkeypatch.delattr(nodes.evidence, "observe")
+    monkeypatch.delattr("freq_shortcuts.auditing.evidence.try_edits")
     (verdicts := project.root / "data/07_model_output/s/verdicts.parquet").unlink()
     assert reported("Wrong", missing, more="audit.alpha=0.01")["accuracy"] == 0
     assert verdicts.is_file()

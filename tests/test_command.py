@@ -123,7 +123,7 @@ def test_the_verdicts_and_a_report_come_before_the_papers_measures(monkeypatch):
 
     monkeypatch.setattr("freq_shortcuts.pipelines.shortcut_analysis.nodes._WORTH_A_FIRST_REPORT", 0)
     with monkeypatch.context() as patch:
-        patch.setattr("freq_shortcuts.auditing.steps.score_frequencies", stop)
+        patch.setattr("freq_shortcuts.auditing.paper_measures.score_frequencies", stop)
         assert "Don't ship this model yet" in invoke(*AUDIT, "--out", "photos/out").output
     first = fs.load("photos/out")
     assert invoke(*AUDIT, "--out", "photos/out").exit_code == 0  # and it is taken for no class

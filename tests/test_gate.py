@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 import freq_shortcuts as fs
 from freq_shortcuts.auditing.baseline import with_decisions
 from freq_shortcuts.auditing.left_out import LeftOut
+from freq_shortcuts.auditing.provenance import AuditProvenance
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.project.exit_statuses import of_a_proof, of_an_audit
@@ -78,7 +79,7 @@ def result_of(*kinds, names="abc", shifted=None, count=50, accept=(), baseline=N
         recall=schemas.RECALL.of(pd.concat([rows, elsewhere])),
         marks=torch.zeros(len(kinds), 8, 8, dtype=torch.bool),
         differences={label: Difference(cause, "differ from") for label, cause in enumerate(causes)},
-        about=about,
+        provenance=AuditProvenance(**about),
         **EMPTY,
         **more,
     )
@@ -188,7 +189,7 @@ def test_a_baseline_of_format_3_accepts_the_findings_that_it_had(tmp_path):
     names = old.class_names
     about = old.about | {"settings": old.about["settings"] | {"accept": names[:1]}}
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("freq_shortcuts.auditing.outcome.read_json", lambda *_: about)
+        patch.setattr("freq_shortcuts.auditing.result_files.read_json", lambda *_: about)
         accepted = fs.load(FORMAT_3 / "blur")
     accepted.store(tmp_path)
     assert accepted.passes and fs.load(tmp_path).passes
@@ -292,7 +293,7 @@ def test_users_text_stays_text_in_markdown(parts):
     name = "".join(parts)
     names = [name, "b", "c"]
     result = one("fails", names=names, baseline=one("clean", names=names))
-    result.about["warnings"] = [f"The classes differ in size ({name}: 20 px against 40)."]
+    result.provenance.warnings.append(f"The classes differ in size ({name}: 20 against 40).")
     texts = markdown_summary(result), fs.compare({"a": result, "b": result})._repr_markdown_()
     page = MarkdownIt().enable("table").render("\n".join(texts))
     assert not any(tag in page for tag in ("<img", "<b>", "<h1", "<a "))

@@ -13,7 +13,7 @@ from torch.utils.data import DataLoader, TensorDataset
 from torchvision import datasets, transforms
 
 import freq_shortcuts as fs
-from freq_shortcuts.auditing.planning import split_images
+from freq_shortcuts.auditing.sample import split_images
 from freq_shortcuts.images import limits
 from freq_shortcuts.images.confounds import file_differences, file_warnings
 from freq_shortcuts.images.decoding import in_8_bits, read_picture

@@ -65,7 +65,7 @@ def test_the_search_never_sees_the_held_out_images(monkeypatch):
         return score_frequencies(runner, images, *rest)
 
     monkeypatch.setattr(observing, "answers_under_edits", watched)
-    monkeypatch.setattr("freq_shortcuts.auditing.steps.score_frequencies", scored)
+    monkeypatch.setattr("freq_shortcuts.auditing.paper_measures.score_frequencies", scored)
     fs.audit(*detector_task(per_class=50))
     assert len(fitted) == len(rated) == 75 and not fitted & rated
 

@@ -8,7 +8,7 @@ import pandas as pd
 from benchmarks.planted.truth import POSITIVE_LOSS
 from benchmarks.sources.shipping import drawn_roles, labelled, read, real_cases, tuned_on
 from benchmarks.tables import show
-from freq_shortcuts.auditing.outcome import by_urgency
+from freq_shortcuts.auditing.result import by_urgency
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
 from freq_shortcuts.auditing.verdicts.judging import with_verdicts
 from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED

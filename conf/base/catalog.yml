@@ -65,10 +65,13 @@ checkpoint:
   type: freq_shortcuts.datasets.base.ScratchDataset
   path: data/06_models/${study:name}/checkpoint.safetensors
 
-classifier:
-  type: freq_shortcuts.datasets.results.ClassifierDataset
+_classifier: &classifier
   filepath: data/06_models/${study:name}/classifier.safetensors
   own: *own_model
+
+classifier:
+  <<: *classifier
+  type: freq_shortcuts.datasets.results.ClassifierDataset
   metadata: {kedro-viz: {layer: models}}
 
 training_history:
@@ -81,10 +84,13 @@ learning_dynamics:
   filepath: data/06_models/${study:name}/learning_dynamics.parquet
   metadata: {kedro-viz: {layer: models}}
 
-binding:
-  type: freq_shortcuts.datasets.results.RecordDataset
+bound_model:
+  type: freq_shortcuts.datasets.results.BoundModelDataset
   filepath: data/06_models/${study:name}/binding.safetensors
-  shown: about
+  classifier: *classifier
+  compute: ${study:compute}
+  jobs:
+    path: data/04_feature/${study:name}/jobs
   metadata: {kedro-viz: {layer: models}}
 
 # filtering
@@ -111,14 +117,8 @@ relative_confusion:
 
 # shortcut_analysis
 
-plan:
-  type: freq_shortcuts.datasets.results.RecordDataset
-  filepath: data/05_model_input/${study:name}/plan.safetensors
-  shown: recall
-  metadata: {kedro-viz: {layer: model_input}}
-
 audited_images:
-  type: freq_shortcuts.datasets.results.PreparedImagesDataset
+  type: freq_shortcuts.datasets.results.SampleDataset
   filepath: data/05_model_input/${study:name}/audited_images.parquet
   metadata: {kedro-viz: {layer: model_input}}
 
@@ -131,6 +131,13 @@ gaps:
 differences:
   type: freq_shortcuts.datasets.results.RecordDataset
   filepath: data/04_feature/${study:name}/differences.safetensors
+  shown: differences
+  metadata: {kedro-viz: {layer: feature}}
+
+sources:
+  type: freq_shortcuts.datasets.results.RecordDataset
+  filepath: data/04_feature/${study:name}/sources.safetensors
+  shown: facts
   metadata: {kedro-viz: {layer: feature}}
 
 adcs:
@@ -146,7 +153,7 @@ observations:
 evidence:
   type: freq_shortcuts.datasets.results.RecordDataset
   filepath: data/07_model_output/${study:name}/evidence.safetensors
-  shown: differences
+  shown: description
   metadata: {kedro-viz: {layer: model_output}}
 
 trials:
@@ -221,6 +228,7 @@ inspection_report:
 # mitigation. Its second audit is the study <study>.after. It has no layers, which can't loop.
 
 split_images: *in_memory
+treatment: *in_memory
 mitigated_classifier: *in_memory
 retest_images: *in_memory
 proof: *in_memory

@@ -51,5 +51,5 @@ audit:
     keep: 0.6  # the share of the patches that a candidate keeps
     parents: 10  # the masks that go on to the next stage
     images: 8  # that a candidate is rated on
-  heat_maps: null  # Fourier heat maps; by default only in a mitigation
+  heat_maps: null  # Fourier heat maps; by default in a mitigation with the paper's measures
   heat_map_norm: null  # of the added wave; by default from the image size

@@ -8,44 +8,43 @@ from typing import Any, cast
 
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import Dataset
 
 from freq_shortcuts.arguments import (
     SOURCE,
+    GivenImages,
     Images,
     Location,
-    by_number,
-    each_label,
     model_of,
     more_images,
-    source_of,
     without_a_model,
 )
+from freq_shortcuts.audit_request import AuditRequest
 from freq_shortcuts.auditing.inspection.inspection import inspect_images
-from freq_shortcuts.auditing.one_label import one_label
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
 from freq_shortcuts.auditing.side_by_side import study_names
-from freq_shortcuts.auditing.steps import Extras, run_audit
 from freq_shortcuts.auditing.verdicts.cases import read_cases
 from freq_shortcuts.auditing.verdicts.judging import judge
 from freq_shortcuts.edits.cues import Candidate, Control, Cue
 from freq_shortcuts.images import sources as locations
 from freq_shortcuts.images.files import sources_of
-from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.multi_label import MultiLabelImages
+from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.overlap import KnownImages
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.renditions import open_ood_images
 from freq_shortcuts.images.torch_data import dataset_images
-from freq_shortcuts.models.binding import Among, bind_model_to_images, prepared, running
+from freq_shortcuts.models.binding import Among, bind_model_to_images
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.options import ModelOptions
-from freq_shortcuts.models.loading.tasks import Task, is_made_here, is_probe, unfitted_half
+from freq_shortcuts.models.loading.tasks import Task, is_probe
 from freq_shortcuts.models.outputs import Kind
 from freq_shortcuts.models.training_record import remember_training
+from freq_shortcuts.opening import open_model
 from freq_shortcuts.paper.measures import compute_adcs
 from freq_shortcuts.paper.scores import (
     FrequencyScores,
@@ -54,9 +53,8 @@ from freq_shortcuts.paper.scores import (
     dominant_frequency_maps,
     score_frequencies,
 )
-from freq_shortcuts.results import AuditResult, Comparison, Inspection, LabelResults, baseline_for
+from freq_shortcuts.results import Comparison, Inspection, LabelResults
 from freq_shortcuts.spectrum.filtering import apply_mask
-from freq_shortcuts.tracking.model_store import open_model
 from freq_shortcuts.training.balancing import balanced, balancing_weights
 from freq_shortcuts.training.refitting import refitted
 from freq_shortcuts.training.remedies import DfmX, Erase, Remedy, Scatter, Swap
@@ -66,8 +64,6 @@ from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.folders import check_folder
 from freq_shortcuts.utils.precision import without_autocast
 from freq_shortcuts.utils.progress import quietly
-
-_PURPOSES: tuple[Purpose, ...] = ("train", "test")
 
 
 @without_autocast()
@@ -83,7 +79,7 @@ def adcs(
     """
     if labels is not None:
         return compute_adcs(ImageSet.of(images, labels))
-    return compute_adcs(without_a_model(source_of(images, None), preprocessing))
+    return compute_adcs(without_a_model(GivenImages(images).open(), preprocessing))
 
 
 @without_autocast()
@@ -114,12 +110,13 @@ def frequency_scores(
     )
     compute, source = (
         _compute(device, batch_size, accelerate, cluster, cache, output_kind),
-        source_of(images, labels),
+        GivenImages(images, labels).open(),
     )
     model = model_of(model, source, labels is not None, preprocessing)
-    binding = bind_model_to_images(model, source, class_map, predict_among, compute)
-    inputs, checked = prepared(model, binding.read(source)), check_frequencies or 0
-    with running(model, binding) as runner, closing(runner):
+    bound = bind_model_to_images(model, source, class_map, predict_among, compute)
+    inputs = bound.prepare(source)
+    checked = check_frequencies or 0
+    with bound.running() as runner, closing(runner):
         budget = budget or default_budget(runner.evaluator.flops)
         return score_frequencies(runner, inputs, method, budget, settings.tops, 0, checked)
 
@@ -205,60 +202,58 @@ def audit(
         min_accuracy: the balanced accuracy below which the gate fails.
         quiet: print no progress and no messages.
     """
-    options = AuditSettings.parse(settings)
-    given = options.model_fields_set
-    changes: dict[str, object] = {"method": method, "budget": budget, "search": search}
-    changes |= {"images_per_class": images_per_class, "check_frequencies": check_frequencies}
-    changes |= {"protocol": protocol, "paper": paper, "label_threshold": label_threshold}
-    changes |= {"accept": accept, "source_column": SOURCE if sources is not None else source_column}
-    changes |= {"min_accuracy": min_accuracy}
-    if labels is not None and "stop_near_chance" not in given:
-        changes["stop_near_chance"] = False
-    options = options.changed({key: value for key, value in changes.items() if value is not None})
+    arguments = {
+        "method": method,
+        "budget": budget,
+        "search": search,
+        "images_per_class": images_per_class,
+        "check_frequencies": check_frequencies,
+        "protocol": protocol,
+        "paper": paper,
+        "label_threshold": label_threshold,
+        "accept": accept,
+        "min_accuracy": min_accuracy,
+        "source_column": SOURCE if sources is not None else source_column,
+    }
+    options = _audit_settings(settings, arguments, is_tensor=labels is not None)
     options.check_paper({"ood_images": ood_images})
     compute = _compute(device, batch_size, accelerate, cluster, cache, output_kind)
     cases = options.tuning.cases
-    own_cases = read_cases(Path(cases).expanduser()) if cases else None
-    ood = open_ood_images(ood_images, ood_class_map) if ood_images else None
-    loaded: list[Model] = []  # once, for all the labels
-
-    def run(source: ImageSource) -> AuditResult:
-        every = source.order and source.order.labels  # of multi-label images
-        unnamed = labels is not None and class_names is None and not every
-        label = source.class_names[1] if every else None
-        earlier = baseline_for(baseline, label)
-        training, shifted = (
-            None if more is None else more_images(more, label, purpose)
-            for more, purpose in zip((train_images, shifted_images), _PURPOSES, strict=True)
-        )
-        if is_made_here(model):
-            task = Task(source, training, seed, device)
-            classifier = model_of(model, source, unnamed, preprocessing, task)
-            source = unfitted_half(source, seed) if is_probe(model) and training is None else source
-        else:
-            classifier = loaded[0] if loaded else model_of(model, source, unnamed, preprocessing)
-            loaded.append(classifier)
-            if every:
-                classifier = one_label(classifier, source, class_map, options, compute, seed)
-        extras = Extras(
-            further={"shifted": shifted} if shifted else {},
-            ood_images=ood,
-            cases=own_cases,
-            baseline=earlier,
-            training=(training,) if training and not is_probe(model) else (),
-        )
-        mapping = None if every else class_map, predict_among
-        outcome = run_audit(classifier, source, options, compute, seed, extras, *mapping)
-        return AuditResult(**vars(by_number(outcome) if unnamed else outcome))
-
+    request = AuditRequest(
+        model=model,
+        preprocessing=preprocessing,
+        class_map=class_map,
+        predict_among=predict_among,
+        settings=options,
+        compute=compute,
+        seed=seed,
+        train_images=train_images,
+        shifted_images=shifted_images,
+        cases=read_cases(Path(cases).expanduser()) if cases else None,
+        ood_images=open_ood_images(ood_images, ood_class_map) if ood_images else None,
+        baseline=baseline,
+    )
     with quietly(quiet):
-        try:
-            source = source_of(images, labels, class_names, groups, sources)
-        except SeveralLabels as problem:
-            names, opened = each_label(images, labels, class_names, groups, sources, problem)
-        else:
-            return run(source)
-        return cast(AuditResult, LabelResults.of(names, lambda name: run(opened(name))))
+        opened = GivenImages(images, labels, class_names, groups, sources).open_any()
+        if isinstance(opened, MultiLabelImages):
+            by_label = LabelResults.of(
+                opened.labels, lambda name: request.run(opened.of_label(name))
+            )
+            return cast(AuditResult, by_label)
+        return request.run(opened, unnamed=labels is not None and class_names is None)
+
+
+def _audit_settings(
+    settings: AuditSettings | Mapping[str, Any] | None,
+    arguments: Mapping[str, object],
+    is_tensor: bool,
+) -> AuditSettings:
+    """Return the `settings`, with those of the `arguments` that are given laid over them."""
+    options = AuditSettings.parse(settings)
+    changes = {name: value for name, value in arguments.items() if value is not None}
+    if is_tensor and "stop_near_chance" not in options.model_fields_set:
+        changes["stop_near_chance"] = False  # a training loop audits an untrained model too
+    return options.changed(changes)
 
 
 @without_autocast()
@@ -282,13 +277,14 @@ def inspect(
         splits = locations.every_split(images, ImageOptions())
     elif isinstance(images, Mapping) and train_images is None:
         splits = {
-            name: source_of(part, labels, class_names, groups) for name, part in images.items()
+            name: GivenImages(part, labels, class_names, groups).open()
+            for name, part in images.items()
         }
     elif train_images is None:
-        splits = {"": source_of(images, labels, class_names, groups)}
+        splits = {"": GivenImages(images, labels, class_names, groups).open()}
     else:
         splits = {"train": more_images(train_images, None, "train")}
-        splits["test"] = source_of(images, labels, class_names, groups)
+        splits["test"] = GivenImages(images, labels, class_names, groups).open()
     return Inspection(**vars(inspect_images(splits, seed)))
 
 
@@ -312,17 +308,17 @@ def refit(
     With `sources`, each class's are balanced. A model with outputs for other classes is refused,
     unless it will serve `only_these_classes`. The other arguments are those of `audit`.
     """
-    source = source_of(images, labels, sources=sources)
+    source = GivenImages(images, labels, sources=sources).open()
     places = sources_of(source, SOURCE if sources is not None else source_column)
     if remedy is None and places is None:
         raise InputError("A refit needs a remedy, or sources to balance. Give either, or both.")
     compute = ComputeSettings(device=device, accelerate=False)
     model = model_of(model, source, labels is not None, preprocessing)
-    binding = bind_model_to_images(model, source, class_map, "mapped", compute)
-    check_every_output(model, binding.sample, source.class_names, only_these_classes)
-    inputs = prepared(model, binding.read(source))
+    bound = bind_model_to_images(model, source, class_map, "mapped", compute)
+    check_every_output(model, bound.binding.sample, source.class_names, only_these_classes)
+    inputs = bound.prepare(source)
     fitted_on = inputs if places is None else balanced(inputs, list(places))
-    fitted = refitted(model, binding, fitted_on, remedy, compute, seed)
+    fitted = refitted(bound, fitted_on, remedy, seed)
     remember_training(fitted, KnownImages.of(source, inputs))
     return fitted
 

@@ -1,9 +1,9 @@
 """From the arguments of the library's functions to images and models."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -11,21 +11,27 @@ import torch
 from torch import Tensor
 from torch.utils.data import Dataset
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.images.files import ImageFiles
-from freq_shortcuts.images.flags import SeveralLabels, flagged_classes, flags_of, real_labels
+from freq_shortcuts.images.flags import flagged_classes, flags_of, real_labels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
 from freq_shortcuts.images.labelling import group_numbers, label_images
+from freq_shortcuts.images.multi_label import (
+    MultiLabelImages,
+    Opener,
+    with_any_labels,
+    with_one_label,
+)
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.sources import Location, further_images, open_images
-from freq_shortcuts.images.torch_data import dataset_images, is_dataset
+from freq_shortcuts.images.torch_data import dataset_opener, is_dataset
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.loading.input_forms import in_its_layout
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.specs import with_preprocessing
 from freq_shortcuts.models.loading.tasks import Task
-from freq_shortcuts.tracking.model_store import open_model
+from freq_shortcuts.opening import open_model
 from freq_shortcuts.utils.errors import InputError
 
 SOURCE = "source"  # the column of the argument `sources`
@@ -34,50 +40,96 @@ _SURVEYED = 20  # images, which show whether a set is grey
 _PROBED = 2  # images, on which a model shows which layout it takes
 
 
-def source_of(
-    images: Images,
-    labels: Tensor | Sequence[int] | None,
-    class_names: Sequence[str] | None = None,
-    groups: Sequence[object] | Tensor | None = None,
-    sources: Sequence[object] | Tensor | None = None,
-) -> ImageSource:
-    source = _opened(images, labels, class_names, groups)
-    if sources is None:
-        return source
-    if not isinstance(source, ImageSet | IndexedImages) or isinstance(images, str | os.PathLike):
-        raise InputError("sources is for a tensor or a dataset. For files, set source_column.")
-    if isinstance(sources, str) or len(sources) != len(source.labels):
-        raise InputError(
-            f"Give sources as a list, with one for each of the {len(source.labels)} images."
-        )
-    names = sources.tolist() if torch.is_tensor(sources) else list(sources)
-    return replace(source, columns=pd.DataFrame({SOURCE: list(map(str, names))}))
+@dataclass(frozen=True, eq=False)
+class GivenImages:
+    """The arguments with which a library function is given its images. `audit` documents them."""
 
+    images: Images
+    labels: Tensor | Sequence[int] | None = None
+    class_names: Sequence[str] | None = None
+    groups: Sequence[object] | Tensor | None = None
+    sources: Sequence[object] | Tensor | None = None
 
-def _opened(
-    images: Images,
-    labels: Tensor | Sequence[int] | None,
-    class_names: Sequence[str] | None,
-    groups: Sequence[object] | Tensor | None,
-) -> ImageSource:
-    source: ImageSource
-    dataset = is_dataset(images, has_labels=labels is not None)
-    if dataset or isinstance(images, str | os.PathLike | ImageSet | ImageFiles | IndexedImages):
-        if labels is not None or groups is not None or (class_names is not None and not dataset):
+    def open(self) -> ImageSource:
+        """Return the images in their classes. Multi-label images are refused."""
+        return self.opener()(None)
+
+    def opener(self) -> Opener:
+        """Return what opens the images, in their classes or for one of several labels."""
+        images = self.images
+        dataset = is_dataset(images, has_labels=self.labels is not None)
+        is_path = isinstance(images, str | os.PathLike)
+        if not (dataset or is_path or isinstance(images, ImageSet | ImageFiles | IndexedImages)):
+            return self._of_a_tensor
+        has_names = self.class_names is not None and not dataset
+        if self.labels is not None or self.groups is not None or has_names:
             raise InputError(
                 "These images carry their classes. Leave out labels, class_names and groups; "
                 "fs.open_images takes a group_column."
             )
-        if dataset:
-            return dataset_images(images, ImageOptions(), class_names)
-        return open_images(images) if isinstance(images, str | os.PathLike) else images  # type: ignore[return-value]
-    source = ImageSet.of(images, labels, class_names)
-    if not source.store[source.rows[:1]].is_floating_point():
-        raise InputError("images holds integers. Pass the float tensor that the model takes.")
-    if groups is not None and len(groups) != len(source):
-        raise InputError(f"groups has {len(groups)} entries. Give one for each image.")
-    numbers = None if groups is None else group_numbers(list(groups))
-    return replace(source, groups=numbers, normalised=True)
+        open_dataset = dataset_opener(images, ImageOptions(), self.class_names) if dataset else None
+
+        def open_label(label: str | None) -> ImageSource:
+            if label is not None and self.sources is not None:
+                raise InputError("With several labels, sources is for a tensor. Set source_column.")
+            if open_dataset:
+                return self._with_sources(open_dataset(label))
+            if isinstance(images, str | os.PathLike):
+                return self._with_sources(open_images(images, ImageOptions(label=label)))
+            return self._with_sources(cast(ImageSource, images))
+
+        return open_label
+
+    def _of_a_tensor(self, label: str | None) -> ImageSource:
+        """Return a tensor's images. With a `label`, each has a row of flags, of which that is one."""
+        if label is None:
+            return self._with_sources(self._inputs(self.labels, self.class_names))
+        flags = self.flags()
+        every_image = self._with_sources(self._inputs([0] * len(flags), None))
+        chosen = label_images("labels", flagged_classes(flags, "labels", label))
+        images = cast(ImageSet, every_image).subset(torch.tensor(chosen.rows))
+        return replace(
+            images, labels=chosen.labels, class_names=chosen.class_names, order=chosen.order
+        )
+
+    def flags(self) -> pd.DataFrame:
+        """Return the rows of flags that a tensor's `labels` are, with a column for each label."""
+        labels = self.labels
+        values = labels.tolist() if torch.is_tensor(labels) else np.asarray(labels)
+        return flags_of(values, self.class_names)
+
+    def open_any(self) -> ImageSource | MultiLabelImages:
+        """Return the images in their classes, or their labels if an image can have several."""
+        images = with_any_labels(self.opener())
+        if isinstance(images, MultiLabelImages) and self.labels is not None:
+            return replace(images, labels=real_labels(self.flags().columns))  # by `class_names`
+        return images
+
+    def _inputs(self, labels: Any, class_names: Sequence[str] | None) -> ImageSet:
+        """Return the tensor as a set of the model's inputs."""
+        inputs = ImageSet.of(self.images, labels, class_names)
+        if not inputs.store[inputs.rows[:1]].is_floating_point():
+            raise InputError("images holds integers. Pass the float tensor that the model takes.")
+        if self.groups is None:
+            return replace(inputs, normalised=True)
+        if len(self.groups) != len(inputs):
+            raise InputError(f"groups has {len(self.groups)} entries. Give one for each image.")
+        return replace(inputs, groups=group_numbers(list(self.groups)), normalised=True)
+
+    def _with_sources(self, images: ImageSource) -> ImageSource:
+        """Return the images with any `sources` as their column `SOURCE`."""
+        sources = self.sources
+        if sources is None:
+            return images
+        is_path = isinstance(self.images, str | os.PathLike)
+        if is_path or not isinstance(images, ImageSet | IndexedImages):
+            raise InputError("sources is for a tensor or a dataset. For files, set source_column.")
+        if isinstance(sources, str) or len(sources) != len(images.labels):
+            raise InputError(
+                f"Give sources as a list, with one for each of the {len(images.labels)} images."
+            )
+        names = sources.tolist() if torch.is_tensor(sources) else list(sources)
+        return replace(images, columns=pd.DataFrame({SOURCE: list(map(str, names))}))
 
 
 def model_of(
@@ -124,45 +176,13 @@ def without_a_model(images: ImageSource, preprocessing: Mapping[str, Any] | None
 
 
 def more_images(images: Images, label: str | None, purpose: Purpose) -> ImageSource:
-    """A further set, which carries its classes. Of a multi-label list, the one `label` is taken."""
+    """Return a further set, which carries its classes. Of several labels, `label` is taken."""
     if isinstance(images, str | os.PathLike):
         return further_images(images, ImageOptions(label=label), purpose)
-    try:
-        return source_of(images, None)
-    except SeveralLabels as problem:
-        if label is None or problem.opened is None:
-            raise
-        return problem.opened(label)
+    return with_one_label(GivenImages(images).opener(), label)
 
 
-def each_label(
-    images: Images,
-    labels: Any,
-    names: Sequence[str] | None,
-    groups: Sequence[object] | Tensor | None,
-    sources: Sequence[object] | Tensor | None,
-    problem: SeveralLabels,
-) -> tuple[Sequence[str], Callable[[str], ImageSource]]:
-    """The labels of multi-label images, and what opens the images in one label's two classes.
-
-    `problem` is what `source_of` raised.
-    """
-    if problem.opened:
-        if sources is not None:
-            raise InputError("With several labels, sources is for a tensor. Set source_column.")
-        return problem.names, problem.opened
-    flags = flags_of(labels.tolist() if torch.is_tensor(labels) else np.asarray(labels), names)
-    every = source_of(images, [0] * len(flags), None, groups, sources)
-
-    def opened(label: str) -> ImageSource:
-        chosen = label_images("labels", flagged_classes(flags, "labels", label))
-        known = {"labels": chosen.labels, "class_names": chosen.class_names, "order": chosen.order}
-        return replace(every.subset(torch.tensor(chosen.rows)), **known)  # type: ignore[type-var]
-
-    return real_labels(flags.columns), opened
-
-
-def by_number(outcome: Outcome) -> Outcome:
+def by_number(outcome: AuditResult) -> AuditResult:
     """Where the user's classes are integers, the tables have them so."""
     names = "verdicts rates recall frequencies findings images by_source".split()
     tables: dict[str, Any] = {name: getattr(outcome, name) for name in names}

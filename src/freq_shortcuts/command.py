@@ -20,7 +20,7 @@ from freq_shortcuts.project.exit_statuses import (
 from freq_shortcuts.project.failures import plain_failures
 from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
 from freq_shortcuts.project.typed_params import parse_params
-from freq_shortcuts.utils.errors import NothingToDo, input_error_in, listing
+from freq_shortcuts.utils.errors import NothingToDo, listing
 from freq_shortcuts.utils.version import VERSION
 
 _SECTIONS = {
@@ -264,26 +264,28 @@ def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **fla
 
 def _audit(flags: dict[str, Any], settings: tuple[str, ...], workspace: Path) -> Any:
     """Return the result, which has one for each label if the list is multi-label."""
-    from freq_shortcuts.images.flags import SeveralLabels
-
-    def run(values: dict[str, Any]) -> Any:
-        return _run("shortcut_analysis", values, workspace).load("audit_result")
+    from freq_shortcuts.project.parameters import Parameters
 
     typed = _parameters(flags, settings)
-    try:
-        return run(typed)
-    except Exception as error:
-        if not isinstance(problem := input_error_in(error), SeveralLabels):
-            raise
+    labels = Parameters.parse(typed).several_labels()
+    if labels:
+        return _audit_each_label(labels, typed, workspace)
+    return _run("shortcut_analysis", typed, workspace).load("audit_result")
+
+
+def _audit_each_label(labels: tuple[str, ...], typed: dict[str, Any], workspace: Path) -> Any:
+    """Return the results of a study for each label, with the parameters that were `typed`."""
     from freq_shortcuts.auditing.each_label import folder_name
     from freq_shortcuts.auditing.gate import status_of
+    from freq_shortcuts.project.checks import check_baseline_is_kept
     from freq_shortcuts.project.parameters import Parameters
     from freq_shortcuts.report.summary import TITLES
     from freq_shortcuts.report.terminal import print_table
     from freq_shortcuts.results import LabelResults, check_label_folders
     from freq_shortcuts.utils.config import merged
 
-    labels, given = problem.names, Parameters.parse(typed)
+    given = Parameters.parse(typed)
+    check_baseline_is_kept(given)
     if given.out:
         check_label_folders(Path(given.out).expanduser(), labels)
 
@@ -294,7 +296,7 @@ def _audit(flags: dict[str, Any], settings: tuple[str, ...], workspace: Path) ->
         for key, joint in (("out", "/"), ("study", "-")):
             if start := getattr(given, key):
                 changes[key] = f"{start}{joint}{folder_name(place, label)}"
-        return run(merged(typed, changes))
+        return _run("shortcut_analysis", merged(typed, changes), workspace).load("audit_result")
 
     found = LabelResults.of(labels, run_one)
     print_table(found.verdicts[["class", "verdict", "cause"]])

@@ -1,4 +1,7 @@
-"""The results that users hold, which can also draw themselves."""
+"""Saving, showing and logging the results that users hold.
+
+The reports are imported only when they are needed, since matplotlib and MLflow are slow to import.
+"""
 
 import os
 from collections.abc import Sequence
@@ -7,7 +10,8 @@ from pathlib import Path
 
 from freq_shortcuts.auditing.each_label import EachLabel, folder_name
 from freq_shortcuts.auditing.inspection.inspection import Inspected
-from freq_shortcuts.auditing.outcome import AUDIT_FILES, Outcome
+from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.result_files import AUDIT_FILES
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.folders import check_free, result_folder
@@ -16,32 +20,28 @@ from freq_shortcuts.utils.tables import write_csv
 _EVERY_LABEL = "labels.csv"
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class AuditResult(Outcome):
-    """What `audit` returns. Its attributes are those of `Outcome`."""
+def save_audit(result: AuditResult, folder: Path, pictures: bool) -> Path:
+    """Write an audit's report, and return the path of its page."""
+    from freq_shortcuts.report.audit_exhibits import audit_exhibits
+    from freq_shortcuts.report.page import Report
 
-    def save(self, folder: str | os.PathLike[str], pictures: bool = True) -> Path:
-        """Write the tables, masks, figures and HTML page, and return the page's path.
+    _check_not_its_baseline(result, folder)
+    shown = result if pictures else result.without_pictures()
+    return Report(shown, audit_exhibits(shown)).save(folder)
 
-        Without `pictures`, no file holds any of the images, the name of one, or a column's value.
-        """
-        from freq_shortcuts.report.audit_exhibits import audit_exhibits
-        from freq_shortcuts.report.page import Report
 
-        _check_not_its_baseline(self, Path(folder).expanduser())
-        shown = self if pictures else self.without_pictures()
-        return Report(shown, audit_exhibits(shown)).save(Path(folder).expanduser())
+def log_audit_to_mlflow(result: AuditResult, step: int | None) -> None:
+    """Log an audit into the caller's active run."""
+    from freq_shortcuts.tracking.recording import log_to_the_active_run
 
-    def log_to_mlflow(self, step: int | None = None) -> None:
-        """Log the verdicts and their figures into the caller's active run, under `shortcuts/`."""
-        from freq_shortcuts.tracking.recording import log_to_the_active_run
+    log_to_the_active_run(result, step)
 
-        log_to_the_active_run(self, step)
 
-    def _repr_markdown_(self) -> str:
-        from freq_shortcuts.report.markdown import markdown_summary
+def audit_as_markdown(result: AuditResult) -> str:
+    """Return an audit's summary, as a notebook shows it."""
+    from freq_shortcuts.report.markdown import markdown_summary
 
-        return markdown_summary(self)
+    return markdown_summary(result)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,11 +69,11 @@ class LabelResults(EachLabel[AuditResult]):
         return root / _EVERY_LABEL
 
 
-def _check_not_its_baseline(result: Outcome, folder: Path) -> None:
+def _check_not_its_baseline(result: AuditResult, folder: Path) -> None:
     """A failing result that replaced its baseline would excuse itself in the next run."""
     if result.baseline is None or result.passes or not (folder / "about.json").is_file():
         return
-    if result.baseline.describes(Outcome.load(folder)):
+    if result.baseline.describes(AuditResult.load(folder)):
         raise InputError(
             f"'{folder}' holds the baseline of this audit, which fails the gate. Save the audit in "
             "another folder."

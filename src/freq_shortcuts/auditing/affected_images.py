@@ -16,7 +16,8 @@ _SHOWN, _THUMBNAIL = 4, 96
 
 
 def lacks(found: Difference | None) -> bool:
-    return found is not None and found.words.startswith("lack")
+    """Return whether a class differs by lacking what the others have."""
+    return found is not None and found.lacks
 
 
 def one_for_a_pair(
@@ -66,9 +67,3 @@ def _gallery(images: ImageSet, rows: Tensor, strengths: Tensor, label: int) -> G
     if (factor := _THUMBNAIL / max(pixels.shape[2:])) < 1:
         pixels = interpolate(pixels, scale_factor=factor, mode="bilinear", antialias=True)
     return shown, pixels
-
-
-def anonymous(about: dict[str, Any]) -> dict[str, Any]:
-    """What a result says `about` itself, without the names of the files that it skipped."""
-    skipped = {f"file {number + 1}": "unreadable" for number in range(len(about["skipped"]))}
-    return about | {"skipped": skipped, "pictures": False}

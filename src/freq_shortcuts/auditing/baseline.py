@@ -12,9 +12,9 @@ from freq_shortcuts.utils.records import Record
 from freq_shortcuts.utils.tables import to_nfc
 
 if TYPE_CHECKING:
-    from freq_shortcuts.auditing.outcome import Outcome
+    from freq_shortcuts.auditing.result import AuditResult
 
-Result = TypeVar("Result", bound="Outcome")
+Result = TypeVar("Result", bound="AuditResult")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +25,17 @@ class Baseline(Record):
     classes: pd.DataFrame
 
     @classmethod
-    def of(cls, result: "Outcome") -> Self:
+    def of(cls, result: "AuditResult") -> Self:
         """Return what is kept of the `result`."""
         return cls(tuple(findings_of(result)), _classes(result))
 
-    def describes(self, result: "Outcome") -> bool:
+    def describes(self, result: "AuditResult") -> bool:
         """Return whether this is what would be kept of the `result`."""
         other = self.of(result)
         return self.findings == other.findings and self.classes.equals(other.classes)
 
 
-def _classes(result: "Outcome") -> pd.DataFrame:
+def _classes(result: "AuditResult") -> pd.DataFrame:
     columns = {
         "class": result.verdicts["class"].map(to_nfc).tolist(),
         "verdict": result.verdicts["verdict"].tolist(),
@@ -44,13 +44,13 @@ def _classes(result: "Outcome") -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
-def check_baseline(baseline: "Outcome | None", class_names: Collection[str]) -> None:
+def check_baseline(baseline: "AuditResult | None", class_names: Collection[str]) -> None:
     """Refuse a baseline that has none of the classes."""
     if baseline and not set(_classes(baseline)["class"]) & set(map(to_nfc, class_names)):
         raise InputError("The baseline has none of these classes. Give an audit of the same ones.")
 
 
-def acceptable_findings(result: "Outcome", classes: Collection[str]) -> list[Finding]:
+def acceptable_findings(result: "AuditResult", classes: Collection[str]) -> list[Finding]:
     """Return the findings that accepting these `classes` stands for.
 
     To accept a class is to say that its appearance is its subject. That answers the edits, but
@@ -67,7 +67,9 @@ def acceptable_findings(result: "Outcome", classes: Collection[str]) -> list[Fin
     ]
 
 
-def with_decisions(result: Result, accept: Collection[str], baseline: "Outcome | None") -> Result:
+def with_decisions(
+    result: Result, accept: Collection[str], baseline: "AuditResult | None"
+) -> Result:
     """Return the `result` with its baseline, and with the findings that are accepted.
 
     A class that the baseline has accepted keeps that record. So an `accept` that stays in a CI
@@ -81,7 +83,16 @@ def with_decisions(result: Result, accept: Collection[str], baseline: "Outcome |
     return replace(result, accepted=(*inherited, *added), baseline=kept)
 
 
-def changes_since(baseline: Baseline, result: "Outcome") -> pd.DataFrame:
+def with_decisions_of_format_3(result: Result) -> Result:
+    """Return the `result` with the findings of the whole classes that it accepts or excuses."""
+    accepted = acceptable_findings(result, result.provenance.settings.accept)
+    known = set(map(to_nfc, result.provenance.known))
+    excused = tuple(finding for finding in findings_of(result) if finding.class_name in known)
+    baseline = Baseline(excused, pd.DataFrame(columns=["class", "verdict", "recall"]))
+    return replace(result, accepted=tuple(accepted), baseline=baseline if excused else None)
+
+
+def changes_since(baseline: Baseline, result: "AuditResult") -> pd.DataFrame:
     """Return a row for each class of either audit, with its verdict and its recall in both.
 
     The classes whose verdict changed come first, and then those whose recall fell most.

@@ -9,12 +9,12 @@ from urllib.parse import quote
 import pandas as pd
 
 from freq_shortcuts.auditing.findings import Finding, Kind
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.utils.errors import AuditWarning, InputError, input_error_in
 from freq_shortcuts.utils.schemas import VERDICT_TABLE
 
-R = TypeVar("R", bound=Outcome)
+R = TypeVar("R", bound=AuditResult)
 _LONGEST_NAME = 80
 _NOT_AUDITED = "This label could not be audited. Audit it alone, with --label, to see why."
 

@@ -15,7 +15,7 @@ from freq_shortcuts.utils.records import Record
 from freq_shortcuts.utils.tables import to_nfc
 
 if TYPE_CHECKING:
-    from freq_shortcuts.auditing.outcome import Outcome
+    from freq_shortcuts.auditing.result import AuditResult
 
 
 class Kind(StrEnum):
@@ -70,7 +70,7 @@ class Finding(Record):
         return self.class_name, self.cause, self.kind
 
 
-def findings_of(result: "Outcome") -> list[Finding]:
+def findings_of(result: "AuditResult") -> list[Finding]:
     """Return all that was found, whether or not the user has accepted it. Classes come first."""
     columns = {name: result.verdicts[name].tolist() for name in _COLUMNS}
     columns["falls"] = falls(result.verdicts).tolist()
@@ -79,7 +79,7 @@ def findings_of(result: "Outcome") -> list[Finding]:
     return [*of_classes, *_of_the_model(result)]
 
 
-def _of_a_class(row: Mapping[Any, Any], result: "Outcome") -> Iterator[Finding]:
+def _of_a_class(row: Mapping[Any, Any], result: "AuditResult") -> Iterator[Finding]:
     name = to_nfc(row["class"])
     kind = _kind(row, result.verdicts)
     if kind is not None and kind != Kind.FILES:
@@ -102,7 +102,7 @@ def _kind(row: Mapping[Any, Any], verdicts: pd.DataFrame) -> Kind | None:
     return _KIND_OF_REASON.get(reason, Kind.EDITS)
 
 
-def _cause(row: Mapping[Any, Any], result: "Outcome") -> str:
+def _cause(row: Mapping[Any, Any], result: "AuditResult") -> str:
     """The table gives the cause of a shortcut alone, but a doubt has one too."""
     difference = result.differences.get(row["label"])
     cause: str = difference.cause if difference else row["cause"]
@@ -119,7 +119,7 @@ def _severity(row: Mapping[Any, Any], kind: Kind) -> float:
     return float(np.nan_to_num(effects.get(kind, 0.0)))
 
 
-def _of_the_model(result: "Outcome") -> Iterator[Finding]:
+def _of_the_model(result: "AuditResult") -> Iterator[Finding]:
     shifted = result.shifted_accuracy
     if shifted is not None:
         at_home = result.test_accuracy_of_shifted_classes

@@ -7,17 +7,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.planning import recall_rows
+from freq_shortcuts.auditing.recall import recall_table
 from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED, HARMLESS_DROP
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.files import ImageFiles, other_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.models.binding import Binding, prepared
-from freq_shortcuts.models.classifier import Model
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.evaluator import Evaluator
-from freq_shortcuts.models.jobs import JobRunner
-from freq_shortcuts.models.outputs import margins
-from freq_shortcuts.utils.schemas import RECALL
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,27 +44,16 @@ def logits_of(evaluator: Evaluator, images: ImageSet) -> Tensor:
     return evaluator.clean(images).float()
 
 
-def with_logits(
-    runner: JobRunner, classifier: Model, binding: Binding, source: ImageSource
-) -> ImageSet:
+def with_logits(model: BoundModel, source: ImageSource, local: bool = False) -> ImageSet:
     """Return the images with the audited classes' labels, and with the model's logits."""
-    names = binding.class_names
-    images = prepared(classifier, binding.read(source))
+    names = model.class_names
+    images = model.prepare(source)
     labels = torch.tensor([names.index(name) for name in source.class_names])[images.labels]
     images = replace(images, labels=labels, class_names=names, columns=None)
     batches = ((images.subset(part),) for part in images.slices())
-    logits = torch.cat(list(runner.map(logits_of, batches)))
+    with model.running(local) as runner:
+        logits = torch.cat(list(runner.map(logits_of, batches)))
     return replace(images, logits=logits, groups=units_of(images))
-
-
-def recall_table(name: str, images: ImageSet) -> pd.DataFrame:
-    """Return a row for each class that the set `name` has. The images have their logits."""
-    if not len(images):
-        return RECALL.of()
-    assert images.logits is not None
-    right = (margins(images.logits, images.labels) > 0).double()
-    hits = torch.bincount(images.labels, right, len(images.class_names))
-    return RECALL.of(recall_rows(name, images, hits.long().tolist()))
 
 
 def drop_from(test_recall: pd.DataFrame, images: ImageSet) -> float:

@@ -10,14 +10,14 @@ from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 
 if TYPE_CHECKING:
-    from freq_shortcuts.auditing.outcome import Outcome
+    from freq_shortcuts.auditing.result import AuditResult
 
 Status = Literal["go", "unsure", "stop"]
 _UNMEASURED = (Kind.EDITS, Kind.FILES, Kind.UNJUDGED)
 
 
 def open_findings(
-    result: "Outcome",
+    result: "AuditResult",
     baseline: Collection[Finding] = (),
     accepted: Collection[Finding] = (),
     least_accuracy: float | None = None,
@@ -63,7 +63,7 @@ def _is_no_worse(finding: Finding, earlier: Finding | None) -> bool:
 
 
 def accuracy_if_doubts_hold(
-    result: "Outcome", accepted: Collection[Finding] = ()
+    result: "AuditResult", accepted: Collection[Finding] = ()
 ) -> Estimate | None:
     """Return the accuracy if an `inconclusive` class has a shortcut, or None if there is none."""
     is_accepted = {finding.identity for finding in accepted}
@@ -81,7 +81,7 @@ def accuracy_if_doubts_hold(
     return accuracy_with_shortcuts(result.test_accuracy, verdicts["recall"], is_doubted)
 
 
-def lowest_accuracy(result: "Outcome", accepted: Collection[Finding] = ()) -> float:
+def lowest_accuracy(result: "AuditResult", accepted: Collection[Finding] = ()) -> float:
     """Return the lowest of the accuracies that were measured, estimated, or can't be ruled out."""
     estimates = (
         result.expected_accuracy or result.test_accuracy,

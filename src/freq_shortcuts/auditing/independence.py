@@ -13,8 +13,8 @@ from torch import Tensor
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.ordering import ordered_sample
 from freq_shortcuts.images.overlap import KnownImages
-from freq_shortcuts.models.binding import Binding, prepared
-from freq_shortcuts.models.classifier import Model
+from freq_shortcuts.images.parts import ImageSets
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.training_record import training_record
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.records import Record
@@ -56,34 +56,28 @@ def is_independent(
     return ~repeated
 
 
-def find_independent_images(
-    model: Model,
-    binding: Binding,
-    test: ImageSource,
-    shifted: ImageSource | None,
-    training: Sequence[ImageSource],
-    seed: int,
-) -> IndependentImages:
+def find_independent_images(model: BoundModel, images: ImageSets, seed: int) -> IndependentImages:
     """Return which test images and shifted images are evidence about the `model`.
 
-    `training` has the sets that the user says it was trained on. A model that was fitted in this
-    process knows its own.
+    It was trained on the `images` that say so. One that was fitted in this process knows its own.
     """
 
     def known(source: ImageSource) -> KnownImages:
-        return KnownImages.of(source, prepared(model, binding.read(source)))
+        return KnownImages.of(source, model.prepare(source))
 
-    seen = [*training_record(model), *map(known, training)]
+    test = images["test"]
+    shifted = images.get("shifted")
+    training = [*training_record(model.classifier), *map(known, images.trained_on())]
     test_is_new = torch.ones(len(test.labels), dtype=torch.bool)
     shifted_rows = torch.zeros(0, dtype=torch.long)
     shifted_is_new = torch.zeros(0, dtype=torch.bool)
-    if seen or shifted is not None:
+    if training or shifted is not None:
         tested = known(test)
-        test_is_new = is_independent(tested, seen)
+        test_is_new = is_independent(tested, training)
         check_enough_remain(test, test_is_new)
         if shifted is not None:
             shifted_rows = ordered_sample(shifted, MOST_SHIFTED, seed)
-            shifted_is_new = is_independent(known(shifted.subset(shifted_rows)), seen, tested)
+            shifted_is_new = is_independent(known(shifted.subset(shifted_rows)), training, tested)
     return IndependentImages(test_is_new, shifted_rows, shifted_is_new)
 
 

@@ -8,20 +8,18 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from freq_shortcuts.auditing.planning import images_a_class, split_images
+from freq_shortcuts.auditing.sample import AuditSample
+from freq_shortcuts.auditing.sampling import images_per_class
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.flags import real_labels
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.labelling import ClassOrder
-from freq_shortcuts.images.ordering import content_order, ordered_sample, renumbered
 from freq_shortcuts.models.acceleration import runnable
-from freq_shortcuts.models.binding import bind_model_to_images, prepared, running
+from freq_shortcuts.models.binding import bind_model_to_images, prepared
 from freq_shortcuts.models.class_map import ClassMap, class_outputs
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.outputs import Kind, as_logits, log_odds, output_matrix
-from freq_shortcuts.paper.scores import default_budget
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.progress import say_once
@@ -133,14 +131,11 @@ def _search_odds(
     model: Model, images: ImageSource, audit: AuditSettings, compute: ComputeSettings, seed: int
 ) -> tuple[Tensor, Tensor]:
     """The logits and the classes of the images that the audit will search, and not rate."""
-    binding = bind_model_to_images(model, images, compute=compute)
-    with running(model, binding, local=True) as runner:
-        budget = audit.budget or default_budget(runner.evaluator.flops)
-        rows = ordered_sample(images, audit.images_per_class or images_a_class(budget), seed)
-        audited = prepared(model, binding.read(images.subset(rows)))
-        audited = audited.subset(content_order(audited))
-        audited = replace(audited, groups=renumbered(audited.groups))
-        search = split_images(replace(audited, groups=units_of(audited)), audit.protocol, seed)[0]
+    bound = bind_model_to_images(model, images, compute=compute)
+    with bound.running(local=True) as runner:
+        per_class = images_per_class(runner.evaluator, audit)
+        sample = AuditSample.draw(images, bound.prepare, per_class, seed)
+        search = replace(sample, protocol=audit.protocol).halves[0]
         return log_odds(runner.evaluator.clean(search), 1), search.labels
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.findings import Kind, findings_of
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.verdicts.limits import UNNAMED
 from freq_shortcuts.auditing.verdicts.wording import quoted_names, to_collect
 from freq_shortcuts.utils.statistics import Estimate
@@ -38,7 +38,7 @@ class Proof:
         return f"{self.why} The expected accuracy changes by {value} points ({low} to {high})."
 
 
-def proof_of(before: Outcome, after: Outcome) -> Proof:
+def proof_of(before: AuditResult, after: AuditResult) -> Proof:
     """Return whether the model of `after` has fixed the shortcuts that `before` found.
 
     It is `fixed` only if `after` passes the gate, and has cleared each of those classes on evidence
@@ -67,7 +67,7 @@ def proof_of(before: Outcome, after: Outcome) -> Proof:
     return Proof("fixed", why, "Use the new model, and test it where it will be used.", change)
 
 
-def _change(before: Outcome, after: Outcome) -> Estimate | None:
+def _change(before: AuditResult, after: AuditResult) -> Estimate | None:
     """Return the change of the expected accuracy, with Newcombe's interval."""
     old = before.expected_accuracy
     new = after.expected_accuracy
@@ -79,12 +79,12 @@ def _change(before: Outcome, after: Outcome) -> Estimate | None:
     return Estimate(step, float(step - below), float(step + above))
 
 
-def _by_name(result: Outcome) -> pd.DataFrame:
+def _by_name(result: AuditResult) -> pd.DataFrame:
     verdicts = by_urgency(result.verdicts)
     return verdicts.set_axis(verdicts["class"].map(to_nfc).tolist())
 
 
-def _flagged(result: Outcome) -> pd.DataFrame:
+def _flagged(result: AuditResult) -> pd.DataFrame:
     """Return the classes with a shortcut that the user has not accepted, by name."""
     rows = _by_name(result)
     accepted = {finding.identity for finding in result.accepted}
@@ -94,14 +94,14 @@ def _flagged(result: Outcome) -> pd.DataFrame:
     return rows[(rows["verdict"] == "shortcut") & rows.index.isin(names)]
 
 
-def _shortcuts_left(before: Outcome, after: Outcome) -> pd.DataFrame:
+def _shortcuts_left(before: AuditResult, after: AuditResult) -> pd.DataFrame:
     """Return the new model's shortcuts. Accepting one that was to be fixed doesn't fix it."""
     rows = _by_name(after)
     counted = rows.index.isin([*_flagged(before).index, *_flagged(after).index])
     return rows[(rows["verdict"] == "shortcut") & counted]
 
 
-def _worse(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+def _worse(before: AuditResult, after: AuditResult, change: Estimate | None) -> Proof | None:
     is_less_accurate = change is not None and (change.high < 0 or change.value <= -_A_LOSS)
     if not (is_less_accurate or (before.passes and after.status == "stop")):
         return None
@@ -113,7 +113,7 @@ def _worse(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | 
     return Proof("worse", why, "Keep the earlier model.", change)
 
 
-def _not_fixed(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+def _not_fixed(before: AuditResult, after: AuditResult, change: Estimate | None) -> Proof | None:
     left = _shortcuts_left(before, after)
     has_open_shortcut = len(left) and (len(_flagged(before)) or not after.passes)
     if has_open_shortcut:
@@ -129,7 +129,9 @@ def _not_fixed(before: Outcome, after: Outcome, change: Estimate | None) -> Proo
     return None
 
 
-def _not_tested_alike(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+def _not_tested_alike(
+    before: AuditResult, after: AuditResult, change: Estimate | None
+) -> Proof | None:
     """A model can learn to ignore our edits and still go by the source.
 
     So where a cause has no name, or a failure was measured, only a second source can prove a fix.
@@ -137,7 +139,7 @@ def _not_tested_alike(before: Outcome, after: Outcome, change: Estimate | None) 
     flagged = _flagged(before)
     rows = _by_name(after).reindex(flagged.index)
     missing = _by_name(before).index.difference(_by_name(after).index)
-    fingerprints = {result.about.get("weights_fingerprint") for result in (before, after)}
+    fingerprints = {result.provenance.weights_fingerprint for result in (before, after)}
     had_shifted_images = any(finding.kind == Kind.SHIFT for finding in findings_of(before))
     needs_a_source = flagged["cause"].isin(UNNAMED) | (flagged["reason"] == "sources")
     unmeasured = rows[needs_a_source & (rows["reason"] != "sources")]
@@ -160,7 +162,9 @@ def _not_tested_alike(before: Outcome, after: Outcome, change: Estimate | None) 
     return Proof("unproven", why, step, change)
 
 
-def _no_clear_gain(before: Outcome, after: Outcome, change: Estimate | None) -> Proof | None:
+def _no_clear_gain(
+    before: AuditResult, after: AuditResult, change: Estimate | None
+) -> Proof | None:
     flagged = _flagged(before)
     rows = _by_name(after).reindex(flagged.index)
     effect = rows["source_lost"].where(rows["reason"] == "sources", rows["by_detail"])

@@ -32,7 +32,7 @@ class AuditSettings(Settings):
     search: tuple[SearchName, ...] = Field(default=("dfm",), min_length=1)
     protocol: Protocol = "held_out"
     images_per_class: int | None = Field(default=None, ge=2)
-    heat_maps: bool | None = None  # None: only in a mitigation
+    heat_maps: bool | None = None  # None: only in a mitigation with the paper's measures
     heat_map_norm: float | None = Field(default=None, gt=0)
     illustrated: int = Field(default=30, ge=0)
     alpha: float = Field(default=0.05, gt=0, lt=1)

@@ -10,8 +10,8 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.auditing.outcome import Outcome
 from freq_shortcuts.auditing.proof import Proof, proof_of
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.statistics import mean_of_rates
@@ -25,14 +25,14 @@ _OVERLAP_COLUMNS = ["first", "second", "class", "mask", "overlap", "by_chance"]
 class SideBySide:
     """docs/mitigation.md describes the tables. The first of the `studies` is the baseline."""
 
-    studies: dict[str, Outcome]
+    studies: dict[str, AuditResult]
     verdicts: pd.DataFrame
     accuracy: pd.DataFrame
     recall: pd.DataFrame
     overlap: pd.DataFrame
 
     @classmethod
-    def of(cls, studies: Mapping[str, Outcome]) -> Self:
+    def of(cls, studies: Mapping[str, AuditResult]) -> Self:
         if len(studies) < 2:
             raise InputError("A comparison needs two studies or more. Name another.")
         if not set.intersection(*(set(_labels(found)) for found in studies.values())):
@@ -58,7 +58,7 @@ class SideBySide:
         return self.proof.outcome
 
     def caveats(self) -> list[str]:
-        images = {found.about["data_fingerprint"] for found in self.studies.values()}
+        images = {found.provenance.data_fingerprint for found in self.studies.values()}
         classes = {tuple(_labels(found)) for found in self.studies.values()}
         if len(classes) > 1:
             return ["The studies differ in their classes. Accuracy is over those that all have."]
@@ -76,7 +76,7 @@ def study_names(folders: list[str]) -> list[str]:
     raise InputError("Name two or more studies to compare, each of them once.")
 
 
-def _labels(found: Outcome) -> dict[str, int]:
+def _labels(found: AuditResult) -> dict[str, int]:
     return {str(name): label for label, name in enumerate(found.verdicts["class"])}
 
 
@@ -105,7 +105,7 @@ def _accuracy(recall: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=columns)
 
 
-def _overlap(studies: Mapping[str, Outcome]) -> pd.DataFrame:
+def _overlap(studies: Mapping[str, AuditResult]) -> pd.DataFrame:
     """The share of the smaller mask that lies in the other. Other image sizes aren't compared."""
     rows = []
     for (first, a), (second, b) in itertools.combinations(studies.items(), 2):

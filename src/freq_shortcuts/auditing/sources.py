@@ -6,33 +6,43 @@ its source is one that another class has too, or that the user has given as shif
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.further_sets import AnsweredImages
+from freq_shortcuts.auditing.further_sets import (
+    AnsweredImages,
+    counted_images,
+    depleted_classes,
+    with_logits,
+)
 from freq_shortcuts.auditing.gaps import measure_gaps
-from freq_shortcuts.auditing.independence import is_independent
-from freq_shortcuts.auditing.planning import Plan
+from freq_shortcuts.auditing.independence import MOST_SHIFTED, is_independent
+from freq_shortcuts.auditing.left_out import LeftOut
+from freq_shortcuts.auditing.recall import SHIFTED, recall_table
+from freq_shortcuts.auditing.sample import AuditSample
+from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED
 from freq_shortcuts.auditing.verdicts.measures import OTHER_SOURCE
 from freq_shortcuts.images.confounds import file_differences
 from freq_shortcuts.images.files import ImageFiles, other_columns, sources_of
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.joining import joined
+from freq_shortcuts.images.ordering import ordered_sample
 from freq_shortcuts.images.overlap import KnownImages
+from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.sampling import sample_each_class, sample_other_classes
 from freq_shortcuts.images.source_names import UNKNOWN, source_names
-from freq_shortcuts.utils.schemas import BY_SOURCE
+from freq_shortcuts.models.binding import BoundModel
+from freq_shortcuts.utils.records import Record
+from freq_shortcuts.utils.schemas import BY_SOURCE, RECALL
 from freq_shortcuts.utils.statistics import wilson_interval
 from freq_shortcuts.utils.tables import column_name
 
 AUDITED = "audited"  # the sources of images that the user names none for
-SHIFTED = "shifted"
 RARE = "rare"  # the set of test images from rarer sources that the audit's sample left out
 _MOST_RARE = 50  # images of a class
 _MOST_FOR_A_GAP = 100  # images of a class, both usual and crossed
@@ -42,66 +52,90 @@ _MOSTLY = 0.6  # of the images, for one source to be the usual one
 _FEWEST_TO_SHARE = 3  # groups of a class in a source; fewer are strays
 _GAP_LEFT = 0.1  # of a class's gap, on the crossed images, where its appearance is its source's
 _GAP_LOST = 4.0  # and the gap that it loses there. Sampling alone seldom moves a gap by half that.
-_NO_FACTS = {
-    "tied": False,
-    "crossed_gap": np.nan,
-    "at_home": np.nan,
-    "own_source": False,
-    "second_source_valid": False,
-    "files_persist": False,
-}
 
 
 @dataclass(frozen=True, eq=False)
-class BySource:
-    """What the sources show.
+class SourceEvidence(Record):
+    """What the shifted images and the images' sources show.
 
     Attributes:
-        table: the result's `by_source`.
+        facts: a row for each class, with its columns of the observations.
         observations: the rows of the observations whose `edit` is the other source.
-        facts: columns with a value for each class, or one value for all.
-        unknown: the number of images whose source is not known.
-        invalid: the number of crossed test images that can't clear a class.
+        by_source: the result's table of that name.
+        recall: on the shifted images, and on the test images without any plants.
+        left_out: how many images were no evidence.
     """
 
-    table: pd.DataFrame = field(default_factory=BY_SOURCE.of)
+    facts: pd.DataFrame
     observations: pd.DataFrame = field(default_factory=pd.DataFrame)
-    facts: Mapping[str, Any] = field(default_factory=_NO_FACTS.copy)
-    unknown: int = 0
-    invalid: int = 0
+    by_source: pd.DataFrame = field(default_factory=BY_SOURCE.of)
+    recall: pd.DataFrame = field(default_factory=RECALL.of)
+    left_out: LeftOut = LeftOut()
 
 
-def rare_images(
-    images: ImageSource, plan: Plan, column: str | None, seed: int
-) -> ImageSource | None:
+def measure_sources(
+    model: BoundModel, images: ImageSets, sample: AuditSample, settings: AuditSettings
+) -> SourceEvidence:
+    """Return what the model does on the shifted images, and on each source of the test images."""
+    assert sample.independent is not None
+    independent = sample.independent
+    column = settings.source_column
+    sets = {AUDITED: AnsweredImages.of(sample.images, images["test"].subset(sample.rows))}
+    recall = [RECALL.of()]
+    if rare := rare_images(images["test"], sample, column):
+        sets[RARE] = AnsweredImages.of(with_logits(model, rare), rare)
+    if shifted := images.get(SHIFTED):
+        rated = shifted.subset(independent.shifted_rows)
+        sets[SHIFTED] = AnsweredImages.of(with_logits(model, rated), rated, independent.shifted)
+        counted = sets[SHIFTED].images.subset(counted_images(sets[SHIFTED], sample.recall))
+        recall.append(recall_table(SHIFTED, counted))
+    if unplanted := images.get("unplanted"):
+        rated = unplanted.subset(ordered_sample(unplanted, MOST_SHIFTED, sample.seed))
+        recall.append(recall_table("unplanted", with_logits(model, rated)))
+
+    if column is None and SHIFTED not in sets:
+        evidence = _with_one_source(len(model.class_names))
+    else:
+        evidence = _by_source(sets, sample, column, model.compute.device)
+    left_out = replace(
+        evidence.left_out,
+        test_images=int((~independent.test).sum()),
+        shifted_images=int((~independent.shifted).sum()),
+        depleted_classes=tuple(depleted_classes(sets[SHIFTED])) if shifted else (),
+    )
+    return replace(evidence, recall=pd.concat(recall), left_out=left_out)
+
+
+def _with_one_source(classes: int) -> SourceEvidence:
+    flags = dict.fromkeys(("tied", "own_source", "second_source_valid", "files_persist"), False)
+    facts = flags | {"crossed_gap": np.nan, "at_home": np.nan}
+    return SourceEvidence(pd.DataFrame(facts, range(classes)))
+
+
+def rare_images(images: ImageSource, sample: AuditSample, column: str | None) -> ImageSource | None:
     """Return the images of each class's rarer sources that the audit's sample has left out."""
     sources = sources_of(images, column)
     if sources is None:
         return None
     cells = pd.DataFrame({"label": images.labels, "source": source_names(sources)})
-    cells = cells[plan.independent.test.numpy() & (cells["source"] != UNKNOWN)]
+    assert sample.independent is not None
+    cells = cells[sample.independent.test.numpy() & (cells["source"] != UNKNOWN)]
     sizes = cells.groupby(["label", "source"])["label"].transform("size")
     is_rare = sizes < sizes.groupby(cells["label"]).transform("max")
-    rows = torch.tensor(cells.index[is_rare & ~cells.index.isin(plan.rows.numpy())])
+    rows = torch.tensor(cells.index[is_rare & ~cells.index.isin(sample.rows.numpy())])
     if not len(rows):
         return None
-    return images.subset(rows[sample_each_class(images.labels[rows], _MOST_RARE, seed)])
+    return images.subset(rows[sample_each_class(images.labels[rows], _MOST_RARE, sample.seed)])
 
 
-def by_source(
-    sets: Mapping[str, AnsweredImages],
-    plan: Plan,
-    column: str | None,
-    seed: int,
-    device: torch.device,
-) -> BySource:
+def _by_source(
+    sets: Mapping[str, AnsweredImages], sample: AuditSample, column: str | None, device: str
+) -> SourceEvidence:
     """Return what the sources show.
 
     `sets` has the `AUDITED` images first, and any `RARE` and `SHIFTED` ones. Without a `column`,
     the shifted images are the second source.
     """
-    if column is None and SHIFTED not in sets:
-        return BySource()
     images = joined([each.images for each in sets.values()])
     listed = _listed(sets, images, column)
     known = listed[listed["source"] != UNKNOWN]
@@ -115,7 +149,7 @@ def by_source(
     is_rated = known["valid"] | ~known["truth"].map(can_clear)
     table = known[is_rated.where(~known["usual"], known["independent"])]
 
-    gaps = _gaps(table, images, seed, device)
+    gaps = _gaps(table, images, sample.seed, device)
     at_home = usual[shares.idxmax(axis=1)].mean(axis=1)
     if column is None:
         tied, at_home = _tied_by_appearance(gaps, at_home)
@@ -125,16 +159,17 @@ def by_source(
         "at_home": at_home,
         "own_source": (at_home <= 0.5) & tied,
         "second_source_valid": can_clear,
-        "files_persist": _files_persist(table, plan.file_differences, images.class_names),
+        "files_persist": _files_persist(table, sample.file_differences, images.class_names),
     }
-    observations = [_observations(table, label, seed) for label in shares.index]
+    observations = [_observations(table, label, sample.seed) for label in shares.index]
     invalid = ~known["usual"] & ~known["valid"] & known["independent"]
-    return BySource(
-        table=_recall(table, images.class_names),
+    return SourceEvidence(
+        facts=pd.DataFrame(facts, gaps.index),
         observations=pd.concat(observations),
-        facts=facts,
-        unknown=len(listed) - len(known),
-        invalid=int(invalid.sum()),
+        by_source=_recall(table, images.class_names),
+        left_out=LeftOut(
+            unknown_source=len(listed) - len(known), no_second_source=int(invalid.sum())
+        ),
     )
 
 
@@ -211,7 +246,7 @@ def _known(images: ImageSet, rows: pd.Index) -> KnownImages:
     return KnownImages.of(chosen, chosen)
 
 
-def _gaps(table: pd.DataFrame, images: ImageSet, seed: int, device: torch.device) -> pd.DataFrame:
+def _gaps(table: pd.DataFrame, images: ImageSet, seed: int, device: str) -> pd.DataFrame:
     """Return each class's `gap` on its usual images, and its `crossed_gap` on the others."""
     rated = images.subset(torch.tensor(table.index))
     crossed = torch.tensor(~table["usual"].to_numpy())

@@ -1,129 +1,67 @@
-"""An audit from start to end. The pipeline's nodes call the same functions in the same order."""
+"""An audit from start to end. The pipeline's nodes are the same functions in the same order."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import pandas as pd
-import torch
 
-from freq_shortcuts.auditing import gathering, planning
+from freq_shortcuts.auditing.assembling import judged_result
 from freq_shortcuts.auditing.baseline import check_baseline, with_decisions
-from freq_shortcuts.auditing.differences import name_differences
+from freq_shortcuts.auditing.differences import gaps_of, name_differences
 from freq_shortcuts.auditing.evidence import observe
-from freq_shortcuts.auditing.gaps import measure_gaps
-from freq_shortcuts.auditing.gathering import Rated, Searched
-from freq_shortcuts.auditing.heat_maps import heat_maps
-from freq_shortcuts.auditing.outcome import Outcome
-from freq_shortcuts.auditing.planning import Plan, split_images
-from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.auditing.threshold_selection import tune_thresholds
-from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.renditions import OodImages
-from freq_shortcuts.models.binding import (
-    Among,
-    Binding,
-    bind_model_to_images,
-    leave_cluster,
-    running,
+from freq_shortcuts.auditing.paper_measures import (
+    adcs_of,
+    rate_dfms,
+    search_dfms,
+    with_the_papers_measures,
 )
-from freq_shortcuts.models.class_map import ClassMap
-from freq_shortcuts.models.classifier import Model
-from freq_shortcuts.models.evaluator import ComputeSettings
-from freq_shortcuts.paper.masks import rate_masks
-from freq_shortcuts.paper.measures import compute_adcs, searched_masks
-from freq_shortcuts.paper.scores import dominant_frequency_maps, score_frequencies
-from freq_shortcuts.paper.transfer import rate_transfer
+from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.sampling import sample_images
+from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.sources import measure_sources
+from freq_shortcuts.auditing.threshold_selection import tune_thresholds
+from freq_shortcuts.images.parts import ImageSets
+from freq_shortcuts.images.renditions import OodImages
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.utils.progress import display
-from freq_shortcuts.utils.schemas import RATES, TRANSFER
 
 
 @dataclass(frozen=True, eq=False)
 class Extras:
-    """What a user may give beside a model and its images. `further` has the `shifted` images."""
+    """What a user may give beside a model and its images.
 
-    further: dict[str, ImageSource] = field(default_factory=dict)
+    Attributes:
+        ood_images: out-of-distribution images, to rate the dominant frequency maps on.
+        cases: their own labelled cases, to tune the thresholds on.
+        baseline: an earlier audit, whose findings are excused.
+    """
+
     ood_images: OodImages | None = None
     cases: pd.DataFrame | None = None
-    baseline: Outcome | None = None
-    training: tuple[ImageSource, ...] = ()  # what the model was trained on
+    baseline: AuditResult | None = None
 
 
 def run_audit(
-    classifier: Model,
-    images: ImageSource,
-    audit: AuditSettings,
-    compute: ComputeSettings,
-    seed: int,
-    extras: Extras | None = None,
-    class_map: ClassMap | None = None,
-    predict_among: Among = "mapped",
-) -> Outcome:
-    extras, how = extras or Extras(), (audit, compute, seed)
-    check_baseline(extras.baseline, images.class_names)
+    model: BoundModel, images: ImageSets, settings: AuditSettings, seed: int, extras: Extras
+) -> AuditResult:
+    """Return the audit of the `model` on the test `images`."""
+    check_baseline(extras.baseline, model.class_names)
     with display():
-        binding = bind_model_to_images(classifier, images, class_map, predict_among, compute)
-        shifted = extras.further.get("shifted")
-        plan, audited = planning.plan_audit(
-            classifier, binding, images, extras.ood_images, *how, extras.training, shifted
-        )
-        gaps = measure_gaps(audited, seed, device=compute.device)
-        differences = name_differences(audited, gaps, plan.scale, seed)
-        observations, evidence = observe(
-            classifier, binding, images, extras.further, audited, plan, gaps, differences, *how
-        )
-        trials = tune_thresholds(extras.cases, audit)
-        judgements = gathering.judge_classes(observations, trials, audit)
-        result = gathering.gather_result(
-            judgements, observations, evidence, trials, audited, binding, plan, audit, seed
-        )
-        result = with_decisions(result, audit.accept, extras.baseline)
-        adcs = compute_adcs(audited) if audit.paper else None
-        searched = search_masks(classifier, binding, audited, plan, *how)
-        rated = rate_filtered(classifier, binding, audited, plan, searched, extras.ood_images, *how)
-        return gathering.add_the_papers_measures(result, adcs, searched, rated, audit)
+        sample = sample_images(model, images, extras.ood_images, settings, seed)
 
+        # Does a class stand out, and by what?
+        gaps = gaps_of(sample, model.compute.device)
+        appearance = name_differences(sample, gaps)
 
-def search_masks(
-    classifier: Model,
-    binding: Binding,
-    audited: ImageSet,
-    plan: Plan,
-    audit: AuditSettings,
-    compute: ComputeSettings,
-    seed: int,
-) -> Searched:
-    """The frequency scores and their DFMs, and the masks of any further search."""
-    if not audit.paper:
-        return Searched(None, {})
-    images, checked = split_images(audited, audit.protocol, seed)[0], audit.check_frequencies or 0
-    with running(classifier, binding, compute) as runner:
-        scores = score_frequencies(
-            runner, images, audit.method, plan.budget, audit.tops, seed, checked
-        )
-        masks = {"dfm": {top: dominant_frequency_maps(scores, top) for top in audit.tops}}
-        for name in (name for name in audit.search if name != "dfm"):
-            masks[name] = searched_masks(runner, images, name, getattr(audit, name), seed)
-    return Searched(scores, masks)
+        # Does the model follow that, on a second source and under the edits?
+        sources = measure_sources(model, images, sample, settings)
+        observations, evidence = observe(model, sample, appearance, sources, settings)
 
+        trials = tune_thresholds(extras.cases, settings)
+        result = judged_result(observations, evidence, sample, trials, settings)
+        result = with_decisions(result, settings.accept, extras.baseline)
 
-def rate_filtered(
-    classifier: Model,
-    binding: Binding,
-    audited: ImageSet,
-    plan: Plan,
-    searched: Searched,
-    ood_images: OodImages | None,
-    audit: AuditSettings,
-    compute: ComputeSettings,
-    seed: int,
-) -> Rated:
-    """It is the last step that runs the model."""
-    images, masks = split_images(audited, audit.protocol, seed)[1], searched.masks
-    rates, transfer, maps = RATES.of(), TRANSFER.of(), None
-    with running(classifier, binding, compute) as runner:
-        if masks:
-            rates = rate_masks(runner, images, masks, seed)
-            transfer = rate_transfer(runner, classifier, binding, masks["dfm"], ood_images, seed)
-        if audit.heat_maps:
-            maps = torch.stack(heat_maps(runner, images, audit.heat_map_norm, plan.budget, seed))
-    leave_cluster(binding)
-    return Rated(rates, transfer, maps)
+        # The paper's own measures, which change no verdict.
+        adcs = adcs_of(sample, settings.paper)
+        searched = search_dfms(model, sample, evidence, settings)
+        rated = rate_dfms(model, sample, searched, extras.ood_images, settings)
+        return with_the_papers_measures(result, adcs, searched, rated, settings.paper_rule)

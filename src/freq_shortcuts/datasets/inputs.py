@@ -8,6 +8,7 @@ from typing import Any, cast
 import pandas as pd
 
 from freq_shortcuts.auditing.one_label import one_label
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.auditing.verdicts.cases import labelled_cases, read_cases
@@ -22,8 +23,8 @@ from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.tasks import Task, is_made_here, unfitted_half
-from freq_shortcuts.results import AuditResult, baseline_for
-from freq_shortcuts.tracking.model_store import open_model
+from freq_shortcuts.opening import open_model
+from freq_shortcuts.results import baseline_for
 from freq_shortcuts.utils.errors import InputError, listing, suggestion
 from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
 
@@ -70,7 +71,7 @@ class OwnModelDataset(GivenDataset):
         task = self._task(given) if given else None
         workspace = root.parents[1] if root.parent.name == ".freq_shortcuts" else None
         model = open_model(
-            self.source, ModelOptions.parse(self.options["options"]), workspace, task
+            self.source, ModelOptions.parse(self.options["options"]), task, workspace
         )
         if task is None or is_made_here(self.source):
             return model

@@ -6,7 +6,9 @@ from typing import Any
 
 import pandas as pd
 
-from freq_shortcuts.auditing.outcome import AUDIT_FILES, Outcome, by_urgency
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
+from freq_shortcuts.auditing.result_files import AUDIT_FILES
+from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.datasets.base import StoredDataset
 from freq_shortcuts.datasets.inputs import OwnImagesDataset, OwnModelDataset
 from freq_shortcuts.datasets.previews import (
@@ -19,13 +21,14 @@ from freq_shortcuts.datasets.previews import (
 from freq_shortcuts.images.export import read_prepared, write_class_folders, write_prepared
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.parts import ImageSets
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.specs import OWN_FILE, own_weights
 from freq_shortcuts.paper.filtered_sets import FilteredSets
 from freq_shortcuts.report.comparison_exhibits import COMPARISON_FILES
 from freq_shortcuts.report.inspection_page import INSPECTION_FILES
 from freq_shortcuts.report.page import PAGE, Report
-from freq_shortcuts.results import AuditResult
 from freq_shortcuts.utils.folders import check_free, check_replaceable, copy_result, listed_files
 from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.records import read_record, write_record
@@ -54,10 +57,16 @@ class RecordDataset(StoredDataset):
         write_record(self.location, data)
 
     def preview(self) -> TablePreview:
-        data = getattr(found := self.load(), self._shown, found)
-        if isinstance(data, dict):
-            data = {"key": list(data), "value": [getattr(v, "words", v) for v in data.values()]}
-        return table_preview(pd.DataFrame(data))
+        record = self.load()
+        shown = getattr(record, self._shown, record)
+        return table_preview(shown) if isinstance(shown, pd.DataFrame) else _fields_preview(shown)
+
+
+def _fields_preview(data: Any) -> TablePreview:
+    """Return a row for each item of a dict, or each field of a record."""
+    items = data if isinstance(data, dict) else vars(data)
+    values = [getattr(value, "words", value) for value in items.values()]  # of a `Difference`
+    return table_preview(pd.DataFrame({"key": list(items), "value": values}))
 
 
 class MapsDataset(RecordDataset):
@@ -142,17 +151,56 @@ class ClassifierDataset(StoredDataset):
         return table_preview(self.load().records.get("history", pd.DataFrame()))
 
 
-class PreparedImagesDataset(StoredDataset):
-    """Images as the model takes them, so that later nodes need neither it nor the files."""
+class BoundModelDataset(StoredDataset):
+    """A bound model. Only its binding is stored, and the model is that of the dataset `classifier`.
 
-    def read(self) -> ImageSet:
-        return read_prepared(self.location)
+    Args:
+        classifier: the catalog's entry for the model.
+        compute: the study's settings for running it.
+        jobs: has the `path` of the cache, for where `compute` names none.
+    """
 
-    def write(self, data: ImageSet) -> None:
-        write_prepared(data, self.location)
+    def __init__(
+        self,
+        classifier: dict[str, Any],
+        compute: dict[str, Any],
+        jobs: dict[str, str],
+        **rest: Any,
+    ) -> None:
+        super().__init__(**rest)
+        self._classifier = ClassifierDataset(**classifier)
+        self._compute = compute | {"cache": compute.get("cache") or jobs["path"]}
+
+    def read(self) -> BoundModel:
+        compute = ComputeSettings.parse(self._compute)
+        return BoundModel(self._classifier.load(), read_record(self.location), compute)
+
+    def write(self, data: BoundModel) -> None:
+        write_record(self.location, data.binding)
+
+    def preview(self) -> TablePreview:
+        return _fields_preview(read_record(self.location).description)
+
+
+class SampleDataset(StoredDataset):
+    """The audited images as the model takes them, so that later nodes need neither it nor files.
+
+    The pixels are in Parquet, which is read batch by batch. The rest is in a hidden file beside it.
+    """
+
+    @property
+    def _rest(self) -> Path:
+        return self.location.with_name(f".{self.location.name}.safetensors")
+
+    def read(self) -> AuditSample:
+        return AuditSample(images=read_prepared(self.location), **read_record(self._rest))
+
+    def write(self, data: AuditSample) -> None:
+        write_record(self._rest, {k: v for k, v in vars(data).items() if k != "images"})
+        write_prepared(data.images, self.location)
 
     def preview(self) -> ImagePreview:
-        return images_preview(self.load())
+        return images_preview(self.load().images)
 
 
 class FilteredSetsDataset(StoredDataset):
@@ -169,7 +217,7 @@ class AuditDataset(StoredDataset):
     def read(self) -> AuditResult:
         return AuditResult.load(self.location)
 
-    def write(self, data: Outcome) -> None:
+    def write(self, data: AuditResult) -> None:
         data.store(self.location)
 
     def preview(self) -> TablePreview:

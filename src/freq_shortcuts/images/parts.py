@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 from freq_shortcuts.images.image_set import ImageSource
@@ -22,6 +23,11 @@ class ImageSets:
     made: Mapping[str, ImageSource] = field(default_factory=dict)
     retest: bool = False
 
+    @classmethod
+    def of(cls, **own: ImageSource | None) -> Self:
+        """Return the parts that the user has given, and that are open already."""
+        return cls({part: partial(_same, images) for part, images in own.items() if images})
+
     def get(self, part: str) -> ImageSource | None:
         return self.made.get(part) or (self.own[part]() if part in self.own else None)
 
@@ -41,3 +47,7 @@ class ImageSets:
 
     def having(self, **made: ImageSource) -> Self:
         return replace(self, made={**self.made, **made})
+
+
+def _same(images: ImageSource) -> ImageSource:
+    return images

@@ -10,8 +10,7 @@ from torch import Tensor
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.renditions import UNNAMED, OodImages
 from freq_shortcuts.images.sampling import sample_other_classes
-from freq_shortcuts.models.binding import Binding, prepared
-from freq_shortcuts.models.classifier import Model
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.jobs import JobRunner
 from freq_shortcuts.models.outputs import margins
@@ -30,8 +29,7 @@ def kept_margins(evaluator: Evaluator, images: ImageSet, dfm: Tensor | None, lab
 
 def rate_transfer(
     runner: JobRunner,
-    classifier: Model,
-    binding: Binding,
+    model: BoundModel,
     dfms: dict[float, Tensor],
     ood_images: OodImages | None,
     seed: int,
@@ -39,8 +37,8 @@ def rate_transfer(
     """TPR and FPR for each class and rendition, unfiltered and with each DFM kept."""
     if ood_images is None:
         return TRANSFER.of()
-    found = ood_images.matched(binding.class_names)
-    images, names = prepared(classifier, binding.read(found.files)), sorted(set(found.renditions))
+    found = ood_images.matched(model.class_names)
+    images, names = model.prepare(found.files), sorted(set(found.renditions))
     rendition_of = torch.tensor([names.index(name) for name in found.renditions])
 
     def rated(label: int) -> list[dict[str, Any]]:

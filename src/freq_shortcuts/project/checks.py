@@ -8,8 +8,8 @@ from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from freq_shortcuts.auditing.baseline import check_baseline
+from freq_shortcuts.auditing.checks import check_auditable, check_shifted
 from freq_shortcuts.auditing.independence import check_enough_remain
-from freq_shortcuts.auditing.planning import check_auditable, check_shifted
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.preprocessing import Transform, probe_inputs
@@ -47,7 +47,7 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
             "The reproduction trains its own models. Leave out images, model and seed, and set "
             "reproduction.data for its images and reproduction.seeds for its seeds."
         )
-    _check_baseline_is_kept(parameters)
+    check_baseline_is_kept(parameters)
     idle = {
         "data_synthesis": parameters.own_images and not parameters.planting.plants,
         "training": parameters.model,
@@ -59,7 +59,7 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
         )
 
 
-def _check_baseline_is_kept(parameters: Parameters) -> None:
+def check_baseline_is_kept(parameters: Parameters) -> None:
     """A failing run that replaced its baseline would pass when it is tried again."""
     if parameters.baseline is None:
         return
@@ -88,7 +88,7 @@ def check_inputs(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameter
     if parameters.compare and catalog.load("comparison_report").with_name("about.json").exists():
         raise InputError("The comparison would replace an audit. Set another study= or out=.")
     _check_reproduction(made, parameters.reproduction)
-    if not made & {"classifier", "binding", "plan", "mitigated_classifier"}:
+    if not made & {"classifier", "bound_model", "audited_images", "mitigated_classifier"}:
         return
     given, own = catalog.load("own_images"), parameters.own_images
     test = given.get("test") if own else synthetic_images(1, 2, "test")
@@ -97,13 +97,13 @@ def check_inputs(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameter
             "images is set without a model. Set model=, such as model=timm:resnet18.a1_in1k, or "
             "train_images= to train one."
         )
-    if "binding" in made and test is None:
+    if "bound_model" in made and test is None:
         raise InputError(
             "train_images is set without images to examine the model on. Set images= to a folder "
             "of test images, or run --pipeline training."
         )
-    examined = [test] if "binding" in made else []
-    if "plan" in made:
+    examined = [test] if "bound_model" in made else []
+    if "audited_images" in made:
         if own:
             check_baseline(catalog.load("baseline"), test.class_names)
         if others := given.get("shifted"):
@@ -124,7 +124,7 @@ def check_inputs(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameter
     if examined:
         names = images.class_names
         class_outputs(names, len(names), class_map=parameters.class_map)
-    if "plan" in made:
+    if "audited_images" in made:
         audit = parameters.audit if own else parameters.audit.changed({"accept": ()})
         check_auditable(test, frequency_grid(*preprocessing.size), audit)
 

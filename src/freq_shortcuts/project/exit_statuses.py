@@ -6,8 +6,8 @@ if TYPE_CHECKING:  # `--help` reads the numbers, and must not wait for torch
     import pandas as pd
 
     from freq_shortcuts.auditing.each_label import EachLabel
-    from freq_shortcuts.auditing.outcome import Outcome
     from freq_shortcuts.auditing.proof import Proof
+    from freq_shortcuts.auditing.result import AuditResult
 
 FOUND = 3
 INCONCLUSIVE = 4
@@ -16,7 +16,7 @@ WORSE = 6
 _OF_OUTCOMES = {"fixed": 0, "not fixed": FOUND, "unproven": INCONCLUSIVE, "worse": WORSE}
 
 
-def of_an_audit(result: "Outcome | EachLabel[Any]", only_accuracy: bool = False) -> int:
+def of_an_audit(result: "AuditResult | EachLabel[Any]", only_accuracy: bool = False) -> int:
     """Return the status for the result's open findings.
 
     With `only_accuracy`, the user has asked for no gate but any least accuracy. A label that could

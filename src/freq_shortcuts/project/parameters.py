@@ -1,14 +1,17 @@
 """Every parameter of a study, checked as a whole."""
 
 import re
+import warnings
 from pathlib import Path
 from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.images.multi_label import MultiLabelImages, with_any_labels
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
+from freq_shortcuts.images.sources import open_images
 from freq_shortcuts.images.synthetic import DatasetName, SynthesisSettings
 from freq_shortcuts.models.binding import Among
 from freq_shortcuts.models.evaluator import ComputeSettings
@@ -22,6 +25,7 @@ from freq_shortcuts.training.settings import TrainingSettings
 from freq_shortcuts.utils.config import merged
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.paths import Local
+from freq_shortcuts.utils.progress import quietly
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
 _FOR_SHIFTED_IMAGES = {"classes", "skip_unreadable", "class_folders", "label", "group_column"}
@@ -148,7 +152,19 @@ class Parameters(ImageOptions, ModelOptions):
             return names, typed
         own = self.own_images or self.model or "dataset" in typed or self.planting.plants
         values = merged({} if own else self.mitigation_example, typed)
-        return names, merged(values, {"audit.heat_maps": self.audit.heat_maps is not False})
+        heat_maps = self.audit.paper if self.audit.heat_maps is None else self.audit.heat_maps
+        return names, merged(values, {"audit.heat_maps": heat_maps})
+
+    def several_labels(self) -> tuple[str, ...]:
+        """Return the labels of multi-label `images` if none is chosen, and else nothing."""
+        if self.images is None or self.label is not None:
+            return ()
+        # The run itself looks for unreadable files, which takes long.
+        options = ImageOptions.parse(self._changed(ImageOptions) | {"skip_unreadable": False})
+        location = self.images
+        with quietly(), warnings.catch_warnings(action="ignore"):
+            images = with_any_labels(lambda _: open_images(location, options))
+        return images.labels if isinstance(images, MultiLabelImages) else ()
 
     def for_nodes(self) -> dict[str, Any]:
         """With the study's name, and the mode of a mitigation, settled."""

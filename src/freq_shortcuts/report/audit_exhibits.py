@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from torch import Tensor
 
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.class_exhibits import class_exhibit, draw_effects
@@ -21,7 +21,7 @@ _STUDIES = {"verdict": ("Our verdict", "shipped"), "rule": ("The paper's rule", 
 
 
 @drawing.styled()
-def audit_exhibits(result: Outcome) -> list[Exhibit]:
+def audit_exhibits(result: AuditResult) -> list[Exhibit]:
     """With many classes, the figures show the most urgent. The CSV tables hold them all."""
     ordered = by_urgency(result.verdicts)
     urgent = ordered.head(drawing.MOST_CLASSES)
@@ -35,7 +35,7 @@ def audit_exhibits(result: Outcome) -> list[Exhibit]:
     ]
 
 
-def _paper(result: Outcome, shown: pd.DataFrame) -> Iterator[Exhibit]:
+def _paper(result: AuditResult, shown: pd.DataFrame) -> Iterator[Exhibit]:
     if result.scores is None or result.adcs is None:
         return
     labels, names = shown["label"].tolist(), shown["display_name"].tolist()
@@ -57,12 +57,12 @@ def _paper(result: Outcome, shown: pd.DataFrame) -> Iterator[Exhibit]:
     yield from transfer_exhibits(result, labels)
 
 
-def _overview(result: Outcome, urgent: pd.DataFrame) -> Exhibit:
+def _overview(result: AuditResult, urgent: pd.DataFrame) -> Exhibit:
     figure, ((gaps, effects),) = drawing.panels(1, 2, 3.9, 0.6 + 0.32 * len(urgent), sharey=True)
     rows = np.arange(len(urgent))
     gaps.hlines(rows, urgent["gap_low"], urgent["gap_high"], "black", lw=1)
     gaps.plot(urgent["gap"], rows, "o", color="black", ms=3)
-    gaps.axvline(result.about["thresholds"]["doubtful"], color=drawing.GREY, lw=0.8, ls="--")
+    gaps.axvline(result.provenance.thresholds["doubtful"], color=drawing.GREY, lw=0.8, ls="--")
     gaps.set(title="Do its images stand out?", xlabel="gap", xlim=(0, None))
     names = zip(urgent["display_name"], urgent["verdict"], strict=True)
     draw_effects(effects, urgent, [f"{drawing.short(n, 18)}: {verdict}" for n, verdict in names])
@@ -76,18 +76,18 @@ def _overview(result: Outcome, urgent: pd.DataFrame) -> Exhibit:
     return Exhibit("overview", "The three questions", caption, numbers, figure)
 
 
-def _agreement(result: Outcome, agreement: Tensor, labels: list[int]) -> Exhibit:
+def _agreement(result: AuditResult, agreement: Tensor, labels: list[int]) -> Exhibit:
     numbers = pd.DataFrame(agreement.numpy(), columns=["overlap", "low", "high"])
     numbers.insert(0, "class", result.verdicts["class"])
     caption = (
         "The share of each top-5% DFM that the exact sweep would find too, with its 95% interval. "
-        f"Estimated from {result.about['settings']['check_frequencies']} frequencies a class."
+        f"Estimated from {result.provenance.settings.check_frequencies} frequencies a class."
     )
     title = "Agreement of the scores with the exact sweep"
     return Exhibit("agreement", title, caption, numbers.loc[labels].round(2))
 
 
-def _robustness(result: Outcome, urgent: pd.DataFrame) -> Iterator[Exhibit]:
+def _robustness(result: AuditResult, urgent: pd.DataFrame) -> Iterator[Exhibit]:
     if result.recall["images"].nunique() > 1:
         rows = result.recall[result.recall["label"].isin(urgent["label"])].sort_values(
             "label", kind="stable"

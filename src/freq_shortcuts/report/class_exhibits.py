@@ -7,14 +7,14 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
 
 VIEWS = ("as it is", "made like the others", "the difference")
 
 
-def class_exhibit(result: Outcome, row: Mapping[Any, Any]) -> Exhibit:
+def class_exhibit(result: AuditResult, row: Mapping[Any, Any]) -> Exhibit:
     label = row["label"]
     findings, excess = result.findings[result.findings["label"] == label], result.spectra[label]
     figure, right = drawing.beside_examples(result.examples[label], VIEWS, 3.7, 1.9)

@@ -84,7 +84,7 @@ def comparison_report(compared: SideBySide, title: str = "", command: str = "") 
         exhibits.append(
             Exhibit("overlap", "Overlap of DFMs", caption, numbers.round(2).reset_index())
         )
-    models = (f"{name}: {found.about['model']}" for name, found in compared.studies.items())
+    models = (f"{name}: {found.provenance.model}" for name, found in compared.studies.items())
     tables = {n: getattr(compared, n) for n in _TABLES}
     lead = f"Studies and their models: {'; '.join(models)}."
     notices, summary = tuple(compared.caveats()), comparison_summary(compared)

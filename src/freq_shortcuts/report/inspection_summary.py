@@ -31,7 +31,11 @@ def inspection_summary(found: Inspected) -> Summary:
             "were made. A model may learn that in place of what they show, and fail elsewhere."
         )
         return Summary(
-            "stop", "Mend this data before training", lead, reasons_of(flagged, classes), steps
+            "stop",
+            "Mend this data before training",
+            lead,
+            reasons_of(flagged[~flagged["mirrored"]], classes),
+            steps,
         )
     if len(unsure):
         if (found.files["cause"] == MENDED).any():

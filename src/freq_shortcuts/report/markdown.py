@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
 from freq_shortcuts.auditing.proof import Proof
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.verdicts.wording import quoted
 from freq_shortcuts.report.summary import audit_summary, in_words
 
@@ -16,7 +16,7 @@ _CODE_SPAN = re.compile(r"(`[^`]+`)")
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]")
 
 
-def markdown_summary(result: Outcome) -> str:
+def markdown_summary(result: AuditResult) -> str:
     """Return the headline, the accuracies, a table of the classes, and what to do."""
     summary = audit_summary(result)
     accuracies = [f"- {name}: **{in_words(found)}**" for name, found in summary.accuracies.items()]
@@ -30,7 +30,7 @@ def markdown_summary(result: Outcome) -> str:
     if len(summary.changes):
         changes = summary.changes.assign(Class=summary.changes["Class"].map(quoted))
         blocks += ["Since the baseline:", _table(changes)]
-    blocks += [f"Warning: {_as_code(text)}" for text in result.about.get("warnings", ())]
+    blocks += [f"Warning: {_as_code(text)}" for text in result.provenance.warnings]
     blocks.append("\n".join(f"{n}. {inert(step)}" for n, step in enumerate(summary.steps, 1)))
     return "\n\n".join(blocks) + "\n"
 
@@ -53,7 +53,7 @@ def _as_code(warning: str) -> str:
     return quoted(warning) if re.search(r"@|://|www\.|_", warning) else inert(warning)
 
 
-def _verdicts(result: Outcome) -> pd.DataFrame:
+def _verdicts(result: AuditResult) -> pd.DataFrame:
     rows = by_urgency(result.verdicts)
     columns = {
         "Class": rows["display_name"].map(quoted),

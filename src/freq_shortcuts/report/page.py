@@ -10,7 +10,7 @@ import jinja2
 import pandas as pd
 from markupsafe import Markup, escape
 
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.exhibit import Exhibit, cell_text
@@ -28,7 +28,7 @@ _MOST_LOSSLESS = 16  # figures of single classes, which take about 0.3 MB each
 class Report:
     """A comparison has no `result` of its own, but a `summary`, and `tables` to write."""
 
-    result: Outcome | None
+    result: AuditResult | None
     exhibits: list[Exhibit]
     title: str = ""
     command: str = ""  # that reproduces it
@@ -58,7 +58,7 @@ class Report:
         with tracked("Drawing the figures", self.exhibits) as exhibits:
             return {e.name: e.write(folder, many and e.label is not None) for e in exhibits}
 
-    def _audit(self, result: Outcome) -> dict[str, Any]:
+    def _audit(self, result: AuditResult) -> dict[str, Any]:
         return {
             "result": result,
             "summary": audit_summary(result),

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.paper.rule import Rule, dfm_rates
 
@@ -12,10 +12,10 @@ LEGEND = (
 )
 
 
-def paper_table(result: Outcome) -> pd.DataFrame:
+def paper_table(result: AuditResult) -> pd.DataFrame:
     """A row for each class, and a column of text for each size of DFM."""
     verdicts, dfms = result.verdicts, dfm_rates(result.rates)
-    given = (result.about["settings"]["paper_rule"], result.about["tuned_rule"])
+    given = (result.provenance.settings.paper_rule, result.provenance.tuned_rule)
     paper, tuned = (Rule.parse(rule).passes(dfms) for rule in given)
     cells = _pairs(dfms["tpr"], dfms["fpr"]) + paper.map({True: " *", False: ""})
     cells += tuned.map({True: " +", False: ""})

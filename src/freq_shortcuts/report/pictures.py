@@ -10,7 +10,7 @@ from PIL import Image
 from torch import Tensor
 
 from freq_shortcuts.auditing.affected_images import Gallery
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.report.class_exhibits import VIEWS
 from freq_shortcuts.report.summary import telling_first
 
@@ -21,7 +21,7 @@ def data_uri(pixels: Tensor) -> str:
     return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
 
 
-def leading_picture(result: Outcome) -> dict[str, str]:
+def leading_picture(result: AuditResult) -> dict[str, str]:
     """By caption, an image of the most urgent class: as it is, edited, and the change."""
     for row in telling_first(result.open_findings, result).to_dict("records"):
         if (views := result.examples.get(row["label"])) is not None and views.shape[1]:

@@ -7,13 +7,13 @@ import torch
 from matplotlib.figure import Figure
 from torch import Tensor
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.paper.scores import dominant_frequency_maps
 from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.spectrum.filtering import apply_mask
 from freq_shortcuts.utils.errors import InputError, listing
 
-Results = Outcome | Mapping[str, Outcome]
+Results = AuditResult | Mapping[str, AuditResult]
 
 
 @drawing.styled()
@@ -54,17 +54,17 @@ def filtered(
     return spectra.by_class(rows, names, drawing.picture, frequencies=False)[0]
 
 
-def _masks(chosen: dict[str, tuple[Outcome, list[int]]], top: float) -> dict[str, Tensor]:
+def _masks(chosen: dict[str, tuple[AuditResult, list[int]]], top: float) -> dict[str, Tensor]:
     each = ((name, result.scores, labels) for name, (result, labels) in chosen.items())
     return {name: dominant_frequency_maps(s, top)[labels] for name, s, labels in each if s}
 
 
 def _chosen(
     results: Results, classes: Sequence[object] | None
-) -> tuple[dict[str, tuple[Outcome, list[int]]], list[str]]:
+) -> tuple[dict[str, tuple[AuditResult, list[int]]], list[str]]:
     """Each result with its labels of the classes, and their names. By default, the shared ones."""
     named = results if isinstance(results, Mapping) else {"": results}
-    if not named or not all(isinstance(r, Outcome) and r.scores for r in named.values()):
+    if not named or not all(isinstance(r, AuditResult) and r.scores for r in named.values()):
         raise InputError("Give results that have the paper's measures: audit without paper=False.")
     known = {str(name): list(map(str, r.verdicts["class"])) for name, r in named.items()}
     shared = [c for c in next(iter(known.values())) if all(c in own for own in known.values())]

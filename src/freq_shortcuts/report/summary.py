@@ -12,7 +12,7 @@ from freq_shortcuts.auditing.baseline import changes_since
 from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
 from freq_shortcuts.auditing.gate import Status, accuracy_if_doubts_hold, lowest_accuracy, status_of
 from freq_shortcuts.auditing.left_out import LeftOut
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.verdicts.advice import data_advice
 from freq_shortcuts.auditing.verdicts.limits import PROCESSING, UNNAMED
 from freq_shortcuts.auditing.verdicts.second_source import is_measured
@@ -63,7 +63,7 @@ class Summary:
     changes: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def audit_summary(result: Outcome) -> Summary:
+def audit_summary(result: AuditResult) -> Summary:
     """Return the first screen of an audit. Its status is the gate's."""
     gate = result.gate
     status = status_of(gate)
@@ -95,14 +95,14 @@ def some_classes(rows: pd.DataFrame, classes: int, column: str) -> str:
 def reasons_of(rows: pd.DataFrame, classes: int) -> list[str]:
     """Return the sentences of the first rows. Two classes have one story."""
     most = 1 if classes == 2 else _MOST_REASONS
-    told = rows[~rows["sentence"].str.startswith("With two classes")].head(most)
+    told = rows.head(most)
     return [
         text if quoted(name) in text else f"{quoted(name)}: {text}"
         for name, text in zip(told["class"], told["sentence"], strict=True)
     ]
 
 
-def telling_first(rows: pd.DataFrame, result: Outcome) -> pd.DataFrame:
+def telling_first(rows: pd.DataFrame, result: AuditResult) -> pd.DataFrame:
     """Of two classes, the one that has a trace comes before the one that lacks it."""
     lacking = [
         len(result.verdicts) == 2 and lacks(result.differences.get(n)) for n in rows["label"]
@@ -115,17 +115,17 @@ def in_words(found: Estimate) -> str:
     return str(found) if found.high > found.low else f"{found.value:.0%}"
 
 
-def _rows_of(findings: list[Finding], result: Outcome) -> pd.DataFrame:
+def _rows_of(findings: list[Finding], result: AuditResult) -> pd.DataFrame:
     """Return the verdicts of the classes that the findings are about, by urgency."""
     names = [finding.class_name for finding in findings]
     return by_urgency(result.verdicts[result.verdicts["class"].map(to_nfc).isin(names)])
 
 
-def _fallen(result: Outcome) -> pd.DataFrame:
+def _fallen(result: AuditResult) -> pd.DataFrame:
     return result.verdicts[result.verdicts["source_lost_low"] > 0]
 
 
-def _about_classes(rows: pd.DataFrame, status: Status, result: Outcome) -> list[str]:
+def _about_classes(rows: pd.DataFrame, status: Status, result: AuditResult) -> list[str]:
     classes = len(result.verdicts)
     flagged = rows[rows["verdict"] == "shortcut"]
     if status == "stop" and len(flagged):
@@ -141,7 +141,7 @@ def _about_classes(rows: pd.DataFrame, status: Status, result: Outcome) -> list[
     ]
 
 
-def _about_the_model(gate: list[Finding], result: Outcome) -> list[str]:
+def _about_the_model(gate: list[Finding], result: AuditResult) -> list[str]:
     texts = []
     for finding in gate:
         points = f"{100 * finding.severity:.0f} points"
@@ -173,7 +173,7 @@ def _about_the_model(gate: list[Finding], result: Outcome) -> list[str]:
     return texts
 
 
-def _nothing_open(result: Outcome) -> str:
+def _nothing_open(result: AuditResult) -> str:
     classes = len(result.verdicts)
     excused = _rows_of(findings_of(result), result)
     if len(excused):
@@ -188,7 +188,7 @@ def _nothing_open(result: Outcome) -> str:
     return f"{found} Whether its accuracy is enough is yours to judge."
 
 
-def _steps(rows: pd.DataFrame, gate: list[Finding], result: Outcome) -> list[str]:
+def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list[str]:
     status = status_of(gate)
     steps = _for_the_data(rows, gate, result)
     if status == "stop" and rows["verdict"].eq("shortcut").any():
@@ -219,9 +219,9 @@ def _steps(rows: pd.DataFrame, gate: list[Finding], result: Outcome) -> list[str
     return list(dict.fromkeys(steps))
 
 
-def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: Outcome) -> list[str]:
+def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list[str]:
     """Images that we drew ourselves have no device to be found."""
-    if result.about.get("synthetic"):
+    if result.provenance.synthetic:
         return data_advice(rows[rows["cause"] == "jpeg"], result.columns)
     causes = []
     for row in rows.to_dict("records"):
@@ -244,7 +244,7 @@ def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: Outcome) -> l
     return steps
 
 
-def _accuracies(result: Outcome) -> dict[str, Estimate]:
+def _accuracies(result: AuditResult) -> dict[str, Estimate]:
     """The test accuracy is never shown as a forecast, nor an estimate above a measurement."""
     verdicts = result.verdicts
     shown = {"On the audited images": result.test_accuracy}
@@ -279,7 +279,7 @@ def _left_out(counts: LeftOut) -> list[str]:
     return [f"{count:,} {text}." for text, count in texts.items() if count]
 
 
-def _changes(result: Outcome) -> pd.DataFrame:
+def _changes(result: AuditResult) -> pd.DataFrame:
     """Format 3 kept no verdicts of its baseline."""
     if result.baseline is None or result.baseline.classes.empty:
         return pd.DataFrame()

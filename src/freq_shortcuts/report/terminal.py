@@ -5,7 +5,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.report.paper_table import LEGEND, paper_table
 from freq_shortcuts.report.summary import Summary, audit_summary, in_words
 
@@ -13,7 +13,7 @@ _MOST_ROWS = 30
 _STYLES = {"shortcut": "bold red", "confounded": "bold red", "inconclusive": "yellow"}
 
 
-def print_verdicts(result: Outcome) -> None:
+def print_verdicts(result: AuditResult) -> None:
     """The summary comes last, where it stays in sight."""
     if result.scores:
         table = paper_table(result)
@@ -23,7 +23,7 @@ def print_verdicts(result: Outcome) -> None:
     flagged = rows["verdict"] == "shortcut"
     details = "\n" + rows["cause"] + "\nseverity " + rows["severity"].map("{:.2f}".format)
     shown = {"class": rows["display_name"], "verdict": rows["verdict"] + details.where(flagged, "")}
-    state = "will follow" if result.about["settings"]["paper"] else "were skipped"
+    state = "will follow" if result.provenance.settings.paper else "were skipped"
     caption = f"The paper's measures {state}." * (not result.scores)
     print_table(pd.DataFrame(shown | {"finding": rows["sentence"]}), caption)
     summary = audit_summary(result)

@@ -1,13 +1,13 @@
 """The figure and the table of an out-of-distribution test."""
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
 
 
-def transfer_exhibits(result: Outcome, labels: list[int]) -> list[Exhibit]:
+def transfer_exhibits(result: AuditResult, labels: list[int]) -> list[Exhibit]:
     if result.transfer.empty:
         return []
     table = result.transfer.assign(

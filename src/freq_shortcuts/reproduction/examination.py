@@ -7,14 +7,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.planning import plan_audit, split_images
+from freq_shortcuts.auditing.sampling import sample_images
 from freq_shortcuts.auditing.settings import AuditSettings
-from freq_shortcuts.auditing.steps import run_audit
+from freq_shortcuts.auditing.steps import Extras, run_audit
 from freq_shortcuts.images.image_set import ImageSet, ImageSource, eight_bits
 from freq_shortcuts.images.ordering import ordered_sample
+from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.renditions import OodImages
 from freq_shortcuts.images.traces import TRACES, traced
-from freq_shortcuts.models.binding import bind_model_to_images, prepared, running
+from freq_shortcuts.models.binding import BoundModel, bind_model_to_images, prepared
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.jobs import JobRunner
@@ -84,11 +85,12 @@ def examine(
     """The shift, if there is one, is to `renditions` or to `corrupted` images."""
     say(f"{subject.family}: {subject.name}")
     model, most, shifts = subject.model, scale.images_per_class, {}
-    binding = bind_model_to_images(model, images, compute=compute)
+    bound = bind_model_to_images(model, images, compute=compute)
     settings = AuditSettings(paper=False, images_per_class=most, stop_near_chance=False)
-    plan, audited = plan_audit(model, binding, images, None, settings, compute, _SEED)
-    halves = search, held_out = split_images(audited, "held_out", _SEED)
-    with running(model, binding, local=True) as runner:
+    sample = sample_images(bound, ImageSets.of(test=images), None, settings, _SEED)
+    audited = sample.images
+    halves = search, held_out = sample.halves
+    with bound.running(local=True) as runner:
         scores = [score_frequencies(runner, h, scale.method, scale.budget, TOPS, 0) for h in halves]
         chosen = scores[0]
         if scale.protocol == "same":  # the halves' scores are means, and so add up to the whole's
@@ -101,7 +103,7 @@ def examine(
         rates = rates.query("filter == 'kept' and (control == 'none' or top == @MIDDLE_TOP)")
         rates = rates.assign(flagged=Rule().passes(rates.assign(lead=0.0)))
         if renditions:
-            transfer = rate_transfer(runner, model, binding, dfms, renditions, _SEED)
+            transfer = rate_transfer(runner, bound, dfms, renditions, _SEED)
             plain = transfer[transfer["filter"] == "unfiltered"]
             plain = plain[plain["rendition"] != ALL_RENDITIONS]
             shifted = plain.pivot(index="label", columns="rendition", values="tpr")
@@ -111,18 +113,18 @@ def examine(
             unseen[ordered_sample(images, most, _SEED)] = False
             shifts = {"shifted": _corrupted_recall(runner, prepared(model, images.subset(unseen)))}
         if shifts:
-            shifts["forecasts"] = _our_findings(model, images, settings, compute).assign(
+            shifts["forecasts"] = _our_findings(bound, images, settings).assign(
                 paper_rule=rates[rates["control"] == "none"].groupby("label")["flagged"].any(),
                 hfss_tpr=runner.each_class(partial(_hfss_tpr, runner, search, held_out, scale)),
-                clean_recall=plan.recall["recall"],
+                clean_recall=sample.recall["recall"],
             )
     return Examined(
         subject.family,
         subject.name,
         subject.architecture,
         subject.augmentation,
-        list(binding.display_names),
-        plan.about["accuracy"],
+        list(bound.binding.display_names),
+        float(sample.recall["recall"].mean()),
         torch.stack([found.values.float() for found in scores]),
         torch.stack([compute_adcs(half) for half in halves]),
         rates,
@@ -140,11 +142,9 @@ def _hfss_tpr(
     return float((logits.argmax(1) == label).double().mean())
 
 
-def _our_findings(
-    model: Classifier, images: ImageSource, settings: AuditSettings, compute: ComputeSettings
-) -> pd.DataFrame:
+def _our_findings(model: BoundModel, images: ImageSource, settings: AuditSettings) -> pd.DataFrame:
     """Each class's verdict, and the most recall that it loses to any edit that was tried."""
-    result = run_audit(model, images, settings, compute, _SEED)
+    result = run_audit(model, ImageSets.of(test=images), settings, _SEED, Extras())
     lost = result.findings.groupby("label")["lost"].max()
     return result.verdicts[["verdict"]].assign(most_lost=lost)
 

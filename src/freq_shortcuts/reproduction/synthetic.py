@@ -17,7 +17,7 @@ from freq_shortcuts.images.synthetic import (
     special_pattern,
     synthetic_images,
 )
-from freq_shortcuts.models.binding import bind_model_to_images, running
+from freq_shortcuts.models.binding import bind_model_to_images
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.paper.filtered_sets import (
     ORIGINAL,
@@ -145,8 +145,8 @@ def synthetic_model(
         checkpoint=checkpoints / f"{dataset}-{name}-{seed}.safetensors",
     )
     test = test.prepared(model.preprocessing)
-    binding = bind_model_to_images(model, test, compute=compute)
-    with running(model, binding, local=True) as runner:
+    bound = bind_model_to_images(model, test, compute=compute)
+    with bound.running(local=True) as runner:
         whole = edited_confusion(runner.evaluator, test, band_stops(name == BASELINE))
         parts = edited_confusion(runner.evaluator, test.of_class(0), dissections())
         scores = score_frequencies(runner, test.subset(slice(None, None, 4)), "exact", 0, (), seed)

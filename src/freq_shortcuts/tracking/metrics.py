@@ -8,7 +8,8 @@ import pandas as pd
 
 from freq_shortcuts.auditing.inspection import inspection
 from freq_shortcuts.auditing.inspection.inspection import Inspected
-from freq_shortcuts.auditing.outcome import CLEAN, Outcome
+from freq_shortcuts.auditing.recall import CLEAN
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.paper.rule import dfm_rates
@@ -43,11 +44,11 @@ def filtering_metrics(rates: pd.DataFrame) -> Metrics:
         yield f"filtered/accuracy/{name}", recall, 0
 
 
-def audit_metrics(result: Outcome) -> Metrics:
+def audit_metrics(result: AuditResult) -> Metrics:
     """The few that answer the question have no prefix."""
     names = metric_names(result.verdicts["class"])
     yield "passes", result.passes, 0
-    yield "accuracy", result.about["accuracy"], 0
+    yield "accuracy", result.provenance.accuracy, 0
     if expected := result.expected_accuracy:
         ends = zip(("", "_low", "_high"), vars(expected).values(), strict=True)
         yield from ((f"expected_accuracy{end}", value, 0) for end, value in ends)

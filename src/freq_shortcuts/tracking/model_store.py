@@ -1,6 +1,5 @@
 """Classifiers as MLflow models. Nothing is pickled."""
 
-import os
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -11,7 +10,6 @@ import torch
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.specs import OWN_FILE, load_classifier, own_weights
-from freq_shortcuts.models.loading.tasks import Task
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow
 from freq_shortcuts.utils.storage import write_tensors
 
@@ -54,20 +52,9 @@ def _load_pyfunc(path: str) -> _Predictor:
     return _Predictor(Classifier.load(Path(path)))
 
 
-def open_model(
-    spec: str | os.PathLike[str],
-    options: ModelOptions | None = None,
-    workspace: Path | None = None,
-    task: Task | None = None,
-) -> Classifier:
-    """Any model, or one in the store of the `workspace`, or else of the working folder."""
-    if not (uri := os.fspath(spec)).startswith(("runs:/", "models:/")):
-        return load_classifier(spec, options, task)
-    return _stored_model(uri, options, workspace)
-
-
 @quiet_mlflow()
-def _stored_model(uri: str, options: ModelOptions | None, workspace: Path | None) -> Classifier:
+def stored_model(uri: str, options: ModelOptions | None, workspace: Path | None) -> Classifier:
+    """Return a model from the MLflow store of the `workspace`, or else of the working folder."""
     from freq_shortcuts.tracking.downloads import download_model
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:

@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from freq_shortcuts.auditing.inspection.inspection import Inspected
-from freq_shortcuts.auditing.outcome import Outcome, by_urgency
+from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.classifier import Classifier
@@ -26,12 +26,12 @@ _IN_A_USERS_RUN = "shortcuts/"  # the prefix of our names there
 _NO_THRESHOLDS = ["trial", "study", "chosen", "on_front"]
 
 
-def log_audit(run: TrackedRun, result: Outcome, prefix: str = "", step: int = 0) -> None:
+def log_audit(run: TrackedRun, result: AuditResult, prefix: str = "", step: int = 0) -> None:
     tags = {"headline": audit_summary(result).title, "scores": result.scored}
     _log(run, prefix, tags | _verdict_tags(result.verdicts), metrics.audit_metrics(result), step)
 
 
-def log_to_the_active_run(result: Outcome, step: int | None) -> None:
+def log_to_the_active_run(result: AuditResult, step: int | None) -> None:
     with quiet_mlflow():
         import mlflow
 
@@ -42,7 +42,7 @@ def log_to_the_active_run(result: Outcome, step: int | None) -> None:
         _remove_outdated_tags(run, result)
 
 
-def _remove_outdated_tags(run: TrackedRun, result: Outcome) -> None:
+def _remove_outdated_tags(run: TrackedRun, result: AuditResult) -> None:
     """A tag has no step, so a cause or a class of an earlier audit would seem to be this one's."""
     current = {_IN_A_USERS_RUN + key for key in _verdict_tags(result.verdicts)}
     of_classes = (f"{_IN_A_USERS_RUN}verdict/", f"{_IN_A_USERS_RUN}cause/")
@@ -55,7 +55,7 @@ def record(run: TrackedRun, name: str, data: Any) -> None:
     """`data` is the catalog's dataset of this `name`. A second audit's start with `after`."""
     prefix = "after/" * name.startswith(("after.", "mitigated"))
     match data:
-        case Outcome() if name.endswith("audit_result"):
+        case AuditResult() if name.endswith("audit_result"):
             log_audit(run, data, prefix)
             table = by_urgency(data.verdicts)[_TABLE].rename(columns={"display_name": "class"})
             run.client.log_table(run.id, table.round(2), f"{prefix}verdicts.json")
@@ -93,7 +93,7 @@ def record_report(run: TrackedRun, folder: Path, place: str) -> None:
         run.log_file(file, None if below == "." else below)
 
 
-def _first_page(result: Outcome, run: str) -> str:
+def _first_page(result: AuditResult, run: str) -> str:
     """MLflow leaves no space between a table's cells. The figures are the report's."""
     lines = markdown_summary(result).splitlines()
     lines = [s.replace(" | ", "&emsp; | ") if re.match(r"\| [^-]", s) else s for s in lines]

@@ -9,10 +9,10 @@ from torch.nn.functional import cross_entropy, linear
 
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.sampling import sample_each_class
-from freq_shortcuts.models.binding import Binding, prepared
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.classifier import Classifier, Model
 from freq_shortcuts.models.devices import exact_arithmetic
-from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
+from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.outputs import two_logits
 from freq_shortcuts.training.remedies import Remedy
 from freq_shortcuts.utils.errors import InputError
@@ -37,23 +37,16 @@ def _linear_layers(module: nn.Module) -> dict[str, nn.Linear]:
     return {name: layer for name, layer in module.named_modules() if isinstance(layer, nn.Linear)}
 
 
-def refitted(
-    model: Model,
-    binding: Binding,
-    images: ImageSource,
-    remedy: Remedy | None,
-    compute: ComputeSettings,
-    seed: int,
-) -> Model:
+def refitted(bound: BoundModel, images: ImageSource, remedy: Remedy | None, seed: int) -> Model:
     """A copy. The rest of the network is run a few times over a sample, and never trained."""
+    model = bound.classifier
     module = copy.deepcopy(
         check_refittable(model.module if isinstance(model, Classifier) else model)
     )
-    mapping = (binding.class_names, binding.outputs, binding.among_all)
-    evaluator = Evaluator(module, binding.sample, *mapping, compute.changed({"accelerate": False}))
-    most = max(_IN_ALL // len(binding.outputs), _FEWEST_A_CLASS)
+    evaluator = bound.evaluator_of(module, bound.compute.changed({"accelerate": False}))
+    most = max(_IN_ALL // len(bound.class_names), _FEWEST_A_CLASS)
     few = images.subset(sample_each_class(images.labels, most, "refit", seed))
-    sample = prepared(model, binding.read(few))
+    sample = bound.prepare(few)
     with torch.random.fork_rng([]):
         torch.default_generator.manual_seed(derived_seed("refit", seed))
         name, features, labels, answers = _features(evaluator, sample, remedy)

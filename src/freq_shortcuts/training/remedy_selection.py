@@ -8,7 +8,7 @@ from typing import Any, get_args
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.verdicts.limits import UNNAMED
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.edits import exchanges
@@ -21,6 +21,7 @@ from freq_shortcuts.training.balancing import crossed
 from freq_shortcuts.training.holding_out import lent
 from freq_shortcuts.training.mitigation_settings import MitigationSettings, RemedyName
 from freq_shortcuts.training.remedies import DfmX, Erase, Exchange, Remedy, Scatter, Swap
+from freq_shortcuts.training.retraining import Treatment
 from freq_shortcuts.utils.errors import InputError, NothingToDo, listing
 from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.tables import to_nfc
@@ -31,7 +32,7 @@ _COMPRESSED = 0.6  # of the images; a model that met only compressed ones would 
 _OF_DETAIL: Steps = {"sharpness": exchanges.sharpness, "detail": exchanges.detail}
 
 
-def _treated(result: Outcome, classes: Sequence[str] | None) -> list[int]:
+def _treated(result: AuditResult, classes: Sequence[str] | None) -> list[int]:
     names = result.verdicts["class"].map(to_nfc)
     chosen = result.verdicts["verdict"] == "shortcut"
     if classes is not None:
@@ -49,7 +50,7 @@ def _treated(result: Outcome, classes: Sequence[str] | None) -> list[int]:
 
 
 def remedy_for(
-    result: Outcome | str | os.PathLike[str],
+    result: AuditResult | str | os.PathLike[str],
     name: RemedyName = "erase",
     share: float | None = None,
     classes: Sequence[str] | None = None,
@@ -63,7 +64,7 @@ def remedy_for(
         classes: which to treat; by default, those with a shortcut. `dfm_x` treats all.
     """
     if isinstance(result, str | os.PathLike):
-        result = Outcome.load(result)
+        result = AuditResult.load(result)
     options = {} if share is None else {"share": share}
     if name == "dfm_x":
         if not (dfms := result.masks.get("dfm")):
@@ -83,18 +84,17 @@ def remedy_for(
     if found and classes is None:  # a model that loses its shortcut would turn to these
         found |= {n: d for n, d in result.differences.items() if d.named and d.cause not in UNNAMED}
     steps: Steps = {}
-    for label, each in found.items():
-        steps |= _steps(each, rows[label], result.levels, name)
+    # Compression comes last, since a later change of contrast would show in it.
+    for label in sorted(found, key=lambda label: _is_compression(found[label], result.levels)):
+        steps |= _steps(found[label], rows[label], result.levels, name)
     remedy = _for_frequencies(result, masks, marked, name, options) if marked else None
     if not steps:
         assert remedy
         return remedy
-    # Compression comes last, since a later change of contrast would show in it.
-    steps = dict(sorted(steps.items(), key=lambda step: step[0].startswith("JPEG")))
     return Exchange(steps, list(found.values()), share or 1.0, remedy)
 
 
-def _difference(result: Outcome, label: int) -> Difference:
+def _difference(result: AuditResult, label: int) -> Difference:
     """Formats 1 and 2 give only the cause, and the place of an overlay."""
     place = result.earlier.get("traces", {}).get(label, {}).get("place", {})
     plain = Difference(result.verdicts["cause"][label], "", region=place.get("region"))
@@ -113,7 +113,8 @@ def _steps(found: Difference, row: Mapping[Any, Any], levels: Levels | None, nam
     if found.region is not None:
         region = found.region
         return {f"the mark of {row['class']}": partial(exchanges.place, region=region)}
-    if found.named and levels and found.cause == "jpeg" and found.named.has:
+    if _is_compression(found, levels):
+        assert found.named and levels
         return {found.named.describe(): partial(_applied, found.named, levels)}
     if found.cause == "overlay":
         return {"surround": exchanges.surround}
@@ -123,6 +124,11 @@ def _steps(found: Difference, row: Mapping[Any, Any], levels: Levels | None, nam
     return _OF_DETAIL | (
         toned if found.cause == "tone" or row["tone_gap"] >= Thresholds().far else {}
     )
+
+
+def _is_compression(found: Difference, levels: Levels | None) -> bool:
+    """Return whether the class has JPEG's trace, at a quality that can be applied to the others."""
+    return bool(found.named and levels and found.cause == "jpeg" and found.named.has)
 
 
 def _off(cue: Cue, images: Tensor, _: Tensor) -> Tensor:
@@ -135,7 +141,7 @@ def _applied(edit: NamedEdit, levels: Levels, images: Tensor, _: Tensor) -> Tens
 
 
 def _for_frequencies(
-    result: Outcome, masks: Tensor, labels: list[int], name: str, options: dict[str, float]
+    result: AuditResult, masks: Tensor, labels: list[int], name: str, options: dict[str, float]
 ) -> Remedy:
     patterns = [result.patterns[label] for label in labels if label in result.patterns]
     if patterns:
@@ -146,17 +152,18 @@ def _for_frequencies(
 
 
 def treatment_for(
-    result: Outcome, images: ImageSets, settings: MitigationSettings, seed: int
-) -> tuple[ImageSets, Remedy | None]:
+    result: AuditResult, images: ImageSets, settings: MitigationSettings, seed: int
+) -> Treatment:
     """The images to train and test on, and any edits. A second source takes the edits' place."""
-    column, chosen = result.about["settings"]["source_column"], settings.remedy != "auto"
+    column = result.provenance.settings.source_column
+    chosen = settings.remedy != "auto"
     remedy = remedy_for(result, settings.remedy_name, settings.share, settings.classes)
     flagged = result.verdicts[result.verdicts["verdict"] == "shortcut"]
     if not chosen and flagged["reason"].eq("sources").any():
-        return lent(images, column, seed), None
+        return Treatment(lent(images, column, seed), None, column)
     if flagged["cause"].isin(UNNAMED).any() and not crossed(images["train"], column).any():
         say(
             "No class has training images from a second source, so the images are edited. That "
             "mends a trace such as JPEG or a blur, but seldom a real difference of source."
         )
-    return images, remedy
+    return Treatment(images, remedy, column)

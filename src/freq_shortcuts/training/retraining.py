@@ -2,19 +2,20 @@
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.joining import joined
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.acceleration import runnable
-from freq_shortcuts.models.binding import Binding, prepared, running
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.classifier import Classifier, Model
-from freq_shortcuts.models.evaluator import ComputeSettings, Evaluator
+from freq_shortcuts.models.evaluator import Evaluator
 from freq_shortcuts.models.loading.programs import Program
 from freq_shortcuts.models.outputs import as_logits, output_matrix, two_logits
 from freq_shortcuts.training.balancing import balanced, crossed, named_sources
@@ -69,53 +70,71 @@ class _AsAudited(nn.Module):
         return (two_logits(logits) if self.single else logits)[:, self.columns]
 
 
+@dataclass(frozen=True, eq=False)
+class Treatment:
+    """What a model is trained again on.
+
+    Attributes:
+        images: the study's images, whose parts `train` and `lent` are trained on.
+        remedy: the transform that edits them, if any.
+        source_column: by which a class's sources are balanced, where it has several.
+    """
+
+    images: ImageSets
+    remedy: Remedy | None
+    source_column: str | None
+
+
 def train_with_remedy(
-    classifier: Classifier,
-    binding: Binding,
-    images: ImageSets,
-    remedy: Remedy | None,
+    model: BoundModel,
+    treatment: Treatment,
     checkpoint: Path | None,
-    column: str | None,
     settings: MitigationSettings,
     training: TrainingSettings,
-    compute: ComputeSettings,
     seed: int,
 ) -> Classifier:
-    """A new model from the start, or a copy that is fine-tuned, or has a new last layer.
-
-    Where a class has images from several sources, by the `column`, they are balanced.
-    """
-    train_images, stylised_images, means = (
-        images["train"],
-        images.get("stylised"),
-        [str(remedy)] * bool(remedy),
-    )
-    if images.get("lent") or crossed(train_images, column).any():
-        parts = images.some("train", "lent")
-        sources = [
-            name for part, each in parts.items() for name in named_sources(each, column, part)
-        ]
-        sets = [prepared(classifier, binding.read(each)) for each in parts.values()]
-        train_images, means = balanced(joined(sets), sources), ["balanced sources", *means]
-    how_treated = " and ".join(means)
+    """Return a new model from the start, or a copy that is fine-tuned or has a new last layer."""
+    classifier = model.classifier
+    assert isinstance(classifier, Classifier)
+    remedy = treatment.remedy
+    images, method = _training_images(model, treatment)
     if settings.mode == "refit":
-        say(f"Fitting the last layer anew, with {how_treated}.")
-        fitted = refitted(classifier, binding, train_images, remedy, compute, seed)
+        say(f"Fitting the last layer anew, with {method}.")
+        fitted = refitted(model, images, remedy, seed)
         assert isinstance(fitted, Classifier)
-        return replace(fitted, name=f"{classifier.name}, refitted with {how_treated}")
-    how: dict[str, Any] = {"seed": seed, "device": compute.device, "checkpoint": checkpoint}
+        return replace(fitted, name=f"{classifier.name}, refitted with {method}")
+    options: dict[str, Any] = {
+        "remedy": remedy,
+        "seed": seed,
+        "device": model.compute.device,
+        "checkpoint": checkpoint,
+    }
     if settings.mode != "fine_tune":
-        say(f"Training again from the start, with {how_treated}.")
+        say(f"Training again from the start, with {method}.")
         training = training.changed({"dynamics.iterations": 0})
-        model = train(train_images, training, stylised_images=stylised_images, remedy=remedy, **how)
-        return replace(model, name=f"{model.name}, retrained with {how_treated}")
-    say(f"Fine-tuning on {len(train_images.labels):,} images, with {how_treated}.")
+        new = train(images, training, stylised_images=treatment.images.get("stylised"), **options)
+        return replace(new, name=f"{new.name}, retrained with {method}")
+    say(f"Fine-tuning on {len(images.labels):,} images, with {method}.")
     module = copy.deepcopy(classifier.module).float().requires_grad_()
-    with running(classifier, binding, compute, local=True) as runner:
-        audited, start = _AsAudited(module, runner.evaluator), runner.evaluator.fingerprint
-    how |= {"remedy": remedy, "start": fingerprint(start)}
+    with model.running(local=True) as runner:
+        as_audited = _AsAudited(module, runner.evaluator)
+        options["start"] = fingerprint(runner.evaluator.fingerprint)
     history = fine_tune(
-        audited, binding.read(train_images), classifier.preprocessing, settings.fine_tuning, **how
+        as_audited, model.read(images), classifier.preprocessing, settings.fine_tuning, **options
     )
-    name = f"{classifier.name}, fine-tuned with {how_treated}"
+    name = f"{classifier.name}, fine-tuned with {method}"
     return replace(classifier, module=module.cpu().eval(), name=name, records=history)
+
+
+def _training_images(model: BoundModel, treatment: Treatment) -> tuple[ImageSource, str]:
+    """Return the images to train on, and the method of the treatment in words."""
+    column = treatment.source_column
+    methods = [str(treatment.remedy)] if treatment.remedy else []
+    parts = treatment.images.some("train", "lent")
+    if "lent" not in parts and not crossed(parts["train"], column).any():
+        return parts["train"], " and ".join(methods)
+    sources = [
+        name for part, images in parts.items() for name in named_sources(images, column, part)
+    ]
+    together = joined([model.prepare(images) for images in parts.values()])
+    return balanced(together, sources), " and ".join(["balanced sources", *methods])

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Self, cast
 
 import pandas as pd
 import torch
@@ -11,6 +11,7 @@ from torch import Tensor
 from freq_shortcuts.auditing.differences import in_words, name_differences
 from freq_shortcuts.auditing.gaps import SIGNATURES, combined, measure_gaps
 from freq_shortcuts.auditing.inspection.views import Views
+from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.auditing.verdicts.columns import associations, column_sentences
 from freq_shortcuts.auditing.verdicts.files_and_edits import edit_measures, has_shortcut
 from freq_shortcuts.auditing.verdicts.limits import FEWEST_UNITS, PROCESSING
@@ -18,8 +19,7 @@ from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.wording import the_others
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.images.confounds import FILE_DIFFERENCES, MENDED, file_differences
-from freq_shortcuts.images.copies import units_of
-from freq_shortcuts.images.ordering import content_order, ordered_sample, renumbered
+from freq_shortcuts.images.image_set import ImageSet
 
 _IN_ALL, _FEWEST, _MOST = 6000, 40, 200  # images that are sampled
 _OF_THE_WINDOW = ["detail", "peaks"]  # the signatures that resizing would spoil
@@ -39,10 +39,11 @@ class Evidence:
     def of(cls, views: Views, seed: int) -> Self:
         """The window of a picture counts for a class where its gap is the wider."""
         whole, classes = views.whole, len(views.whole.class_names)
-        rows = ordered_sample(whole, min(max(_IN_ALL // classes, _FEWEST), _MOST), seed)
-        sample = whole.subset(rows := rows[content_order(whole.subset(rows))])
-        units = units_of(replace(sample, groups=renumbered(sample.groups)))
-        sample, fine = (replace(view.subset(rows), groups=units) for view in (whole, views.fine))
+        per_class = min(max(_IN_ALL // classes, _FEWEST), _MOST)
+        drawn = AuditSample.draw(whole, lambda chosen: cast(ImageSet, chosen), per_class, seed)
+        rows = drawn.rows
+        sample = drawn.images
+        fine = replace(views.fine.subset(rows), groups=sample.groups)
         gaps = measure_gaps(sample, seed)
         table, strengths, differences = gaps.table.copy(), dict(gaps.strengths), {}
         if not torch.equal(fine.pixels(slice(None, None, 8)), sample.pixels(slice(None, None, 8))):
@@ -54,9 +55,9 @@ class Evidence:
             table = combined(table)
             strengths |= {label: window.strengths[label] for label in table.index[wider]}
             only = replace(window, table=found.assign(gap=table["gap"].where(wider)))
-            differences = name_differences(fine, only, 1.0, seed)
+            differences = name_differences(replace(drawn, images=fine), only).differences
             gaps = replace(gaps, table=gaps.table.assign(gap=gaps.table["gap"].mask(wider)))
-        differences |= name_differences(sample, gaps, 1.0, seed)
+        differences |= name_differences(drawn, gaps).differences
         empty = pd.DataFrame(columns=FILE_DIFFERENCES)
         files = file_differences(views.files) if views.files else empty
         strengths = {label: (rows[places], values) for label, (places, values) in strengths.items()}
@@ -127,10 +128,11 @@ def _verdicts(
         sentence = " ".join([*texts, remarks.get(label, "")]).strip()
         rows.append({"class": name, "verdict": verdict, "cause": cause, "sentence": sentence})
         rows[-1] |= {"gap": found["gap"], "too_few": too_few}
-    table = pd.DataFrame(rows).assign(label=range(len(names)))
+    table = pd.DataFrame(rows).assign(label=range(len(names)), mirrored=False)
     confounded = table["verdict"] == "confounded"
     if len(table) == 2 and confounded.sum() == 1:
         told = table[confounded].iloc[0]
+        table["mirrored"] = ~confounded
         sentence = f"With two classes, this one is confounded too. {told['sentence']}"
         table.loc[~confounded, ["verdict", "cause", "sentence", "too_few"]] = (
             "confounded",

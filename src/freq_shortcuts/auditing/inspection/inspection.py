@@ -10,7 +10,6 @@ import pandas as pd
 from freq_shortcuts.auditing.affected_images import (
     MOST_GALLERIES,
     Gallery,
-    anonymous,
     carriers,
     one_for_a_pair,
     strengths_by_class,
@@ -18,6 +17,7 @@ from freq_shortcuts.auditing.affected_images import (
 from freq_shortcuts.auditing.inspection.evidence import Evidence
 from freq_shortcuts.auditing.inspection.splits import split_differences
 from freq_shortcuts.auditing.inspection.views import Views
+from freq_shortcuts.auditing.provenance import InspectionProvenance
 from freq_shortcuts.auditing.verdicts.columns import without_values
 from freq_shortcuts.images.copies import equal_pairs
 from freq_shortcuts.images.image_set import ImageSource
@@ -55,9 +55,14 @@ class Inspected(Record):
     columns: pd.DataFrame
     copies: pd.DataFrame
     galleries: dict[int, Gallery]
-    about: dict[str, Any]
+    provenance: InspectionProvenance
     splits: pd.DataFrame = field(default_factory=pd.DataFrame)
     differences: pd.DataFrame = field(default_factory=pd.DataFrame)
+
+    @property
+    def about(self) -> dict[str, Any]:
+        """The `provenance` as a dict, which is the content of `inspection.json`."""
+        return self.provenance.as_dict()
 
     def __repr__(self) -> str:
         counts = ", ".join(f"{n} {v}" for v, n in self.verdicts["verdict"].value_counts().items())
@@ -74,14 +79,15 @@ class Inspected(Record):
                 file=self.copies["image"], same_as=self.copies["other_image"]
             ),
         }
-        splits = self.about["splits"]
+        splits = self.provenance.splits
         hidden = {n: f"split {at + 1}" for at, n in enumerate(splits) if n not in SPLIT_KINDS}
         for name, table in tables.items():
             tables[name] = table = table.replace(dict.fromkeys(_NAMING_SPLITS, hidden))
             for old, new in hidden.items() if "sentence" in table else ():
                 table["sentence"] = table["sentence"].str.replace(f"`{old}`", f"`{new}`")
-        about = anonymous(self.about) | {"splits": [hidden.get(name, name) for name in splits]}
-        return replace(self, galleries={}, about=about, **tables)
+        renamed = {"splits": [hidden.get(name, name) for name in splits]}
+        provenance = self.provenance.anonymous().model_copy(update=renamed)
+        return replace(self, galleries={}, provenance=provenance, **tables)
 
 
 def inspect_images(splits: Mapping[str, ImageSource], seed: int) -> Inspected:
@@ -107,12 +113,18 @@ def inspect_images(splits: Mapping[str, ImageSource], seed: int) -> Inspected:
     by_split = each[each["split"] != ""].reset_index(drop=True)
     tables["verdicts"]["sentence"] += [_by_split(by_split, name) for name in names]
     skipped = {k: v for source in splits.values() for k, v in getattr(source, "skipped", ())}
-    about = {"images": len(views.whole), "splits": [name for name in splits if name], "seed": seed}
+    provenance = InspectionProvenance(
+        images=len(views.whole),
+        splits=[name for name in splits if name],
+        seed=seed,
+        skipped=skipped,
+        versions=versions(),
+    )
     return Inspected(
         **tables,
         copies=copies,
         galleries=galleries,
-        about=about | {"skipped": skipped, "versions": versions()},
+        provenance=provenance,
         splits=by_split[["split", "class", "verdict", "cause"]],
         differences=differences,
     )

@@ -25,7 +25,7 @@ def split_differences(views: Views, splits: list[str], seed: int) -> pd.DataFram
         which = torch.arange(2).repeat_interleave(int(most.sum()))
         evidence = Evidence.of(views.among(torch.cat(sides), which, (splits[0], split)), seed)
         verdicts = evidence.verdicts(COLUMNS.of())
-        told = verdicts[~verdicts["sentence"].str.startswith("With two classes")].iloc[-1]
+        told = verdicts[~verdicts["mirrored"]].iloc[-1]
         verdict = told["verdict"].replace("confounded", "differs")
         sentence = told["sentence"].replace("Its files", f"The files of `{told['class']}`")
         rows.append((split, splits[0], verdict, told["cause"], sentence))

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.report.comparison_exhibits import (
     accuracy_grid,
     comparison_summary,
@@ -12,7 +12,7 @@ from freq_shortcuts.report.terminal import print_summary, print_table
 from freq_shortcuts.results import Comparison
 
 
-def compare_studies(studies: dict[str, Outcome]) -> Comparison:
+def compare_studies(studies: dict[str, AuditResult]) -> Comparison:
     """The first of the `studies` is the baseline."""
     return Comparison.of(studies)
 

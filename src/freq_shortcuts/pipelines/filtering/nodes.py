@@ -4,28 +4,24 @@ import pandas as pd
 
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.sampling import sample_each_class
-from freq_shortcuts.models.binding import Binding, prepared, running
-from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.models.evaluator import ComputeSettings
+from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.paper import filtered_sets
 from freq_shortcuts.paper.filtered_sets import FilteredSets, FilteringSettings
 from freq_shortcuts.spectrum.grid import frequency_grid
 
 
 def filter_test_sets(
-    classifier: Classifier, binding: Binding, images: ImageSets, settings: FilteringSettings
+    model: BoundModel, images: ImageSets, settings: FilteringSettings
 ) -> FilteredSets:
     """A sample of the test images, and the masks of the filters."""
     chosen = sample_each_class(images["test"].labels, settings.images_per_class, "filtering")
-    few = prepared(classifier, binding.read(images["test"].subset(chosen)))
+    few = model.prepare(images["test"].subset(chosen))
     return FilteredSets(few, filtered_sets.filter_masks(frequency_grid(*few.shape[1:]), settings))
 
 
-def classify_test_sets(
-    classifier: Classifier, binding: Binding, sets: FilteredSets, compute: ComputeSettings
-) -> pd.DataFrame:
+def classify_test_sets(model: BoundModel, sets: FilteredSets) -> pd.DataFrame:
     """The confusion counts under each filter."""
-    with running(classifier, binding, compute, local=True) as runner:
+    with model.running(local=True) as runner:
         return runner.run(filtered_sets.confusion_counts, sets)
 
 

@@ -10,13 +10,13 @@ def create_pipeline() -> Pipeline:
         [
             Node(
                 nodes.filter_test_sets,
-                ["classifier", "binding", "images", "params:filtering"],
+                ["bound_model", "images", "params:filtering"],
                 "filtered_sets",
                 name="filter_test_sets",
             ),
             Node(
                 nodes.classify_test_sets,
-                ["classifier", "binding", "filtered_sets", "params:compute"],
+                ["bound_model", "filtered_sets"],
                 "confusion",
                 name="classify_test_sets",
             ),

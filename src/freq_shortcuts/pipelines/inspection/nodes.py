@@ -22,8 +22,10 @@ def inspect_splits(
 
 
 def compose_inspection(found: Inspected, study: str, command: str) -> InspectionReport:
-    shown = found.about.get("pictures", True)
-    return InspectionReport(found, study * shown, command * shown)
+    """Return the report. Without pictures it omits the study and the command, which name files."""
+    if not found.provenance.pictures:
+        return InspectionReport(found)
+    return InspectionReport(found, study, command)
 
 
 def announce_inspection(found: Inspected, page: Path) -> None:

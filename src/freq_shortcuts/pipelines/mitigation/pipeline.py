@@ -4,63 +4,43 @@ from kedro.pipeline import Node, Pipeline
 
 from freq_shortcuts.pipelines import comparison, reporting, shortcut_analysis, training
 from freq_shortcuts.pipelines.mitigation import nodes
+from freq_shortcuts.training.retraining import train_with_remedy
+
+_OF_BOTH_AUDITS = ("ood_images", "labelled_cases", "baseline", "command")
 
 
 def create_pipeline() -> Pipeline:
-    """The second audit and the comparison have the namespace `after`."""
+    """Return an audit, a second training, and the new model's audit, with their comparison."""
     audit = shortcut_analysis.create_pipeline() + reporting.create_pipeline(with_filtering=False)
-    ready = training.create_pipeline().only_nodes("training.list_curves", "training.match_classes")
-    pairing = Node(
-        nodes.pair_audits,
-        ["first_result", "audit_result", "report"],
-        "compared_studies",
-        name="pair_audits",
-    )
-    second = ready + audit + Pipeline([pairing]) + comparison.create_pipeline()
-    shared = {name: name for name in ("ood_images", "labelled_cases", "baseline", "command")}
     return Pipeline(
         [
             Node(
                 nodes.keep_images_aside,
-                [
-                    "images",
-                    "classifier",
-                    "binding",
-                    "params:audit",
-                    "params:mitigation",
-                    "params:compute",
-                    "params:seed",
-                ],
+                ["images", "bound_model", "params:audit", "params:mitigation", "params:seed"],
                 "split_images",
                 name="keep_images_aside",
             ),
             Pipeline(audit, inputs={"images": "split_images"}),
             Node(
-                nodes.train_with_remedy,
+                nodes.choose_treatment,
+                ["report", "split_images", "params:mitigation", "params:seed"],
+                ["treatment", "retest_images"],
+                name="choose_treatment",
+            ),
+            Node(
+                train_with_remedy,
                 [
-                    "audit_result",
-                    "report",
-                    "classifier",
-                    "binding",
-                    "split_images",
+                    "bound_model",
+                    "treatment",
                     "mitigation_checkpoint",
                     "params:mitigation",
                     "params:training",
-                    "params:compute",
                     "params:seed",
                 ],
-                ["mitigated_classifier", "retest_images"],
+                "mitigated_classifier",
                 name="train_with_remedy",
             ),
-            Pipeline(
-                second,
-                namespace="after",
-                inputs=shared
-                | {"classifier": "mitigated_classifier", "images": "retest_images"}
-                | {"first_result": "audit_result"},
-                outputs={"comparison": "proof"},
-                parameters={name for name in second.inputs() if name.startswith("params:")},
-            ),
+            _retest(audit),
             Node(
                 nodes.deliver_model,
                 ["mitigated_classifier", "proof"],
@@ -68,4 +48,26 @@ def create_pipeline() -> Pipeline:
                 name="deliver_model",
             ),
         ]
+    )
+
+
+def _retest(audit: Pipeline) -> Pipeline:
+    """Return the new model's `audit` and the comparison, in the namespace `after`."""
+    binding = training.create_pipeline().only_nodes(
+        "training.list_curves", "training.match_classes"
+    )
+    pairing = Node(
+        nodes.pair_audits, ["earlier_report", "report"], "compared_studies", name="pair_audits"
+    )
+    retest = binding + audit + Pipeline([pairing]) + comparison.create_pipeline()
+    inputs = {name: name for name in _OF_BOTH_AUDITS}
+    inputs["classifier"] = "mitigated_classifier"
+    inputs["images"] = "retest_images"
+    inputs["earlier_report"] = "report"
+    return Pipeline(
+        retest,
+        namespace="after",
+        inputs=inputs,
+        outputs={"comparison": "proof"},
+        parameters={name for name in retest.inputs() if name.startswith("params:")},
     )

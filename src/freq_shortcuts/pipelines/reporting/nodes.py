@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from freq_shortcuts.auditing.outcome import Outcome
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.paper.filtered_sets import FilteredSets
 from freq_shortcuts.report.audit_exhibits import audit_exhibits
 from freq_shortcuts.report.page import Report
@@ -13,7 +13,7 @@ from freq_shortcuts.report.terminal import print_verdicts
 
 
 def compose_report(
-    result: Outcome,
+    result: AuditResult,
     study: str,
     command: str,
     history: pd.DataFrame,
@@ -24,14 +24,14 @@ def compose_report(
 ) -> Report:
     """The page, with the training and any filtered test sets after the audit."""
     exhibits = [*audit_exhibits(result), *training_exhibits(history, dynamics)]
-    if not result.about.get("pictures", True):  # the command and the study name files too
+    if not result.provenance.pictures:  # the command and the study name files too
         return Report(result, exhibits)
     if sets is not None and rates is not None and deltas is not None:
         exhibits += filtering_exhibits(sets, rates, deltas)
     return Report(result, exhibits, study, command)
 
 
-def announce(result: Outcome, page: Path) -> None:
+def announce(result: AuditResult, page: Path) -> None:
     """Print the verdicts, and where the report is."""
     print_verdicts(result)
     print(f"Report: {page}")

@@ -5,7 +5,7 @@ from pathlib import Path
 import pandas as pd
 
 from freq_shortcuts.images.parts import ImageSets
-from freq_shortcuts.models.binding import Among, Binding, bind_model_to_images
+from freq_shortcuts.models.binding import Among, BoundModel, bind_model_to_images
 from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings
@@ -49,6 +49,6 @@ def match_classes(
     class_map: ClassMap | None,
     predict_among: Among,
     compute: ComputeSettings,
-) -> Binding:
+) -> BoundModel:
     """Each class's output. The model is tried on a few of the test images."""
     return bind_model_to_images(classifier, images["test"], class_map, predict_among, compute)

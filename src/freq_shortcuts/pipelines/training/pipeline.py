@@ -29,7 +29,7 @@ def create_pipeline(with_test_images: bool = True) -> Pipeline:
         Node(
             nodes.match_classes,
             ["classifier", "images", "params:class_map", "params:predict_among", "params:compute"],
-            "binding",
+            "bound_model",
             name="match_classes",
         ),
     ]
