@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset, Subset
 from torchvision import transforms as T
 
 import freq_shortcuts as fs
-from freq_shortcuts.arguments import model_of, source_of
+from freq_shortcuts.arguments import GivenImages, model_of
 from freq_shortcuts.images.preprocessing import Transform
 from freq_shortcuts.models.binding import prepared
 from freq_shortcuts.models.loading.exported_names import names_in_metadata
@@ -114,7 +114,7 @@ def test_fastais_loaders_give_their_validation_split_and_its_names():
 
 
 def test_a_tensor_subclass_is_taken_as_a_plain_tensor():
-    source = source_of(IMAGES.as_subclass(Picky), LABELS.as_subclass(Picky))
+    source = GivenImages(IMAGES.as_subclass(Picky), LABELS.as_subclass(Picky)).open()
     assert source.inputs().equal(IMAGES) and type(source.labels) is torch.Tensor
 
 
@@ -160,7 +160,7 @@ def test_a_group_is_a_field_of_a_vector_or_the_whole_of_it():
     places = Slides.metadata[:, :2]
     unnamed = fs.open_images([(IMAGES, LABELS, places)], group_column="place")
     assert unnamed.groups.tolist() == [0, 0, 1, 2, 3, 3]
-    assert source_of(IMAGES, LABELS, groups=places).groups.tolist() == [0, 0, 1, 2, 3, 3]
+    assert GivenImages(IMAGES, LABELS, groups=places).open().groups.tolist() == [0, 0, 1, 2, 3, 3]
 
 
 def test_a_multi_label_loader_may_have_keys_and_names_of_its_own():
@@ -363,7 +363,7 @@ def test_any_callable_gets_colour_in_its_own_layout(model):
     expected = brightest_channel(IMAGES)
     pictures = fs.open_images(Batches.dataset)
     torch.testing.assert_close(logits(model, pictures, ONE_MEAN), expected, atol=0.004, rtol=0)
-    torch.testing.assert_close(logits(model, source_of(IMAGES, LABELS)), expected)
+    torch.testing.assert_close(logits(model, GivenImages(IMAGES, LABELS).open()), expected)
 
 
 @pytest.mark.parametrize(("name", "channels"), [("LikeKeras", 3), ("Session", 3), ("Grey", 1)])

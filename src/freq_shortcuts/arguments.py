@@ -81,7 +81,7 @@ class GivenImages:
         return open_label
 
     def _of_a_tensor(self, label: str | None) -> ImageSource:
-        """Return a tensor's images. With a `label`, each has a row of flags, of which that is one."""
+        """Return a tensor's images. With a `label`, they have rows of flags, and that is one."""
         if label is None:
             return self._with_sources(self._inputs(self.labels, self.class_names))
         flags = self.flags()

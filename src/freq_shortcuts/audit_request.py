@@ -26,7 +26,7 @@ from freq_shortcuts.results import LabelResults, baseline_for
 
 @dataclass(eq=False)
 class AuditRequest:
-    """The arguments of `audit` but for the test images, checked and opened as far as they can be."""
+    """The arguments of `audit` but for the test images, checked and opened where possible."""
 
     model: Model | Location
     preprocessing: Mapping[str, Any] | None

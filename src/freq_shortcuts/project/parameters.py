@@ -25,7 +25,6 @@ from freq_shortcuts.training.settings import TrainingSettings
 from freq_shortcuts.utils.config import merged
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.paths import Local
-from freq_shortcuts.utils.progress import quietly
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
 _FOR_SHIFTED_IMAGES = {"classes", "skip_unreadable", "class_folders", "label", "group_column"}
@@ -162,7 +161,7 @@ class Parameters(ImageOptions, ModelOptions):
         # The run itself looks for unreadable files, which takes long.
         options = ImageOptions.parse(self._changed(ImageOptions) | {"skip_unreadable": False})
         location = self.images
-        with quietly(), warnings.catch_warnings(action="ignore"):
+        with warnings.catch_warnings(action="ignore"):
             images = with_any_labels(lambda _: open_images(location, options))
         return images.labels if isinstance(images, MultiLabelImages) else ()
 
