@@ -1,4 +1,8 @@
-"""Finding the files that a list names, wherever the download has put them."""
+"""Finding the files that a list names, wherever the download has put them.
+
+Listed paths are parsed as `PureWindowsPath` on every system, since it parts a path at either kind
+of slash.
+"""
 
 import filecmp
 import unicodedata
@@ -15,48 +19,78 @@ from freq_shortcuts.utils.progress import say_once
 from freq_shortcuts.utils.tables import to_nfc
 
 
-def located(texts: Iterable[str], root: Path, source: Path) -> dict[str, Path]:
-    """The file for each of the `texts`, or where there is none, the path that it should have.
+def locate_files(texts: Iterable[str], root: Path, source: Path) -> dict[str, Path]:
+    """Return the file for each of the `texts`, or where there is none, the path it should have.
 
     A path starts at `root`. Failing that it may start in a folder below `root`, or, if none of
-    them does either, with folders that are no longer there.
+    them does either, with folders that are no longer there. An absolute path may always start so.
+    If no file is found at all, the list `source` is refused.
     """
     paths = {text: local(text) for text in texts}
-    found = {text: file for text, path in paths.items() if (file := _as_written(path, root))}
-    if missing := [text for text in paths if text not in found and not _parts(paths[text]).anchor]:
-        found |= _below(root, missing)
-    moved = {t: p for t, p in paths.items() if t not in found and (not found or _parts(p).anchor)}
-    found |= _shortened(root, moved)
-    absent = {t: p.replace("\\", "/") for t, p in paths.items() if t not in found}
-    expected = {t: Path(t) if _parts(p).drive else root / p for t, p in absent.items()}
-    if not found:
+    files = {}
+    for text, path in paths.items():
+        if file := _file_as_written(path, root):
+            files[text] = file
+
+    relative = [text for text in paths if text not in files and not _is_anchored(paths[text])]
+    if relative:
+        files |= _search_below(root, relative)
+
+    moved = {text: path for text, path in paths.items() if text not in files}
+    if files:
+        moved = {text: path for text, path in moved.items() if _is_anchored(path)}
+    files |= _search_without_first_folders(root, moved)
+
+    expected = {
+        text: _expected_path(text, path, root) for text, path in paths.items() if text not in files
+    }
+    if not files:
         first = next(iter(expected.values()))
         raise InputError(
             f"None of the files that {source} lists exists, such as {first}. "
             "Set image_root (--image-root) to the folder that holds them."
         )
-    return found | expected
+    return files | expected
 
 
-def _parts(text: str) -> PureWindowsPath:
-    """It parts a path at either kind of slash."""
-    return PureWindowsPath(text)
+def _is_anchored(path: str) -> bool:
+    """Return whether the path starts with a drive or a slash."""
+    return bool(PureWindowsPath(path).anchor)
 
 
-def _as_written(text: str, root: Path) -> Path | None:
-    options = [root / Path(text).expanduser(), root / text.replace("\\", "/")]
-    for option in options:
-        for form in (str(option), *(unicodedata.normalize(f, str(option)) for f in ("NFC", "NFD"))):
-            if Path(form).is_file():
-                return Path(form)
-    if options[1].suffix.lower() in EXTENSIONS:
+def _expected_path(text: str, path: str, root: Path) -> Path:
+    """Return where a missing file should be. `path` is the local form of the listed `text`."""
+    with_slashes = path.replace("\\", "/")
+    if PureWindowsPath(with_slashes).drive:
+        return Path(text)
+    return root / with_slashes
+
+
+def _file_as_written(text: str, root: Path) -> Path | None:
+    """Return the file that `text` names from `root`, or None if there is none.
+
+    The text may have backslashes, be in another Unicode form, or lack the image's extension.
+    """
+    literal = root / Path(text).expanduser()
+    with_slashes = root / text.replace("\\", "/")
+    for candidate in (str(literal), str(with_slashes)):
+        composed = unicodedata.normalize("NFC", candidate)
+        decomposed = unicodedata.normalize("NFD", candidate)
+        for spelling in (candidate, composed, decomposed):
+            if Path(spelling).is_file():
+                return Path(spelling)
+    if with_slashes.suffix.lower() in EXTENSIONS:
         return None
-    endings = (end for extension in sorted(EXTENSIONS) for end in (extension, extension.upper()))
-    return _only(text, [file for end in endings if (file := Path(f"{options[1]}{end}")).is_file()])
+    endings = [ending for lower in sorted(EXTENSIONS) for ending in (lower, lower.upper())]
+    completed = [Path(f"{with_slashes}{ending}") for ending in endings]
+    return _only_file(text, [file for file in completed if file.is_file()])
 
 
-def _only(text: str, files: list[Path]) -> Path | None:
-    """Some downloads hold the same file twice."""
+def _only_file(text: str, files: list[Path]) -> Path | None:
+    """Return the first of the `files` that fit `text`, or None. Refuse files that differ.
+
+    Equal files are accepted, since some downloads hold the same file twice.
+    """
     if not all(filecmp.cmp(files[0], other, shallow=False) for other in files[1:]):
         raise InputError(
             f"'{text}' fits both {listing(files[:2])}. Give its folder and extension in the list, "
@@ -65,38 +99,65 @@ def _only(text: str, files: list[Path]) -> Path | None:
     return files[0] if files else None
 
 
-def _below(root: Path, texts: list[str]) -> dict[str, Path]:
-    """The images whose paths end with the `texts`."""
-    images = list(filter(is_image, files_below(root))) if root.is_dir() else []
-    masks, by_name = companions(images, root), defaultdict(list)
-    for file in images:
-        for name in {file.name, file.stem} if file not in masks else ():
-            by_name[to_nfc(name)].append(file)
-    found = {}
+def _search_below(root: Path, texts: list[str]) -> dict[str, Path]:
+    """Return, by text, the images below `root` whose paths end with the `texts`."""
+    images_by_name = _images_by_name(root)
+    files = {}
     for text in texts:
-        *folders, name = map(to_nfc, _parts(text).parts or [""])
-        fitting = [
-            file
-            for file in by_name.get(name, ())
-            if list(map(to_nfc, file.parts[-1 - len(folders) : -1])) == folders
-        ]
-        if only := _only(text, fitting):
-            found[text] = only
-    return found
+        parts = PureWindowsPath(text).parts or ("",)
+        *folders, name = map(to_nfc, parts)
+        fitting = [file for file in images_by_name.get(name, ()) if _lies_in(file, folders)]
+        if only := _only_file(text, fitting):
+            files[text] = only
+    return files
 
 
-def _shortened(root: Path, paths: dict[str, str]) -> dict[str, Path]:
-    """Each path's longest end that lies in `root`."""
-    found, first = dict[str, Path](), dict[Path, PureWindowsPath]()
-    for text, written in ((text, _parts(path)) for text, path in paths.items()):
-        ends = ("/".join(written.parts[n:]) for n in range(1, len(written.parts)))
-        if file := next(filter(None, (_as_written(end, root) for end in ends)), None):
-            if first.setdefault(file, written) != written:
-                raise InputError(
-                    f"Both '{first[file].as_posix()}' and '{text}' would be {file}. Set image_root "
-                    "(--image-root) to the folder at which the paths start."
-                )
-            found[text] = file
-    for text, file in list(found.items())[:1]:
+def _images_by_name(root: Path) -> dict[str, list[Path]]:
+    """Return the images below `root`, by name with and without extension. Masks are left out."""
+    images = [file for file in files_below(root) if is_image(file)] if root.is_dir() else []
+    masks = companions(images, root)
+    by_name = defaultdict(list)
+    for file in images:
+        if file not in masks:
+            for name in {file.name, file.stem}:
+                by_name[to_nfc(name)].append(file)
+    return by_name
+
+
+def _lies_in(file: Path, folders: list[str]) -> bool:
+    """Return whether the last folders in the path of `file` are the `folders`."""
+    last_folders = file.parts[-1 - len(folders) : -1]
+    return [to_nfc(folder) for folder in last_folders] == folders
+
+
+def _search_without_first_folders(root: Path, paths: dict[str, str]) -> dict[str, Path]:
+    """Return, by text, the file in `root` that the longest end of each of the `paths` names.
+
+    Two different paths that would name one file are refused.
+    """
+    files: dict[str, Path] = {}
+    first_path_to: dict[Path, PureWindowsPath] = {}
+    for text, path in paths.items():
+        written = PureWindowsPath(path)
+        file = _file_of_longest_end(written, root)
+        if file is None:
+            continue
+        earlier = first_path_to.setdefault(file, written)
+        if earlier != written:
+            raise InputError(
+                f"Both '{earlier.as_posix()}' and '{text}' would be {file}. Set image_root "
+                "(--image-root) to the folder at which the paths start."
+            )
+        files[text] = file
+    if files:
+        text, file = next(iter(files.items()))
         say_once(f"The listed paths start with folders that aren't there: '{text}' is {file}.")
-    return found
+    return files
+
+
+def _file_of_longest_end(path: PureWindowsPath, root: Path) -> Path | None:
+    """Return the first file found in `root` as the leading folders of `path` are dropped."""
+    for dropped in range(1, len(path.parts)):
+        if file := _file_as_written("/".join(path.parts[dropped:]), root):
+            return file
+    return None

@@ -15,17 +15,21 @@ from freq_shortcuts.utils.progress import say_once
 # Such as test-00000-of-00004-9f2c, test_3, 0007, or part-00000-UUID-c000 as Spark writes it.
 _COUNTED = re.compile(r"(?P<series>.+?)-(?P<number>\d+)-of-(?P<count>\d+)(-\w+)?")
 _NUMBERED = re.compile(r"(?P<series>.*?)[-_. ]?(?P<number>\d+)(-[0-9a-f-]{16,})?")
-_ENDING = re.compile(r"(\.[a-z]\w*)+$", re.IGNORECASE)
+_ENDING = re.compile(r"(\.[a-z]\w*)+$", re.IGNORECASE)  # such as .parquet or .tar.gz
 _RANGE = re.compile(r"\{(\d+)\.\.(\d+)\}")  # as WebDataset names its shards
 _SHARD_WORDS = frozenset("shard part data chunk batch piece".split())
 _PADDED_DIGITS = 3  # a number that is padded to so many counts shards, and not folds or sites
 _DEEPEST = 3  # levels of folders in which a repository may keep its shards
-_MOST_FOLDERS = 10  # more than these are classes, and are not searched
+_MANY_FOLDERS = 10  # so many subfolders or more are classes, and are not searched
 
 
 @dataclass(frozen=True)
 class _Name:
-    """A shard's name: that of its `series`, its `number`, and any `count` of the series."""
+    """A shard's name is made of its series, number, count of shards and ending.
+
+    In `test-00001-of-00004.parquet`, they are `test`, `00001`, `00004` and `.parquet`. A part that
+    the name lacks is empty.
+    """
 
     series: str
     ending: str
@@ -34,6 +38,7 @@ class _Name:
 
     @classmethod
     def of(cls, path: Path) -> "_Name":
+        """Return the parts of the name of the file at `path`."""
         stem = _ENDING.sub("", path.name)
         ending = path.name.removeprefix(stem)
         if match := _COUNTED.fullmatch(stem):
@@ -44,6 +49,7 @@ class _Name:
 
     @property
     def family(self) -> tuple[str, str, str]:
+        """Return what the names of all the shards of one series have in common."""
         return self.series, self.ending, self.count
 
 
@@ -52,8 +58,9 @@ def named_range(path: Path) -> list[Path]:
     match = _RANGE.search(path.name)
     if match is None or path.exists():
         return [path]
-    numbers = range(int(match[1]), int(match[2]) + 1)
-    return [path.with_name(_RANGE.sub(str(n).zfill(len(match[1])), path.name, 1)) for n in numbers]
+    first, last = match.groups()
+    numbers = [str(number).zfill(len(first)) for number in range(int(first), int(last) + 1)]
+    return [path.with_name(_RANGE.sub(number, path.name, count=1)) for number in numbers]
 
 
 def shards_with(path: Path) -> list[Path]:
@@ -70,8 +77,10 @@ def same_series(path: Path) -> list[Path]:
     """Return `path`, and the shards beside it whose names differ only in their number."""
     family = _Name.of(path).family
     names = {other: _Name.of(other) for other in files_in(path.parent)}
-    series = {p: name for p, name in names.items() if name.number and name.family == family}
-    return list(series) if path in series and _are_shards(list(series.values())) else [path]
+    series = {other: name for other, name in names.items() if name.number and name.family == family}
+    if path in series and _are_shards(list(series.values())):
+        return list(series)
+    return [path]
 
 
 def _are_shards(names: Sequence[_Name]) -> bool:
@@ -80,31 +89,56 @@ def _are_shards(names: Sequence[_Name]) -> bool:
     is_padded = len(first.number) >= _PADDED_DIGITS and first.number.startswith("0")
     if first.count or is_padded or not first.series:
         return True
-    last_word = "".join(words_of(first.series)[-1:])
-    return int(first.number) <= 1 and (last_word in _SHARD_WORDS or bool(split_kind(last_word)))
+    words = words_of(first.series)
+    last_word = words[-1] if words else ""
+    counts_from_start = int(first.number) <= 1
+    return counts_from_start and (last_word in _SHARD_WORDS or bool(split_kind(last_word)))
 
 
 def shards_in(folder: Path, is_shard: Callable[[Path], bool]) -> list[Path]:
-    """Return the shards of a downloaded repository, from the highest level that has any."""
-    folders = [folder]
+    """Return the shards of a downloaded repository, from the highest level that has any.
+
+    `is_shard` says whether a file is a shard of the wanted format. Shards that belong to several
+    data sets are refused.
+    """
+    level = [folder]
     for _ in range(_DEEPEST):
-        if shards := [path for each in folders for path in _shards_among(each, is_shard)]:
+        shards = [path for parent in level for path in _shards_among(parent, is_shard)]
+        if shards:
             break
-        inner = (list(subfolders(each).values()) for each in folders)
-        folders = [each for found in inner if len(found) < _MOST_FOLDERS for each in found]
-    homes = {path.parent.parent if split_kind(path.parent.name) else path.parent for path in shards}
-    if len(homes) > 1:
-        raise InputError(f"'{folder}' holds several sets: {listing(sorted(homes))}. Give one.")
+        level = _next_level(level)
+    set_folders = {_folder_of_set(path) for path in shards}
+    if len(set_folders) > 1:
+        shown = listing(sorted(set_folders))
+        raise InputError(f"'{folder}' holds several sets: {shown}. Give one.")
     return shards
 
 
+def _next_level(folders: Sequence[Path]) -> list[Path]:
+    """Return the subfolders of the `folders`, except where there are so many as to be classes."""
+    level: list[Path] = []
+    for folder in folders:
+        inner = subfolders(folder)
+        if len(inner) < _MANY_FOLDERS:
+            level += inner.values()
+    return level
+
+
+def _folder_of_set(shard: Path) -> Path:
+    """Return the shard's folder, or the one above if that is named after a split."""
+    return shard.parent.parent if split_kind(shard.parent.name) else shard.parent
+
+
 def _shards_among(folder: Path, is_shard: Callable[[Path], bool]) -> list[Path]:
-    """One sound shard vouches for its series, so that a damaged one is reported and not skipped."""
-    found: set[Path] = set()
+    """Return the shards that lie directly in `folder`.
+
+    One sound shard vouches for its series, so that a damaged one is reported and not skipped.
+    """
+    shards: set[Path] = set()
     for path in files_in(folder):
-        if path not in found and is_shard(path):
-            found.update(same_series(path))
-    return sorted(found)
+        if path not in shards and is_shard(path):
+            shards.update(same_series(path))
+    return sorted(shards)
 
 
 def splits_of(shards: Sequence[Path], root: Path) -> list[str]:
@@ -117,7 +151,11 @@ def splits_of(shards: Sequence[Path], root: Path) -> list[str]:
 
 
 def _split(shard: Path, name: _Name, root: Path) -> str | None:
-    """A file's name says its split, or else its folder's name does."""
+    """Return the split that a shard's `name` says, or else that its folder's name says, or None.
+
+    A name with a count, as in `extra-00000-of-00004`, gives its split's name exactly. The name of
+    `root`, the folder that the user gave, counts only if it is nothing but a split's.
+    """
     if kind := split_kind(name.series):
         return name.series if name.count else kind
     if shard.parent != root and split_kind(shard.parent.name):
@@ -133,7 +171,8 @@ def check_complete(shards: Sequence[Path]) -> None:
     for path in shards:
         if (name := _Name.of(path)).number:
             series[path.parent, name.family].append(name)
-    for (folder, (title, _, count)), names in series.items():
+    for (folder, family), names in series.items():
+        title, _, count = family
         numbers = [int(name.number) for name in names]
         expected = int(count) if count else max(numbers) - min(numbers) + 1
         if len(names) < expected and _are_shards(names):

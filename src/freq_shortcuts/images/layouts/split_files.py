@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.io import loadmat
@@ -26,6 +26,7 @@ Row = list[str]
 _ENDINGS = (".txt", ".csv", ".tsv", ".lst", ".list", ".json", ".mat", ".xlsx")
 _SPLIT_WORDS = SPLIT_KINDS | {"trainval": "train"}
 _TABLE_WORDS = frozenset("split splits partition partitions".split())
+# Beside a split's word in a file's name, these say nothing more, as in `test_list.txt`.
 _PLAIN_WORDS = frozenset("list lists image images img file files set ids names split".split())
 _NOTE_FOLDERS = _TABLE_WORDS | frozenset(
     "meta metadata label labels list lists annotation annotations anno eval imagesets".split()
@@ -38,7 +39,10 @@ UNCLEAR = ""  # the name of a split that a table doesn't make out
 
 @dataclass(frozen=True)
 class SplitList:
-    """The `rows` that the file at `path` puts in the split `name`. A cell of each names a file."""
+    """A split list holds the `rows` that the file at `path` puts in the split `name`.
+
+    One cell of each row names an image file.
+    """
 
     path: Path
     name: str
@@ -47,7 +51,15 @@ class SplitList:
 
     @property
     def kind(self) -> str | None:
+        """Return `train`, `val` or `test`, if the split's name says one of them."""
         return split_kind(self.name)
+
+
+class _FileName(NamedTuple):
+    """A file's name gives a split's `word` and perhaps a `number`: `test` and `01` in `test01`."""
+
+    word: str
+    number: str
 
 
 def split_lists(folders: Iterable[Path]) -> list[SplitList]:
@@ -55,13 +67,15 @@ def split_lists(folders: Iterable[Path]) -> list[SplitList]:
     files = [path for folder in _with_note_folders(folders) for path in files_in(folder)]
     files = [path for path in files if path.suffix.lower() in _ENDINGS and path.is_file()]
     files = [path for path in files if path.stat().st_size <= _LARGEST]
-    found = [SplitList(path, name, _rows(path)) for path, name in _files_of_splits(files).items()]
+    lists = [SplitList(path, name, _rows(path)) for path, name in _files_of_splits(files).items()]
     for path in filter(_may_be_a_table, files):
-        found += [SplitList(path, name, rows, in_table=True) for name, rows in _table(path).items()]
-    return list(map(_with_files_for_ids, found))
+        for name, rows in _splits_in_table(path).items():
+            lists.append(SplitList(path, name, rows, in_table=True))
+    return [_with_files_for_ids(split) for split in lists]
 
 
 def _with_note_folders(folders: Iterable[Path]) -> Iterator[Path]:
+    """Yield each of the `folders` once, and after it its subfolders such as `meta`."""
     for folder in dict.fromkeys(folders):
         yield folder
         yield from (inner for name, inner in subfolders(folder).items() if is_note_folder(name))
@@ -84,63 +98,77 @@ def _files_of_splits(files: Sequence[Path]) -> dict[Path, str]:
 
     A name that says more, such as `test_errors.txt`, counts only beside its like for training.
     """
-    families: dict[tuple[Any, ...], dict[Path, tuple[str, str]]] = defaultdict(dict)
+    # The files of a family lie in one folder, and their names differ only in split and number.
+    families: dict[tuple[Path, tuple[str, ...]], dict[Path, _FileName]] = defaultdict(dict)
     for path in files:
         words = _words(path)
-        named = [word for word in words if word in _SPLIT_WORDS]
-        if len(named) == 1 and "partition" not in words:
-            rest = tuple(word for word in words if word not in named and not word.isdecimal())
-            number = "".join(word for word in words if word.isdecimal())
-            families[path.parent, rest][path] = named[0], number
+        split_words = [word for word in words if word in _SPLIT_WORDS]
+        if len(split_words) != 1 or "partition" in words:
+            continue
+        other_words = [word for word in words if word not in split_words and not word.isdecimal()]
+        number = "".join(word for word in words if word.isdecimal())
+        families[path.parent, tuple(other_words)][path] = _FileName(split_words[0], number)
     splits: dict[Path, str] = {}
-    for (_, rest), members in families.items():
-        kinds = {_SPLIT_WORDS[word] for word, _ in members.values()}
-        if _PLAIN_WORDS.issuperset(rest) or ("train" in kinds and len(kinds) > 1):
-            splits |= _split_names(members)
+    for (_, shared_words), family in families.items():
+        kinds = {_SPLIT_WORDS[name.word] for name in family.values()}
+        if _PLAIN_WORDS.issuperset(shared_words) or ("train" in kinds and len(kinds) > 1):
+            splits |= _split_names(family)
     return splits
 
 
-def _split_names(members: Mapping[Path, tuple[str, str]]) -> dict[Path, str]:
-    """Name each file's split from its word and number. Numbers stay where they count folds."""
-    words = {word for word, _ in members.values()}
-    has_folds = len({number for _, number in members.values()}) > 1
-    return {
-        path: _SPLIT_WORDS[word] + (number if has_folds else "")
-        for path, (word, number) in members.items()
-        if word != "trainval" or words.isdisjoint(("train", "training"))
-    }
+def _split_names(family: Mapping[Path, _FileName]) -> dict[Path, str]:
+    """Return the name of each file's split. Numbers stay in it where they count folds.
+
+    A file `trainval` is left out if there is one for training alone.
+    """
+    has_training = any(name.word in ("train", "training") for name in family.values())
+    has_folds = len({name.number for name in family.values()}) > 1
+    splits = {}
+    for path, name in family.items():
+        if name.word == "trainval" and has_training:
+            continue
+        kind = _SPLIT_WORDS[name.word]
+        splits[path] = kind + name.number if has_folds else kind
+    return splits
 
 
 def _may_be_a_table(path: Path) -> bool:
     """Return whether the file's name speaks of splits, and not of just one."""
     words = set(_words(path))
-    named = words & _SPLIT_WORDS.keys()
-    if "partition" in words or len(named) > 1:
+    split_words = words & _SPLIT_WORDS.keys()
+    if "partition" in words or len(split_words) > 1:
         return True
-    return not named and not _TABLE_WORDS.isdisjoint(words)
+    return not split_words and not _TABLE_WORDS.isdisjoint(words)
 
 
-def _table(path: Path) -> dict[str, list[Row]]:
+def _splits_in_table(path: Path) -> dict[str, list[Row]]:
     """Return the rows of each split, from a file that gives them all.
 
-    If it doesn't say clearly which split each is in, they are all under the name `UNCLEAR`.
+    The last column that gives splits is used, and is taken out of the rows. If the file doesn't
+    say clearly which split each row is in, they are all under the name `UNCLEAR`.
     """
     if path.suffix.lower() == ".json":
-        content = _json(path)
-        parts = content.items() if isinstance(content, dict) else ()
-        found = {name.lower(): _flat_rows(part) for name, part in parts if split_kind(name)}
-        return found or {UNCLEAR: _flat_rows(content)}
+        return _splits_in_json(_json(path))
     rows = _rows(path)
-    for column in reversed(range(max(map(len, rows), default=0))):
-        filled = [row for row in rows if len(row) > max(column, 1)]
-        cells = [_value(row[column]) for row in filled]
-        if meanings := _meanings(cells, path):
+    width = max(map(len, rows), default=0)
+    for column in reversed(range(width)):
+        # A row needs a cell in this column, and another that names the file.
+        long_rows = [row for row in rows if len(row) > max(column, 1)]
+        cells = [_value(row[column]) for row in long_rows]
+        if split_of := _splits_by_value(cells, path):
             splits = defaultdict(list)
-            for cell, row in zip(cells, filled, strict=True):
-                if cell in meanings:
-                    splits[meanings[cell]].append(row[:column] + row[column + 1 :])
+            for cell, row in zip(cells, long_rows, strict=True):
+                if cell in split_of:
+                    splits[split_of[cell]].append(row[:column] + row[column + 1 :])
             return splits
     return {UNCLEAR: rows}
+
+
+def _splits_in_json(content: Any) -> dict[str, list[Row]]:
+    """Return the rows under each key that names a split, or else all rows under `UNCLEAR`."""
+    entries = content.items() if isinstance(content, dict) else ()
+    splits = {name.lower(): _flat_rows(entry) for name, entry in entries if split_kind(name)}
+    return splits or {UNCLEAR: _flat_rows(content)}
 
 
 def _value(cell: str) -> str:
@@ -151,21 +179,36 @@ def _value(cell: str) -> str:
     return {"true": "1", "false": "0"}.get(text, text)
 
 
-def _meanings(cells: list[str], path: Path) -> dict[str, str]:
-    """Return the split that each value of a column stands for. It may start with headings."""
-    if len({split_kind(value) for value in set(cells)} - {None}) > 1:
-        return {value: value for value in set(cells) if split_kind(value)}
+def _splits_by_value(cells: list[str], path: Path) -> dict[str, str]:
+    """Return the split that each value of a column stands for, or nothing if it gives no splits.
+
+    The `cells` may start with headings. They give splits by name, by the numbers 0 to 2, or by a
+    1 for the split that a heading names and a 0 for the other. `path` is their file.
+    """
+    values = set(cells)
+    kinds = {split_kind(value) for value in values} - {None}
+    if len(kinds) > 1:
+        return {value: value for value in values if split_kind(value)}
     headings = list(itertools.takewhile(lambda cell: not cell.isdecimal(), cells))
     numbers = {cell for cell in cells if cell.isdecimal()}
-    is_splits = not headings or not _TABLE_WORDS.isdisjoint(headings)
-    if is_splits and numbers == set(NUMBERED_SPLITS):
+    may_be_splits = not headings or not _TABLE_WORDS.isdisjoint(headings)
+    if may_be_splits and numbers == set(NUMBERED_SPLITS):
         return dict(NUMBERED_SPLITS)
-    marked = next(filter(None, map(split_kind, headings)), None)
-    if marked is None and not headings and path.stem.lower() == CUBS_TABLE:
-        marked = "train"
-    if marked is None or numbers != {"0", "1"}:
+    marked_split = _split_marked_by_one(headings, path)
+    if marked_split is None or numbers != {"0", "1"}:
         return {}
-    return {"1": marked, "0": "test" if marked == "train" else "train"}
+    other_split = "test" if marked_split == "train" else "train"
+    return {"1": marked_split, "0": other_split}
+
+
+def _split_marked_by_one(headings: Sequence[str], path: Path) -> str | None:
+    """Return the split that a 1 stands for in a column, by its `headings` or its file's name."""
+    for heading in headings:
+        if kind := split_kind(heading):
+            return kind
+    if not headings and path.stem.lower() == CUBS_TABLE:
+        return "train"
+    return None
 
 
 def _rows(path: Path) -> list[Row]:
@@ -175,7 +218,12 @@ def _rows(path: Path) -> list[Row]:
     if path.suffix.lower() == ".mat":
         return _matlab_rows(path)
     readings = [[row for row in rows.values() if any(row)] for rows in row_readings(path)]
-    return max(readings, key=lambda rows: sum(len(row) > 1 for row in rows), default=[])
+    return max(readings, key=_count_parted_rows, default=[])
+
+
+def _count_parted_rows(rows: Sequence[Row]) -> int:
+    """Return how many of the rows have more than one cell."""
+    return sum(1 for row in rows if len(row) > 1)
 
 
 def _json(path: Path) -> Any:
@@ -209,6 +257,7 @@ def _matlab_rows(path: Path) -> list[Row]:
 
 
 def _with_files_for_ids(split: SplitList) -> SplitList:
+    """Return the split with each id replaced by its file, if an `images.txt` lies beside it."""
     index = split.path.with_name(_ID_FILE)
     if not index.is_file():
         return split
