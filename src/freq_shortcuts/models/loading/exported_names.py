@@ -31,15 +31,20 @@ def _names(value: Any) -> list[str]:
     if not isinstance(value, Mapping):
         return []
     numbers = [str(output) for output in range(len(value))]
-    pairs = [(str(key), str(entry)) for key, entry in value.items()]
-    for by_number in (dict(pairs), {entry: key for key, entry in pairs}):
+    as_written = {str(key): str(entry) for key, entry in value.items()}
+    inverted = {str(entry): str(key) for key, entry in value.items()}
+    for by_number in (as_written, inverted):
         if by_number.keys() == set(numbers):
             return [by_number[number] for number in numbers]
     return []
 
 
 def _parsed(text: str) -> Any:
-    """YAML reads both JSON and Python's text of a list or a dict, and runs none of it."""
+    """Return the list or dict that `text` spells out, or None if it can't be parsed.
+
+    Plain text is parted at line ends, or else at commas. YAML reads both JSON and Python's text of
+    a list or a dict, and runs none of it.
+    """
     if not text.lstrip().startswith(("[", "{")):
         separator = "\n" if "\n" in text.strip() else ","
         return [name.strip() for name in text.strip().split(separator)]

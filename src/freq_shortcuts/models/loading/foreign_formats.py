@@ -5,6 +5,7 @@ from pathlib import Path
 from freq_shortcuts.utils.errors import InputError
 
 _HDF5 = b"\x89HDF\r\n\x1a\n"  # how such a file starts
+# This ends every remedy. A std of 0.003922, which is 1/255, scales pixels up to 255.
 _THEN = "and give that file. If the model takes pixels from 0 to 255, set mean 0 and std 0.003922."
 _FROM_KERAS = "Load it in Keras 3, call it once, run model.export('model.onnx', format='onnx'),"
 _TF2ONNX = "Convert it to ONNX, with python -m tf2onnx.convert {} --output model.onnx,"
@@ -12,12 +13,13 @@ _TF2ONNX = "Convert it to ONNX, with python -m tf2onnx.convert {} --output model
 
 def check_not_foreign(path: Path) -> None:
     """Refuse a file or folder that holds a model of Keras or TensorFlow."""
-    if found := _format_and_remedy(path):
-        kind, remedy = found
+    if format_and_remedy := _format_and_remedy(path):
+        kind, remedy = format_and_remedy
         raise InputError(f"{path} is {kind}, which can't be run here. {remedy} {_THEN}")
 
 
 def _format_and_remedy(path: Path) -> tuple[str, str] | None:
+    """Return what foreign model is at `path`, and how to convert it, or None if it is none."""
     if not path.exists():
         return None
     if path.name.lower().endswith(".weights.h5"):

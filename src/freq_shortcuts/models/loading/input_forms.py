@@ -1,6 +1,5 @@
 """How many channels a model takes, and whether they come first or last. Running it tells."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -18,7 +17,7 @@ _ROUNDING = 1e-4  # between two ways of computing the same answers
 
 
 class _Function(nn.Module):
-    """Any callable as a module. It is shared by the module's copies, as it may refuse copying."""
+    """This module wraps any callable. Its copies share the callable, which may refuse copying."""
 
     def __init__(self, function: Model) -> None:
         super().__init__()
@@ -32,7 +31,7 @@ class _Function(nn.Module):
 
 
 class ChannelsLast(nn.Module):
-    """Takes `[N, C, H, W]`, for a `model` that takes `[N, H, W, C]`."""
+    """This adapter takes `[N, C, H, W]`, for a `model` that takes `[N, H, W, C]`."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
@@ -44,16 +43,21 @@ class ChannelsLast(nn.Module):
 
 
 def as_module(model: Model) -> nn.Module:
+    """Return `model` itself if it is a module, and else a module that calls it."""
     return model if isinstance(model, nn.Module) else _Function(model)
 
 
 def without_adapter(module: nn.Module) -> nn.Module:
+    """Return the model inside a `ChannelsLast` adapter, or any other module as it is."""
     return module.model if isinstance(module, ChannelsLast) else module
 
 
 @dataclass(frozen=True, eq=False)
 class _Trial:
-    """The `model` in the layout that works, and its logits. If none works, the first `fault`."""
+    """A trial holds the `model` in the layout that works, and its `logits`.
+
+    If no layout works, it holds the first `fault` in place of the logits.
+    """
 
     model: Model
     logits: Tensor | None = None
@@ -67,7 +71,7 @@ def in_its_layout(model: Model, sample: Tensor, channels_last: bool = False) -> 
     """
     if not callable(model):
         return model  # whoever runs it says so
-    trial = _tried(model, sample, channels_last)
+    trial = _try_layouts(model, sample, channels_last)
     return model if trial.fault else trial.model
 
 
@@ -80,55 +84,66 @@ def fitted_to_model(
 ) -> tuple[nn.Module, Preparation]:
     """Return the model as a module that takes `[N, C, H, W]`, and the preprocessing that fits it.
 
-    `carried` are the keys of the preprocessing that the model's source shows.
+    Each likely number of channels is tried, and the first with which the model runs is taken.
+
+    Args:
+        model: A module or any other callable.
+        options: What the user said about the preprocessing.
+        carried: The keys of the preprocessing that the model's source shows.
+        hint: A sentence to add to the error, if the preprocessing is incomplete.
+        image_channels: The number of channels that the pictures have, if it is known.
     """
     if not callable(model):
         raise InputError(f"model is a {type(model).__name__}. Pass a callable, or a name.")
-    counts = list(dict.fromkeys(_likely_channels(model, options, carried, image_channels)))
-    refusals: list[InputError] = []
-    failed: list[tuple[_Trial, Preparation]] = []
-    for channels in counts:
+    channel_counts = _likely_channels(model, options, carried, image_channels)
+    may_be_grey = 1 in channel_counts and image_channels is None and not options.transform
+    option_errors: list[InputError] = []
+    failed_trials: list[tuple[_Trial, Preparation]] = []
+    for channels in channel_counts:
         try:
-            steps = options.applied(carried | {"channels": channels}, hint)
-        except InputError as refusal:
-            refusals.append(refusal)
+            preprocessing = options.applied(carried | {"channels": channels}, hint)
+        except InputError as error:
+            option_errors.append(error)
             continue
-        sample = probe_inputs(steps)
-        trial = _tried(model, sample)
+        sample = probe_inputs(preprocessing)
+        trial = _try_layouts(model, sample)
         if trial.logits is None:
-            failed.append((trial, steps))
+            failed_trials.append((trial, preprocessing))
             continue
-        may_be_grey = 1 in counts and image_channels is None and not options.transform
         if channels == 3 and may_be_grey and _ignores_colour(trial, sample):
-            steps = options.applied(carried | {"channels": 1}, hint)
-        return as_module(trial.model), steps
-    if not failed:
-        raise refusals[0]
-    trial, steps = failed[0]
+            preprocessing = options.applied(carried | {"channels": 1}, hint)
+        return as_module(trial.model), preprocessing
+    if not failed_trials:
+        raise option_errors[0]
+    trial, preprocessing = failed_trials[0]
     # A module is run again later, on the real images. Of a function, that run would miss faults.
     if trial.fault and not isinstance(model, nn.Module):
         raise trial.fault
-    return as_module(model), steps
+    return as_module(model), preprocessing
 
 
 def _likely_channels(
-    model: Model, options: PreprocessingOptions, carried: dict[str, Any], of_images: int | None
-) -> Iterator[int]:
-    """Yield the numbers of channels that the pictures may be given, the most likely first."""
+    model: Model, options: PreprocessingOptions, carried: dict[str, Any], image_channels: int | None
+) -> list[int]:
+    """Return the numbers of channels that the pictures may be given, the most likely first.
+
+    A number that the user's `options` or the model's source (`carried`) state is the only one.
+    """
     if stated := options.channels or carried.get("channels"):
-        yield stated
-        return
+        return [stated]
     declared = _declared_channels(model)
+    normalised_channels = max(len(options.mean or ()), len(options.std or ()))
     if options.transform:  # which may pick some of the pictures' bands, or add channels
-        bands = None if of_images in GREY_OR_RGB else of_images
-        likely = [bands, declared if declared in GREY_OR_RGB else None, 3, declared, 1]
+        image_bands = None if image_channels in GREY_OR_RGB else image_channels
+        declared_grey_or_rgb = declared if declared in GREY_OR_RGB else None
+        candidates = [image_bands, declared_grey_or_rgb, 3, declared, 1]
     elif declared in GREY_OR_RGB:
-        likely = [declared]
-    elif (of_means := max(len(options.mean or ()), len(options.std or ()))) > 1:
-        likely = [of_means]
+        candidates = [declared]
+    elif normalised_channels > 1:
+        candidates = [normalised_channels]
     else:
-        likely = [declared, of_images, 3, 1]
-    yield from filter(None, likely)
+        candidates = [declared, image_channels, 3, 1]
+    return list(dict.fromkeys(count for count in candidates if count))
 
 
 def _declared_channels(model: Model) -> int | None:
@@ -140,19 +155,26 @@ def _declared_channels(model: Model) -> int | None:
 
 
 def _input_shape(model: Model) -> tuple[int | None, ...]:
+    """Return the four sizes of a Keras model's `input_shape`, or () if it has no such shape."""
     shape = getattr(model, "input_shape", None)
     return shape if isinstance(shape, tuple) and len(shape) == 4 else ()
 
 
 def _declares_channels_last(model: Model) -> bool:
-    if not (shape := _input_shape(model)):
+    """Return whether the model has an `input_shape`, and that reads as `[N, H, W, C]`."""
+    shape = _input_shape(model)
+    if not shape:
         return False
     _, first, _, last = shape
     return last is not None and (first is None or last < first)
 
 
-def _tried(model: Model, sample: Tensor, channels_last: bool = False) -> _Trial:
-    """The CPU comes first, since a function's weights may be there whatever the device."""
+def _try_layouts(model: Model, sample: Tensor, channels_last: bool = False) -> _Trial:
+    """Return the outcome of running `model` on `sample`, with the channels first and then last.
+
+    The order is reversed with `channels_last`, or if the model declares that layout. The CPU is
+    tried before any other device, since a function's weights may be there whatever the device.
+    """
     layouts: list[Model] = [model, ChannelsLast(model)]
     if channels_last or _declares_channels_last(model):
         layouts.reverse()
@@ -168,7 +190,10 @@ def _tried(model: Model, sample: Tensor, channels_last: bool = False) -> _Trial:
 
 @torch.no_grad()
 def _logits(model: Model, sample: Tensor, device: str) -> Tensor:
-    """A function is run as a function, so that `runnable` guards the modules that it calls."""
+    """Return the model's logits for `sample`, computed on `device` and moved to the CPU.
+
+    A function is run as a function, so that `runnable` guards the modules that it calls.
+    """
     if isinstance(model, ChannelsLast) and isinstance(model.model, _Function):
         model = model.__call__
     return runnable(model, sample, device, "logits")(sample.clone()).cpu()

@@ -11,14 +11,25 @@ from freq_shortcuts.images.preprocessing import Preparation
 
 @dataclass(frozen=True)
 class Loaded:
-    """`carried` is its preprocessing, or the keys of it that the source shows."""
+    """A loader returns this: a module, and what its source says about it.
+
+    Attributes:
+        module: The model.
+        carried: Its preprocessing, or as a dict, those keys of it that the source shows.
+        output_names: For each output, all the names that it goes by.
+        from_library: Whether timm, torchvision or transformers built it.
+        code: A digest of the user's code that built it.
+        adapted: Returns its library's preprocessing with another size, mean or std, whatever the
+            weights.
+        takes_pixels: Whether it takes pixels as uint8, and normalises them itself.
+        exclusive: Whether it is known to be trained with a softmax.
+    """
 
     module: nn.Module
     carried: Preparation | dict[str, Any] = field(default_factory=dict)
     output_names: tuple[tuple[str, ...], ...] = ()
     from_library: bool = False
-    code: str | None = None  # a digest of the user's code that built it
-    # Its library's preprocessing with another size, mean or std, whatever the weights.
+    code: str | None = None
     adapted: Callable[[dict[str, Any]], Preparation] | None = None
-    takes_pixels: bool = False  # as uint8, and normalises them itself
-    exclusive: bool = False  # known to be trained with a softmax
+    takes_pixels: bool = False
+    exclusive: bool = False

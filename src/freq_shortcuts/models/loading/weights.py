@@ -4,7 +4,7 @@ import argparse
 import pickle
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,9 +17,18 @@ from freq_shortcuts.models.loading.foreign_formats import check_not_foreign
 from freq_shortcuts.models.loading.renaming import renamed
 from freq_shortcuts.utils.errors import AuditWarning, InputError, listing
 
-_WRAPPERS = re.compile(r"(?<![^.])_orig_mod\.")
+_WRAPPERS = re.compile(r"(?<![^.])_orig_mod\.")  # which `torch.compile` puts in the names
 _AUXILIARY = re.compile(r"(?<![^.])(AuxLogits|aux[12])\.")  # of torchvision's Inceptions
-_COUNTER = "num_batches_tracked"
+_COUNTER = "num_batches_tracked"  # of a batch norm, which a file may lack
+_TRAINING_STATE = ("optim", "ema")  # how the names of a checkpoint's other expected tensors start
+_TIMM_CHECKPOINT_KEYS = {"arch", "version", "args"}  # as timm's training script writes them
+_LENGTH_BYTES = 8  # a safetensors file starts with the length of its JSON header
+_LONGEST_REASON = 200  # characters of a library's error that are shown; a round figure
+# The axes of a layer's weight.
+_OUTPUT_AXIS = 0
+_INPUT_AXIS = 1
+
+Layer = nn.Linear | nn.Conv2d
 
 
 class _Misfit(InputError):
@@ -27,11 +36,14 @@ class _Misfit(InputError):
 
 
 def is_safetensors(path: Path) -> bool:
+    """Return whether the file starts as a safetensors file does, whatever its name."""
     with path.open("rb") as file:
-        return file.read(9)[8:] == b"{"
+        start = file.read(_LENGTH_BYTES + 1)
+    return start[_LENGTH_BYTES:] == b"{"
 
 
 def needs_pickle(path: Path, what: str) -> InputError:
+    """Return the error for a file that can't be read without unpickling `what` it holds."""
     return InputError(
         f"{path} holds {what}, and unpickling it could run any code. Save the weights alone, as "
         "torch.save(model.state_dict(), FILE), or if you trust it, set allow_pickle "
@@ -40,167 +52,279 @@ def needs_pickle(path: Path, what: str) -> InputError:
 
 
 def read_saved(path: Path, allow_pickle: bool) -> Any:
-    """What `torch.save` or safetensors wrote."""
+    """Return what `torch.save` or safetensors wrote to `path`, on the CPU.
+
+    Without `allow_pickle`, a file that holds more than tensors and plain values is refused.
+    """
     check_not_foreign(path)
     if not path.is_file():
         raise InputError(f"The weights file '{path}' does not exist. Check the path.")
-    # Training scripts keep these beside the weights, and rebuilding them runs none of their code.
-    plain: list[Any] = [argparse.Namespace, np.dtype, np.float64(0).__reduce__()[0]]
-    plain += [type(np.dtype(kind)) for kind in ("f4", "f8", "i8")]
+    harmless = _harmless_globals()
     try:
         if is_safetensors(path):
             return safetensors.torch.load_file(path)
-        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(plain):
+        with warnings.catch_warnings(action="ignore"), torch.serialization.safe_globals(harmless):
             return torch.load(path, "cpu", weights_only=not allow_pickle)
     except Exception as error:
-        name = re.search(r"GLOBAL (\S+)", str(error))
-        if isinstance(error, pickle.UnpicklingError) and name:
-            raise needs_pickle(path, f"a pickled {name[1]}") from None
-        if isinstance(error, ModuleNotFoundError | AttributeError):
-            raise InputError(
-                f"{path} holds a pickled object whose code isn't here ({error}). Install or import "
-                "that code, or export the model to ONNX where it runs."
-            ) from None
-        reason = (
-            "" if isinstance(error, pickle.UnpicklingError) else str(error).split("\n")[0][:200]
+        raise _unreadable(path, error) from None
+
+
+def _harmless_globals() -> list[Any]:
+    """Return what may always be unpickled: a script's arguments, and NumPy's numbers.
+
+    Training scripts keep these beside the weights, and rebuilding them runs none of their code.
+    """
+    rebuild_scalar = np.float64(0).__reduce__()[0]
+    dtype_classes = [type(np.dtype(name)) for name in ("float32", "float64", "int64")]
+    return [argparse.Namespace, np.dtype, rebuild_scalar, *dtype_classes]
+
+
+def _unreadable(path: Path, error: Exception) -> InputError:
+    """Return the error that tells the user why reading `path` failed with `error`."""
+    if isinstance(error, pickle.UnpicklingError):
+        if refused_global := re.search(r"GLOBAL (\S+)", str(error)):
+            return needs_pickle(path, f"a pickled {refused_global[1]}")
+        reason = ""
+    elif isinstance(error, ModuleNotFoundError | AttributeError):
+        return InputError(
+            f"{path} holds a pickled object whose code isn't here ({error}). Install or import "
+            "that code, or export the model to ONNX where it runs."
         )
-        raise InputError(
-            f"{path} can't be read as weights ({reason or 'unknown content'}). Give a whole file "
-            "that torch.save or safetensors wrote."
-        ) from None
-
-
-def saved_module(path: Path, key: str | None, allow_pickle: bool) -> nn.Module | None:
-    """The whole module that the file holds, alone or among a checkpoint's other entries."""
-
-    def modules(part: Any, name: str) -> Iterator[tuple[str, nn.Module]]:
-        if isinstance(part, nn.Module):
-            yield name.strip("."), part
-        for inner, value in part.items() if isinstance(part, Mapping) else ():
-            yield from modules(value, f"{name}.{inner}")
-
-    found = dict(modules(read_saved(path, allow_pickle), ""))
-    if len(found) > 1:  # a loss is a module too
-        found = {name: m for name, m in found.items() if list(m.parameters())} or found
-    if key in found or (len(found) < 2 and not key) or not found:
-        return found.get(key) if key else next(iter(found.values()), None)
-    raise InputError(
-        f"{path} holds the models {listing(found)}. Name one in weights_key (--weights-key)."
+    else:
+        reason = str(error).split("\n")[0][:_LONGEST_REASON]
+    return InputError(
+        f"{path} can't be read as weights ({reason or 'unknown content'}). Give a whole file "
+        "that torch.save or safetensors wrote."
     )
 
 
-def _flat(saved: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
-    saved = saved.state_dict() if isinstance(saved, nn.Module) else saved
+def saved_module(path: Path, key: str | None, allow_pickle: bool) -> nn.Module | None:
+    """Return the whole module that the file holds, alone or among a checkpoint's other entries.
+
+    It is None if the file holds no module. If it holds several, `key` must name one.
+    """
+    modules = dict(_nested_modules(read_saved(path, allow_pickle)))
+    if not modules:
+        return None
+    if len(modules) > 1:  # a loss is a module too
+        trainable = {name: module for name, module in modules.items() if list(module.parameters())}
+        modules = trainable or modules
+    if key and key in modules:
+        return modules[key]
+    if not key and (len(modules) == 1 or key in modules):
+        return next(iter(modules.values()))
+    raise InputError(
+        f"{path} holds the models {listing(modules)}. Name one in weights_key (--weights-key)."
+    )
+
+
+def _nested_modules(saved: Any, name: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """Yield each module in nested dicts, with the keys that lead to it joined by dots."""
+    if isinstance(saved, nn.Module):
+        yield name.strip("."), saved
+    if isinstance(saved, Mapping):
+        for key, value in saved.items():
+            yield from _nested_modules(value, f"{name}.{key}")
+
+
+def _nested_tensors(saved: Any, prefix: str = "") -> Iterator[tuple[str, Tensor]]:
+    """Yield each tensor in nested dicts and modules, with the keys to it joined by dots."""
+    if isinstance(saved, nn.Module):
+        saved = saved.state_dict()
     if isinstance(saved, Tensor):
-        yield _WRAPPERS.sub("", prefix[:-1]), saved
+        yield _WRAPPERS.sub("", prefix.removesuffix(".")), saved
     elif isinstance(saved, Mapping):
         for key, value in saved.items():
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _nested_tensors(value, f"{prefix}{key}.")
 
 
 def load_weights(module: nn.Module, path: Path, key: str | None, allow_pickle: bool) -> bool:
-    """Wherever the file nests the weights, and whatever prefix it gives them.
+    """Load a file's weights into `module`, wherever it nests them and whatever their prefix.
 
     The first layer takes the file's number of channels, and the heads its number of outputs.
-    Auxiliary heads, which only training uses, may be there or not. Returns whether timm's training
-    script wrote the file.
+    Auxiliary heads, which only training uses, may be there or not.
+
+    Args:
+        module: The model, which is changed in place.
+        path: The file of weights.
+        key: Which weights to take, if the file holds several sets.
+        allow_pickle: Whether the file may be unpickled, which can run any code.
+
+    Returns:
+        Whether timm's training script wrote the file, with no class map. Its classes are then in
+        natural order.
     """
     content = read_saved(path, allow_pickle)
-    saved = {name: t for name, t in _flat(content) if not _AUXILIARY.search(name)}
-    if ".lora_" in " ".join(saved) and ".lora_" not in " ".join(module.state_dict()):
+    saved = {
+        name: tensor for name, tensor in _nested_tensors(content) if not _AUXILIARY.search(name)
+    }
+    if _has_lora(saved) and not _has_lora(module.state_dict()):
         raise InputError(
             f"{path} holds the weights of a LoRA adapter. Merge it into its base with peft's "
             "merge_and_unload(), and save the whole model."
         )
-    names = {_WRAPPERS.sub("", n): n for n in module.state_dict() if not _AUXILIARY.search(n)}
-    wanted = [name for name in names if not name.endswith(_COUNTER)]
+    # The module's name for each weight, by that name without any wrappers.
+    own_names = {
+        _WRAPPERS.sub("", name): name for name in module.state_dict() if not _AUXILIARY.search(name)
+    }
+    required = [name for name in own_names if not name.endswith(_COUNTER)]
+    tensors = _tensors_for_module(module, saved, required, path, key)
+    extra = [name for name in tensors if name not in own_names]
+    _check_none_inside_model(extra, own_names, path)
+
+    weights = {own_names[name]: tensor for name, tensor in tensors.items() if name in own_names}
+    _resize_first_and_last_layers(module, weights)
+    _check_shapes(module, weights, path)
+    module.load_state_dict(weights, strict=False)
+    if unexpected := [name for name in extra if not name.startswith(_TRAINING_STATE)]:
+        message = f"{path} also holds {listing(unexpected, 3)}, which this model has no place for."
+        warnings.warn(message, AuditWarning, stacklevel=2)
+    by_timm = isinstance(content, Mapping) and content.keys() >= _TIMM_CHECKPOINT_KEYS
+    return by_timm and not getattr(content["args"], "class_map", "")
+
+
+def _has_lora(names: Iterable[str]) -> bool:
+    return any(".lora_" in name for name in names)
+
+
+def _tensors_for_module(
+    module: nn.Module, saved: dict[str, Tensor], required: list[str], path: Path, key: str | None
+) -> dict[str, Tensor]:
+    """Return the `saved` tensors under the prefix that has all the `required` names, without it.
+
+    If no prefix has them, and the user gave no `key`, the library of `module` may rename them.
+    """
     try:
-        prefix = _prefix(saved, wanted, path, key)
+        prefix = _find_prefix(saved, required, path, key)
     except _Misfit as misfit:
         if key:
             raise
         try:
-            prefix = _prefix(saved := renamed(module, saved), wanted, path, None)
+            saved = renamed(module, saved)
+            prefix = _find_prefix(saved, required, path, None)
         except Exception:
             raise misfit from None
-    found = {name.removeprefix(prefix): t for name, t in saved.items() if name.startswith(prefix)}
-    parts = {name.split(".")[0] for name in names}
-    extra = [name for name in found if name not in names]
+    return {
+        name.removeprefix(prefix): tensor
+        for name, tensor in saved.items()
+        if name.startswith(prefix)
+    }
+
+
+def _check_none_inside_model(extra: list[str], own_names: Iterable[str], path: Path) -> None:
+    """Refuse `extra` weights that lie within one of the model's parts, as a deeper model's do."""
+    parts = {name.split(".")[0] for name in own_names}
     if inside := [name for name in extra if name.split(".")[0] in parts]:
         raise _misfit(path, f"it has weights that the model lacks: {listing(inside, 3)}")
-    weights = {names[name]: tensor for name, tensor in found.items() if name in names}
-    _refit_ends(module, weights)
+
+
+def _check_shapes(module: nn.Module, weights: dict[str, Tensor], path: Path) -> None:
+    """Refuse `weights` whose shapes are not the module's. A lazy layer takes any shape."""
     for name, own in module.state_dict().items():
         if name in weights and not nn.parameter.is_lazy(own) and weights[name].shape != own.shape:
             shapes = f"{list(weights[name].shape)}, and the model's {list(own.shape)}"
             raise _misfit(path, f"its {name} has the shape {shapes}")
-    module.load_state_dict(weights, strict=False)
-    if extra := [name for name in extra if not name.startswith(("optim", "ema"))]:
-        message = f"{path} also holds {listing(extra, 3)}, which this model has no place for."
-        warnings.warn(message, AuditWarning, stacklevel=2)
-    by_timm = isinstance(content, Mapping) and {"arch", "version", "args"} <= content.keys()
-    return by_timm and not getattr(content["args"], "class_map", "")
 
 
-def _prefix(saved: dict[str, Tensor], wanted: list[str], path: Path, key: str | None) -> str:
-    starts = {name[: m.end()] for name in saved for m in re.finditer(r"^|\.", name)}
+def _find_prefix(saved: dict[str, Tensor], required: list[str], path: Path, key: str | None) -> str:
+    """Return the prefix, such as `model.`, under which `saved` has all the `required` names.
+
+    With a `key`, only prefixes that hold it count. Several prefixes are refused, unless their
+    weights are equal.
+    """
+    prefixes = {name[: match.end()] for name in saved for match in re.finditer(r"^|\.", name)}
     if key is not None:
-        starts = {start for start in starts if f".{key.strip('.')}." in f".{start}"}
-    if not starts:
-        raise InputError(f"{path} holds no weights{f' under {key}' * bool(key)}. Check the file.")
-    missing = {s: [name for name in wanted if s + name not in saved] for s in sorted(starts)}
-    whole = [start for start, names in missing.items() if not names]
-    if not whole:
-        nearest = min(missing, key=lambda start: len(missing[start]))
-        unused = [n for name in saved if (n := name.removeprefix(nearest)) not in wanted]
-        head = wanted[-1].rpartition(".")[0]
-        if all(name.startswith(f"{head}.") for name in missing[nearest]) and unused:
+        prefixes = {prefix for prefix in prefixes if f".{key.strip('.')}." in f".{prefix}"}
+    if not prefixes:
+        under_key = f" under {key}" if key else ""
+        raise InputError(f"{path} holds no weights{under_key}. Check the file.")
+    missing = {
+        prefix: [name for name in required if prefix + name not in saved]
+        for prefix in sorted(prefixes)
+    }
+    complete = [prefix for prefix, names in missing.items() if not names]
+    if not complete:
+        nearest = min(missing, key=lambda prefix: len(missing[prefix]))
+        saved_names = [name.removeprefix(nearest) for name in saved]
+        raise _incomplete(path, missing[nearest], saved_names, required)
+    first = complete[0]
+    for prefix in complete:
+        if not all(saved[prefix + name].equal(saved[first + name]) for name in required):
+            keys = listing(candidate.rstrip(".") for candidate in complete)
             raise InputError(
-                f"In {path}, the model's last layer, {head}, was replaced by a head of several "
-                f"({listing(unused, 3)}). Build that model in a function, and give MODULE:FUNCTION."
+                f"{path} holds several sets of weights: {keys}. "
+                "Name one in weights_key (--weights-key)."
             )
-        instead = f", and has {listing(unused, 3)}" if unused else ""
-        raise _misfit(path, f"it lacks {listing(missing[nearest], 3)}{instead}")
-    if any(not saved[s + name].equal(saved[whole[0] + name]) for s in whole for name in wanted):
-        raise InputError(
-            f"{path} holds several sets of weights: {listing(s.rstrip('.') for s in whole)}. "
-            "Name one in weights_key (--weights-key)."
+    return first
+
+
+def _incomplete(
+    path: Path, missing: list[str], saved_names: list[str], required: list[str]
+) -> InputError:
+    """Return the error for a file whose `saved_names` lack some of those `required`.
+
+    If only the last layer is `missing`, and the file has other weights, its head was replaced.
+    """
+    unused = [name for name in saved_names if name not in required]
+    head = required[-1].rpartition(".")[0]
+    if unused and all(name.startswith(f"{head}.") for name in missing):
+        return InputError(
+            f"In {path}, the model's last layer, {head}, was replaced by a head of several "
+            f"({listing(unused, 3)}). Build that model in a function, and give MODULE:FUNCTION."
         )
-    return whole[0]
+    instead = f", and has {listing(unused, 3)}" if unused else ""
+    return _misfit(path, f"it lacks {listing(missing, 3)}{instead}")
 
 
-def _refit_ends(module: nn.Module, weights: dict[str, Tensor]) -> None:
-    layers = [(n, m) for n, m in module.named_modules() if isinstance(m, nn.Linear | nn.Conv2d)]
-    # A distilled model has a second head, like its last and beside it.
-    twins = (
-        [
-            (name, layer)
-            for name, layer in layers[-2:-1]
-            if layer.weight.shape == layers[-1][1].weight.shape
-            and name.count(".") == layers[-1][0].count(".")
-        ]
-        if not any(nn.parameter.is_lazy(layer.weight) for _, layer in layers)
-        else []
-    )
-    ends = [(end, 1) for end in layers[:1]] + [(end, 0) for end in twins + layers[-1:]]
-    for (name, layer), axis in ends:
-        saved = weights.get(f"{name}.weight".lstrip("."))
-        if saved is None or nn.parameter.is_lazy(layer.weight):
-            continue
-        shape = list(layer.weight.shape)
-        shape[axis] = saved.shape[axis] if saved.ndim == len(shape) else -1
-        if shape != list(saved.shape) or (axis == 1 and isinstance(layer, nn.Linear)):
-            continue
-        layer.weight = nn.Parameter(torch.empty(shape))
-        if axis == 0 and layer.bias is not None:
-            layer.bias = nn.Parameter(torch.empty(shape[0]))
-        if isinstance(layer, nn.Linear):
-            layer.out_features = shape[0]
-        else:
-            layer.out_channels, layer.in_channels = shape[0], shape[1] * layer.groups
+def _resize_first_and_last_layers(module: nn.Module, weights: dict[str, Tensor]) -> None:
+    """Give the first convolution the channels of the `weights`, and the heads their outputs."""
+    layers = [(name, layer) for name, layer in module.named_modules() if isinstance(layer, Layer)]
+    if not layers:
+        return
+    heads = layers[-2:] if _has_two_heads(layers) else layers[-1:]
+
+    def saved_weight(layer_name: str) -> Tensor | None:
+        return weights.get(f"{layer_name}.weight".lstrip("."))
+
+    first_name, first_layer = layers[0]
+    if isinstance(first_layer, nn.Conv2d):
+        _resize_layer(first_layer, saved_weight(first_name), _INPUT_AXIS)
+    for name, head in heads:
+        _resize_layer(head, saved_weight(name), _OUTPUT_AXIS)
+
+
+def _has_two_heads(layers: list[tuple[str, Layer]]) -> bool:
+    """Return whether the last two of the named `layers` are alike, and nested equally deep.
+
+    A distilled model has such a second head, beside its last.
+    """
+    if len(layers) < 2 or any(nn.parameter.is_lazy(layer.weight) for _, layer in layers):
+        return False
+    twin_name, twin = layers[-2]
+    last_name, last = layers[-1]
+    return twin.weight.shape == last.weight.shape and twin_name.count(".") == last_name.count(".")
+
+
+def _resize_layer(layer: Layer, saved: Tensor | None, axis: int) -> None:
+    """Give `layer` empty weights in the shape of the `saved` ones, if only `axis` may differ."""
+    if saved is None or nn.parameter.is_lazy(layer.weight) or saved.ndim != layer.weight.ndim:
+        return
+    shape = list(layer.weight.shape)
+    shape[axis] = saved.shape[axis]
+    if shape != list(saved.shape):
+        return
+    layer.weight = nn.Parameter(torch.empty(shape))
+    if axis == _OUTPUT_AXIS and layer.bias is not None:
+        layer.bias = nn.Parameter(torch.empty(shape[_OUTPUT_AXIS]))
+    if isinstance(layer, nn.Linear):
+        layer.out_features = shape[_OUTPUT_AXIS]
+    else:
+        layer.out_channels = shape[_OUTPUT_AXIS]
+        layer.in_channels = shape[_INPUT_AXIS] * layer.groups
 
 
 def _misfit(path: Path, reason: str) -> InputError:
+    """Return the error that the weights at `path` are those of another architecture."""
     return _Misfit(
         f"{path} doesn't fit this model: {reason}. Name the architecture that it was trained "
         "with, or build that in a function and give MODULE:FUNCTION."
