@@ -1,6 +1,5 @@
 """Scores for a model without gradients, from the removal of whole regions."""
 
-import torch
 from torch import Tensor
 
 from freq_shortcuts.images.image_set import ImageSet
@@ -13,24 +12,25 @@ from freq_shortcuts.utils.progress import Advance
 
 
 def bisected_rises(evaluator: Evaluator, images: Tensor, label: int, budget: int) -> Tensor:
-    clean = loss_of(log_odds(evaluator.clean(images), label))
+    """Return `[N, F]`: each image's rise in loss without each frequency, estimated by bisection.
 
-    def rise(region: Tensor) -> Tensor:
-        return (
-            loss_of(log_odds(evaluator.edited(images, lambda x: filtered(x, ~region)), label))
-            - clean
-        )
+    It takes at most about `budget` evaluations, including one of each unedited image.
+    """
+    clean_loss = loss_of(log_odds(evaluator.clean(images), label))
 
-    grid = evaluator.grid
-    return bisect(grid, rise, torch.ones(grid.count), images, budget // len(images) - 1)
+    def rise_without(region: Tensor) -> Tensor:
+        logits = evaluator.edited(images, lambda batch: filtered(batch, ~region))
+        return loss_of(log_odds(logits, label)) - clean_loss
+
+    max_regions = budget // len(images) - 1
+    return bisect(evaluator.grid, rise_without, images, max_regions)
 
 
 def bisected_scores(
-    runner: JobRunner, images: ImageSet, label: int, weights: Tensor, advance: Advance, budget: int
+    runner: JobRunner, images: ImageSet, label: int, advance: Advance, budget: int
 ) -> Tensor:
-    """`[R, F]`: the rise in loss on the first images, averaged with each row of `weights`."""
+    """Return `[F]`: the mean rise in loss on as many of the first images as `budget` allows."""
     count = affordable_images(len(images), budget)
-    rise = runner.run(bisected_rises, images.inputs(slice(count)), label, budget)
+    rises = runner.run(bisected_rises, images.inputs(slice(count)), label, budget)
     advance(budget)
-    used = weights[:, :count]
-    return used / used.sum(1, keepdim=True).clamp(min=1e-30) @ rise
+    return rises.mean(0)

@@ -13,8 +13,11 @@ from freq_shortcuts.utils.progress import Advance
 
 
 def first_order(evaluator: Evaluator, images: Tensor, label: int) -> dict[str, Tensor]:
-    """For each image: its log-`odds`, their first-order `change [F]` when a frequency is removed,
-    and the root mean square of their gradient, `slope`.
+    """Return what one backward pass tells about each image.
+
+    Returns:
+        `odds [N]`, the class's log-odds; `change [N, F]`, their first-order change when a frequency
+        is removed; and `slope [N]`, the root mean square of their gradient.
     """
     images = evaluator.placed(images)
     odds, gradient = evaluator.gradients(images, label)
@@ -26,17 +29,17 @@ def first_order(evaluator: Evaluator, images: Tensor, label: int) -> dict[str, T
 def first_order_batches(
     runner: JobRunner, images: ImageSet, label: int, advance: Advance
 ) -> Iterator[tuple[slice, dict[str, Tensor]]]:
+    """Yield each batch's slice of the `images`, with its result of `first_order`."""
     results = runner.map(first_order, ((batch, label) for batch in images.batches()))
     for part, result in zip(images.slices(), results, strict=True):
         advance(GRADIENT_COST * len(result["odds"]))
         yield part, result
 
 
-def gradient_scores(
-    runner: JobRunner, images: ImageSet, label: int, weights: Tensor, advance: Advance
-) -> Tensor:
-    """`[R, F]`: the first-order rise in loss, averaged with each row of `weights [R, N]`."""
-    total = torch.zeros(len(weights), runner.evaluator.grid.count, dtype=torch.float64)
-    for part, result in first_order_batches(runner, images, label, advance):
-        total -= (weights[:, part] * torch.sigmoid(-result["odds"])) @ result["change"].double()
-    return total
+def gradient_scores(runner: JobRunner, images: ImageSet, label: int, advance: Advance) -> Tensor:
+    """Return `[F]`: the first-order rise in the images' mean loss without each frequency."""
+    total = torch.zeros(runner.evaluator.grid.count, dtype=torch.float64)
+    for _, result in first_order_batches(runner, images, label, advance):
+        loss_per_odds = -torch.sigmoid(-result["odds"])  # the derivative of the cross-entropy
+        total += loss_per_odds @ result["change"].double()
+    return total / len(images)

@@ -12,70 +12,102 @@ from freq_shortcuts.utils.config import Settings
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import generator
 
-_MASKS_AT_ONCE = 200
+_MASKS_AT_ONCE = 200  # candidates that are held in memory together
+_LARGEST_SMALL_SIDE = 64  # px
+# Each stage's number of patches a side. They give the patch sizes that HFSS has at 32 and 224 px.
+_PATCHES_A_SMALL_SIDE = (4, 8, 16, 32)
+_PATCHES_A_LARGE_SIDE = (4, 8, 16, 28, 56, 112)
 
 
 class HfssSettings(Settings):
-    """If there are more stages than entries in `candidates`, the last entry is repeated."""
+    """The settings of the hierarchical search.
+
+    Attributes:
+        candidates: how many masks each stage tries. If there are more stages than entries, the
+            last entry is repeated.
+        patch_sizes: the side of each stage's patches. By default they follow from the image size.
+        keep: the share of its parent's patches that a candidate keeps.
+        parents: how many of a stage's best masks the next stage starts from.
+        images: how many images each candidate is rated on.
+    """
 
     candidates: tuple[PositiveInt, ...] = Field(default=(200, 800, 2000, 2000), min_length=1)
-    patch_sizes: tuple[PositiveInt, ...] | None = Field(
-        default=None, min_length=1
-    )  # None: by image size
+    patch_sizes: tuple[PositiveInt, ...] | None = Field(default=None, min_length=1)
     keep: float = Field(default=0.6, gt=0, lt=1)
     parents: PositiveInt = 10
-    images: PositiveInt = 8  # that each candidate is rated on
+    images: PositiveInt = 8
 
     def stages(self, grid: FrequencyGrid) -> list[tuple[int, int]]:
-        """Each stage's patch size and number of candidates."""
-        side = min(grid.height, grid.width)
-        divisors = (4, 8, 16, 32) if side <= 64 else (4, 8, 16, 28, 56, 112)
-        sizes = self.patch_sizes or tuple(max(1, round(side / d)) for d in divisors)
+        """Return each stage's patch size and number of candidates."""
+        sizes = self.patch_sizes or _default_patch_sizes(grid)
         if len(self.candidates) > len(sizes):
             raise InputError(
                 f"hfss.candidates has {len(self.candidates)} entries for {len(sizes)} stages. "
                 "Shorten it, or set hfss.patch_sizes."
             )
-        counts = (*self.candidates, *self.candidates[-1:] * len(sizes))
-        return list(zip(sizes, counts, strict=False))
+        repeats = (self.candidates[-1],) * (len(sizes) - len(self.candidates))
+        return list(zip(sizes, self.candidates + repeats, strict=True))
 
     def nominal_top(self, grid: FrequencyGrid) -> float:
-        """About the share of the frequencies that is left after the last stage."""
+        """Return about the share of the frequencies that is left after the last stage."""
         return round(self.keep ** len(self.stages(grid)), 4)
+
+
+def _default_patch_sizes(grid: FrequencyGrid) -> tuple[int, ...]:
+    """Return the side of each stage's patches for this image size, from coarse to fine."""
+    side = min(grid.height, grid.width)
+    counts = _PATCHES_A_SMALL_SIDE if side <= _LARGEST_SMALL_SIDE else _PATCHES_A_LARGE_SIDE
+    return tuple(max(1, round(side / count)) for count in counts)
 
 
 def hfss_mask(
     evaluator: Evaluator, images: Tensor, label: int, settings: HfssSettings, seed: int
 ) -> Tensor:
-    """bool `[F]`: the mask with the lowest class loss."""
-    grid, rng = evaluator.grid, generator("hfss", seed, label)
-    best = torch.ones(1, grid.count, dtype=torch.bool)
-    for size, count in settings.stages(grid):
+    """Return bool `[F]`: the mask under which the class's `images` have the lowest loss.
+
+    Each stage draws its candidates from within the best masks of the stage before, with smaller
+    patches. The candidates take turns between an even tiling and a half-shifted one.
+    """
+    grid = evaluator.grid
+    rng = generator("hfss", seed, label)
+    parents = torch.ones(1, grid.count, dtype=torch.bool)
+    for patch_size, n_candidates in settings.stages(grid):
         batch = images[torch.randperm(len(images), generator=rng)[: settings.images]]
-        tilings = (grid.patches(size), grid.patches(size, shift=size // 2))
-        parents, best, losses = best, best[:0], torch.empty(0, dtype=torch.float64)
-        for numbers in torch.arange(count).split(_MASKS_AT_ONCE):
+        tilings = (grid.patches(patch_size), grid.patches(patch_size, shift=patch_size // 2))
+        best_masks = torch.empty(0, grid.count, dtype=torch.bool)
+        best_losses = torch.empty(0, dtype=torch.float64)
+        for numbers in torch.arange(n_candidates).split(_MASKS_AT_ONCE):
             masks = torch.stack(
                 [_child(parents, tilings[n % 2], settings.keep, rng) for n in numbers.tolist()]
             )
-            odds = log_odds(_crossed(evaluator, batch, masks), label)
-            losses = torch.cat([losses, loss_of(odds).view(len(masks), -1).mean(1)])
-            order = losses.argsort(stable=True)[: settings.parents]
-            best, losses = torch.cat([best, masks])[order], losses[order]
-    return best[0].clone()
+            losses = torch.cat([best_losses, _mean_losses(evaluator, batch, label, masks)])
+            winners = losses.argsort(stable=True)[: settings.parents]
+            best_masks = torch.cat([best_masks, masks])[winners]
+            best_losses = losses[winners]
+        parents = best_masks
+    return parents[0].clone()
 
 
-def _crossed(evaluator: Evaluator, images: Tensor, masks: Tensor) -> Tensor:
-    """Logits of all the images under the first mask, then under the second, and so on."""
-    spectrum = half_spectrum(evaluator.placed(images))
-    mask, image = torch.cartesian_prod(torch.arange(len(masks)), torch.arange(len(images))).T
-    return evaluator.logits(
-        len(mask), lambda p: from_spectrum(spectrum[image[p]], masks[mask[p]], evaluator.grid)
-    )
+def _mean_losses(evaluator: Evaluator, images: Tensor, label: int, masks: Tensor) -> Tensor:
+    """Return `[M]`: the mean loss of the `images` with only each of the `masks [M, F]` kept."""
+    spectra = half_spectrum(evaluator.placed(images))
+    pairs = torch.cartesian_prod(torch.arange(len(masks)), torch.arange(len(images)))
+    mask_rows, image_rows = pairs.T
+
+    def masked(part: slice) -> Tensor:
+        return from_spectrum(spectra[image_rows[part]], masks[mask_rows[part]], evaluator.grid)
+
+    odds = log_odds(evaluator.logits(len(pairs), masked), label)
+    return loss_of(odds).view(len(masks), -1).mean(1)
 
 
 def _child(parents: Tensor, patch_of: Tensor, keep: float, rng: torch.Generator) -> Tensor:
+    """Return a random one of the masks `parents`, cut down to the share `keep` of its patches.
+
+    `patch_of [F]` holds the number of each frequency's patch.
+    """
     parent = parents[int(torch.randint(len(parents), (), generator=rng))]
-    inside = patch_of[parent].unique()
-    chosen = inside[torch.randperm(len(inside), generator=rng)[: max(1, round(keep * len(inside)))]]
-    return parent & torch.isin(patch_of, chosen)
+    patches = patch_of[parent].unique()
+    n_kept = max(1, round(keep * len(patches)))
+    kept_patches = patches[torch.randperm(len(patches), generator=rng)[:n_kept]]
+    return parent & torch.isin(patch_of, kept_patches)

@@ -17,6 +17,7 @@ _SEARCHES: dict[str, Any] = {"learned": learned_mask, "hfss": hfss_mask}
 
 
 def compute_adcs(images: ImageSet) -> Tensor:
+    """Return `[K, H, W]`: each class's accumulative difference of class-wise average spectra."""
     labels = range(len(images.class_names))
     return class_adcs(images.of_class(label).batches() for label in labels)
 
@@ -24,11 +25,15 @@ def compute_adcs(images: ImageSet) -> Tensor:
 def searched_masks(
     runner: JobRunner, images: ImageSet, name: str, settings: Any, seed: int
 ) -> dict[float, Tensor]:
-    """`{top: bool [K, H, W]}`, by the search `learned` or `hfss` with its `settings`."""
+    """Return `{top: bool [K, H, W]}`: each class's mask, by the search `learned` or `hfss`.
 
-    def find(label: int) -> Tensor:
+    `settings` are those of the search that `name` picks. The one key is the masks' nominal size.
+    """
+
+    def search_class(label: int) -> Tensor:
         own = ClassSample.draw(images, label, seed).held().own.inputs()
         return runner.run(_SEARCHES[name], own, label, settings, seed)
 
-    grid, masks = runner.evaluator.grid, runner.each_class(find, f"Searching for masks: {name}")
+    grid = runner.evaluator.grid
+    masks = runner.each_class(search_class, f"Searching for masks: {name}")
     return {settings.nominal_top(grid): grid.to_map(torch.stack(masks))}

@@ -9,10 +9,11 @@ from freq_shortcuts.utils.config import Settings
 
 RATES = ["top", "tpr", "fpr", "lead"]  # of a DFM
 _TIE = 1e-9  # rates are ratios of counts, so exact ties are common
+_PREFERRED_TOP = 0.05  # the middle one of the paper's three sizes of DFM
 
 
 class Rule(Settings):
-    """A DFM of at most `top` must reach `tpr` and `fpr`, and have a `lead`.
+    """A DFM of at most `top` must reach `tpr` and `fpr`, and have a `lead` (see `dfm_rates`).
 
     The defaults reproduce the shortcuts that the paper names in its Tables 2 and 3.
     """
@@ -23,28 +24,38 @@ class Rule(Settings):
     lead: float = -1.0
 
     def passes(self, dfms: Any) -> Any:
-        high = (dfms["tpr"] >= self.tpr - _TIE) & (dfms["fpr"] >= self.fpr - _TIE)
-        return high & (dfms["top"] <= self.top) & ~(dfms["lead"] < self.lead - _TIE)
+        """Return whether each DFM passes. `dfms` has a column or an array for each of `RATES`."""
+        reaches_tpr = dfms["tpr"] >= self.tpr - _TIE
+        reaches_fpr = dfms["fpr"] >= self.fpr - _TIE
+        is_small_enough = dfms["top"] <= self.top
+        lacks_lead = dfms["lead"] < self.lead - _TIE  # false where the lead is unknown
+        return reaches_tpr & reaches_fpr & is_small_enough & ~lacks_lead
 
 
 def dfm_rates(rates: pd.DataFrame) -> pd.DataFrame:
-    """The rows that the paper reports, with the TPR and FPR of each one's shuffled mask.
+    """Return the rows of `rates` that the paper reports, with the rates of their shuffled masks.
 
     The `lead` is that of the TPR over the shuffled mask's, or over the FPR if that is higher.
     """
+    keys = ["label", "top"]
     kept = rates.query("search == 'dfm' and filter == 'kept'")
-    shuffled = kept[kept["control"] == "ring"].set_index(["label", "top"])[["tpr", "fpr"]]
-    rows = kept[kept["control"] == "none"].join(
-        shuffled.add_prefix("shuffled_"), on=["label", "top"]
-    )
-    return rows.assign(lead=rows["tpr"] - rows[["shuffled_tpr", "fpr"]].max(axis=1))
+    shuffled = kept[kept["control"] == "ring"].set_index(keys)[["tpr", "fpr"]]
+    dfms = kept[kept["control"] == "none"].join(shuffled.add_prefix("shuffled_"), on=keys)
+    return dfms.assign(lead=dfms["tpr"] - dfms[["shuffled_tpr", "fpr"]].max(axis=1))
 
 
 def paper_columns(rates: pd.DataFrame, paper_rule: Rule, tuned: Rule) -> pd.DataFrame:
-    """The DFM on show passes the rule if any does, and of those is the nearest to 5%."""
+    """Return, by label, whether any DFM passes each rule, and the rates of one DFM to show.
+
+    The DFM on show passes the paper's rule if any does, and of those is the nearest to 5%.
+    """
     dfms = dfm_rates(rates)
-    dfms = dfms.assign(paper_rule=paper_rule.passes(dfms), tuned_rule=tuned.passes(dfms))
-    shown = dfms.assign(distance=(dfms["top"] - 0.05).abs())
-    shown = shown.sort_values(["paper_rule", "distance"], ascending=[False, True])
+    dfms = dfms.assign(
+        paper_rule=paper_rule.passes(dfms),
+        tuned_rule=tuned.passes(dfms),
+        distance=(dfms["top"] - _PREFERRED_TOP).abs(),
+    )
     flags = dfms.groupby("label")[["paper_rule", "tuned_rule"]].any()
-    return flags.join(shown.groupby("label")[RATES].first().add_prefix("dfm_"))
+    best_first = dfms.sort_values(["paper_rule", "distance"], ascending=[False, True])
+    shown = best_first.groupby("label")[RATES].first()
+    return flags.join(shown.add_prefix("dfm_"))
