@@ -9,8 +9,9 @@ from torch import Tensor
 from freq_shortcuts.edits.edit import ROUNDING, Edit, noise_like, t_statistic
 from freq_shortcuts.spectrum.cosines import cosines, from_cosines, opponent
 
-_SIDE, _MOST_BLOCKS = 8, 1000
-_SURE = 6.0  # a value of t
+_SIDE = 8  # px, of JPEG's blocks
+_MOST_BLOCKS = 1000  # about so many of a group's blocks stand for it
+_SIGNIFICANT_T = 6.0  # from this value of t, two groups' grids differ
 _SEED_NOISE = 0.3 / 255  # or there would be nothing to raise where a block is flat
 
 
@@ -26,40 +27,57 @@ class Blocks(Edit):
 
     @classmethod
     def fitted(cls, source: Tensor, target: Tensor) -> Self:
-        if (
-            min(source.shape[2:]) <= _SIDE
-            or t_statistic(*map(_grid, (source, target))).abs().max() < _SURE
-        ):
+        """Return the edit, which does nothing unless one group shows the grid more clearly."""
+        if min(source.shape[2:]) <= _SIDE:
             return cls()
-        groups = (_cosines(images).abs().flatten(3) for images in (source, target))
-        return cls(
-            *(m[..., :: m.shape[3] // _MOST_BLOCKS | 1].sort().values.contiguous() for m in groups)
-        )
+        t = t_statistic(_grid_strength(source), _grid_strength(target))
+        if t.abs().max() < _SIGNIFICANT_T:
+            return cls()
+        return cls(_sorted_magnitudes(source), _sorted_magnitudes(target))
 
     def __call__(self, images: Tensor) -> Tensor:
+        """Return the images with each whole block's cosines matched to the target's histograms."""
         if self.source is None or self.target is None:
             return images
-        found, source, target = _cosines(images), self.source.to(images), self.target.to(images)
-        ranks = torch.searchsorted(source, found.abs().flatten(3).contiguous())
-        changed = target.gather(3, ranks * target.shape[3] // (source.shape[3] + 1))
-        changed = changed.view_as(found) * found.sign()
-        changed[:, 0, 0] = found[:, 0, 0]  # each block keeps its mean
-        blocks = from_cosines(changed.permute(3, 0, 4, 5, 1, 2)).transpose(3, 4)
-        whole, result = opponent(blocks.flatten(4).flatten(2, 3), back=True), images.clone()
-        result[..., : whole.shape[2], : whole.shape[3]] = whole
+        coefficients = _block_cosines(images)
+        source = self.source.to(images)
+        target = self.target.to(images)
+        source_ranks = torch.searchsorted(source, coefficients.abs().flatten(3).contiguous())
+        target_ranks = source_ranks * target.shape[3] // (source.shape[3] + 1)
+        changed = target.gather(3, target_ranks).view_as(coefficients) * coefficients.sign()
+        changed[:, 0, 0] = coefficients[:, 0, 0]  # each block keeps its mean
+        edited = _from_block_cosines(changed)
+        result = images.clone()
+        result[..., : edited.shape[2], : edited.shape[3]] = edited
         return result
 
 
-def _grid(images: Tensor) -> Tensor:
-    """`[N, C]`: how far the steps between blocks exceed the others, both down and across."""
-    leads = []
+def _grid_strength(images: Tensor) -> Tensor:
+    """Return `[N, C]`: how far the steps between blocks exceed the others, both down and across."""
+    excesses = []
     for planes in (opponent(images), opponent(images).mT):
-        levels = (planes.diff(dim=2).square() + ROUNDING).log().mean(3)
-        leads.append(levels[..., _SIDE - 1 :: _SIDE].mean(2) - levels.mean(2))
-    return torch.minimum(*leads)
+        log_steps = (planes.diff(dim=2).square() + ROUNDING).log().mean(3)
+        between_blocks = log_steps[..., _SIDE - 1 :: _SIDE]
+        excesses.append(between_blocks.mean(2) - log_steps.mean(2))
+    return torch.minimum(*excesses)
 
 
-def _cosines(images: Tensor) -> Tensor:
-    """`[C, 8, 8, N, rows, columns]`."""
+def _sorted_magnitudes(images: Tensor) -> Tensor:
+    """Return `[C, 8, 8, block]`: each cosine's sorted magnitudes in a sample of the blocks."""
+    magnitudes = _block_cosines(images).abs().flatten(3)
+    odd_stride = (magnitudes.shape[3] // _MOST_BLOCKS) | 1
+    return magnitudes[..., ::odd_stride].sort().values.contiguous()
+
+
+def _block_cosines(images: Tensor) -> Tensor:
+    """Return `[C, 8, 8, N, rows, columns]`: each block's cosines, in brightness and colour."""
     planes = opponent(images + _SEED_NOISE * noise_like(images))
-    return cosines(planes.unfold(2, _SIDE, _SIDE).unfold(3, _SIDE, _SIDE)).permute(1, 4, 5, 0, 2, 3)
+    blocks = planes.unfold(2, _SIDE, _SIDE).unfold(3, _SIDE, _SIDE)
+    return cosines(blocks).permute(1, 4, 5, 0, 2, 3)
+
+
+def _from_block_cosines(coefficients: Tensor) -> Tensor:
+    """Return the images `[N, C, 8 × rows, 8 × columns]` that have these `_block_cosines`."""
+    blocks = from_cosines(coefficients.permute(3, 0, 4, 5, 1, 2))  # [N, C, rows, columns, 8, 8]
+    planes = blocks.transpose(3, 4).flatten(4).flatten(2, 3)
+    return opponent(planes, back=True)

@@ -14,26 +14,30 @@ _SURROUND = (0.75, 0.95)  # the same for the distance from the middle, in half s
 
 
 def _ramp(values: Tensor, start: float, end: float) -> Tensor:
+    """Return 0 for `values` up to `start`, 1 from `end` on, and a straight line between."""
     return ((values - start) / (end - start)).clamp(0, 1)
 
 
 def from_the_middle(height: int, width: int) -> Tensor:
-    """`[H, W]`: each pixel's distance from the middle, which is 1 at the middle of an edge."""
+    """Return `[H, W]`: each pixel's distance from the middle. It is 1 at the middle of an edge."""
     return torch.hypot(torch.linspace(-1, 1, height)[:, None], torch.linspace(-1, 1, width))
 
 
 def detail_share(images: Tensor) -> Tensor:
-    """`[H, W]`: how much of each cosine is fine detail."""
-    return _ramp(polar(*images.shape[2:])[0], *_FINE).to(images)
+    """Return `[H, W]`: how far each cosine of such images counts as fine detail, from 0 to 1."""
+    radius, _ = polar(*images.shape[2:])
+    return _ramp(radius, *_FINE).to(images)
 
 
 def surround_share(images: Tensor) -> Tensor:
-    """`[H, W]`: how much of each pixel is the surround."""
+    """Return `[H, W]`: how far each pixel of such images counts as the surround, from 0 to 1."""
     return _ramp(from_the_middle(*images.shape[2:]), *_SURROUND).to(images)
 
 
 @dataclass(frozen=True, eq=False)
 class _FromDonors(Edit):
+    """An edit that fits nothing, and keeps the target's images as its `donors`."""
+
     donors: Tensor
     damages: ClassVar[bool] = True
 
@@ -42,7 +46,7 @@ class _FromDonors(Edit):
         return cls(target)
 
     def _differences(self, images: Tensor) -> Tensor:
-        """From each image to a donor that follows from it alone."""
+        """Return each image's donor less the image. Which donor it gets follows from it alone."""
         chosen = torch.tensor(seeds_of(images)) % len(self.donors)
         return self.donors[chosen].to(images) - images
 
@@ -65,6 +69,7 @@ class DonorSurround(_FromDonors):
     fine: ClassVar[bool] = False
 
     def __call__(self, images: Tensor) -> Tensor:
+        """Return the images with the fine and the mirror-symmetric parts of a donor's surround."""
         shares = detail_share(images)
         shares[:, ::2] = 1  # the cosines that a mirror leaves as they are
         change = from_cosines(shares * cosines(self._differences(images)))

@@ -11,15 +11,13 @@ from freq_shortcuts.spectrum.cosines import from_cosines, opponent
 
 
 def blurred(maps: Tensor, reach: int, mode: str = "replicate") -> Tensor:
-    """The mean over a square of `2 * reach + 1`."""
-    side, padded = 2 * reach + 1, pad(maps, (reach,) * 4, mode)
+    """Return the mean over a square of `2 * reach + 1` around each pixel, padded by `mode`."""
+    side = 2 * reach + 1
+    sums = pad(maps, (reach,) * 4, mode)
     for dim in (-2, -1):
-        length = maps.shape[dim]
-        padded = sum(
-            (padded.narrow(dim, step, length) for step in range(1, side)),
-            padded.narrow(dim, 0, length),
-        )
-    return padded / side**2
+        shifted = [sums.narrow(dim, shift, maps.shape[dim]) for shift in range(side)]
+        sums = sum(shifted[1:], shifted[0])
+    return sums / side**2
 
 
 def thumbnails(maps: Tensor, side: int) -> Tensor:
@@ -27,7 +25,8 @@ def thumbnails(maps: Tensor, side: int) -> Tensor:
 
     MPS has that operation only for sizes that `side` divides.
     """
-    down, across = (_zone_weights(length, side).to(maps) for length in maps.shape[-2:])
+    down = _zone_weights(maps.shape[-2], side).to(maps)
+    across = _zone_weights(maps.shape[-1], side).to(maps)
     return down.T @ (maps @ across)
 
 
@@ -39,37 +38,47 @@ def _zone_weights(length: int, zones: int) -> Tensor:
 
 @cache
 def _cosine_filters(side: int) -> Tensor:
+    """Return `[side², 1, side, side]`: the basis of the cosine transform, as a convolution's."""
     return from_cosines(torch.eye(side**2).view(-1, 1, side, side))
 
 
 def local_cosines(images: Tensor, side: int, stride: int = 1) -> Tensor:
-    """`[N, C, side², H', W']`: the cosine transform of each patch, in brightness and colour."""
+    """Return `[N, C, side², H', W']`: each patch's cosine transform, in brightness and colour."""
     planes = opponent(images).flatten(0, 1)[:, None]
-    return conv2d(planes, _cosine_filters(side).to(images), stride=stride).unflatten(
-        0, images.shape[:2]
-    )
+    coefficients = conv2d(planes, _cosine_filters(side).to(images), stride=stride)
+    return coefficients.unflatten(0, images.shape[:2])
 
 
 def from_local_cosines(coefficients: Tensor, side: int) -> Tensor:
-    """The inverse at stride 1, without the `side - 1` pixels at each edge."""
-    # On a CPU this is five times as fast as a transposed convolution.
+    """Return the inverse of `local_cosines` at stride 1, without `side - 1` pixels at each edge.
+
+    Each pixel is the mean of what the `side²` patches that cover it say. On a CPU this way is five
+    times as fast as a transposed convolution.
+    """
     filters = _cosine_filters(side).flip(2, 3).flatten(1).to(coefficients)
     patches = (filters.T @ coefficients.flatten(3)).view(coefficients.shape)
-    height, width = (length - side + 1 for length in coefficients.shape[-2:])
-    first, *rest = (
+    height = coefficients.shape[-2] - side + 1
+    width = coefficients.shape[-1] - side + 1
+    estimates = [
         patches[:, :, y * side + x, y : y + height, x : x + width]
         for y, x in product(range(side), repeat=2)
-    )
-    return opponent(sum(rest, first), back=True) / side**2
+    ]
+    return opponent(sum(estimates[1:], estimates[0]), back=True) / side**2
 
 
 def spectrum(images: Tensor) -> Tensor:
-    """The FFT without the cross that the step between opposite edges adds (Moisan 2011)."""
+    """Return the orthonormal FFT, without the cross that the step between opposite edges adds.
+
+    It is that of the periodic component (Moisan 2011): the image less the smooth one whose
+    Laplacian is those steps.
+    """
     height, width = images.shape[-2:]
+    # The factors by which a shift of one pixel multiplies each frequency.
     down = torch.exp(2j * torch.pi * torch.fft.fftfreq(height, device=images.device))[:, None]
     across = torch.exp(2j * torch.pi * torch.fft.fftfreq(width, device=images.device))
-    steps = torch.fft.fft(images[..., -1:, :] - images[..., :1, :]) * (1 - down)
-    steps = steps + torch.fft.fft(images[..., -1:] - images[..., :1], dim=-2) * (1 - across)
+    bottom_less_top = torch.fft.fft(images[..., -1:, :] - images[..., :1, :])
+    right_less_left = torch.fft.fft(images[..., -1:] - images[..., :1], dim=-2)
+    steps = bottom_less_top * (1 - down) + right_less_left * (1 - across)
     laplacian = 2 * (down.real + across.real) - 4
-    laplacian[0, 0] = 1
+    laplacian[0, 0] = 1  # the steps have no DC, and this avoids 0 / 0
     return (torch.fft.fft2(images) - steps / laplacian) / (height * width) ** 0.5

@@ -10,15 +10,21 @@ from freq_shortcuts.edits.filters import blurred, local_cosines, thumbnails
 from freq_shortcuts.edits.peaks import prominence
 from freq_shortcuts.spectrum.cosines import cell_means, opponent
 
-_BLOCK = 8  # of JPEG
-_QUANTILES = torch.tensor([0.01, 0.25, 0.5, 0.75, 0.99])
+_GRID_PERIODS = (2, 4, 8)  # px, of the block grids that are looked for; the last is JPEG's
+_FLAT_STEPS = (0.3, 2)  # grey levels: two limits below which a step counts as flat
+_PATCH_SIDE = 4  # px, of the patches whose cosines describe the detail
+_PATCHES_A_SIDE = 24  # about so many are taken along the shorter side
+_THUMBNAIL_SIDE = 16  # px
+_QUANTILES = torch.tensor([0.01, 0.25, 0.5, 0.75, 0.99])  # that stand for a histogram
 _RINGS = torch.tensor([0.6, 0.9, 1.2])  # in half sides from the middle
-_NEARLY_BLACK, _FAINT, _MOST_PLACES = 0.05, 0.03, 64
+_NEARLY_BLACK = 0.05  # added to a brightness before its logarithm is taken
+_FAINT = 0.03  # a mark of this contrast counts for three quarters of any stronger one
+_MOST_PLACES = 64  # along the shorter side; images of twice that or more are pooled
 
 
 def _stride(images: Tensor) -> int:
-    """Odd, so that the patches meet JPEG's grid at every phase."""
-    return min(images.shape[2:]) // 24 | 1
+    """Return the step between patches. It is odd, so that they meet JPEG's grid at every phase."""
+    return (min(images.shape[2:]) // _PATCHES_A_SIDE) | 1
 
 
 def _quantiles(values: Tensor, shares: Tensor) -> Tensor:
@@ -34,81 +40,99 @@ def _quantiles(values: Tensor, shares: Tensor) -> Tensor:
 
 
 def _energies(images: Tensor, side: int) -> Tensor:
-    """Of each local cosine: the mean log, which flat areas decide, and the log of the mean."""
+    """Return two measures of the energy of each cosine but DC, in patches of `side` px.
+
+    They are the mean of the log, which flat areas decide, and the log of the mean.
+    """
     energy = local_cosines(images, side, _stride(images))[:, :, 1:].square().flatten(3) + ROUNDING
     return torch.cat([energy.log().mean(3), energy.mean(3).log()], 2).flatten(1)
 
 
 def _steps(planes: Tensor) -> Tensor:
-    """From each row to the next: a block grid, rows that differ as a whole, and flat areas."""
+    """Return numbers about the steps from each row to the next, in brightness and colour `planes`.
+
+    They show a block grid, flat areas, rows that differ as a whole, and colour fringes.
+    """
     steps = planes.diff(dim=2)
-    levels = (steps.square() + ROUNDING).log().mean(3)
+    log_steps = (steps.square() + ROUNDING).log().mean(3)
     grids = [
-        levels[..., n - 1 :: n].mean(2) - levels.mean(2)
-        for n in (2, 4, _BLOCK)
-        if n <= levels.shape[2]
+        log_steps[..., period - 1 :: period].mean(2) - log_steps.mean(2)
+        for period in _GRID_PERIODS
+        if period <= log_steps.shape[2]
     ]
-    flat = [(steps.abs() < limit / 255).float().mean((2, 3)) for limit in (0.3, 2)]
-    rows = (steps.mean(3).square().mean(2) + ROUNDING).log()
+    flat_shares = [(steps.abs() < limit / 255).float().mean((2, 3)) for limit in _FLAT_STEPS]
+    banding = (steps.mean(3).square().mean(2) + ROUNDING).log()
     # Where a lens moves the colours apart, they follow the slope of the brightness.
-    slope, colour = (
-        planes[:, :1, 2:] - planes[:, :1, :-2],
-        (planes - blurred(planes, 1))[:, 1:, 1:-1],
-    )
-    return torch.cat([*grids, *flat, rows, (slope * colour).sign().mean((2, 3))], 1)
+    slope = planes[:, :1, 2:] - planes[:, :1, :-2]
+    fine_colour = (planes - blurred(planes, 1))[:, 1:, 1:-1]
+    fringes = (slope * fine_colour).sign().mean((2, 3))
+    return torch.cat([*grids, *flat_shares, banding, fringes], 1)
 
 
 def detail(images: Tensor) -> Tensor:
-    """The finest structure, in which compression, resampling, focus and noise show."""
+    """Return numbers for the finest structure, where compression, resampling, focus, noise show."""
     planes = opponent(images)
-    return torch.cat([_energies(images, 4), _steps(planes), _steps(planes.mT)], 1)
+    return torch.cat([_energies(images, _PATCH_SIDE), _steps(planes), _steps(planes.mT)], 1)
 
 
 def content(images: Tensor) -> Tensor:
-    """The tone and the coarser scales. What these predict of the `detail` is no trace."""
-    values = opponent(thumbnails(images, 16)).flatten(2)
-    tone = _quantiles(values, _QUANTILES)
-    return torch.cat([*(_energies(avg_pool2d(images, scale), 2) for scale in (2, 4)), tone], 1)
+    """Return numbers for the tone and coarser scales. What they predict of `detail` is no trace."""
+    values = opponent(thumbnails(images, _THUMBNAIL_SIDE)).flatten(2)
+    histograms = _quantiles(values, _QUANTILES)
+    energies = [_energies(avg_pool2d(images, scale), side=2) for scale in (2, 4)]
+    return torch.cat([*energies, histograms], 1)
 
 
 def surround(images: Tensor) -> Tensor:
-    """The tone and the detail of the corners, where a subject seldom reaches."""
-    found = local_cosines(images, 4, _stride(images))
-    corners = found[..., from_the_middle(*found.shape[3:]).to(found.device) > 1]
-    energy = (corners[:, :, 1:].square() + ROUNDING).log().mean(3)
-    return torch.cat([energy.flatten(1), corners[:, :, 0].mean(2)], 1)
+    """Return numbers for the detail and the tone of the corners, where a subject seldom reaches."""
+    coefficients = local_cosines(images, _PATCH_SIDE, _stride(images))
+    is_corner = from_the_middle(*coefficients.shape[3:]).to(coefficients.device) > 1
+    corners = coefficients[..., is_corner]
+    log_energy = (corners[:, :, 1:].square() + ROUNDING).log().mean(3)
+    mean_tone = corners[:, :, 0].mean(2)
+    return torch.cat([log_energy.flatten(1), mean_tone], 1)
 
 
 def shapes(images: Tensor) -> Tensor:
-    """The coarse structure of a grey thumbnail, whatever its tone. It is what a picture shows."""
-    grey = thumbnails(images.mean(1, keepdim=True), 16)
-    grey = (grey - grey.mean((2, 3), True)) / (grey.std((2, 3), keepdim=True) + 1 / 255)
-    scales = (local_cosines(avg_pool2d(grey, scale), 2)[:, 0, 1:] for scale in (1, 2, 4))
-    energies = [(each.square().mean((2, 3)) + 1e-5).log() for each in scales]
-    levels = _quantiles(grey.flatten(2), _QUANTILES.clamp(0.05, 0.95))
-    return torch.cat([*energies, levels], 1)
+    """Return numbers for what a picture shows: a grey thumbnail's structure, whatever its tone."""
+    grey = thumbnails(images.mean(1, keepdim=True), _THUMBNAIL_SIDE)
+    grey = (grey - grey.mean((2, 3), keepdim=True)) / (grey.std((2, 3), keepdim=True) + 1 / 255)
+    energies = []
+    for scale in (1, 2, 4):
+        edges = local_cosines(avg_pool2d(grey, scale), side=2)[:, 0, 1:]
+        energies.append((edges.square().mean((2, 3)) + 1e-5).log())
+    histogram = _quantiles(grey.flatten(2), _QUANTILES.clamp(0.05, 0.95))
+    return torch.cat([*energies, histogram], 1)
 
 
 def tone(images: Tensor) -> Tensor:
-    """The histograms of brightness and colour, and how the brightness falls towards the corners."""
-    small = thumbnails(images, 16)
-    values = _quantiles(opponent(small).flatten(2), _QUANTILES)
-    rings = torch.bucketize(from_the_middle(16, 16), _RINGS)
-    falls = cell_means((small.mean(1).clamp(min=0) + _NEARLY_BLACK).log(), rings).diff()
-    colour = (opponent(small)[:, 1:3].square().sum(1).mean((1, 2)) + ROUNDING).log()
-    return torch.cat([values, falls, colour[:, None]], 1)
+    """Return numbers for the histograms, the darkening towards the corners, and the saturation."""
+    small = thumbnails(images, _THUMBNAIL_SIDE)
+    planes = opponent(small)
+    histograms = _quantiles(planes.flatten(2), _QUANTILES)
+    rings = torch.bucketize(from_the_middle(_THUMBNAIL_SIDE, _THUMBNAIL_SIDE), _RINGS)
+    log_brightness = (small.mean(1).clamp(min=0) + _NEARLY_BLACK).log()
+    ring_to_ring = cell_means(log_brightness, rings).diff()
+    saturation = (planes[:, 1:3].square().sum(1).mean((1, 2)) + ROUNDING).log()
+    return torch.cat([histograms, ring_to_ring, saturation[:, None]], 1)
 
 
 def marks(images: Tensor) -> Tensor:
-    """Thin lines and dots at each place. A median keeps edges, so a subject's outline is none."""
-    grey, step = images.mean(1, keepdim=True), max(1, min(images.shape[2:]) // _MOST_PLACES)
+    """Return a number for each place: how far a thin line or a dot there differs from a median.
+
+    A median keeps edges, so a subject's outline is no mark.
+    """
+    grey = images.mean(1, keepdim=True)
+    step = max(1, min(images.shape[2:]) // _MOST_PLACES)
     median = pad(grey, (step,) * 4, "reflect")
-    for dim in (2, 3):
-        one, two, three = (median.narrow(dim, n * step, grey.shape[dim]) for n in range(3))
-        median = two.clamp(one.minimum(three), one.maximum(three))
+    for dim in (2, 3):  # the median of three pixels that lie `step` apart, down and then across
+        before = median.narrow(dim, 0, grey.shape[dim])
+        centre = median.narrow(dim, step, grey.shape[dim])
+        after = median.narrow(dim, 2 * step, grey.shape[dim])
+        median = centre.clamp(before.minimum(after), before.maximum(after))
     return avg_pool2d(((grey - median) / _FAINT).tanh(), step).flatten(1)
 
 
 def peaks(images: Tensor) -> Tensor:
-    """Each frequency against its neighbours."""
+    """Return each frequency's amplitude over its neighbours', for half of the spectrum."""
     return prominence(images)[..., : images.shape[3] // 2 + 1].flatten(1)
