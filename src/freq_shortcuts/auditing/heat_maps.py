@@ -13,78 +13,122 @@ from freq_shortcuts.paper.exact import cells_a_job
 from freq_shortcuts.spectrum.grid import FrequencyGrid
 from freq_shortcuts.utils.fingerprints import generator
 
-_FEWEST_IMAGES, _MOST_IMAGES = 10, 25
+# A class's map is made from as many of its images as the budget allows, between these limits.
+_FEWEST_IMAGES = 10
+_MOST_IMAGES = 25
+_FEWEST_PATCHES = 4  # that are allowed, however short the budget
+# The L2 norms of the wave that Yin et al. use, and the sides in px at which they use them.
+_SMALL_NORM = 4
+_SMALL_SIDE = 32
+_LARGE_NORM = 15.7
+_LARGE_SIDE = 224
 
 
 def default_norm(height: int, width: int) -> float:
-    """The paper's 4 at 32 px and 15.7 at 224 px, and a power of the size through those two."""
-    return 4 * (math.sqrt(height * width) / 32) ** (math.log(15.7 / 4) / math.log(7))
+    """Return the wave's L2 norm: a power law through the paper's at 32 and 224 px."""
+    exponent = math.log(_LARGE_NORM / _SMALL_NORM) / math.log(_LARGE_SIDE / _SMALL_SIDE)
+    return _SMALL_NORM * math.pow(math.sqrt(height * width) / _SMALL_SIDE, exponent)
 
 
 def black_to_white(images: ImageSet) -> float:
-    """1 for pixels. For tensors that are normalised already, their range stands in for it."""
+    """Return the distance from black to white, which is 1 for pixels.
+
+    For tensors that are normalised already, the mean range of their channels stands in for it.
+    """
     if not images.normalised:
         return 1.0
-    ends = torch.stack([end((0, 2, 3)) for b in images.batches() for end in (b.amin, b.amax)])
-    return float((ends.amax(0) - ends.amin(0)).mean())
+    extremes = []
+    for batch in images.batches():
+        extremes += [batch.amin((0, 2, 3)), batch.amax((0, 2, 3))]
+    by_channel = torch.stack(extremes)
+    return float((by_channel.amax(0) - by_channel.amin(0)).mean())
 
 
 def error_rates(
     evaluator: Evaluator, images: ImageSet, label: int, frequencies: Tensor, norm: float, seed: int
 ) -> Tensor:
-    """For each of the `frequencies`, with its wave added to every image."""
+    """Return, for each of the `frequencies`, the share of the images that its wave gets wrong.
+
+    The wave has the L2 `norm`, and a random sign in each channel of each image.
+    """
     rng = generator("heat map", seed, label, frequencies)
-    cells, (channels, height, width) = torch.arange(len(frequencies) * len(images)), images.shape
-    signs = 2 * torch.randint(2, (len(cells), channels), generator=rng) - 1
+    channels = images.shape[0]
+    pairs = torch.arange(len(frequencies) * len(images))  # every image, for each frequency in turn
+    signs = 2 * torch.randint(2, (len(pairs), channels), generator=rng) - 1
 
     def disturbed(part: slice) -> Tensor:
-        grid, chosen = evaluator.grid, frequencies[cells[part] // len(images)]
-        down = grid.u[chosen].view(-1, 1, 1) * torch.arange(height).view(-1, 1) % height / height
-        across = grid.v[chosen].view(-1, 1, 1) * torch.arange(width) % width / width
-        waves = torch.cos(2 * math.pi * (evaluator.placed(down) + evaluator.placed(across)))
-        waves = norm * waves / waves.norm(dim=(1, 2), keepdim=True)
-        pixels = evaluator.placed(images.pixels(cells[part] % len(images)))
+        waves = _waves(evaluator, frequencies[pairs[part] // len(images)], norm)
+        pixels = evaluator.placed(images.pixels(pairs[part] % len(images)))
         directions = evaluator.placed(signs[part, :, None, None])
         return images.normalise(pixels + directions * waves[:, None])
 
-    wrong = margins(evaluator.logits(len(cells), disturbed), label) <= 0
-    return wrong.view(len(frequencies), -1).float().mean(1)
+    is_wrong = margins(evaluator.logits(len(pairs), disturbed), label) <= 0
+    return is_wrong.view(len(frequencies), -1).float().mean(1)
+
+
+def _waves(evaluator: Evaluator, frequencies: Tensor, norm: float) -> Tensor:
+    """Return `[n, H, W]`, on the model's device: each frequency's cosine, with the L2 `norm`."""
+    grid = evaluator.grid
+    rows = torch.arange(grid.height).view(-1, 1)
+    columns = torch.arange(grid.width)
+    # Each pixel's phase, in cycles.
+    down = grid.u[frequencies].view(-1, 1, 1) * rows % grid.height / grid.height
+    across = grid.v[frequencies].view(-1, 1, 1) * columns % grid.width / grid.width
+    waves = torch.cos(2 * math.pi * (evaluator.placed(down) + evaluator.placed(across)))
+    scaled: Tensor = norm * waves / waves.norm(dim=(1, 2), keepdim=True)
+    return scaled
 
 
 def heat_maps(
     runner: JobRunner, images: ImageSet, norm: float | None, budget: int, seed: int
 ) -> list[Tensor]:
-    """One for each class."""
-    norm = norm or default_norm(*images.shape[1:]) * black_to_white(images)
-    return runner.each_class(
-        lambda label: heat_map(runner, images.of_class(label), label, norm, budget, seed),
-        "Fourier heat maps",
-    )
+    """Return each class's `heat_map`. Without a `norm`, the wave's follows from the image size."""
+    wave_norm = norm or default_norm(*images.shape[1:]) * black_to_white(images)
+
+    def map_class(label: int) -> Tensor:
+        return heat_map(runner, images.of_class(label), label, wave_norm, budget, seed)
+
+    return runner.each_class(map_class, "Fourier heat maps")
 
 
 def heat_map(
     runner: JobRunner, images: ImageSet, label: int, norm: float, budget: int, seed: int
 ) -> Tensor:
-    """`[H, W]`, centred. Where `budget` is short, one frequency stands for a patch of them.
+    """Return `[H, W]`, centred: the error rate on a class's `images` with each wave added.
 
     Each channel gets the wave with the L2 `norm` and a random sign, before the normalisation.
+    Where the `budget` of evaluations is short, one frequency stands for a patch of them.
     """
     grid = runner.evaluator.grid
-    count = min(len(images), max(_FEWEST_IMAGES, min(_MOST_IMAGES, budget // grid.count)))
-    patch_of, centres = _patches(grid, max(1, budget // count))
-    few = images.subset(torch.arange(count))
-    parts = centres.split(max(1, cells_a_job(runner.evaluator) // count))
-    results = runner.map(error_rates, ((few, label, part, norm, seed) for part in parts))
-    return grid.to_map(torch.cat(list(results))[patch_of])
+    affordable = max(_FEWEST_IMAGES, min(_MOST_IMAGES, budget // grid.count))
+    n_images = min(len(images), affordable)
+    patch_of, centres = _patches(grid, max(1, budget // n_images))
+    sample = images.subset(torch.arange(n_images))
+    parts = centres.split(max(1, cells_a_job(runner.evaluator) // n_images))
+    results = runner.map(error_rates, ((sample, label, part, norm, seed) for part in parts))
+    rate_by_patch = torch.cat(list(results))
+    return grid.to_map(rate_by_patch[patch_of])
 
 
-def _patches(grid: FrequencyGrid, most: int) -> tuple[Tensor, Tensor]:
-    """Each frequency's patch, and the frequency in the middle of each of at most `most` patches."""
-    size = max(1, math.isqrt(grid.count // most))
-    while int((patch_of := grid.patches(size, size // 2)).max()) >= max(most, 4):
+def _patches(grid: FrequencyGrid, max_patches: int) -> tuple[Tensor, Tensor]:
+    """Return each frequency's patch, and each patch's central frequency, for the finest tiling.
+
+    It has at most `max_patches` patches, or `_FEWEST_PATCHES` if that is more.
+    """
+    size = max(1, math.isqrt(grid.count // max_patches))
+    patch_of = grid.patches(size, shift=size // 2)
+    while int(patch_of.max()) >= max(max_patches, _FEWEST_PATCHES):
         size += 1
-    points, counts = torch.stack([grid.u, grid.v], 1).float(), torch.bincount(patch_of)
-    middles = torch.zeros(len(counts), 2).index_add(0, patch_of, points) / counts[:, None]
-    nearest_first = (points - middles[patch_of]).norm(dim=1).argsort(stable=True)
-    by_patch = nearest_first[patch_of[nearest_first].argsort(stable=True)]
-    return patch_of, by_patch[counts.cumsum(0) - counts]
+        patch_of = grid.patches(size, shift=size // 2)
+    return patch_of, _central_frequencies(grid, patch_of)
+
+
+def _central_frequencies(grid: FrequencyGrid, patch_of: Tensor) -> Tensor:
+    """Return the frequency nearest to each patch's centroid. `patch_of [F]` numbers the patches."""
+    points = torch.stack([grid.u, grid.v], 1).float()
+    sizes = torch.bincount(patch_of)
+    centroids = torch.zeros(len(sizes), 2).index_add(0, patch_of, points) / sizes[:, None]
+    nearest_first = (points - centroids[patch_of]).norm(dim=1).argsort(stable=True)
+    by_patch: Tensor = nearest_first[patch_of[nearest_first].argsort(stable=True)]
+    first_of_each_patch = sizes.cumsum(0) - sizes
+    return by_patch[first_of_each_patch]
