@@ -15,19 +15,27 @@ from freq_shortcuts.utils.storage import read_tensors, write_tensors
 
 @dataclass
 class TrainingState:
+    """Everything that a training run has changed by the end of an epoch."""
+
     module: nn.Module
     optimiser: torch.optim.SGD
     scaler: torch.amp.GradScaler
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
-    dynamics: list[dict[str, Any]] = field(default_factory=list)
+    dynamics: list[dict[str, Any]] = field(default_factory=list)  # the probe's rows
 
     def save(self, path: Path, recipe: str) -> None:
-        tensors = {f"weights.{name}": t for name, t in self.module.state_dict().items()}
+        """Write a checkpoint to `path`. `recipe` is a fingerprint of the data and the settings."""
+        tensors = {f"weights.{name}": tensor for name, tensor in self.module.state_dict().items()}
         for number, state in self.optimiser.state_dict()["state"].items():
             tensors[f"momentum.{number}"] = state["momentum_buffer"]
-        content = {"history": self.history, "dynamics": self.dynamics, "recipe": recipe}
-        about = {"scaler": self.scaler.state_dict(), "source": source_fingerprint()}
-        write_tensors(path, "checkpoint", tensors, content | about)
+        content = {
+            "history": self.history,
+            "dynamics": self.dynamics,
+            "recipe": recipe,
+            "scaler": self.scaler.state_dict(),
+            "source": source_fingerprint(),
+        }
+        write_tensors(path, "checkpoint", tensors, content)
 
     def restore(self, path: Path, recipe: str) -> None:
         """Go on from the checkpoint at `path`, if there is one of the same `recipe`.
@@ -46,9 +54,11 @@ class TrainingState:
             {name: tensors[f"weights.{name}"] for name in self.module.state_dict()}
         )
         for number, parameter in enumerate(self.module.parameters()):
-            if (momentum := tensors.get(f"momentum.{number}")) is not None:
+            momentum = tensors.get(f"momentum.{number}")
+            if momentum is not None:
                 buffer = torch.empty_like(parameter).copy_(momentum)
                 self.optimiser.state[parameter]["momentum_buffer"] = buffer
         if content["scaler"]:
             self.scaler.load_state_dict(content["scaler"])
-        self.history, self.dynamics = content["history"], content["dynamics"]
+        self.history = content["history"]
+        self.dynamics = content["dynamics"]

@@ -1,6 +1,7 @@
 """The training loop."""
 
 import math
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import pandas as pd
@@ -63,20 +64,20 @@ def train(
         check_same_classes(images, probe_images, "test images")
     preprocessing = training_preprocessing(images, settings)
     data = training_data(images, stylised_images, preprocessing, settings, seed)
-    watched = data.validation
+    probe_set = data.validation
     if settings.dynamics.iterations and probe_images is not None:
         chosen = sample_each_class(probe_images.labels, settings.dynamics.per_class, "probe", seed)
-        watched = probe_images.subset(chosen).prepared(preprocessing)
-    probe = dynamics.Probe(watched, settings.dynamics, seed)
-    place = pick_device(device)
-    with torch.random.fork_rng([place] if place.type == "cuda" else []):
-        seed_draws(derived_seed("weights", seed), place)
-        module = settings.architecture.build(preprocessing.shape, len(images.class_names))
-        records = _Run(module, data, probe, settings, place, remedy).fit(seed, checkpoint)
-    names = tuple((name,) for name in images.class_names)
+        probe_set = probe_images.subset(chosen).prepared(preprocessing)
+    probe = dynamics.Probe(probe_set, settings.dynamics, seed)
+    torch_device = pick_device(device)
     architecture = settings.architecture
+    with _forked_generators(torch_device):
+        seed_draws(derived_seed("weights", seed), torch_device)
+        module = architecture.build(preprocessing.shape, len(images.class_names))
+        records = _Run(module, data, probe, settings, torch_device, remedy).fit(seed, checkpoint)
+    output_names = tuple((name,) for name in images.class_names)
     return Classifier(
-        module.cpu().eval(), preprocessing, architecture.name, names, architecture, records
+        module.cpu().eval(), preprocessing, architecture.name, output_names, architecture, records
     )
 
 
@@ -92,21 +93,34 @@ def fine_tune(
     remedy: Remedy | None,
     start: str,
 ) -> Records:
-    """Train `module` further, in place. `start` is a fingerprint of it as it is."""
+    """Train `module` further, in place, and return its `history` and its learning `dynamics`.
+
+    `start` is a fingerprint of the module as it is, so that no other model's checkpoint is resumed.
+    `checkpoint` and `remedy` are as for `train`.
+    """
     data = training_data(images, None, preprocessing, settings, seed)
     if data.validation.normalised:
         check_augmentable(settings)
-    probe, place = dynamics.Probe(data.validation, settings.dynamics, seed), pick_device(device)
-    with torch.random.fork_rng([place] if place.type == "cuda" else []):
-        return _Run(module, data, probe, settings, place, remedy).fit(seed, checkpoint, start)
+    probe = dynamics.Probe(data.validation, settings.dynamics, seed)
+    torch_device = pick_device(device)
+    with _forked_generators(torch_device):
+        run = _Run(module, data, probe, settings, torch_device, remedy)
+        return run.fit(seed, checkpoint, start)
+
+
+def _forked_generators(device: torch.device) -> AbstractContextManager[None]:
+    """Return a context after which the caller's random generators are as they were before it."""
+    return torch.random.fork_rng([device] if device.type == "cuda" else [])
 
 
 def plateau_scheduler(optimiser: torch.optim.Optimizer, patience: int) -> ReduceLROnPlateau:
-    """Divides the learning rate by 10 after each `patience` epochs without a new lowest loss."""
+    """Return a scheduler that divides the rate by 10 after `patience` epochs of no lower loss."""
     return ReduceLROnPlateau(optimiser, patience=patience - 1, threshold=0, eps=0)
 
 
 class _Run:
+    """One run of SGD on a module, which can resume from a checkpoint."""
+
     def __init__(
         self,
         module: nn.Module,
@@ -117,14 +131,20 @@ class _Run:
         remedy: Remedy | None,
     ) -> None:
         self.remedy = remedy
-        self.data, self.probe, self.settings, self.device = data, probe, settings, device
+        self.data = data
+        self.probe = probe
+        self.settings = settings
+        self.device = device
         self.layout = training_layout(module, data.validation.inputs(slice(2)))
         self.module = module.to(device, memory_format=self.layout)  # type: ignore[call-overload]
         self.augment = augmenter(settings.augmentation, data.validation.shape[1:])
-        self.steps = math.ceil(len(data) / settings.batch_size)
-        cuda = device.type == "cuda"
-        self.mixed = cuda if settings.precision == "auto" else settings.precision == "mixed"
-        if self.mixed and device.type == "cpu":
+        self.steps_per_epoch = math.ceil(len(data) / settings.batch_size)
+        on_cuda = device.type == "cuda"
+        if settings.precision == "auto":
+            self.mixed_precision = on_cuda
+        else:
+            self.mixed_precision = settings.precision == "mixed"
+        if self.mixed_precision and device.type == "cpu":
             say("Mixed precision is many times slower on a CPU that lacks bfloat16 instructions.")
         optimiser = torch.optim.SGD(
             module.parameters(),
@@ -133,22 +153,25 @@ class _Run:
             weight_decay=settings.weight_decay,
             nesterov=settings.momentum > 0,
         )
-        scaler = torch.amp.GradScaler(device.type, enabled=self.mixed and cuda)
+        scaler = torch.amp.GradScaler(device.type, enabled=self.mixed_precision and on_cuda)
         self.state = TrainingState(module, optimiser, scaler)
         self.plateau = plateau_scheduler(optimiser, settings.patience)
 
     def fit(self, seed: int, checkpoint: Path | None, start: str = "") -> Records:
-        history_before = 0
+        """Train for the epochs that are left, and return the tables `history` and `dynamics`.
+
+        Args:
+            checkpoint: a file that is written after each epoch, and that an equal run resumes from.
+            start: a fingerprint of the initial weights, if they don't follow from the `seed`.
+        """
         if checkpoint:
             sets = (*self.data.sets, self.data.validation, self.probe.images)
             recipe = fingerprint(sets, self.settings, seed, self.remedy, start)
-            self.state.restore(checkpoint, recipe)
-            if history_before := len(self.state.history):
-                say(f"Resuming from the checkpoint of epoch {history_before}.")
-            for row in self.state.history:
-                self.plateau.step(row["validation_loss"])
-        with progress("Training", (self.settings.epochs - history_before) * self.steps) as advance:
-            for epoch in range(history_before, self.settings.epochs):
+            self._resume(checkpoint, recipe)
+        epochs_done = len(self.state.history)
+        steps_left = (self.settings.epochs - epochs_done) * self.steps_per_epoch
+        with progress("Training", steps_left) as advance:
+            for epoch in range(epochs_done, self.settings.epochs):
                 # An epoch's draws depend on its number alone, so resuming needs no RNG state.
                 seed_draws(derived_seed("epoch", seed, epoch), self.device)
                 with exact_arithmetic(self.device):
@@ -166,56 +189,78 @@ class _Run:
             "dynamics": pd.DataFrame(self.state.dynamics, columns=dynamics.COLUMNS),
         }
 
+    def _resume(self, checkpoint: Path, recipe: str) -> None:
+        """Restore the state from any `checkpoint` of this `recipe`, and replay the scheduler."""
+        self.state.restore(checkpoint, recipe)
+        if self.state.history:
+            say(f"Resuming from the checkpoint of epoch {len(self.state.history)}.")
+        for row in self.state.history:
+            self.plateau.step(row["validation_loss"])
+
     def _cosine_rate(self, iteration: int) -> float:
-        done = iteration / (self.steps * self.settings.epochs)
-        return self.settings.learning_rate * (1 + math.cos(math.pi * done)) / 2
+        """Return the learning rate on half a cosine, which reaches 0 at the end of the run."""
+        share_done = iteration / (self.steps_per_epoch * self.settings.epochs)
+        return self.settings.learning_rate * (1 + math.cos(math.pi * share_done)) / 2
 
     def _epoch(self, epoch: int, advance: Advance) -> None:
-        optimiser, scaler = self.state.optimiser, self.state.scaler
+        """Train on every image once, validate, and add a row to the history. `epoch` is from 0."""
         self.module.train()
-        images = self.data.validation
         if self.remedy:
             self.remedy.forget()  # as a resumed run has
-        total = torch.zeros((), device=self.device)
+        total_loss = torch.zeros((), device=self.device)
         # Batches of nearly equal size: batch norm can't take a last batch of one image.
-        batches = torch.randperm(len(self.data)).tensor_split(self.steps)
-        for iteration, indices in enumerate(batches, epoch * self.steps):
-            pixels, labels = self.data.batch(indices)
-            if self.remedy:
-                untreated = images.normalise(on_device(pixels, self.device))
-                pixels = images.denormalise(self.remedy(untreated, labels))
-            inputs = self._placed(images.normalise(self.augment(pixels)))
-            if self.settings.schedule == "cosine":
-                optimiser.param_groups[0]["lr"] = self._cosine_rate(iteration)
-            with torch.autocast(self.device.type) if self.mixed else without_autocast():
-                loss = cross_entropy(self.module(inputs), labels.to(self.device))
-            optimiser.zero_grad()
-            scaler.scale(loss).backward()
-            scaler.step(optimiser)
-            scaler.update()
-            total += loss.detach() * len(indices)
+        batches = torch.randperm(len(self.data)).tensor_split(self.steps_per_epoch)
+        for iteration, indices in enumerate(batches, start=epoch * self.steps_per_epoch):
+            inputs, labels = self._training_batch(indices)
+            total_loss += self._step(inputs, labels, iteration) * len(indices)
             if self.probe.due(iteration + 1):
                 self.state.dynamics += self.probe.measure(self.module, inputs, iteration + 1)
             advance(1)
-        if not total.isfinite():
+        if not total_loss.isfinite():
             raise InputError(
                 f"Training diverged in epoch {epoch + 1}. Lower training.learning_rate, or for a "
                 "mitigation that fine-tunes, mitigation.fine_tuning.learning_rate."
             )
         row = {
             "epoch": epoch + 1,
-            "learning_rate": optimiser.param_groups[0]["lr"],
-            "train_loss": float(total) / len(self.data),
+            "learning_rate": self.state.optimiser.param_groups[0]["lr"],
+            "train_loss": float(total_loss) / len(self.data),
         }
         self.state.history.append(row | self._validate(self.data.validation))
 
+    def _training_batch(self, indices: Tensor) -> tuple[Tensor, Tensor]:
+        """Return the model's inputs and labels at `indices`, after the remedy and augmentation."""
+        normalise = self.data.validation.normalise  # every set has the same normalisation
+        denormalise = self.data.validation.denormalise
+        pixels, labels = self.data.batch(indices)
+        if self.remedy:
+            untreated = normalise(on_device(pixels, self.device))
+            pixels = denormalise(self.remedy(untreated, labels))
+        return self._placed(normalise(self.augment(pixels))), labels
+
+    def _step(self, inputs: Tensor, labels: Tensor, iteration: int) -> Tensor:
+        """Take one step of the optimiser, and return the batch's mean loss before it."""
+        optimiser = self.state.optimiser
+        scaler = self.state.scaler
+        if self.settings.schedule == "cosine":
+            optimiser.param_groups[0]["lr"] = self._cosine_rate(iteration)
+        with torch.autocast(self.device.type) if self.mixed_precision else without_autocast():
+            loss = cross_entropy(self.module(inputs), labels.to(self.device))
+        optimiser.zero_grad()
+        scaler.scale(loss).backward()
+        scaler.step(optimiser)
+        scaler.update()
+        return loss.detach()
+
     def _placed(self, inputs: Tensor) -> Tensor:
+        """Return the `inputs` as float32, on the module's device and in its memory layout."""
         return inputs.float().to(self.device, memory_format=self.layout)
 
     @torch.no_grad()
     def _validate(self, images: ImageSet) -> dict[str, float]:
+        """Return the module's loss and accuracy on the `images`, as columns of the history."""
         self.module.eval()
-        logits = torch.cat([self.module(self._placed(b)).cpu() for b in images.batches()])
+        logits = torch.cat([self.module(self._placed(batch)).cpu() for batch in images.batches()])
         return {
             "validation_loss": float(cross_entropy(logits, images.labels)),
             "validation_accuracy": float((logits.argmax(1) == images.labels).double().mean()),

@@ -20,26 +20,37 @@ from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.precision import without_autocast
 
 _POOL = 256  # images that are remembered, so that single ones can be swapped too
-_VALUES_IN_POOL = 2**24
+_VALUES_IN_POOL = 2**24  # fewer are remembered of large images, to bound the memory
+_SMALL_BATCH = _POOL // 8  # a batch of fewer images gets donors from the earlier ones too
 _NO_MASKS = "This remedy takes bool masks [M, H, W]. fs.remedy_for makes one from an audit."
 
 
 class Remedy(abc.ABC):
-    """`share` is the chance that it changes an image. `rest` is another, which is applied first."""
+    """An augmentation that takes a shortcut away.
+
+    Args:
+        share: the chance that it changes an image.
+        rest: another remedy, which is applied first.
+    """
 
     def __init__(self, share: float, rest: "Remedy | None" = None) -> None:
         if not 0 < share <= 1:
             raise InputError(f"share is {share}. Give a chance above 0, up to 1.")
-        self.share, self.rest = share, rest
+        self.share = share
+        self.rest = rest
         self._pool: Tensor | None = None
 
     def __call__(self, images: Tensor, labels: Tensor | int | None = None) -> Tensor:
+        """Return the treated `images`, `[N, C, H, W]` or `[C, H, W]`. Only DFM-X needs `labels`."""
         self._check(images)
         batch = images.reshape(-1, *images.shape[-3:])
-        given = None if labels is None else torch.as_tensor(labels).cpu().reshape(len(batch))
+        batch_labels = None
+        if labels is not None:
+            batch_labels = torch.as_tensor(labels).cpu().reshape(len(batch))
         with without_autocast():
-            batch = self.rest(batch, given) if self.rest else batch
-            return self._changed(batch, given).view_as(images)
+            if self.rest:
+                batch = self.rest(batch, batch_labels)
+            return self._changed(batch, batch_labels).view_as(images)
 
     def __repr__(self) -> str:
         rest = f" and {self.rest}" if self.rest else ""
@@ -52,6 +63,7 @@ class Remedy(abc.ABC):
             self.rest.forget()
 
     def _check(self, images: Tensor) -> None:
+        """Raise unless `images` is a float tensor."""
         if not (torch.is_tensor(images) and images.is_floating_point()):
             given = images.dtype if torch.is_tensor(images) else type(images).__name__
             raise InputError(
@@ -60,29 +72,39 @@ class Remedy(abc.ABC):
             )
 
     def _shuffled(self, images: Tensor) -> Tensor:
-        """As many images, drawn from these and, if they are few, from the latest ones before."""
+        """Return as many images, drawn from these and, if they are few, from the latest before.
+
+        The images are remembered for the next call.
+        """
         pool = images.detach().clone()
-        if self._pool is not None and 0 < len(images) < _POOL // 8:
-            most = max(2, min(_POOL, _VALUES_IN_POOL // images[0].numel()))
-            pool = torch.cat([pool, self._pool.to(pool)[:most]])
+        if self._pool is not None and 0 < len(images) < _SMALL_BATCH:
+            n_remembered = max(2, min(_POOL, _VALUES_IN_POOL // images[0].numel()))
+            pool = torch.cat([pool, self._pool.to(pool)[:n_remembered]])
         self._pool = pool
         return pool[torch.randperm(len(pool))[: len(images)]]
 
     def _by_chance(self, changed: Tensor, images: Tensor, allowed: Tensor | bool = True) -> Tensor:
-        hit = (torch.rand(len(images)) < self.share) & allowed
-        return torch.where(hit.view(-1, 1, 1, 1).to(images.device), changed, images)
+        """Return `images`, each `allowed` one replaced by its `changed` with the chance `share`."""
+        is_chosen = (torch.rand(len(images)) < self.share) & allowed
+        return torch.where(is_chosen.view(-1, 1, 1, 1).to(images.device), changed, images)
 
     @abc.abstractmethod
-    def _target(self) -> str: ...
+    def _target(self) -> str:
+        """Return a few words for what the remedy acts on, for its `repr`."""
 
     @abc.abstractmethod
-    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor: ...
+    def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        """Return the batch `[N, C, H, W]` with this remedy applied, and without `rest`."""
 
 
 class Exchange(Remedy):
     """Gives each image some properties of a random other, so that they can't predict the label.
 
-    `steps` are by name, and each maps images and their donors to images. `source` tells them apart.
+    Args:
+        steps: by name, functions that map images and their donors to images.
+        source: what the steps were made from. It stands for them in the fingerprint.
+        share: the chance that a step changes an image, drawn anew for each step.
+        rest: another remedy, which is applied first.
     """
 
     def __init__(
@@ -93,7 +115,8 @@ class Exchange(Remedy):
         rest: Remedy | None = None,
     ) -> None:
         super().__init__(share, rest)
-        self.steps, self._source = dict(steps), source
+        self.steps = dict(steps)
+        self._source = source
 
     def fingerprint(self) -> str:
         return fingerprint(list(self.steps), self._source, self.share, self.rest)
@@ -102,6 +125,7 @@ class Exchange(Remedy):
         return ", ".join(self.steps)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        """Return the images after each step, all of which use the same donors."""
         donors = self._shuffled(images)
         for step in self.steps.values():
             images = self._by_chance(step(images, donors).to(images), images)
@@ -109,18 +133,23 @@ class Exchange(Remedy):
 
 
 class _MaskRemedy(Remedy):
-    """`masks` are bool `[M, H, W]`, centred. One pass through the spectrum serves them all."""
+    """A remedy that acts on the frequencies of bool `masks [M, H, W]`, which are centred.
+
+    One pass through the spectrum serves them all.
+    """
 
     def __init__(self, masks: Tensor, share: float, rest: Remedy | None = None) -> None:
         try:
             masks = torch.as_tensor(masks).cpu()
         except (TypeError, ValueError, RuntimeError):
             raise InputError(_NO_MASKS) from None
-        masks = masks[None] if masks.ndim == 2 else masks
+        if masks.ndim == 2:
+            masks = masks[None]
         if masks.ndim != 3 or masks.dtype != torch.bool:
             raise InputError(_NO_MASKS)
         super().__init__(share, rest)
-        self.masks, self._keep = masks, grid_of(masks).from_map(masks)
+        self.masks = masks
+        self._keep = grid_of(masks).from_map(masks)  # the same masks as `[M, F]`
 
     def fingerprint(self) -> str:
         return fingerprint(type(self).__name__, self.masks, self.share)
@@ -129,6 +158,7 @@ class _MaskRemedy(Remedy):
         return f"frequencies={int(self._keep.any(0).sum())}"
 
     def _check(self, images: Tensor) -> None:
+        """Raise unless `images` is a float tensor of the masks' size."""
         super()._check(images)
         size = list(self.masks.shape[1:])
         if images.ndim < 3 or list(images.shape[-2:]) != size:
@@ -138,7 +168,7 @@ class _MaskRemedy(Remedy):
             )
 
     def _drawn(self, images: Tensor) -> Tensor:
-        """`[N, F]`: for each image, the union of the masks that chance picks."""
+        """Return bool `[N, F]`: for each image, the union of the masks that chance picks."""
         picked = torch.rand(len(images), len(self._keep)) < self.share
         return picked.float() @ self._keep.float() > 0
 
@@ -146,18 +176,27 @@ class _MaskRemedy(Remedy):
 class DfmX(_MaskRemedy):
     """DFM-X (arXiv 2308.06622): an image keeps only the DFM of a random class, unless its own.
 
-    `masks` has one for each class.
+    Args:
+        masks: bool `[K, H, W]`, centred: the DFM of each class.
+        share: the chance that an image is filtered, if the class drawn for it is not its own.
+
+    Example:
+        >>> masks = torch.zeros(2, 8, 8, dtype=torch.bool)
+        >>> masks[:, 4, 4] = True  # DC alone
+        >>> DfmX(masks)(torch.rand(4, 3, 8, 8), torch.tensor([0, 0, 1, 1])).shape
+        torch.Size([4, 3, 8, 8])
     """
 
     def __init__(self, masks: Tensor, share: float = 0.3) -> None:
         super().__init__(masks, share)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        """Return the images, some of them filtered with the DFM of another class."""
         if labels is None:
             raise InputError("DFM-X needs the labels. Call it as remedy(images, labels).")
-        drawn = torch.randint(len(self._keep), (len(images),))
-        kept = filtered(images, self._keep[drawn])
-        return self._by_chance(kept, images, drawn != labels)
+        drawn_classes = torch.randint(len(self._keep), (len(images),))
+        kept = filtered(images, self._keep[drawn_classes])
+        return self._by_chance(kept, images, allowed=drawn_classes != labels)
 
 
 class Swap(_MaskRemedy):
@@ -165,6 +204,19 @@ class Swap(_MaskRemedy):
 
     The other may be of the same class. Were it never, the content would predict what the class
     is not. It is one of the latest images seen, so their order must be shuffled.
+
+    Args:
+        masks: bool `[M, H, W]` or `[H, W]`, centred: the frequencies to swap.
+        share: the chance that a mask is swapped, drawn anew for each mask and image.
+
+    Example:
+        >>> mask = torch.zeros(8, 8, dtype=torch.bool)
+        >>> mask[4, 2] = mask[4, 6] = True  # the two members of one frequency
+        >>> swap = Swap(mask)
+        >>> swap
+        Swap(frequencies=1, share=1)
+        >>> swap(torch.rand(4, 3, 8, 8)).shape
+        torch.Size([4, 3, 8, 8])
     """
 
     def __init__(self, masks: Tensor, share: float = 1.0) -> None:
@@ -178,8 +230,19 @@ class Swap(_MaskRemedy):
 class Erase(_MaskRemedy):
     """Takes `patterns` off images of every class, and leaves the pictures under them.
 
-    A fixed part is subtracted, and a changing part's frequencies are inpainted. `rest` is for the
-    shortcuts that are no such pattern.
+    A fixed part is subtracted, and a changing part's frequencies are inpainted.
+
+    Args:
+        patterns: some of an audit's `patterns.values()`.
+        share: the chance that an image is treated.
+        rest: a remedy for the shortcuts that are no such pattern, which is applied first.
+
+    Example:
+        >>> stripes = torch.tensor([1.0, -1.0]).repeat(1, 8, 4)
+        >>> pattern = Pattern(fixed=stripes, changing=torch.zeros(8, 8, dtype=torch.bool))
+        >>> grey = torch.full((1, 8, 8), 0.5)
+        >>> torch.allclose(Erase([pattern])(grey + 0.1 * stripes), grey)
+        True
     """
 
     def __init__(
@@ -200,6 +263,7 @@ class Erase(_MaskRemedy):
         return fingerprint(super().fingerprint(), self._fixed, self._changing, self.rest)
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
+        """Return the images, each treated by chance. They must have the patterns' channels."""
         if images.shape[1] != self._fixed.shape[1]:
             raise InputError(
                 f"The patterns are for images of {self._fixed.shape[1]} channels, and these have "
@@ -208,6 +272,7 @@ class Erase(_MaskRemedy):
         return self._by_chance(self._treated(images), images)
 
     def _treated(self, images: Tensor) -> Tensor:
+        """Return every one of the `images` without the patterns."""
         clean = without_fixed(images, self._fixed)
         return inpainted(clean, self._changing, periodic=False) if self._changing.any() else clean
 
@@ -217,8 +282,23 @@ class Scatter(Erase):
 
     It is for fine-tuning: a model that never meets a pattern again keeps its response to it.
     As for `Swap`, the images' order must be shuffled.
+
+    Args:
+        patterns: some of an audit's `patterns.values()`.
+        share: the chance that an image is treated.
+        rest: a remedy for the shortcuts that are no such pattern, which is applied first.
+
+    Example:
+        >>> stripes = torch.tensor([1.0, -1.0]).repeat(1, 8, 4)
+        >>> pattern = Pattern(fixed=stripes, changing=torch.zeros(8, 8, dtype=torch.bool))
+        >>> images = torch.full((4, 1, 8, 8), 0.5)
+        >>> images[0] += 0.1 * stripes
+        >>> scattered = Scatter([pattern])(images)
+        >>> int((scattered.std((1, 2, 3)) > 0.05).sum())  # one image, any of the four, has them
+        1
     """
 
     def _treated(self, images: Tensor) -> Tensor:
+        """Return each image without its own patterns, and with those of a random other."""
         clean = super()._treated(images)
         return clean + self._shuffled(images - clean)

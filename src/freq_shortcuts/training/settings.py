@@ -11,7 +11,15 @@ Augmentation = Literal["none", "crop_flip", "resized_crop", "autoaugment", "augm
 
 
 class DynamicsSettings(Settings):
-    """Per-class rates on a fixed probe set during the first `iterations` (0: none)."""
+    """When and how the per-class rates are measured on a fixed probe set, during training.
+
+    Attributes:
+        iterations: for how many of the first iterations they are measured. 0 is for none.
+        every: the iterations between two measurements. Each of those before the first is measured.
+        per_class: how many images of each class the probe set has.
+        filters: the versions of the probe set that are rated.
+        cutoff: the radius that divides low pass from high pass, as a share of Nyquist's.
+    """
 
     iterations: int = Field(default=0, ge=0)
     every: PositiveInt = 10
@@ -23,10 +31,19 @@ class DynamicsSettings(Settings):
 
 
 class TrainingSettings(Settings):
-    """The optimiser's defaults are the paper's."""
+    """How a model is trained. The optimiser's defaults are the paper's.
+
+    Attributes:
+        size: the side that images are resized to. None is for their own, if all have the same.
+        schedule: `plateau` divides the learning rate by 10 after `patience` epochs without a new
+            lowest validation loss. `cosine` lowers it to 0 over the run.
+        validation_share: the share of each class's images that is set aside for validation.
+        augmentation: `sin` is crop and flip, with a stylised copy of the images added.
+        precision: `auto` is mixed on CUDA, and float32 elsewhere.
+    """
 
     architecture: Architecture = Architecture()
-    size: int | None = Field(default=None, ge=8)  # None: the images' own, if they all have the same
+    size: int | None = Field(default=None, ge=8)
     epochs: PositiveInt = 10
     batch_size: int = Field(default=128, ge=2)
     learning_rate: PositiveFloat = 0.01
@@ -36,5 +53,5 @@ class TrainingSettings(Settings):
     patience: PositiveInt = 10
     validation_share: float = Field(default=0.1, gt=0, lt=1)
     augmentation: Augmentation = "none"
-    precision: Literal["auto", "float32", "mixed"] = "auto"  # auto: mixed on CUDA
+    precision: Literal["auto", "float32", "mixed"] = "auto"
     dynamics: DynamicsSettings = DynamicsSettings()
