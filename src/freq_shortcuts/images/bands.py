@@ -19,9 +19,10 @@ class UnfitPicture(InputError):
 
 @dataclass(frozen=True, eq=False)
 class Bands:
-    """`values [H, W, C]` as they are stored, with the few methods of a PIL image that we use.
+    """A picture of any depth and number of bands, with the few methods of a PIL image that we use.
 
-    `white` is the value of white in 16 bits, where the model's answers have decided it.
+    `values [H, W, C]` are as they are stored. `white` is the value of white in 16 bits, where the
+    model's answers have decided it.
     """
 
     values: np.ndarray
@@ -50,6 +51,7 @@ class Bands:
         return replace(self, values=np.stack(resized, axis=2))
 
     def crop(self, box: tuple[int, int, int, int]) -> Self:
+        """Return the part of the picture inside `box`, which is (left, top, right, bottom)."""
         left, top, right, bottom = box
         return replace(self, values=self.values[top:bottom, left:right])
 
@@ -67,6 +69,7 @@ class Bands:
         return Bands(np.broadcast_to(levels, (self.height, self.width, channels)))
 
     def _full_scale(self, white: int) -> int:
+        """Return the stored value that stands for white. `white` is the default for 16 bits."""
         if self.values.dtype == np.uint8:
             return 255
         if self.values.dtype.kind == "f":
@@ -76,6 +79,7 @@ class Bands:
         return self.white or white
 
     def _check_range(self, top: int) -> None:
+        """Refuse a picture whose values lie outside 0 to `top`."""
         if not 0 <= self.values.min() <= self.values.max() <= top:
             raise UnfitPicture(
                 f"Its values lie outside 0 to {top:,}, so their scale is unknown. Give a transform "
@@ -83,6 +87,7 @@ class Bands:
             )
 
     def _preview(self) -> "Bands":
+        """Return the mean of the bands, stretched to run from 0 to 1."""
         mean = np.nan_to_num(self.values.astype(np.float32)).mean(axis=2, keepdims=True)
         return Bands((mean - mean.min()) / (np.ptp(mean) or 1))
 

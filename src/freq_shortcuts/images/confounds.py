@@ -3,6 +3,7 @@
 import io
 from collections.abc import Callable, Iterator
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,19 +18,42 @@ from freq_shortcuts.utils.fingerprints import fingerprint
 
 FILE_DIFFERENCES = ["class", "trait", "cause", "text", "value"]
 MENDED = "mended"
-_LEAST_LEAD = 0.25  # over 0.5, of the chance that a class's file outranks another's
-_CHANCE = 0.01
-_MOST_KINDS = 2  # for each class; a rarer value can't be a class's mark
+# The chance that a class's file outranks another class's must be at least this far from 0.5.
+_MIN_EFFECT_SIZE = 0.25
+_SIGNIFICANCE_LEVEL = 0.01  # of the rank tests of one trait, divided among the classes
+# Only the commonest values of a trait are tested, since a rarer one can't be a class's mark.
+_VALUES_TESTED_PER_CLASS = 2
 _DEPTHS = {"1": "1-bit", "L": "8-bit grey", "P": "palette", "RGB": "8-bit colour", "F": "float"}
 _DEPTHS |= dict.fromkeys(("I", "I;16", "I;16B"), "16-bit grey")
-_LEAST_SIZE_RATIO, _LEAST_QUALITY_GAP = 1.2, 3
+# Smaller differences between a class's median and the rest's aren't reported.
+_MIN_SIZE_RATIO = 1.2
+_MIN_QUALITY_GAP = 3
+_JPEG_QUALITIES = range(100, 0, -1)  # in this order, their quantisation steps rise
+
+
+class _Traits(NamedTuple):
+    """How one file was made. What is unknown, or doesn't apply, is None or NaN."""
+
+    format: str | None = None
+    quality: float = np.nan  # of a JPEG file, as estimated from its luminance table
+    side: float = np.nan  # the shorter one, in pixels
+    tables: str | None = None  # a name for a JPEG file's quantisation tables and subsampling
+    depth: str | None = None
+
+
+class _Difference(NamedTuple):
+    """A class that one trait tells apart, with the `value` and `text` of `file_differences`."""
+
+    class_name: str
+    value: str
+    text: str
 
 
 def file_traits(files: ImageFiles) -> pd.DataFrame:
-    """A row for each file. One that can't be read has only its `class`."""
-    columns = ["format", "quality", "side", "tables", "depth"]
-    names = [files.class_names[label] for label in files.labels.tolist()]
-    return pd.DataFrame(map(_traits, files.paths), columns=columns).assign(**{"class": names})
+    """Return a row of traits for each file. One that can't be read has only its `class`."""
+    table = pd.DataFrame(map(_traits, files.paths), columns=list(_Traits._fields))
+    table["class"] = [files.class_names[label] for label in files.labels.tolist()]
+    return table
 
 
 def file_differences(files: ImageFiles) -> pd.DataFrame:
@@ -41,50 +65,65 @@ def file_differences(files: ImageFiles) -> pd.DataFrame:
     """
     table = file_traits(files)
     if files.groups is not None:  # one patient's files are one piece of evidence
-        table = table[~table[["class"]].assign(group=files.groups.numpy()).duplicated()]
+        is_repeat = table[["class"]].assign(group=files.groups.numpy()).duplicated()
+        table = table[~is_repeat]
     table = table.dropna(subset="format")
-    qualities = [
-        (name, _direction(own, rest), f"about {own:.0f} against {rest:.0f}")
-        for name, own, rest in _standing_out(table, table["quality"], np.median)
-        if abs(own - rest) >= _LEAST_QUALITY_GAP
-    ]
-    sizes = [
-        (name, _direction(own, rest), f"{own:.0f} px against {rest:.0f}")
-        for name, own, rest in _standing_out(table, table["side"], np.median)
-        if max(own / rest, rest / own) >= _LEAST_SIZE_RATIO
-    ]
-    erased = [
-        (name, "", f"the originals stood out in {' and '.join(traits)}")
-        for name, traits in original_traits(files).items()
-    ]
-    found = {
-        ("file format", "format"): _own_kinds(table, "format"),
+    qualities = _quality_differences(table)
+    by_trait_and_cause = {
+        ("file format", "format"): _categorical_differences(table, "format"),
         ("JPEG quality", "jpeg"): qualities,
-        ("JPEG tables", "jpeg"): [] if qualities else _own_kinds(table, "tables"),
-        ("original size", "size"): sizes,
-        ("bit depth", "bit_depth"): _own_kinds(table, "depth"),
-        ("origin", MENDED): erased,
+        ("JPEG tables", "jpeg"): [] if qualities else _categorical_differences(table, "tables"),
+        ("original size", "size"): _size_differences(table),
+        ("bit depth", "bit_depth"): _categorical_differences(table, "depth"),
+        ("origin", MENDED): _erased_differences(files),
     }
     rows = [
-        (name, trait, cause, text, value)
-        for (trait, cause), cases in found.items()
-        for name, value, text in cases
+        (difference.class_name, trait, cause, difference.text, difference.value)
+        for (trait, cause), differences in by_trait_and_cause.items()
+        for difference in differences
     ]
     return pd.DataFrame(rows, columns=FILE_DIFFERENCES, dtype=str)
+
+
+def _quality_differences(table: pd.DataFrame) -> list[_Difference]:
+    """Return the classes whose JPEG quality is clearly higher or lower than the rest's."""
+    return [
+        _Difference(name, _direction(own, rest), f"about {own:.0f} against {rest:.0f}")
+        for name, own, rest in _standing_out(table, table["quality"], np.median)
+        if abs(own - rest) >= _MIN_QUALITY_GAP
+    ]
+
+
+def _size_differences(table: pd.DataFrame) -> list[_Difference]:
+    """Return the classes whose pictures are clearly larger or smaller than the rest's."""
+    return [
+        _Difference(name, _direction(own, rest), f"{own:.0f} px against {rest:.0f}")
+        for name, own, rest in _standing_out(table, table["side"], np.median)
+        if max(own / rest, rest / own) >= _MIN_SIZE_RATIO
+    ]
+
+
+def _erased_differences(files: ImageFiles) -> list[_Difference]:
+    """Return the classes of a mended copy whose original files stood out."""
+    return [
+        _Difference(name, "", f"the originals stood out in {' and '.join(traits)}")
+        for name, traits in original_traits(files).items()
+    ]
 
 
 def _direction(own: float, rest: float) -> str:
     return "higher" if own > rest else "lower"
 
 
-def _own_kinds(table: pd.DataFrame, column: str) -> list[tuple[str, str, str]]:
+def _categorical_differences(table: pd.DataFrame, column: str) -> list[_Difference]:
     """Return each class that has one value of the `column` far more often than the others do."""
     known = table.dropna(subset=column)
-    common = table[column].value_counts().index[: _MOST_KINDS * table["class"].nunique()]
+    n_tested = _VALUES_TESTED_PER_CLASS * table["class"].nunique()
+    commonest = table[column].value_counts().index[:n_tested]
     return [
-        (name, kind, f"{own:.0%} {kind} against {rest:.0%}")
-        for kind in sorted(common)
-        for name, own, rest in _standing_out(known, known[column] == kind, np.mean)
+        _Difference(name, value, f"{own:.0%} {value} against {rest:.0%}")
+        for value in sorted(commonest)
+        for name, own, rest in _standing_out(known, known[column] == value, np.mean)
         if own > rest
     ]
 
@@ -100,46 +139,65 @@ def file_warnings(differences: pd.DataFrame) -> list[str]:
 
 
 @cache
-def _mean_steps() -> list[float]:
-    """Of libjpeg's luminance table at the qualities 100 down to 1. It caps each step at 255."""
+def _mean_quantisation_steps() -> list[float]:
+    """Return the mean of libjpeg's luminance table at each of the `_JPEG_QUALITIES`.
+
+    The tables are read from files that it writes, because it caps each step at 255.
+    """
     steps = []
-    for quality in range(100, 0, -1):
-        Image.new("L", (8, 8)).save(content := io.BytesIO(), "JPEG", quality=quality)
-        steps.append(float(np.mean(Image.open(content).quantization[0])))  # type: ignore[attr-defined]
+    for quality in _JPEG_QUALITIES:
+        content = io.BytesIO()
+        Image.new("L", (8, 8)).save(content, "JPEG", quality=quality)
+        luminance_table = Image.open(content).quantization[0]  # type: ignore[attr-defined]
+        steps.append(float(np.mean(luminance_table)))
     return steps
 
 
-def _traits(path: File) -> tuple[str | None, float, float, str | None, str | None]:
+def _traits(path: File) -> _Traits:
+    """Return what a file's header says of how it was made, or no traits if it can't be read."""
     try:
         with outline(path) as picture:
-            side, depth = min(picture.size), _DEPTHS.get(picture.mode, picture.mode)
-            depth = picture.info.get("depth", depth)
-            if not (tables := getattr(picture, "quantization", None)):
-                return picture.format, np.nan, side, None, depth
-            name = fingerprint(tables, JpegImagePlugin.get_sampling(picture))[:4]
-            step = np.mean(tables[min(tables)])
-            quality = float(np.interp(step, _mean_steps(), range(100, 0, -1)))
-            return "JPEG", quality, side, f"of the set {name}", depth
+            side = min(picture.size)
+            depth = picture.info.get("depth", _DEPTHS.get(picture.mode, picture.mode))
+            tables = getattr(picture, "quantization", None)
+            if not tables:
+                return _Traits(picture.format, side=side, depth=depth)
+            short_name = fingerprint(tables, JpegImagePlugin.get_sampling(picture))[:4]
+            luminance_table = tables[min(tables)]
+            mean_step = np.mean(luminance_table)
+            quality = float(np.interp(mean_step, _mean_quantisation_steps(), _JPEG_QUALITIES))
+            return _Traits("JPEG", quality, side, f"of the set {short_name}", depth)
     except DECODING_ERRORS:
-        return None, np.nan, np.nan, None, None
+        return _Traits()
 
 
 def _standing_out(
-    table: pd.DataFrame, trait: pd.Series, typical: Callable[[np.ndarray], np.floating]
+    table: pd.DataFrame, trait: pd.Series, average: Callable[[np.ndarray], np.floating]
 ) -> Iterator[tuple[str, float, float]]:
-    """Each class whose `trait` a rank test tells from the rest's, with the two typical values."""
-    values, classes = trait.dropna().to_numpy(float), table["class"][trait.notna()].to_numpy()
+    """Yield each class whose `trait` differs from the rest's, with its `average` and theirs."""
+    values = trait.dropna().to_numpy(float)
+    classes = table["class"][trait.notna()].to_numpy()
     if len(set(values)) < 2:
         return
-    ranks, count = pd.Series(stats.rankdata(values)), len(values)
-    groups = ranks.groupby(classes).agg(["mean", "size"]).query(f"size < {count}")
-    shift, others = (groups["mean"] - ranks.mean()).abs(), count - groups["size"]
-    z = shift / (ranks.std() * np.sqrt(others / count / groups["size"]))
-    clear = (shift / others >= _LEAST_LEAD) & (z >= stats.norm.isf(_CHANCE / max(len(groups), 1)))
-    for name in groups.index[clear]:
+    for name in _classes_failing_rank_test(values, classes):
         if _differs_from_most(values, classes, name):
-            own = typical(values[classes == name])
-            yield name, float(own), float(typical(values[classes != name]))
+            own = average(values[classes == name])
+            rest = average(values[classes != name])
+            yield name, float(own), float(rest)
+
+
+def _classes_failing_rank_test(values: np.ndarray, classes: np.ndarray) -> list[str]:
+    """Return the classes that a rank-sum test tells from all the rest, with a large effect."""
+    ranks = pd.Series(stats.rankdata(values))
+    n_files = len(values)
+    by_class = ranks.groupby(classes).agg(["mean", "size"]).query(f"size < {n_files}")
+    n_others = n_files - by_class["size"]
+    rank_shift = (by_class["mean"] - ranks.mean()).abs()
+    standard_error = ranks.std() * np.sqrt(n_others / n_files / by_class["size"])
+    critical_z = stats.norm.isf(_SIGNIFICANCE_LEVEL / max(len(by_class), 1))
+    is_significant = rank_shift / standard_error >= critical_z
+    is_large = rank_shift / n_others >= _MIN_EFFECT_SIZE
+    return list(by_class.index[is_large & is_significant])
 
 
 def _differs_from_most(values: np.ndarray, classes: np.ndarray, name: str) -> bool:
@@ -148,6 +206,9 @@ def _differs_from_most(values: np.ndarray, classes: np.ndarray, name: str) -> bo
     Where one of three classes has files of its own, the other two only mirror it.
     """
     own = np.sort(values[classes == name])
-    outranked = np.searchsorted(own, values, "left") + np.searchsorted(own, values, "right")
-    chances = pd.Series(outranked / (2 * len(own))).groupby(classes).mean().drop(name)
-    return bool(((chances - 0.5).abs() >= _LEAST_LEAD).mean() > 0.5)
+    n_below = np.searchsorted(own, values, "left")
+    n_below_or_tied = np.searchsorted(own, values, "right")
+    share_outranked = (n_below + n_below_or_tied) / (2 * len(own))  # a tie counts half
+    chance_to_outrank = pd.Series(share_outranked).groupby(classes).mean().drop(name)
+    differs = (chance_to_outrank - 0.5).abs() >= _MIN_EFFECT_SIZE
+    return bool(differs.mean() > 0.5)

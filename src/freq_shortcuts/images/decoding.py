@@ -30,6 +30,7 @@ File = Path | PackedFile | TarMember
 EXTENSIONS = dicom.EXTENSIONS | frozenset(
     ".avif .bmp .gif .jfif .jpe .jpeg .jpg .pbm .pgm .png .pnm .ppm .tif .tiff .webp".split()
 )
+# The extensions of formats that we know to be pictures, but can't read.
 OTHER_PICTURES = frozenset(
     ".arw .cr2 .cr3 .dng .exr .heic .heif .jp2 .jxl .nef .orf .psd .raf .svg .tga".split()
 )
@@ -37,6 +38,7 @@ DECODING_ERRORS = (OSError, ValueError, SyntaxError, EOFError, Image.Decompressi
 # The axes that each of EXIF's orientations reverses, after those from 5 on have swapped the two.
 _REVERSED_AXES = {2: (1,), 3: (0, 1), 4: (0,), 6: (1,), 7: (0, 1), 8: (0,)}
 _SWAPPING_ORIENTATIONS = (5, 6, 7, 8)
+_PACKED_GREY_LEVELS = {"L;2": 4, "L;4": 16}  # by Pillow's raw mode, for PNG in 2 and 4 bits
 
 
 @dataclass(frozen=True)
@@ -48,14 +50,17 @@ class Reading(Record):
     white: int = WHITE_OF_16_BITS  # in 16-bit files
 
 
-AS_SHOWN, AS_STORED = Reading(), Reading(upright=False, on_white=False)
+AS_SHOWN = Reading()
+AS_STORED = Reading(upright=False, on_white=False)
 
 
 def _opened(file: File | BinaryIO) -> ImageFile.ImageFile:
+    """Return the file as Pillow opens it, with its pixels not yet decoded."""
     return Image.open(file.open("rb") if isinstance(file, PackedFile | TarMember) else file)
 
 
 def _stream(file: File | BinaryIO) -> AbstractContextManager[BinaryIO]:
+    """Return a context with the file's bytes. A stream that is open already is left open."""
     return file.open("rb") if isinstance(file, File) else nullcontext(file)
 
 
@@ -84,7 +89,8 @@ def outline(file: File) -> Image.Image:
 
 def outlined_bands(picture: Image.Image) -> int:
     """Return the number of bands of the file that has this `outline`, without any alpha."""
-    return int(picture.info.get("bands", 1 if Image.getmodebase(picture.mode) == "L" else 3))
+    bands_of_mode = 1 if Image.getmodebase(picture.mode) == "L" else 3
+    return int(picture.info.get("bands", bands_of_mode))
 
 
 def read_whole(file: File | BinaryIO, reading: Reading = AS_SHOWN, channels: int = 3) -> Picture:
@@ -115,6 +121,10 @@ def read_picture(file: File | BinaryIO, reading: Reading = AS_SHOWN) -> Image.Im
 
 
 def _from_samples(samples: Samples, reading: Reading, every_sample: bool) -> Picture:
+    """Return a file's samples as a PIL image where one can hold them, and else as `Bands`.
+
+    With `every_sample`, alpha is kept as one more band.
+    """
     check_picture(*samples.size)
     values = samples.read()
     if reading.upright:
@@ -122,7 +132,8 @@ def _from_samples(samples: Samples, reading: Reading, every_sample: bool) -> Pic
     if every_sample:
         values = values[..., : samples.count]
     elif samples.has_alpha and reading.on_white:
-        values = _on_white(values[..., : samples.colours], values[..., samples.colours, None])
+        alpha = values[..., samples.colours, None]
+        values = _on_white(values[..., : samples.colours], alpha)
     else:
         values = values[..., : samples.colours]
     if values.shape[2] == 1:
@@ -133,32 +144,40 @@ def _from_samples(samples: Samples, reading: Reading, every_sample: bool) -> Pic
 
 
 def _upright(values: np.ndarray, orientation: int) -> np.ndarray:
+    """Return `values [H, W, C]` turned and mirrored as their EXIF `orientation` says."""
     if orientation in _SWAPPING_ORIENTATIONS:
         values = values.swapaxes(0, 1)
     return np.flip(values, _REVERSED_AXES.get(orientation, ()))
 
 
 def _on_white(colours: np.ndarray, alpha: np.ndarray) -> np.ndarray:
+    """Return the `colours` composited on a white background, in their own dtype."""
     is_float = colours.dtype.kind == "f"
     opaque = 1 if is_float else np.iinfo(colours.dtype).max
-    laid = colours * (alpha / opaque) + (opaque - alpha)
-    return np.asarray(laid if is_float else laid.round(), colours.dtype)
+    composited = colours * (alpha / opaque) + (opaque - alpha)
+    return np.asarray(composited if is_float else composited.round(), colours.dtype)
 
 
 def _scale_transparent_colour(file: ImageFile.ImageFile) -> None:
-    """Pillow scales a PNG's pixels to 8 bits, but leaves the transparent colour as it is stored."""
-    key, layout = file.info.get("transparency"), file.tile[0].args if file.tile else None
-    if file.format != "PNG" or key is None:
+    """Scale the transparent grey of a 2-bit or 4-bit PNG to 8 bits, in place.
+
+    Pillow scales the pixels, but leaves the transparent colour as it is stored.
+    """
+    transparent = file.info.get("transparency")
+    if file.format != "PNG" or transparent is None or not file.tile:
         return
-    if layout in ("L;2", "L;4") and key < (levels := 2 ** int(str(layout)[2])):
-        file.info["transparency"] = key * 255 // (levels - 1)
+    raw_mode = str(file.tile[0].args)
+    n_levels = _PACKED_GREY_LEVELS.get(raw_mode)
+    if n_levels is not None and transparent < n_levels:
+        file.info["transparency"] = transparent * 255 // (n_levels - 1)
 
 
 def as_read(picture: Image.Image, reading: Reading) -> Image.Image:
+    """Return the picture turned and made opaque as `reading` says, in mode L, RGB, I;16 or F."""
     check_picture(*picture.size)
     picture = ImageOps.exif_transpose(picture) if reading.upright else picture
     if picture.mode == "F" or picture.mode.startswith("I"):
-        return _deep(picture, reading)
+        return _deep_as_read(picture, reading)
     grey = picture.mode in ("1", "L", "LA")
     if picture.has_transparency_data:
         picture = picture.convert("RGBA")
@@ -167,9 +186,13 @@ def as_read(picture: Image.Image, reading: Reading) -> Image.Image:
     return picture.convert("L" if grey else "RGB")
 
 
-def _deep(picture: Image.Image, reading: Reading) -> Image.Image:
+def _deep_as_read(picture: Image.Image, reading: Reading) -> Image.Image:
+    """Return a grey picture of more than 8 bits, in mode I;16 or F.
+
+    It stays in I;16 if its white is that of 16 bits. In mode F, white is 1.
+    """
     values = np.asarray(picture, dtype=np.float64)
-    white = 1.0 if picture.mode == "F" else 65535.0
+    white = 1.0 if picture.mode == "F" else float(WHITE_OF_16_BITS)
     if not 0 <= values.min() <= values.max() <= white:
         raise ValueError(f"its values lie outside 0 to {white:g}, so their scale is unknown")
     if "transparency" in picture.info and reading.on_white:
@@ -187,8 +210,9 @@ def is_deep(picture: Picture) -> bool:
 
 
 def deep_levels(picture: Image.Image, white: int = WHITE_OF_16_BITS) -> Image.Image:
-    """A deep picture in mode F, from 0 to 1."""
-    return Image.fromarray(np.asarray(picture, np.float32) / (1 if picture.mode == "F" else white))
+    """Return a grey picture of more than 8 bits in mode F, from 0 to 1."""
+    full_scale = 1 if picture.mode == "F" else white
+    return Image.fromarray(np.asarray(picture, np.float32) / full_scale)
 
 
 def in_8_bits(picture: Picture, channels: int) -> Image.Image:
@@ -201,6 +225,7 @@ def in_8_bits(picture: Picture, channels: int) -> Image.Image:
 
 
 def _rounded(levels: np.ndarray) -> Image.Image:
+    """Return `levels` from 0 to 1 as an 8-bit picture."""
     return Image.fromarray(np.round(255 * levels.clip(0, 1)).astype(np.uint8))
 
 

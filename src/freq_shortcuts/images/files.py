@@ -44,15 +44,16 @@ from freq_shortcuts.utils.progress import progress
 from freq_shortcuts.utils.tables import column_name
 
 T = TypeVar("T")
-_FILES_AT_ONCE = 64
+_FILES_AT_ONCE = 64  # decoded together, which bounds the memory
 
 
 @dataclass(frozen=True, eq=False)
 class ImageFiles:
-    """`skipped` has the reason for each file that was left out, and `whole` all the other paths.
+    """Labelled image files, which are not decoded yet.
 
-    `columns` are the other columns of a list, as text. `group_names` has each group's name, by
-    its number.
+    `skipped` has the path and the reason for each file that was left out. In a subset, `whole` has
+    all the paths of the set that it came from. `columns` are the other columns of a list, as text.
+    `group_names` has each group's name, by its number.
     """
 
     paths: tuple[File, ...]
@@ -67,6 +68,7 @@ class ImageFiles:
     reading: Reading = AS_SHOWN
 
     def subset(self, indices: Tensor) -> Self:
+        """Return the files that `indices` pick, which may be numbers or a mask."""
         chosen = torch.arange(len(self.paths))[indices].tolist()
         return replace(
             self,
@@ -78,19 +80,21 @@ class ImageFiles:
         )
 
     def grouped(self, members: Sequence[object]) -> Self:
-        """With each file in the group that `members` names."""
+        """Return the same files in groups. `members` names each file's group."""
         names = tuple(sorted(set(map(group_name, members))))
         return replace(self, groups=group_numbers(members), group_names=names)
 
     def fingerprint(self) -> str:
+        """Return a digest of the files' content and paths, their labels, and how they are read."""
         try:
             content = [file_fingerprint(path) for path in self.paths]
         except OSError:
             raise _unreadable_error(self.whole or self.paths) from None
-        listed = list(map(str, self.paths)), self.columns, self.reading
+        listed = (list(map(str, self.paths)), self.columns, self.reading)
         return fingerprint(content, self.labels, self.class_names, self.groups, self.order, listed)
 
     def native_shape(self) -> tuple[int, int, int] | None:
+        """Return `(C, H, W)` if all the files have one size. `C` is the most bands of any."""
         sizes = set()
         bands = 1
         for path in self.paths:
@@ -103,7 +107,7 @@ class ImageFiles:
         return (bands, *sizes.pop()) if len(sizes) == 1 else None
 
     def usual_side(self) -> float:
-        """The median of the pictures' shorter sides."""
+        """Return the median of the pictures' shorter sides."""
         sides = []
         for path in self.paths:
             try:
@@ -114,10 +118,12 @@ class ImageFiles:
         return statistics.median(sides)
 
     def prepared(self, preprocessing: Preparation) -> ImageSet:
+        """Return the files decoded and preprocessed. An unreadable file is an `InputError`."""
+
         def decoded() -> Iterator[Tensor]:
             prepare = partial(_prepared_file, preprocessing=preprocessing, reading=self.reading)
             for pixels in _each_file("Reading", self.paths, prepare):
-                if isinstance(pixels, str):
+                if isinstance(pixels, str):  # the reason why the file can't be read
                     raise _unreadable_error(self.whole or self.paths)
                 yield pixels
 
@@ -125,7 +131,7 @@ class ImageFiles:
 
 
 def file_names(images: ImageSource, rows: Tensor) -> list[str]:
-    """The paths of these `rows`, or where the images have none, their numbers in the source."""
+    """Return the paths of these `rows`, or if the images have none, their numbers in the source."""
     if isinstance(images, ImageFiles):
         paths = (images.paths[row] for row in rows.tolist())
         return [os.fsencode(str(path)).decode(errors="backslashreplace") for path in paths]
@@ -133,17 +139,19 @@ def file_names(images: ImageSource, rows: Tensor) -> list[str]:
 
 
 def other_columns(images: ImageSource) -> pd.DataFrame:
+    """Return the images' other columns, indexed from 0. The table may have no columns."""
     columns = getattr(images, "columns", None)
     rows = pd.RangeIndex(len(images.labels))
     return pd.DataFrame(index=rows) if columns is None else columns.set_axis(rows)
 
 
 def sources_of(images: ImageSource, column: str | None) -> pd.Series | None:
-    """Where each image came from, by the `column` of a list or of DICOM's headers."""
+    """Return where each image came from, by the `column` of a list or of DICOM's headers."""
     if column is None:
         return None
     columns = other_columns(images)
-    if (name := column_name(column)) not in columns:
+    name = column_name(column)
+    if name not in columns:
         known = f"only {listing(columns, 10)}" if columns.shape[1] else "nor any other"
         raise InputError(
             f"The images have no column '{column}', {known}. Check source_column, or give a list "
@@ -160,40 +168,59 @@ def labelled_files(
     columns: pd.DataFrame | None = None,
     members: Sequence[str] | None = None,
 ) -> ImageFiles:
-    """The files of the classes that `options` pick. `members` has each one's group."""
+    """Return the files of the classes that `options` pick, with their labels.
+
+    `classes`, `columns` and `members` have each path's class, other columns and group. `source`
+    names the images in messages.
+    """
     labelling = label_images(source, classes, options.class_names())
     chosen = tuple(paths[row] for row in labelling.rows)
     files = ImageFiles(chosen, labelling.labels, labelling.class_names, order=labelling.order)
-    files = files if members is None else files.grouped([members[row] for row in labelling.rows])
-    columns = None if columns is None else columns.iloc[labelling.rows]
-    files = _with_headers(replace(files, columns=columns))
-    faults = _unreadable(chosen) if options.skip_unreadable else {}
+    if members is not None:
+        files = files.grouped([members[row] for row in labelling.rows])
+    if columns is not None:
+        files = replace(files, columns=columns.iloc[labelling.rows])
+    files = _with_dicom_headers(files)
+    if options.skip_unreadable:
+        files = _without_unreadable(source, files)
+    return files
+
+
+def _without_unreadable(source: object, files: ImageFiles) -> ImageFiles:
+    """Return the files that can be read, with the others in `skipped`, and warn of those."""
+    faults = _unreadable(files.paths)
     if not faults:
         return files
-    files = files.subset(torch.tensor([path not in faults for path in chosen]))
-    left = Classes([files.class_names[n] for n in files.labels.unique()], files.class_names)
-    label_images(source, left, files.class_names)
+    files = files.subset(torch.tensor([path not in faults for path in files.paths]))
+    remaining = Classes([files.class_names[n] for n in files.labels.unique()], files.class_names)
+    label_images(source, remaining, files.class_names)  # raises if a class has lost all its files
     message = f"{len(faults)} unreadable files are left out. The report lists them."
-    warnings.warn(message, AuditWarning, stacklevel=2)
-    return replace(files, skipped=tuple((str(p), why) for p, why in faults.items()), whole=())
+    warnings.warn(message, AuditWarning, stacklevel=3)
+    skipped = tuple((str(path), reason) for path, reason in faults.items())
+    return replace(files, skipped=skipped, whole=())
 
 
-def _with_headers(files: ImageFiles) -> ImageFiles:
-    """DICOM's patient is the group, unless the user names one. The rest join the columns."""
-    if (found := header_columns(files.paths)).empty:
+def _with_dicom_headers(files: ImageFiles) -> ImageFiles:
+    """Return the files with the groups and the columns that their DICOM headers give.
+
+    The patient is the group, unless the user names one. The other fields join the columns.
+    """
+    headers = header_columns(files.paths)
+    if headers.empty:
         return files
-    if "patient" in found and files.groups is None:
+    if "patient" in headers and files.groups is None:
         patients = [
-            name or str(path) for name, path in zip(found["patient"], files.paths, strict=True)
+            name or str(path) for name, path in zip(headers["patient"], files.paths, strict=True)
         ]
         groups = group_numbers(patients)
-        if all(len(groups[files.labels == n].unique()) > 1 for n in files.labels.unique()):
+        if all(len(groups[files.labels == label].unique()) > 1 for label in files.labels.unique()):
             files = files.grouped(patients)
         else:
             message = "A class has only one PatientID, so the files aren't grouped by patient."
             warnings.warn(message, AuditWarning, stacklevel=2)
-    own = other_columns(files)
-    return replace(files, columns=own.join(found[found.columns.difference([*own, "patient"])]))
+    columns = other_columns(files)
+    new_names = headers.columns.difference([*columns, "patient"])
+    return replace(files, columns=columns.join(headers[new_names]))
 
 
 def _picture(path: File, reading: Reading = AS_SHOWN, channels: int = 3) -> Picture | str:
@@ -202,10 +229,13 @@ def _picture(path: File, reading: Reading = AS_SHOWN, channels: int = 3) -> Pict
         return read_whole(path, reading, channels)
     except DECODING_ERRORS as error:
         reason = getattr(error, "strerror", None) or str(error)
-        return re.sub("<_io.*>", "", reason.replace(repr(str(path)), "")).strip()
+        without_path = reason.replace(repr(str(path)), "")
+        without_stream = re.sub("<_io.*>", "", without_path)
+        return without_stream.strip()
 
 
 def _fault(path: File) -> str | None:
+    """Return the reason why a file can't be read, or None if it can."""
     picture = _picture(path)
     return picture if isinstance(picture, str) else None
 
@@ -230,26 +260,29 @@ def _prepared_file(path: File, preprocessing: Preparation, reading: Reading) -> 
         raise InputError(f"{path} doesn't fit the model. {error}") from None
 
 
-def _each_file(title: str, paths: Sequence[File], use: Callable[[File], T]) -> Iterator[T]:
-    """Yield what `use` makes of each file, working on several at once."""
+def _each_file(title: str, paths: Sequence[File], function: Callable[[File], T]) -> Iterator[T]:
+    """Yield `function` of each file in order, using threads and a progress bar named `title`."""
     with ThreadPoolExecutor(os.cpu_count()) as pool, progress(title, len(paths)) as advance:
         for start in range(0, len(paths), _FILES_AT_ONCE):
             with warnings.catch_warnings(), silenced("tifffile"):  # neither is safe in a thread
-                warnings.filterwarnings(
-                    "ignore", module="PIL|pydicom"
-                )  # about metadata that we don't use
-                results = list(pool.map(use, paths[start : start + _FILES_AT_ONCE]))
+                # Their warnings are about metadata that we don't use.
+                warnings.filterwarnings("ignore", module="PIL|pydicom")
+                results = list(pool.map(function, paths[start : start + _FILES_AT_ONCE]))
             advance(len(results))
             yield from results
 
 
 def _unreadable(paths: Sequence[File]) -> dict[File, str]:
+    """Return the files that can't be read, each with the reason."""
     results = _each_file("Checking every file", paths, _fault)
     return {path: reason for path, reason in zip(paths, results, strict=True) if reason is not None}
 
 
 def _unreadable_error(paths: Sequence[File]) -> InputError:
-    """It names the files outside the audited sample too, since a mended set is sampled anew."""
+    """Return an error that lists each of the `paths` that can't be read.
+
+    Callers give the files outside the audited sample too, since a mended set is sampled anew.
+    """
     lines = "".join(f"\n  {path}: {reason}" for path, reason in _unreadable(paths).items())
     return InputError(
         "These images can't be read. Replace or remove them, or set skip_unreadable "

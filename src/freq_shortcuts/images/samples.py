@@ -48,6 +48,7 @@ class Samples:
 
     @property
     def depth(self) -> str:
+        """The depth in words, such as "16-bit colour"."""
         kind = {1: "grey", 3: "colour"}.get(self.colours, f"{self.colours}-band")
         return f"{self.bits}-bit {kind}"
 
@@ -71,7 +72,10 @@ def samples_of(stream: BinaryIO) -> Iterator[Samples | None]:
 
 @contextmanager
 def _as_value_error() -> Iterator[None]:
-    """Each codec has an error of its own, and a damaged TIFF header leads to many more."""
+    """Turn the errors of decoding a damaged file into a `ValueError`.
+
+    Each codec has an error of its own, and a damaged TIFF header leads to many more.
+    """
     try:
         yield
     except (RuntimeError, LookupError, TypeError, ArithmeticError, struct.error) as error:
@@ -79,6 +83,7 @@ def _as_value_error() -> Iterator[None]:
 
 
 def _tiff_samples(file: tifffile.TiffFile) -> Samples | None:
+    """Return the samples of a TIFF's first picture, or None if it has no axis of bands."""
     series = file.series[0]
     page: Any = series.keyframe
     shape, axis = _band_axis(series)
@@ -122,19 +127,26 @@ def _band_axis(series: Any) -> tuple[tuple[int, ...], int | None]:
 
     Of a document or a film, that is the first page.
     """
-    kept = [(n, name) for n, name in zip(series.shape, series.axes, strict=True) if n > 1]
+    all_axes = zip(series.shape, series.axes, strict=True)
+    kept = [(length, name) for length, name in all_axes if length > 1]
     shape = tuple(length for length, _ in kept)
     axes = "".join(name for _, name in kept)
     if len(shape) == 3 and "Q" in axes:  # an array that was saved with no word on its axes
-        return shape, 0 if shape[0] < shape[2] else 2
-    if len(shape) == 3 and axes.strip("YX") in _BAND_AXES:
-        return shape, axes.index(axes.strip("YX"))
+        shorter_end = 0 if shape[0] < shape[2] else 2
+        return shape, shorter_end
+    third_axis = axes.strip("YX")
+    if len(shape) == 3 and third_axis in _BAND_AXES:
+        return shape, axes.index(third_axis)
     page = series.keyframe
-    return page.shape, page.axes.index("S") if "S" in page.axes else None
+    sample_axis = page.axes.index("S") if "S" in page.axes else None
+    return page.shape, sample_axis
 
 
-def _png_samples(stream: BinaryIO, width: int, height: int, bits: int, kind: int) -> Samples | None:
-    count = _PNG_SAMPLES.get(kind, 1)
+def _png_samples(
+    stream: BinaryIO, width: int, height: int, bits: int, colour_type: int
+) -> Samples | None:
+    """Return the samples of a PNG file, or None if it has only one for each pixel."""
+    count = _PNG_SAMPLES.get(colour_type, 1)
     if count == 1:
         return None
 
@@ -158,7 +170,10 @@ def _png_samples(stream: BinaryIO, width: int, height: int, bits: int, kind: int
 
 
 def _ppm_samples(stream: BinaryIO) -> Samples | None:
-    """A PPM file states its white, which becomes that of 16 bits, as Pillow makes it for grey."""
+    """Return the samples of a colour PPM file of more than 8 bits, or None for one of 8.
+
+    The file states its white, which becomes that of 16 bits, as Pillow makes it for grey.
+    """
     header = Image.open(stream)
     tile: Any = header.tile[0]
     white = tile.args[-1] if tile.codec_name == "ppm" else 255

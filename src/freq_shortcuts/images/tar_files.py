@@ -25,6 +25,7 @@ class TarMember:
         return f"{self.path}/{self.name}"
 
     def open(self, mode: str = "rb") -> io.BytesIO:
+        """Return the member's bytes as a stream, as `Path.open` would."""
         with uncompressed(self.path).open("rb") as archive:
             archive.seek(self.offset)
             return io.BytesIO(archive.read(self.size))
@@ -39,7 +40,10 @@ def uncompressed(path: Path) -> Path:
 
 @cache
 def _unzipped(path: Path, _changed: int) -> tempfile.TemporaryDirectory[str]:
-    """The folder is removed when the process ends."""
+    """Return a temporary folder, removed when the process ends, with the archive as plain.tar.
+
+    `_changed`, the archive's mtime, keeps the cache fresh.
+    """
     folder = tempfile.TemporaryDirectory()
     with gzip.open(path) as source, (Path(folder.name) / "plain.tar").open("wb") as target:
         shutil.copyfileobj(source, target)
