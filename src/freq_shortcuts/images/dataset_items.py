@@ -17,8 +17,9 @@ from freq_shortcuts.utils.progress import say_once
 
 IMAGE_KEYS = "image img pixel_values x images imgs input inputs".split()
 LABEL_KEYS = "label labels target y targets lab cls class class_id class_idx category".split()
+# A key with one of these words is never guessed to hold the label.
 _BOOKKEEPING = frozenset("id ids idx index indices key url path paths file filename".split())
-_FORMS = "Give (image, label), or a dict with the keys image and label."
+_ADVICE = "Give (image, label), or a dict with the keys image and label."
 
 
 class Example(NamedTuple):
@@ -50,8 +51,7 @@ class ItemReader:
     def __init__(self, data: Any, options: ImageOptions) -> None:
         self._data = data
         self._options = options
-        declared = (getattr(each, "metadata_fields", None) for each in wrapped_datasets(data))
-        self._group_fields = list(next(filter(None, declared), ()))  # as WILDS names them
+        self._group_fields = _metadata_fields(data)
 
     def examples(self) -> Iterator[Example]:
         """Yield each example, whether the items are single ones or batches."""
@@ -59,7 +59,8 @@ class ItemReader:
         items: Iterable[Any] = (data[n] for n in range(len(data))) if is_indexed(data) else data
         for item in items:
             parts = self.parts(item)
-            for example in self._unbatched(parts) if self._is_batch(parts) else [parts]:
+            examples = self._unbatched(parts) if self._is_batch(parts) else [parts]
+            for example in examples:
                 yield example._replace(group=self._chosen_group(example.group))
 
     def parts(self, item: Any) -> Example:
@@ -70,7 +71,7 @@ class ItemReader:
             group = self._group_in(item) if self._options.group_column else None
             return Example(self._image_in(item), self._label_in(item), group)
         if not isinstance(item, Sequence) or isinstance(item, str) or len(item) < 2:
-            raise InputError(f"The dataset gives a {type(item).__name__}, with no label. {_FORMS}")
+            raise InputError(f"The dataset gives a {type(item).__name__}, with no label. {_ADVICE}")
         image, label, *rest = item
         group = None
         if self._options.group_column:
@@ -82,6 +83,7 @@ class ItemReader:
         )
 
     def _image_in(self, item: Mapping[Any, Any]) -> Any:
+        """Return the image in an item that is a dict."""
         fitting = [key for key, value in item.items() if _holds_pixels(value)]
         if not fitting and any(map(_is_encoded, item.values())):
             raise InputError(
@@ -92,6 +94,7 @@ class ItemReader:
         return item[key]
 
     def _label_in(self, item: Mapping[Any, Any]) -> Any:
+        """Return the label in an item that is a dict."""
         fitting = [
             key
             for key, value in item.items()
@@ -103,8 +106,10 @@ class ItemReader:
         return item[key]
 
     def _group_in(self, item: Mapping[Any, Any]) -> Any:
+        """Return the value of `group_column` in a dict, or in a dict directly inside it."""
         column = self._options.group_column
-        for part in (item, *(value for value in item.values() if isinstance(value, Mapping))):
+        inner_dicts = [value for value in item.values() if isinstance(value, Mapping)]
+        for part in [item, *inner_dicts]:
             if column in part:
                 return part[column]
         raise InputError(
@@ -113,6 +118,10 @@ class ItemReader:
         )
 
     def _group_beside(self, image: Any, label: Any, rest: list[Any]) -> Any:
+        """Return the group of an item that is the tuple `(image, label, *rest)`.
+
+        It is in the third entry, or without one, in the image or the label if those are dicts.
+        """
         if rest:
             return self._group_in(rest[0]) if isinstance(rest[0], Mapping) else rest[0]
         dicts = [part for part in (image, label) if isinstance(part, Mapping)]
@@ -126,7 +135,10 @@ class ItemReader:
     def _chosen_group(self, group: Any) -> Any:
         """Return the entry of a vector that `group_column` names, or else the whole vector."""
         column = self._options.group_column
-        if column is None or np.ndim(values := as_lists(group)) != 1:
+        if column is None:
+            return group
+        values = as_lists(group)
+        if np.ndim(values) != 1:
             return group
         if column in self._group_fields:
             return values[self._group_fields.index(column)]
@@ -145,14 +157,16 @@ class ItemReader:
         return values
 
     def _is_batch(self, parts: Example) -> bool:
+        """Return whether the parts of an item hold several images, each with its label."""
         if isinstance(self._data, DataLoader) and self._data.batch_sampler is not None:
             return True
         label = as_lists(parts.label)
-        has_several = isinstance(parts.image, list | tuple) and _holds_pixels(parts.image)
-        has_several = has_several or getattr(parts.image, "ndim", None) == 4
+        is_list_of_images = isinstance(parts.image, list | tuple) and _holds_pixels(parts.image)
+        has_several = is_list_of_images or getattr(parts.image, "ndim", None) == 4
         return has_several and isinstance(label, list) and len(label) == len(parts.image)
 
     def _unbatched(self, batch: Example) -> Iterator[Example]:
+        """Return the single examples of a batch."""
         labels = self._by_image(batch.label)
         groups = [None] * len(labels) if batch.group is None else self._by_image(batch.group)
         if not len(batch.image) == len(labels) == len(groups):
@@ -163,20 +177,36 @@ class ItemReader:
         return map(Example, batch.image, labels, groups)
 
     def _by_image(self, values: Any) -> Any:
-        """torch's collation turns a list for each image into a tensor for each of its places."""
+        """Return a batch's labels or groups as a list with an entry for each image.
+
+        torch's collation turns a list for each image into a tensor for each of its places, and
+        that is undone here.
+        """
         is_default = getattr(self._data, "collate_fn", None) is default_collate
         if is_default and isinstance(values, list) and torch.is_tensor(values[0]):
             values = torch.stack(values, 1)
         return as_lists(values)
 
 
+def _metadata_fields(data: Any) -> list[str]:
+    """Return the names of the entries of each image's metadata vector, as WILDS declares them."""
+    for dataset in wrapped_datasets(data):
+        if fields := getattr(dataset, "metadata_fields", None):
+            return list(fields)
+    return []
+
+
 def _chosen_key(
     item: Mapping[Any, Any], named: str | None, usual: list[str], fitting: list[Any], part: str
 ) -> Any:
-    """Return the key that the user has `named`, a `usual` one, or the only `fitting` one."""
+    """Return the key that the user has `named`, a `usual` one, or the only `fitting` one.
+
+    `part` is what the key should hold: "image" or "label".
+    """
     wanted = [named] if named else usual
-    if found := [key for key in wanted if key in item]:
-        return found[0]
+    for key in wanted:
+        if key in item:
+            return key
     if not named and len(fitting) == 1:
         say_once(f"Taking '{fitting[0]}' for the {part} of the dataset's items.")
         return fitting[0]
@@ -188,13 +218,17 @@ def _chosen_key(
 
 
 def _holds_pixels(value: Any) -> bool:
+    """Return whether `value` is a PIL image or an array of at least 3 axes, or a list of them."""
     if isinstance(value, list | tuple) and value:
         value = value[0]
     return isinstance(value, Image.Image) or getattr(value, "ndim", 0) >= 3
 
 
 def _is_encoded(value: Any) -> bool:
-    return isinstance(value[0] if isinstance(value, list) and value else value, bytes)
+    """Return whether `value` is the bytes of a file, or a list of such."""
+    if isinstance(value, list) and value:
+        value = value[0]
+    return isinstance(value, bytes)
 
 
 def as_lists(values: Any) -> Any:

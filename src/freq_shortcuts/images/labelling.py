@@ -14,7 +14,8 @@ from freq_shortcuts.utils.errors import InputError, listing, suggestion
 from freq_shortcuts.utils.progress import say_once
 from freq_shortcuts.utils.tables import normalise_name, to_nfc
 
-UNKNOWN = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"])
+UNKNOWN = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"])  # a missing label
+# A whole number as a spreadsheet may write it, such as 3, +3, 3.0 or 3,0. Group 1 has its digits.
 _INTEGER = re.compile(r"\+?(0|[1-9]\d*)(?:[.,]0+)?")
 _MINUS_ONE = re.compile(r"[-\N{MINUS SIGN}]1(?:[.,]0+)?")
 Names = Sequence[str | None]  # each image's class, or None where it is unknown
@@ -35,7 +36,7 @@ class ClassOrder:
 
 @dataclass(frozen=True, eq=False)
 class Labelling:
-    """`rows` are the numbers, in the source, of the images of the chosen classes."""
+    """The images of the chosen classes, and their labels. `rows` number them as the source does."""
 
     rows: list[int]
     labels: Tensor
@@ -54,19 +55,23 @@ class Classes:
 
     @classmethod
     def written(cls, texts: Sequence[str], meant: Sequence[str] | None = None) -> Self:
-        """Blank, NaN and -1 are unknown, unless the user has `meant` them as classes.
+        """Return the classes that `texts` name, one for each image.
 
-        Where there is only -1 and 1, they are the classes 0 and 1.
+        Blank, NaN and -1 are unknown, unless the user has `meant` them as classes. Where there is
+        only -1 and 1, they are the classes 0 and 1.
         """
-        given = set(texts)
-        names = {t: t for t in given if t.casefold() not in UNKNOWN or t in (meant or ())}
-        minus = set(filter(_MINUS_ONE.fullmatch, names)) - set(meant or ())
-        rest = [_INTEGER.fullmatch(text) for text in names.keys() - minus]
-        signed = bool(rest) and all(number and number[1] == "1" for number in rest)
-        read = names | dict.fromkeys(minus, "0" if signed else None)
-        return cls([read.get(text) for text in texts])
+        declared = set(meant or ())
+        usable = {text for text in set(texts) if text.casefold() not in UNKNOWN or text in declared}
+        minus_ones = set(filter(_MINUS_ONE.fullmatch, usable)) - declared
+        others = usable - minus_ones
+        others_are_ones = {_integer_digits(text) for text in others} == {"1"}
+        class_of: dict[str, str | None] = {text: text for text in others}
+        for text in minus_ones:
+            class_of[text] = "0" if others_are_ones else None
+        return cls([class_of.get(text) for text in texts])
 
     def among(self, rows: Sequence[int]) -> Self:
+        """Return the classes of the images in `rows` only."""
         return replace(self, names=[self.names[row] for row in rows])
 
 
@@ -76,54 +81,95 @@ def label_images(
     classes: Sequence[str] | None = None,
     groups: Sequence[object] | None = None,
 ) -> Labelling:
-    """The images of the `classes`, or of all. Those whose class is unknown are left out."""
-    names, known = given.names, given.known
-    if unknown := sum(name is None for name in names):
-        what = f"label {known[1]}" if known and given.all_labels else "class"
-        say_once(
-            f"Leaving out {unknown:,} images of {source} whose {what} is unknown or uncertain "
-            "(blank, NaN or -1)."
-        )
-    numbers = {name: _INTEGER.fullmatch(name) for name in set(names) if name is not None}
-    if numbered := known is None and all(numbers.values()):
-        names = [match[1] if name and (match := numbers[name]) else None for name in names]
-    elif known is None:
-        _check_spelling(source, set(numbers))
+    """Return the images of the `classes`, or of all, with labels that count from 0.
+
+    `given` and `groups` have each image's class and group. An image whose class is unknown is left
+    out. `source` names the images in messages.
+    """
+    _tell_unknown(source, given)
+    names = given.names
+    is_numbered = False
+    if given.known is None:
+        spellings = {name for name in names if name is not None}
+        digits_of = {name: _integer_digits(name) for name in spellings}
+        is_numbered = None not in digits_of.values()
+        if is_numbered:
+            names = [None if name is None else digits_of[name] for name in names]
+        else:
+            _check_spelling(source, spellings)
     present = {name for name in names if name is not None}
-    known = known or sorted(present, key=int if numbered else None)
-    wanted = present if classes is None else set(map(to_nfc, classes))
-    if missing := sorted(wanted - present):
+    all_classes = given.known or sorted(present, key=int if is_numbered else None)
+    wanted = _wanted_classes(source, present, classes)
+    places = {
+        name: int(name) if is_numbered else place
+        for place, name in enumerate(all_classes)
+        if name in wanted
+    }
+    if len(places) < 2:
+        content = f"only the class '{next(iter(places))}'" if places else "no labelled images"
+        raise InputError(f"'{source}' gives {content}. At least two classes are needed.")
+    label_of: dict[str | None, int] = {name: label for label, name in enumerate(places)}
+    rows = [row for row, name in enumerate(names) if name in label_of]
+    total = None if is_numbered else len(all_classes)
+    return Labelling(
+        rows=rows,
+        labels=torch.tensor([label_of[names[row]] for row in rows]),
+        class_names=tuple(places),
+        groups=None if groups is None else group_numbers([groups[row] for row in rows]),
+        order=ClassOrder(tuple(places.values()), total, given.all_labels),
+    )
+
+
+def _integer_digits(text: str) -> str | None:
+    """Return the digits of a whole number, such as "3" for "+3.0", or None for any other text."""
+    match = _INTEGER.fullmatch(text)
+    return match[1] if match else None
+
+
+def _tell_unknown(source: object, given: Classes) -> None:
+    """Tell the user how many images are left out because their class is unknown, if any are."""
+    n_unknown = sum(name is None for name in given.names)
+    if not n_unknown:
+        return
+    subject = f"label {given.known[1]}" if given.known and given.all_labels else "class"
+    say_once(
+        f"Leaving out {n_unknown:,} images of {source} whose {subject} is unknown or uncertain "
+        "(blank, NaN or -1)."
+    )
+
+
+def _wanted_classes(source: object, present: set[str], classes: Sequence[str] | None) -> set[str]:
+    """Return the `classes` that the user asks for, which must be `present`, or by default all."""
+    if classes is None:
+        return present
+    wanted = set(map(to_nfc, classes))
+    missing = sorted(wanted - present)
+    if missing:
         raise InputError(
             f"'{source}' has no class {listing(missing)}.{suggestion(missing[0], present)} "
             "Check `classes`."
         )
-    places = {name: int(name) if numbered else n for n, name in enumerate(known) if name in wanted}
-    if len(places) < 2:
-        found = f"only the class '{next(iter(places))}'" if places else "no labelled images"
-        raise InputError(f"'{source}' gives {found}. At least two classes are needed.")
-    label_of: dict[str | None, int] = {name: label for label, name in enumerate(places)}
-    rows = [row for row, name in enumerate(names) if name in label_of]
-    return Labelling(
-        rows,
-        torch.tensor([label_of[names[row]] for row in rows]),
-        tuple(places),
-        None if groups is None else group_numbers([groups[row] for row in rows]),
-        ClassOrder(tuple(places.values()), None if numbered else len(known), given.all_labels),
-    )
+    return wanted
 
 
 def unique_names(classes: Sequence[object]) -> list[str]:
-    """Two classes of one name, as ImageNet's two cranes are, get their numbers after it."""
+    """Return a different name for each class. Of a tuple of names, the first is taken.
+
+    Two classes of one name, as ImageNet's two cranes are, get their numbers after it.
+    """
     names = [to_nfc(name[0] if isinstance(name, tuple) else name).strip() for name in classes]
     counts = Counter(names)
-    return [f"{name} ({at})" if counts[name] > 1 else name for at, name in enumerate(names)]
+    return [f"{name} ({index})" if counts[name] > 1 else name for index, name in enumerate(names)]
 
 
 def tell_classes(source: object, labels: Tensor, class_names: Sequence[str]) -> None:
-    """So that a user sees at once if folders or a column were taken for the wrong thing."""
+    """Tell the user the classes and their numbers of images.
+
+    That shows at once if folders or a column were taken for the wrong thing.
+    """
     counts = zip(class_names, torch.bincount(labels).tolist(), strict=True)
-    each = listing((f"{name} ({count:,})" for name, count in counts), 20)
-    say_once(f"Found {len(labels):,} images of {len(class_names):,} classes in {source}: {each}.")
+    sizes = listing((f"{name} ({count:,})" for name, count in counts), 20)
+    say_once(f"Found {len(labels):,} images of {len(class_names):,} classes in {source}: {sizes}.")
 
 
 def group_name(group: object) -> str:
@@ -135,14 +181,19 @@ def group_name(group: object) -> str:
 
 
 def group_numbers(groups: Sequence[object]) -> Tensor:
+    """Return a number for each image's group, counting from 0 in the order of the groups' names."""
     keys = list(map(group_name, groups))
     numbers = {key: number for number, key in enumerate(sorted(set(keys)))}
     return torch.tensor([numbers[key] for key in keys])
 
 
 def _check_spelling(source: object, names: set[str]) -> None:
+    """Refuse class names that differ only in case, in Unicode form or in final full stops."""
     spellings = defaultdict(list)
     for name in sorted(names):
-        spellings[unicodedata.normalize("NFKC", name).casefold().rstrip(".")].append(f"'{name}'")
-    if mixed := [" and ".join(found) for found in spellings.values() if len(found) > 1]:
-        raise InputError(f"'{source}' has the labels {mixed[0]}. Spell a class in one way.")
+        canonical = unicodedata.normalize("NFKC", name).casefold().rstrip(".")
+        spellings[canonical].append(f"'{name}'")
+    for variants in spellings.values():
+        if len(variants) > 1:
+            clash = " and ".join(variants)
+            raise InputError(f"'{source}' has the labels {clash}. Spell a class in one way.")

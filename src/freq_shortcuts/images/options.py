@@ -10,7 +10,7 @@ Purpose = Literal["test", "train", "any"]
 
 
 class ImageOptions(Settings):
-    """See docs/inputs.md."""
+    """The options that say how a source's images are read. docs/inputs.md describes each."""
 
     classes: str | tuple[str, ...] | None = None
     split: str | None = None
@@ -24,6 +24,7 @@ class ImageOptions(Settings):
     skip_unreadable: bool = False
 
     def class_names(self) -> tuple[str, ...] | None:
+        """Return the classes to use, with a preset's name expanded, or None for all of them."""
         if not isinstance(self.classes, str):
             return self.classes
         if self.classes not in CLASS_PRESETS:
@@ -33,6 +34,7 @@ class ImageOptions(Settings):
         return CLASS_PRESETS[self.classes]
 
     def refuse(self, source: object, *keys: str) -> None:
-        """These `keys` mean nothing for this kind of source."""
-        if given := [key for key in keys if getattr(self, key)]:
-            raise InputError(f"{given[0]} can't be used with '{source}'. Leave it out.")
+        """Raise an `InputError` if any of `keys` is set, since they mean nothing for `source`."""
+        for key in keys:
+            if getattr(self, key):
+                raise InputError(f"{key} can't be used with '{source}'. Leave it out.")

@@ -39,35 +39,46 @@ READERS = (  # the first that knows a file or folder reads it
 def open_images(
     location: Location, options: ImageOptions | None = None, purpose: Purpose = "test"
 ) -> ImageSource:
-    """docs/inputs.md lists the kinds of `location`. `purpose` picks a split where none is named."""
-    text, given = os.fspath(location), options or ImageOptions()
+    """Return the labelled images at `location`, whose kinds docs/inputs.md lists.
+
+    `purpose` picks a split where `options` name none.
+    """
+    text = os.fspath(location)
+    given = options or ImageOptions()
     if text.startswith(_TORCHVISION):
         return torchvision_images(text.removeprefix(_TORCHVISION), given, purpose)
     try:
         layout = _layout(text, given)
-        return _read(text, layout, chosen_split(text, layout.splits, given.split, purpose))
+        split = chosen_split(text, layout.splits, given.split, purpose)
+        return _read(text, layout, split)
     except SeveralLabels as problem:
         problem.opened = lambda label: open_images(text, given.changed({"label": label}), purpose)
         raise
 
 
 def every_split(location: Location, options: ImageOptions) -> dict[str, ImageSource]:
-    """By name, each split that has labels, unless `options` pick one."""
+    """Return the images of each split that has labels, by the split's name.
+
+    If `options` pick a split, or there are none, the only entry has an empty name.
+    """
     text = os.fspath(location)
     if options.split or text.startswith(_TORCHVISION):
         return {"": open_images(text, options)}
     layout = _layout(text, options)
-    return {name: _read(text, layout, name or None) for name in sorted(layout.splits) or [""]}
+    names = sorted(layout.splits) or [""]
+    return {name: _read(text, layout, name or None) for name in names}
 
 
 def further_images(
     location: Location, options: ImageOptions, purpose: Purpose = "test"
 ) -> ImageSource:
-    """A second set, to which the first one's `label` and `group_column` apply if it has them."""
+    """Return a second set of images, opened with the `options` of the first.
+
+    Their `label` and `group_column` apply only if this set has several labels, or that column.
+    """
+    general_options = options.changed({"label": None, "group_column": None})
     try:
-        images = open_images(
-            location, options.changed({"label": None, "group_column": None}), purpose
-        )
+        images = open_images(location, general_options, purpose)
     except SeveralLabels as problem:
         if not (options.label and problem.opened):
             raise
@@ -75,12 +86,15 @@ def further_images(
     members = other_columns(images).get(column_name(options.group_column or ""))
     if members is None or not isinstance(images, ImageFiles):
         return images
+    # A file with a blank in that column is a group of its own.
     return images.grouped([name or path for name, path in zip(members, images.paths, strict=True)])
 
 
 def _layout(text: str, options: ImageOptions) -> Layout:
+    """Return the layout of the file or folder that `text` names, which must exist."""
     path = Path(local(text)).expanduser()
-    if missing := [each for each in named_range(path) if not each.exists()]:
+    missing = [named for named in named_range(path) if not named.exists()]
+    if missing:
         name = text if missing == [path] else missing[0]
         raise InputError(
             f"The image source '{name}' does not exist. Give a folder of class folders, a list of "
@@ -90,6 +104,7 @@ def _layout(text: str, options: ImageOptions) -> Layout:
 
 
 def _read(text: str, layout: Layout, split: str | None) -> ImageSource:
+    """Return the images of one `split` of the source `text`, and tell the user their classes."""
     images = layout.read(split)
     if not text.endswith(".safetensors"):  # which a pipeline has made
         where = f"the split '{split}' of {text}" if split else text

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -44,11 +44,20 @@ from freq_shortcuts.utils.errors import AuditWarning, InputError, listing, sugge
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.paths import local
 
-_PROBED = 100
-_REREADS = 12
+_PROBED = 100  # about so many pictures of a torchvision dataset go into its fingerprint
+_PROBED_HEX_DIGITS = 4096  # from the start of each one's pixels
+_REREADS = 12  # of one image, which show whether a dataset's transform is random
 _MOST_COLOURS = 4  # with alpha. A last axis that is no longer holds channels, and not columns
 _NAME_ATTRIBUTES = ("classes", "pathologies")  # of torchvision and torchxrayvision
 _OTHER_LOADERS_NAMES = ("vocab", "class_names")  # of fastai and Keras
+
+
+class _DeclaredLabels(NamedTuple):
+    """What a dataset says of its labels, before any item is read."""
+
+    key: str | None  # of the label in each item
+    names: list[str] | None = None  # of the classes, by number
+    are_lists: bool = False  # each image has a list of its labels' numbers
 
 
 def is_dataset(data: object, has_labels: bool = False) -> bool:
@@ -68,7 +77,12 @@ def is_dataset(data: object, has_labels: bool = False) -> bool:
 def dataset_images(
     data: Any, options: ImageOptions, class_names: Sequence[str] | None = None, origin: str = ""
 ) -> ImageSource:
-    """Pictures are left as they are, for a model to preprocess. Tensors are its inputs."""
+    """Return the labelled images of a dataset, a loader, or a dict of splits.
+
+    Pictures are left as they are, for a model to preprocess. Tensors are its inputs already.
+    `class_names` replace any that the dataset declares, and `origin` is a fingerprint of its
+    pictures.
+    """
     name = f"the {type(data).__name__}"
     if splits := _splits(data):
         split = str(chosen_split(name, list(splits), options.split, "test"))
@@ -81,14 +95,15 @@ def dataset_images(
     options.refuse(name, "split", "image_root", "skip_unreadable")
     with suppress(TypeError):  # a stream has no length
         check_count(len(getattr(data, "sampler", data)), name)
-    column, known, in_lists = _declared_labels(data, options)
-    options = options.changed({"label_column": column})
-    known = known if class_names is None else unique_names(class_names)
+    declared = _declared_labels(data, options)
+    options = options.changed({"label_column": declared.key})
+    known = declared.names if class_names is None else unique_names(class_names)
     reader = ItemReader(data, options)
     labels: list[Any] = []
     groups: list[Any] = []
 
-    def noted(examples: Iterable[Example]) -> Iterator[Any]:
+    def noting_labels(examples: Iterable[Example]) -> Iterator[Any]:
+        """Yield each example's image, and add its label and its group to the lists above."""
         for image, label, group in examples:
             labels.append(as_lists(label))
             groups.append(as_lists(group))
@@ -96,24 +111,27 @@ def dataset_images(
             yield image
 
     examples = reader.examples()
-    if (first := next(examples, None)) is None:
+    first = next(examples, None)
+    if first is None:
         raise InputError(f"There are no images in {name}. Check it.")
     examples = itertools.chain([first], examples)
     _warn_if_random(data, reader)
     store = None
-    if not isinstance(first.image, Image.Image):
-        store = stored(_model_input(image, name) for image in noted(examples))
+    if not isinstance(first.image, Image.Image):  # tensors, which are stored as they are
+        store = stored(_model_input(image, name) for image in noting_labels(examples))
     elif not (is_indexed(data) and isinstance(reader.parts(data[0]).image, Image.Image)):
-        fetch = _kept_pictures(noted(examples), name)
+        # A stream or batches of pictures, which can't be fetched again by number.
+        fetch = _kept_pictures(noting_labels(examples), name)
     else:
         fetch = _pictures_by_number(data, reader, name)
         if hasattr(data, "targets") and not (options.group_column or _changes_labels(data)):
             examples = (Example(None, label) for label in data.targets)  # with no picture decoded
-        for _ in noted(examples):
+        for _ in noting_labels(examples):
             pass
 
     def opened(label: str | None) -> ImageSource:
-        classes = _classes(labels, name, known, label, in_lists)
+        """Return the images in their classes, or in the two classes of one `label` of several."""
+        classes = _classes(labels, name, known, label, declared.are_lists)
         members = groups if options.group_column else None
         chosen = label_images(name, classes, options.class_names(), members)
         tell_classes(name, chosen.labels, chosen.class_names)
@@ -145,6 +163,7 @@ def _splits(data: Any) -> Mapping[str, Any]:
 
 
 def _as_given(picture: Image.Image, row: int, source: str) -> Image.Image:
+    """Return a dataset's picture in a mode that we use, neither turned nor laid on white."""
     try:
         return as_read(picture, AS_STORED)
     except ValueError as error:
@@ -152,10 +171,12 @@ def _as_given(picture: Image.Image, row: int, source: str) -> Image.Image:
 
 
 def _pictures_by_number(data: Any, reader: ItemReader, source: str) -> Callable[[int], Image.Image]:
+    """Return a function that fetches a row's picture from the dataset itself."""
     return lambda row: _as_given(reader.parts(data[row]).image, row, source)
 
 
 def _kept_pictures(pictures: Iterable[Image.Image], source: str) -> Callable[[int], Image.Image]:
+    """Copy the `pictures` to a temporary file, and return a function that fetches one by row."""
     kept = DiskPictures()
     for row, picture in enumerate(pictures):
         kept.append(_as_given(picture, row, source))
@@ -163,28 +184,39 @@ def _kept_pictures(pictures: Iterable[Image.Image], source: str) -> Callable[[in
 
 
 def _classes(
-    labels: list[Any], source: str, known: list[str] | None, label: str | None, in_lists: bool
+    labels: list[Any], source: str, known: list[str] | None, label: str | None, are_lists: bool
 ) -> Classes:
-    """With `in_lists`, each image has a list of its labels' numbers."""
-    if not (in_lists and known):
+    """Return each image's class, from the `labels` that the dataset gave.
+
+    If they `are_lists`, each image has a list of numbers of the `known` labels, and -1 is unknown.
+    """
+    if not (are_lists and known):
         return classes_of_values(labels, source, known, label)
-    lists = [None if each is None or -1 in each else [known[n] for n in each] for each in labels]
-    return flagged_classes(flags_of_lists(pd.Series(lists), known), source, label, None)
+    lists: list[list[str] | None] = []
+    for numbers in labels:
+        if numbers is None or -1 in numbers:
+            lists.append(None)
+        else:
+            lists.append([known[number] for number in numbers])
+    return flagged_classes(flags_of_lists(pd.Series(lists), known), source, label, row=None)
 
 
 def _changes_labels(data: Any) -> bool:
+    """Return whether a `target_transform` may make the items' labels differ from those declared."""
     return getattr(data, "target_transform", None) is not None
 
 
 def _warn_if_random(data: Any, reader: ItemReader) -> None:
+    """Warn if the dataset gives other pixels each time that its first image is read."""
     dataset = data.dataset if isinstance(data, DataLoader) else data
     if not is_indexed(dataset):
         return
     try:
-        first, *again = (np.asarray(reader.parts(dataset[0]).image) for _ in range(_REREADS))
+        reads = [np.asarray(reader.parts(dataset[0]).image) for _ in range(_REREADS)]
     except Exception:  # only its loader's sampler or collate_fn knows how to read it
         return
-    if any(pixels.tobytes() != first.tobytes() for pixels in again if pixels.dtype != object):
+    comparable = [pixels for pixels in reads[1:] if pixels.dtype != object]
+    if any(pixels.tobytes() != reads[0].tobytes() for pixels in comparable):
         message = (
             f"The {type(data).__name__} gives other pixels each time that an image is read. Random "
             "crops and flips blur a shortcut, so give it the transform for testing."
@@ -193,34 +225,44 @@ def _warn_if_random(data: Any, reader: ItemReader) -> None:
 
 
 def _declared_names(data: Any) -> Any:
+    """Return the class names in the attribute where a known library keeps them, or None."""
     is_torchs = isinstance(data, Dataset | DataLoader)
     attributes = _NAME_ATTRIBUTES if is_torchs else _NAME_ATTRIBUTES + _OTHER_LOADERS_NAMES
     return next((getattr(data, name) for name in attributes if hasattr(data, name)), None)
 
 
-def _declared_labels(data: Any, options: ImageOptions) -> tuple[str | None, list[str] | None, bool]:
-    """The key of the labels, their names, and whether an image has a list of them."""
-    layers = list(wrapped_datasets(data))
-    telling = (d for d in layers if hasattr(d, "features") or _declared_names(d) is not None)
-    data = next(telling, layers[-1])
-    features = getattr(data, "features", None)
-    if not isinstance(features, Mapping):
-        classes = None if _changes_labels(data) else _declared_names(data)
-        return options.label_column, None if classes is None else unique_names(classes), False
-    single: dict[Any, Any] = {key: getattr(kind, "feature", kind) for key, kind in features.items()}
-    named = [key for key, kind in single.items() if hasattr(kind, "names")]
-    keys = [options.label_column] if options.label_column else [*LABEL_KEYS, *named]
-    key = next((key for key in keys if key in features), None)
-    if key not in named:
-        return options.label_column, None, False
-    return key, unique_names(single[key].names), single[key] is not features[key]
+def _declared_labels(data: Any, options: ImageOptions) -> _DeclaredLabels:
+    """Return what `data`, or the first dataset inside it that says anything, says of its labels."""
+    for dataset in wrapped_datasets(data):
+        if hasattr(dataset, "features") or _declared_names(dataset) is not None:
+            break
+    features = getattr(dataset, "features", None)
+    if isinstance(features, Mapping):
+        return _labels_of_features(features, options.label_column)
+    classes = None if _changes_labels(dataset) else _declared_names(dataset)
+    return _DeclaredLabels(options.label_column, None if classes is None else unique_names(classes))
+
+
+def _labels_of_features(features: Mapping[Any, Any], label_column: str | None) -> _DeclaredLabels:
+    """Return what the `features` of a Hugging Face dataset say of its labels."""
+    # The type of a column of lists has the type of their elements in `feature`.
+    element_types = {key: getattr(kind, "feature", kind) for key, kind in features.items()}
+    keys_with_names = [key for key, kind in element_types.items() if hasattr(kind, "names")]
+    candidates = [label_column] if label_column else [*LABEL_KEYS, *keys_with_names]
+    key = next((key for key in candidates if key in features), None)
+    if key not in keys_with_names:
+        return _DeclaredLabels(label_column)
+    are_lists = element_types[key] is not features[key]
+    return _DeclaredLabels(key, unique_names(element_types[key].names), are_lists)
 
 
 def _has_channels_last(image: Tensor) -> bool:
+    """Return whether the image is grey or RGB in the layout `[H, W, C]`."""
     return image.ndim == 3 and image.shape[2] in GREY_OR_RGB and len(image) > _MOST_COLOURS
 
 
 def _model_input(given: Any, source: str) -> Tensor:
+    """Return a copy of a dataset's array as finite floats `[C, H, W]`, of at least 32 bits."""
     advice = "Give the float [C, H, W] that the model takes, or PIL images."
     try:
         image = plain_tensor(given).cpu()
@@ -238,33 +280,49 @@ def _model_input(given: Any, source: str) -> Tensor:
 
 
 def torchvision_images(name: str, options: ImageOptions, purpose: Purpose) -> ImageSource:
-    from torchvision import datasets
-
+    """Return the images of the torchvision dataset `name`, in the split that fits `purpose`."""
+    dataset_class = _torchvision_class(name)
+    parameters = _constructor_parameters(dataset_class)
     purpose = "train" if purpose == "train" else "test"
-    kinds = {kind.lower(): getattr(datasets, kind, None) for kind in datasets.__all__}
-    kind: Any = kinds.get(name.lower())
-    if not hasattr(kind, "__getitem__"):
-        raise InputError(f"torchvision has no dataset '{name}'.{suggestion(name.lower(), kinds)}")
-    accepted = {
-        p for base in kind.__mro__[:-1] for p in inspect.signature(base.__init__).parameters
-    }
-    split = (options.split if purpose == "test" else None) or purpose
+    split = options.split if purpose == "test" and options.split else purpose
     arguments: dict[str, Any] = {"download": True} if options.download else {}
-    if "split" in accepted:
+    if "split" in parameters:
         arguments["split"] = split
-    elif "train" in accepted:
-        arguments["train"] = (
-            chosen_split(name, ("train", "test"), options.split, purpose) == "train"
-        )
+    elif "train" in parameters:
+        train_or_test = chosen_split(name, ("train", "test"), options.split, purpose)
+        arguments["train"] = train_or_test == "train"
     root = Path(local(options.image_root or "~/.cache/torchvision")).expanduser()
     try:
-        data = kind(str(root), **arguments)
+        data = dataset_class(str(root), **arguments)
     except Exception as error:
         raise InputError(
             f"torchvision can't open {name} in '{root}' ({listing(str(error).splitlines(), 1)}). "
             "Set image_root to its folder, or download=true (--download), and check the split."
         ) from None
-    probed = (data[n][0] for n in range(0, len(data), max(1, len(data) // _PROBED)))
-    origin = fingerprint(name.lower(), split, len(data), [p.tobytes().hex()[:4096] for p in probed])
-    chosen = ImageOptions(classes=options.classes, label=options.label)
-    return dataset_images(data, chosen, origin=origin)
+    origin = fingerprint(name.lower(), split, len(data), _pixel_excerpts(data))
+    remaining_options = ImageOptions(classes=options.classes, label=options.label)
+    return dataset_images(data, remaining_options, origin=origin)
+
+
+def _torchvision_class(name: str) -> Any:
+    """Return torchvision's dataset class of this name, in any case."""
+    from torchvision import datasets
+
+    by_name = {known.lower(): getattr(datasets, known, None) for known in datasets.__all__}
+    dataset_class = by_name.get(name.lower())
+    if not hasattr(dataset_class, "__getitem__"):
+        raise InputError(f"torchvision has no dataset '{name}'.{suggestion(name.lower(), by_name)}")
+    return dataset_class
+
+
+def _constructor_parameters(dataset_class: Any) -> set[str]:
+    """Return the names of the parameters that a class or any of its bases is constructed with."""
+    bases = dataset_class.__mro__[:-1]  # all but `object`
+    return {name for base in bases for name in inspect.signature(base.__init__).parameters}
+
+
+def _pixel_excerpts(data: Any) -> list[str]:
+    """Return the first pixels of evenly spaced pictures of a dataset, as hexadecimal text."""
+    step = max(1, len(data) // _PROBED)
+    pictures = (data[row][0] for row in range(0, len(data), step))
+    return [picture.tobytes().hex()[:_PROBED_HEX_DIGITS] for picture in pictures]
