@@ -2,7 +2,7 @@
 
 import json
 import re
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
 import pyarrow as pa
@@ -17,18 +17,21 @@ from freq_shortcuts.utils.folders import result_folder
 from freq_shortcuts.utils.storage import atomic_file
 from freq_shortcuts.utils.version import FORMAT_VERSION, check_format
 
-_UNFIT = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.')  # for a folder; a list's labels may hold them
+# The characters that a folder's name can't have, though a list's labels may hold them.
+_UNFIT_CHARACTERS = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^\.')
 
 
 def folder_name(label: str) -> str:
-    return _UNFIT.sub(lambda found: f"%{ord(found[0]):02X}", label)
+    """Return a label as the name of a folder, with unfit characters percent-encoded."""
+    return _UNFIT_CHARACTERS.sub(lambda match: f"%{ord(match[0]):02X}", label)
 
 
 def write_class_folders(images: ImageSet | None, folder: Path) -> None:
-    """Replace the images that an earlier call wrote in `folder`."""
+    """Write a folder of PNG files for each class, replacing what an earlier call wrote."""
     with result_folder(folder) as scratch:
-        for number in range(len(images) if images else 0):
-            assert images
+        if images is None:
+            return
+        for number in range(len(images)):
             pixels = (images.pixels(slice(number, number + 1))[0] * 255).round().to(torch.uint8)
             name = folder_name(images.class_names[images.labels[number]])
             path = scratch / name / f"{number:06d}.png"
@@ -37,43 +40,72 @@ def write_class_folders(images: ImageSet | None, folder: Path) -> None:
 
 
 def write_prepared(images: ImageSet, path: Path) -> None:
-    """Parquet, with a row for each image. No more than a batch is in memory at once."""
-    example = images.store[images.rows[:1]][0]
-    about = {"shape": example.shape, "dtype": str(example.dtype).removeprefix("torch.")}
-    about |= {name: getattr(images, name) for name in ("class_names", "mean", "std", "normalised")}
-    metadata = {"freq_shortcuts": json.dumps(about | {"format_version": FORMAT_VERSION})}
-    types = {"label": pa.int64(), "group": pa.int64(), "logits": pa.binary(), "pixels": pa.binary()}
-    schema = pa.schema(types, metadata)
+    """Write the images to a Parquet file, a row each. Only one batch is in memory at once."""
+    schema = _prepared_schema(images)
     with (
         atomic_file(path) as scratch,
         pq.ParquetWriter(scratch, schema, use_dictionary=False) as writer,
     ):
         for part in images.slices():
-            some = images.subset(torch.arange(len(images))[part])
-            labels, nothing = some.labels.tolist(), [None] * len(some)
-            groups = nothing if some.groups is None else some.groups.tolist()
-            logits = nothing if some.logits is None else _as_bytes(some.logits.float())
-            pixels = _as_bytes(some.store[some.rows])
+            batch = images.subset(torch.arange(len(images))[part])
+            nulls = [None] * len(batch)
+            labels = batch.labels.tolist()
+            groups = nulls if batch.groups is None else batch.groups.tolist()
+            logits = nulls if batch.logits is None else _as_bytes(batch.logits.float())
+            pixels = _as_bytes(batch.store[batch.rows])
             writer.write(pa.table([labels, groups, logits, pixels], schema=schema))
 
 
+def _prepared_schema(images: ImageSet) -> pa.Schema:
+    """Return the file's columns, with what all the images share as its metadata."""
+    example = images.store[images.rows[:1]][0]
+    metadata = {
+        "shape": example.shape,
+        "dtype": str(example.dtype).removeprefix("torch."),
+        "class_names": images.class_names,
+        "mean": images.mean,
+        "std": images.std,
+        "normalised": images.normalised,
+        "format_version": FORMAT_VERSION,
+    }
+    types = {"label": pa.int64(), "group": pa.int64(), "logits": pa.binary(), "pixels": pa.binary()}
+    return pa.schema(types, {"freq_shortcuts": json.dumps(metadata)})
+
+
 def _as_bytes(values: Tensor) -> list[bytes]:
+    """Return the raw bytes of each row of a tensor."""
     return [row.tobytes() for row in values.cpu().flatten(1).contiguous().view(torch.uint8).numpy()]
 
 
 def read_prepared(path: Path) -> ImageSet:
+    """Return the images that `write_prepared` wrote."""
     with pq.ParquetFile(path) as file:
-        about = json.loads(file.schema_arrow.metadata[b"freq_shortcuts"])
-        check_format(path, about["format_version"])
-        labels, groups, logits = file.read(["label", "group", "logits"]).to_pydict().values()
-        parts = (file.read_row_group(n, ["pixels"]) for n in range(file.num_row_groups))
-        rows = (bytearray(row) for part in parts for row in part["pixels"].to_pylist())
-        dtype = getattr(torch, about["dtype"])
-        store = stored(torch.frombuffer(row, dtype=dtype).view(about["shape"]) for row in rows)
-    names, mean, std = (tuple(about[key]) for key in ("class_names", "mean", "std"))
-    images = ImageSet(store, torch.arange(len(labels)), torch.tensor(labels), names, mean, std)
-    grouped = None if groups[0] is None else torch.tensor(groups)
-    if logits[0] is not None:
-        flat = torch.frombuffer(bytearray(b"".join(logits)), dtype=torch.float32)
-        images = replace(images, logits=flat.view(len(labels), -1))
-    return replace(images, groups=grouped, normalised=about["normalised"])
+        metadata = json.loads(file.schema_arrow.metadata[b"freq_shortcuts"])
+        check_format(path, metadata["format_version"])
+        columns = file.read(["label", "group", "logits"]).to_pydict()
+        store = stored(_pixel_rows(file, getattr(torch, metadata["dtype"]), metadata["shape"]))
+    n_images = len(columns["label"])
+    groups = None if columns["group"][0] is None else torch.tensor(columns["group"])
+    logits = None
+    if columns["logits"][0] is not None:
+        content = bytearray(b"".join(columns["logits"]))
+        logits = torch.frombuffer(content, dtype=torch.float32).view(n_images, -1)
+    return ImageSet(
+        store=store,
+        rows=torch.arange(n_images),
+        labels=torch.tensor(columns["label"]),
+        class_names=tuple(metadata["class_names"]),
+        mean=tuple(metadata["mean"]),
+        std=tuple(metadata["std"]),
+        groups=groups,
+        normalised=metadata["normalised"],
+        logits=logits,
+    )
+
+
+def _pixel_rows(file: pq.ParquetFile, dtype: torch.dtype, shape: list[int]) -> Iterator[Tensor]:
+    """Yield each image's pixels, reading one row group at a time."""
+    for number in range(file.num_row_groups):
+        row_group = file.read_row_group(number, ["pixels"])
+        for content in row_group["pixels"].to_pylist():
+            yield torch.frombuffer(bytearray(content), dtype=dtype).view(shape)

@@ -17,11 +17,13 @@ from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.storage import read_tensors, write_tensors
 
-_VALUES_A_BATCH = 2**22
+_VALUES_A_BATCH = 2**22  # 16 MiB of float32
+_MAX_COLOURS = 4  # with alpha. A last axis that is no longer holds channels, and not columns
+_MIN_SHOWN_RANGE = 1e-12  # so that a constant image causes no division by zero
 
 
 def eight_bits(pixels: Tensor) -> Tensor:
-    """Pixels in [0, 1], clipped and rounded as a file would hold them."""
+    """Return pixels in [0, 1] as uint8, clipped and rounded as a file would hold them."""
     return (pixels * 255).round().clamp(0, 255).to(torch.uint8)
 
 
@@ -60,17 +62,18 @@ class ImageSource(Protocol):
     def prepared(self, preprocessing: Preparation) -> "ImageSet": ...
 
     def native_shape(self) -> tuple[int, int, int] | None:
-        """`(C, H, W)` if all the images have the same."""
+        """Return `(C, H, W)` if all the images have the same."""
 
     def fingerprint(self) -> str: ...
 
 
 @dataclass(frozen=True, eq=False)
 class ImageSet:
-    """`store[rows]` holds uint8 pixels, or floats, that `mean` and `std` turn into inputs.
+    """Labelled images of one size, which are read from a `store` a batch at a time.
 
-    If they are `normalised`, they are inputs already, made in a way that we don't know. An audit
-    keeps the model's `logits` with them, a row for each image. `columns` are as those of a list.
+    `store[rows]` holds uint8 pixels, or floats, that `mean` and `std` turn into inputs. If they are
+    `normalised`, they are inputs already, made in a way that we don't know. An audit keeps the
+    model's `logits` with them, a row for each image. `columns` are as those of a list.
     """
 
     store: PixelStore
@@ -88,7 +91,7 @@ class ImageSet:
 
     @classmethod
     def like(cls, source: ImageSource, store: PixelStore, made_by: Preparation) -> Self:
-        """The images of `source`, which `store` holds in the same order."""
+        """Return the images of `source`, whose preprocessed pixels `store` holds in their order."""
         images = cls(store, torch.arange(len(source.labels)), source.labels, source.class_names)
         return replace(
             images,
@@ -109,7 +112,7 @@ class ImageSet:
             raise InputError(f"images is a {kind}. Pass one tensor [N, C, H, W].") from None
         if images.ndim != 4 or not len(images):
             raise InputError(f"images has shape {list(images.shape)}. Pass [N, C, H, W].")
-        if images.shape[3] <= 4 < images.shape[1]:
+        if images.shape[3] <= _MAX_COLOURS < images.shape[1]:
             raise InputError(
                 f"images has shape {list(images.shape)}, with the channels last. "
                 "Pass images.permute(0, 3, 1, 2)."
@@ -130,9 +133,11 @@ class ImageSet:
         return self.inputs(indices)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A worker is sent the chosen rows, and not the whole store."""
-        pixels, rows = self.store[self.rows].cpu(), torch.arange(len(self))
-        return type(self), tuple((vars(self) | {"store": pixels, "rows": rows}).values())
+        """Pickle only the chosen rows, so that a worker isn't sent the whole store."""
+        fields = dict(vars(self))
+        fields["store"] = self.store[self.rows].cpu()
+        fields["rows"] = torch.arange(len(self))
+        return type(self), tuple(fields.values())
 
     @property
     def shape(self) -> tuple[int, int, int]:
@@ -143,49 +148,70 @@ class ImageSet:
         return self.shape
 
     def pixels(self, indices: Tensor | slice = slice(None)) -> Tensor:
-        """Float `[n, C, H, W]` before normalisation."""
+        """Return float `[n, C, H, W]` before normalisation."""
         stored = self.store[self.rows[indices]].cpu()
         return stored / 255 if stored.dtype == torch.uint8 else stored
 
     def inputs(self, indices: Tensor | slice = slice(None)) -> Tensor:
-        """Float `[n, C, H, W]` as the model takes them."""
+        """Return float `[n, C, H, W]` as the model takes them."""
         return self.normalise(self.pixels(indices))
 
     def normalise(self, pixels: Tensor) -> Tensor:
-        mean, std = (pixels.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
+        """Return float `pixels` as the model's inputs."""
+        mean = pixels.new_tensor(self.mean).view(-1, 1, 1)
+        std = pixels.new_tensor(self.std).view(-1, 1, 1)
         return (pixels - mean) / std
 
     def denormalise(self, inputs: Tensor) -> Tensor:
-        mean, std = (inputs.new_tensor(values).view(-1, 1, 1) for values in (self.mean, self.std))
+        """Return the model's `inputs` as float pixels."""
+        mean = inputs.new_tensor(self.mean).view(-1, 1, 1)
+        std = inputs.new_tensor(self.std).view(-1, 1, 1)
         return inputs * std + mean
 
     def shown(self, inputs: Tensor, reference: Tensor | None = None) -> Tensor:
-        """uint8, grey or RGB. Where the normalisation is unknown, `reference` sets the range."""
+        """Return `inputs` as uint8 pictures for display: RGB, or else their first channel.
+
+        Where the normalisation is unknown, black and white are the extremes of `reference`, or by
+        default those of the inputs.
+        """
         pixels = self.denormalise(inputs)
         if self.normalised:
             low, high = (inputs if reference is None else reference).aminmax()
-            pixels = (inputs - low) / (high - low).clamp(min=1e-12)
-        return eight_bits(pixels[..., : 3 if pixels.shape[-3] == 3 else 1, :, :])
+            pixels = (inputs - low) / (high - low).clamp(min=_MIN_SHOWN_RANGE)
+        n_channels = 3 if pixels.shape[-3] == 3 else 1
+        return eight_bits(pixels[..., :n_channels, :, :])
 
     def slices(self) -> Iterator[slice]:
-        """Runs of images that are small enough to hold at once."""
+        """Return slices that cover the images, each small enough to hold at once."""
         step = max(1, _VALUES_A_BATCH // torch.Size(self.shape).numel())
         return (slice(start, start + step) for start in range(0, len(self), step))
 
     def batches(self) -> Iterator[Tensor]:
+        """Return the model's inputs, one batch at a time."""
         return (self.inputs(part) for part in self.slices())
 
     def subset(self, indices: Tensor | slice) -> Self:
-        columns = {name: getattr(self, name) for name in ("rows", "labels", "groups", "logits")}
-        chosen = {name: each[indices] for name, each in columns.items() if each is not None}
-        if self.columns is not None:
-            chosen["columns"] = self.columns.iloc[torch.arange(len(self))[indices].numpy()]
-        return replace(self, **chosen)
+        """Return the images that `indices` pick. They share this set's store."""
+        columns = self.columns
+        if columns is not None:
+            columns = columns.iloc[torch.arange(len(self))[indices].numpy()]
+        return replace(
+            self,
+            rows=self.rows[indices],
+            labels=self.labels[indices],
+            groups=None if self.groups is None else self.groups[indices],
+            logits=None if self.logits is None else self.logits[indices],
+            columns=columns,
+        )
 
     def of_class(self, label: int) -> Self:
         return self.subset(self.labels == label)
 
     def prepared(self, preprocessing: Preparation) -> Self:
+        """Return the images with a model's mean and std, unless they are normalised already.
+
+        They are not resized, so they must have the model's shape.
+        """
         if self.normalised:
             return self
         if isinstance(preprocessing, Transform):
@@ -198,27 +224,33 @@ class ImageSet:
         return replace(self, mean=preprocessing.mean, std=preprocessing.std)
 
     def fingerprint(self) -> str:
+        """Return a digest of the pixels, classes and normalisation, and any groups and columns."""
         content = [fingerprint(self.store[self.rows[part]]) for part in self.slices()]
-        grouped: list[Any] = [] if self.groups is None else [self.groups]
-        grouped += [] if self.columns is None else [self.columns]
-        return fingerprint(content, self.labels, self.class_names, self.mean, self.std, *grouped)
+        optional = [part for part in (self.groups, self.columns) if part is not None]
+        return fingerprint(content, self.labels, self.class_names, self.mean, self.std, *optional)
 
     def save(self, path: Path) -> None:
+        """Write the pixels, labels, groups and classes to a file, without the normalisation."""
         tensors = {"pixels": self.store[self.rows], "labels": self.labels}
-        tensors |= {} if self.groups is None else {"groups": self.groups}
-        order = self.order and (self.order.places, self.order.total)
+        if self.groups is not None:
+            tensors["groups"] = self.groups
+        order = None if self.order is None else (self.order.places, self.order.total)
         write_tensors(path, "images", tensors, {"class_names": self.class_names, "order": order})
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Return the images that `save` wrote."""
         tensors, content = read_tensors(path, "images")
         images = cls.of(tensors["pixels"], tensors["labels"], content["class_names"])
-        order = content.get("order")
-        order = order and ClassOrder(tuple(order[0]), order[1])
+        order = None
+        if content.get("order"):
+            places, total = content["order"]
+            order = ClassOrder(tuple(places), total)
         return replace(images, groups=tensors.get("groups"), order=order)
 
 
 def _checked_labels(values: Any, count: int) -> Tensor:
+    """Return `count` labels as int64, from integers or one-hot rows that leave out no class."""
     advice = f"Pass {count} integers from 0 to K - 1, one for each image."
     try:
         labels = plain_tensor(values if torch.is_tensor(values) else _listed(values)).cpu()
@@ -226,7 +258,7 @@ def _checked_labels(values: Any, count: int) -> Tensor:
         raise InputError(f"labels are missing or are not integers. {advice}") from None
     if labels.ndim == 2 and len(labels) == count and is_flags(labels.float()):
         names = flagged_classes(flags_of(labels.float().numpy()), "labels").names
-        labels = torch.tensor([int(name or -1) for name in names])
+        labels = torch.tensor([int(name or -1) for name in names])  # -1 is refused below
     if labels.shape != (count,) or labels.is_floating_point() or labels.long().min() < 0:
         raise InputError(f"labels are {labels.dtype} of shape {list(labels.shape)}. {advice}")
     labels = labels.long()

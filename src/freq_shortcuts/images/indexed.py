@@ -18,12 +18,15 @@ from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.progress import progress
 
-_PROBED = 100
+_PROBED = 100  # about so many pictures are decoded to learn the size of them all
 
 
 @dataclass(frozen=True, eq=False)
 class IndexedImages:
-    """`fetch` gives a row's picture, and `origin` is a fingerprint of them all."""
+    """Labelled images that are decoded on demand.
+
+    `fetch` gives the picture of a row of the source, and `origin` is a fingerprint of them all.
+    """
 
     fetch: Callable[[int], Picture]
     origin: str
@@ -36,31 +39,40 @@ class IndexedImages:
 
     @classmethod
     def of(cls, fetch: Callable[[int], Picture], origin: str, chosen: Labelling) -> Self:
+        """Return the images of the `chosen` rows, with their labels."""
         rows = torch.tensor(chosen.rows)
         return cls(
             fetch, origin, rows, chosen.labels, chosen.class_names, chosen.groups, chosen.order
         )
 
     def subset(self, indices: Tensor) -> Self:
-        groups = None if self.groups is None else self.groups[indices]
-        places = torch.arange(len(self.rows))[indices].numpy()
-        columns = None if self.columns is None else self.columns.iloc[places]
-        chosen = {"rows": self.rows[indices], "labels": self.labels[indices]}
-        return replace(self, groups=groups, columns=columns, **chosen)  # type: ignore[arg-type]
+        """Return the images that `indices` pick, which may be numbers or a mask."""
+        positions = torch.arange(len(self.rows))[indices].numpy()
+        return replace(
+            self,
+            rows=self.rows[indices],
+            labels=self.labels[indices],
+            groups=None if self.groups is None else self.groups[indices],
+            columns=None if self.columns is None else self.columns.iloc[positions],
+        )
 
     def fingerprint(self) -> str:
         return fingerprint(self.origin, self.rows, self.labels, self.class_names, self.groups)
 
     def native_shape(self) -> tuple[int, int, int] | None:
+        """Return `(C, H, W)` if the first `_PROBED` pictures all have the same."""
         pictures = [self.fetch(row) for row in self.rows[:_PROBED].tolist()]
-        shapes = {(band_count(p), p.height, p.width) for p in pictures}
+        shapes = {(band_count(picture), picture.height, picture.width) for picture in pictures}
         return shapes.pop() if len(shapes) == 1 else None
 
     def usual_side(self) -> float:
-        rows = self.rows[:: max(1, len(self.rows) // _PROBED)].tolist()
-        return statistics.median(min(self.fetch(row).size) for row in rows)
+        """Return the median of the shorter sides of an evenly spaced sample of the pictures."""
+        step = max(1, len(self.rows) // _PROBED)
+        return statistics.median(min(self.fetch(row).size) for row in self.rows[::step].tolist())
 
     def prepared(self, preprocessing: Preparation) -> ImageSet:
+        """Return all the pictures, fetched and preprocessed."""
+
         def decoded() -> Iterator[Tensor]:
             with progress("Reading", len(self.rows)) as advance:
                 for row in self.rows.tolist():

@@ -17,30 +17,50 @@ class Joined:
     read: Callable[[ImageSet, Tensor], Tensor]
 
     def __getitem__(self, rows: Tensor, /) -> Tensor:
-        parts, places, start = [], [], 0
+        """Return the images of `rows` in the given order, each read from the set that has it."""
+        parts = []
+        positions = []
+        start = 0
         for images in self.sets:
-            places.append(here := ((rows >= start) & (rows < start + len(images))).nonzero()[:, 0])
-            parts += [self.read(images, rows[here] - start)] if len(here) or not len(rows) else []
-            start += len(images)
-        return torch.cat(parts)[torch.cat(places).argsort()]
+            end = start + len(images)
+            in_this_set = ((rows >= start) & (rows < end)).nonzero().flatten()
+            positions.append(in_this_set)
+            if len(in_this_set) or not len(rows):  # an empty result needs its shape too
+                parts.append(self.read(images, rows[in_this_set] - start))
+            start = end
+        return torch.cat(parts)[torch.cat(positions).argsort()]
 
 
 def joined_classes(sources: Sequence[ImageSource]) -> tuple[Tensor, tuple[str, ...], Tensor]:
-    """The labels, the classes' names and the groups. Classes are matched by name, groups never."""
+    """Return the labels, the class names and the groups of all the sources together.
+
+    Classes are matched by name, and groups never. An image with no group is a group of its own.
+    """
     names = tuple(dict.fromkeys(name for source in sources for name in source.class_names))
-    labels = [torch.tensor(list(map(names.index, s.class_names)))[s.labels] for s in sources]
-    groups, start = [], 0
+    labels = []
+    groups = []
+    first_free_group = 0
     for source in sources:
-        own = torch.arange(len(source.labels)) if source.groups is None else source.groups
-        groups.append(own + start)
-        start += int(own.max()) + 1
-    return torch.cat(labels), names, torch.cat(groups).unique(return_inverse=True)[1]
+        new_label_of = torch.tensor([names.index(name) for name in source.class_names])
+        labels.append(new_label_of[source.labels])
+        own_groups = torch.arange(len(source.labels)) if source.groups is None else source.groups
+        groups.append(own_groups + first_free_group)
+        first_free_group += int(own_groups.max()) + 1
+    _, consecutive_groups = torch.cat(groups).unique(return_inverse=True)
+    return torch.cat(labels), names, consecutive_groups
 
 
 def joined(sets: Sequence[ImageSet]) -> ImageSet:
-    """They are prepared for one model."""
-    first, (labels, names, groups) = sets[0], joined_classes(sets)
-    store = Joined(sets, lambda images, rows: first.denormalise(images.inputs(rows)))
-    rows = torch.arange(len(labels))
-    classes = {"labels": labels, "class_names": names, "groups": groups, "rows": rows}
-    return replace(first, store=store, logits=None, columns=None, **classes)  # type: ignore[arg-type]
+    """Return the `sets` as one, without copying their pixels. All are prepared for one model."""
+    first = sets[0]
+    labels, class_names, groups = joined_classes(sets)
+    return replace(
+        first,
+        store=Joined(sets, lambda images, rows: first.denormalise(images.inputs(rows))),
+        rows=torch.arange(len(labels)),
+        labels=labels,
+        class_names=class_names,
+        groups=groups,
+        logits=None,
+        columns=None,
+    )

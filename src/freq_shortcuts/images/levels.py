@@ -9,7 +9,10 @@ from torch import Tensor
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.utils.records import Record
 
-_DIM = 0.26  # a little over the share of 16 bits that 14 fill
+# Images are dim if no pixel is this bright: a little over the share of 16 bits that 14 fill.
+_DIM = 0.26
+_PROBED_IMAGES = 16  # at most so many, evenly spaced, show whether the images are dim
+_MIN_RANGE = 1e-6  # from black to white, so that a constant channel causes no division by zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,23 +24,29 @@ class Levels(Record):
 
     @classmethod
     def of(cls, images: ImageSet) -> Self:
-        """They are the images' own extremes where the normalisation is unknown, or a file is deep.
+        """Return the inputs for pixels of 0 and 1, or else the images' own extremes.
 
-        Twelve bits of sixteen would else be nearly black, and every dose far too strong.
+        The extremes are taken where the normalisation is unknown, or the images are dim. Twelve
+        bits of sixteen would else be nearly black, and every dose far too strong.
         """
-        dim = images.pixels(slice(None, None, len(images) // 16 + 1)).max() < _DIM
-        if not (images.normalised or dim):
-            ones = torch.ones(images.shape[0], 1, 1)
-            return cls(images.normalise(0 * ones), images.normalise(ones))
-        ends = torch.cat(
-            [torch.stack([b.amin((0, 2, 3)), b.amax((0, 2, 3))]) for b in images.batches()]
-        )
-        black, white = ends.float()[..., None, None].aminmax(dim=0)
-        return cls(black, white.maximum(black + 1e-6))
+        step = len(images) // _PROBED_IMAGES + 1
+        is_dim = images.pixels(slice(None, None, step)).max() < _DIM
+        if not (images.normalised or is_dim):
+            shape = (images.shape[0], 1, 1)
+            return cls(images.normalise(torch.zeros(shape)), images.normalise(torch.ones(shape)))
+        extremes = []
+        for batch in images.batches():
+            extremes.append(batch.amin((0, 2, 3)))
+            extremes.append(batch.amax((0, 2, 3)))
+        black, white = torch.stack(extremes).float()[..., None, None].aminmax(dim=0)
+        return cls(black, white.maximum(black + _MIN_RANGE))
 
     def pixels(self, images: Tensor) -> Tensor:
-        black, white = self.black.to(images.device), self.white.to(images.device)
+        """Return a model's inputs on the scale from 0 for black to 1 for white."""
+        black = self.black.to(images.device)
+        white = self.white.to(images.device)
         return (images.float() - black) / (white - black)
 
     def inputs(self, pixels: Tensor) -> Tensor:
+        """Return `pixels`, from 0 for black to 1 for white, as a model's inputs."""
         return self.black.to(pixels) + pixels * (self.white - self.black).to(pixels)

@@ -36,10 +36,32 @@ _REPEATS = 11  # of a transform, which show whether it is random
 # by 255, whether or not it then normalises them.
 _CONTRAST_OF_8_BITS = (0.1, 2.0)
 _BLOWN_UP = 10  # times that contrast, on the same picture in 16 bits
+_8_TO_16_BITS = 257  # 255 times this is 65,535
+_ROUNDING_SLACK = 1e-6  # so that a quotient that should be whole isn't rounded down by one
+_MAX_COLOURS = 4  # with alpha. An axis that is no longer holds channels, and not rows or columns
 
 
 class Preprocessing(Settings):
-    """Resize so that a centre crop of `size` takes `crop` of the picture, then normalise."""
+    """Resize a picture, crop its centre, and normalise it, to make a model's input.
+
+    Args:
+        size: The input's height and width in pixels, or one number for a square.
+        mean: What is subtracted from each channel, on the scale from 0 to 1. One number stands for
+            all three channels of RGB.
+        std: What each channel is then divided by, given in the same way.
+        crop: The share of the resized picture's side that the centre crop takes.
+        squash: Whether to resize without keeping the aspect ratio.
+        interpolation: "nearest", "bilinear", "bicubic" or "lanczos".
+        crop_rounding: How half of an odd margin is rounded: "nearest" or "down".
+        white: The value of white in 16-bit files.
+
+    Example:
+        >>> preprocessing = Preprocessing(size=224, crop=0.875, mean=0.5, std=0.25)
+        >>> preprocessing.shape
+        (3, 224, 224)
+        >>> preprocessing.in_words()
+        'resize 256, centre crop 224 x 224 (bilinear), mean 0.5 0.5 0.5, std 0.25 0.25 0.25'
+    """
 
     size: tuple[PositiveInt, PositiveInt]
     mean: tuple[float, ...]
@@ -51,11 +73,12 @@ class Preprocessing(Settings):
     white: PositiveInt = WHITE_OF_16_BITS  # in 16-bit files
 
     def __init__(self, **values: Any) -> None:
-        """`size` may be one number, for a square, and `mean` and `std` one each, for RGB."""
+        """Check the `values`, after expanding a single number for `size`, `mean` or `std`."""
         for key in ("mean", "std"):
             if isinstance(values.get(key), int | float):
                 values[key] = (values[key],) * 3
-        if isinstance(side := values.get("size"), int):
+        side = values.get("size")
+        if isinstance(side, int):
             values["size"] = (side, side)
         try:
             super().__init__(**values)
@@ -63,7 +86,8 @@ class Preprocessing(Settings):
             raise input_error(type(self), error) from None
 
     @model_validator(mode="after")
-    def _one_value_a_channel(self) -> Self:
+    def _check_channels_and_size(self) -> Self:
+        """Refuse a mean and std that don't match, or a size beyond the limits."""
         if len(self.mean) != len(self.std) or not self.mean:
             raise ValueError("mean and std need one value a channel")
         if max(self.size) > LARGEST_SIDE:
@@ -81,31 +105,43 @@ class Preprocessing(Settings):
         return (self.channels, *self.size)
 
     def in_words(self) -> str:
-        side = int(min(self.size) / self.crop + 1e-6)
+        """Return the steps as a phrase for a report."""
+        side = int(min(self.size) / self.crop + _ROUNDING_SLACK)
         step = "squashed to" if self.squash and self.crop == 1 else f"resize {side}, centre crop"
-        mean, std = (" ".join(f"{v:g}" for v in values) for values in (self.mean, self.std))
+        mean = " ".join(f"{value:g}" for value in self.mean)
+        std = " ".join(f"{value:g}" for value in self.std)
         size = f"{self.size[0]} x {self.size[1]}"
         return f"{step} {size} ({self.interpolation}), mean {mean}, std {std}"
 
     def pixels(self, picture: Picture) -> Tensor:
-        """uint8 `[C, H, W]`, or for a deep picture, float from 0 to 1."""
+        """Return the picture resized and cropped, but not normalised, as `[C, H, W]`.
+
+        That is uint8, or for a picture of more than 8 bits, float from 0 to 1.
+        """
         picture = in_channels(picture, self.channels, self.white)
+        resampling = Image.Resampling[self.interpolation.upper()]
+        picture = picture.resize(self._size_before_crop(picture), resampling)
         height, width = self.size
-        tall, wide = int(height / self.crop + 1e-6), int(width / self.crop + 1e-6)
-        if not self.squash:
-            if tall * picture.width > wide * picture.height:
-                wide = tall * picture.width // picture.height
-            else:
-                tall = wide * picture.height // picture.width
-        picture = picture.resize((wide, tall), Image.Resampling[self.interpolation.upper()])
-        rounded = round if self.crop_rounding == "nearest" else int
-        left, top = rounded((wide - width) / 2), rounded((tall - height) / 2)
+        to_integer = round if self.crop_rounding == "nearest" else int
+        left = to_integer((picture.width - width) / 2)
+        top = to_integer((picture.height - height) / 2)
         pixels = picture_tensor(picture.crop((left, top, left + width, top + height)))
         return pixels.expand(self.shape).contiguous()
 
+    def _size_before_crop(self, picture: Picture) -> tuple[int, int]:
+        """Return the width and the height that the picture is resized to."""
+        height = int(self.size[0] / self.crop + _ROUNDING_SLACK)
+        width = int(self.size[1] / self.crop + _ROUNDING_SLACK)
+        if self.squash:
+            return width, height
+        picture_is_wider = height * picture.width > width * picture.height
+        if picture_is_wider:
+            return height * picture.width // picture.height, height
+        return width, width * picture.height // picture.width
+
 
 def probe_picture() -> Image.Image:
-    """Smooth noise, whose pixels change with any step of a preprocessing."""
+    """Return a picture of smooth noise, whose pixels change with any step of a preprocessing."""
     noise = np.random.default_rng(0).integers(256, size=(40, 60, 3), dtype=np.uint8)
     return Image.fromarray(noise).resize((600, 400), Image.Resampling.BICUBIC)
 
@@ -120,7 +156,11 @@ def _probe_for(channels: int, turned: bool = False) -> Picture:
 
 @dataclass(frozen=True, eq=False)
 class Transform:
-    """A function from a picture to the model's input. A library's is known to take `eight_bits`."""
+    """A user's function from a picture to the model's input.
+
+    `example` is what it makes of the probe picture. A library's transform is known to take only
+    `eight_bits`; any other is probed for the depths that it takes.
+    """
 
     function: TransformCall
     channels: int  # of the pictures that it is given
@@ -148,8 +188,9 @@ class Transform:
                     "The transform is random. Give the one for testing, not for training."
                 )
             return transform
-        fault = next((each for each in faults if isinstance(each, InputError)), faults[0])
-        reason = fault if isinstance(fault, InputError) else f"fails ({_root_cause(fault)})"
+        bad_outputs = [fault for fault in faults if isinstance(fault, InputError)]
+        fault = bad_outputs[0] if bad_outputs else faults[0]
+        reason = str(fault) if bad_outputs else f"fails ({_root_cause(fault)})"
         raise InputError(
             f"The transform {reason}. Give one of torchvision, albumentations or MONAI, or a "
             "function of a PIL image, that returns the float tensor [C, H, W] that the model takes."
@@ -184,37 +225,43 @@ class Transform:
         if self.function.reads_files:
             return True
         grey = np.asarray(probe_picture().convert("L"), np.uint16)
-        dim, bright = (self._tried(grey * gain + 256) for gain in (4, 8))
+        # Every value of both is above 255, so clipping makes them equal.
+        dim = self._tried(grey * 4 + 256)
+        bright = self._tried(grey * 8 + 256)
         keeps_depth = dim is not None and bright is not None and not dim.equal(bright)
-        return _or_warn(keeps_depth and not (self.takes_arrays and self._divides_by_255()))
+        if keeps_depth and self.takes_arrays:
+            return _warn_unless(not self._divides_by_255())
+        return _warn_unless(keeps_depth)
 
     def _divides_by_255(self) -> bool:
         """Return whether it scales by a fixed 255, as albumentations' Normalize does by default."""
         grey = np.asarray(probe_picture().convert("L"))
-        shallow = _contrast(self._tried(grey))
-        deep = _contrast(self._tried(grey.astype(np.uint16) * 257))
-        least, most = _CONTRAST_OF_8_BITS
-        return least <= shallow <= most and deep > _BLOWN_UP * shallow
+        contrast_of_8 = _contrast(self._tried(grey))
+        contrast_of_16 = _contrast(self._tried(grey.astype(np.uint16) * _8_TO_16_BITS))
+        low, high = _CONTRAST_OF_8_BITS
+        return low <= contrast_of_8 <= high and contrast_of_16 > _BLOWN_UP * contrast_of_8
 
     @cached_property
     def _takes_floats(self) -> bool:
         """Whether a picture from 0 to 1 keeps its contrast, and isn't divided by 255 again."""
-        made = self._tried(np.asarray(probe_picture().convert("L"), np.float32) / 255)
-        return _or_warn(_contrast(made) > _FAINT)
+        output = self._tried(np.asarray(probe_picture().convert("L"), np.float32) / 255)
+        return _warn_unless(_contrast(output) > _FAINT)
 
     @cached_property
     def _takes_deep_colour(self) -> bool:
-        """No PIL image holds it."""
-        return self._takes_16_bits if self.takes_arrays else _or_warn(False)
+        """Whether it takes colour in more than 8 bits, which only an array can hold."""
+        return self._takes_16_bits if self.takes_arrays else _warn_unless(False)
 
     def _tried(self, values: np.ndarray) -> Tensor | None:
+        """Return its output for a grey picture, or None if it fails or gives no model input."""
         with suppress(Exception):
-            made = self.function(Image.fromarray(values))
-            if made.is_floating_point() and len(made) == len(self.example):
-                return made
+            output = self.function(Image.fromarray(values))
+            if output.is_floating_point() and len(output) == len(self.example):
+                return output
         return None
 
     def _takes_as_it_is(self, picture: Picture) -> bool:
+        """Return whether the picture is passed on unchanged, and not first converted to 8 bits."""
         if self.channels not in GREY_OR_RGB:
             return True
         if self.eight_bits or (isinstance(picture, Image.Image) and not is_deep(picture)):
@@ -226,43 +273,46 @@ class Transform:
         return self.channels == 3 and self._takes_deep_colour
 
     def pixels(self, picture: Picture) -> Tensor:
-        """Float `[C, H, W]`, normalised already."""
+        """Return the model's input for a picture: float `[C, H, W]`, normalised already."""
         check_bands(band_count(picture), self.channels)
         given = picture if self._takes_as_it_is(picture) else in_8_bits(picture, self.channels)
         return _plain_floats(self.function(given))
 
     def pixels_of_file(self, path: Path) -> Tensor:
-        """Return the same for a transform that reads the file itself."""
+        """Return the model's input for a file, where the transform reads the file itself."""
         return _plain_floats(self.function.of_file(path))
 
 
 def _example(call: TransformCall) -> Tensor:
     """Return what `call` makes of the probe picture, if that can be a model's input."""
     probe = _probe_for(call.channels)
-    made = call(probe if isinstance(probe, Bands) else in_8_bits(probe, call.channels))
-    is_image = made.ndim == 3 and not made.shape[2] <= 4 < made.shape[0]
+    output = call(probe if isinstance(probe, Bands) else in_8_bits(probe, call.channels))
+    takes_arrays = call.form != "PIL image"
+    is_image = output.ndim == 3 and not output.shape[2] <= _MAX_COLOURS < output.shape[0]
     # An array whose axes a transform takes for others comes back with one of its sides first.
-    if not is_image or (call.form != "PIL image" and len(made) > max(call.channels, 4)):
-        raise InputError(f"returns shape {list(made.shape)}")
-    if call.form != "PIL image" and not made.is_floating_point():
+    if not is_image or (takes_arrays and len(output) > max(call.channels, _MAX_COLOURS)):
+        raise InputError(f"returns shape {list(output.shape)}")
+    if takes_arrays and not output.is_floating_point():
         raise InputError("returns integers, so it lacks a step such as Normalize or ToFloat")
-    return _plain_floats(made)
+    return _plain_floats(output)
 
 
 def _root_cause(error: BaseException) -> BaseException:
-    """MONAI wraps a step's error in one that only names the step."""
+    """Return the first error of a chain. MONAI wraps a step's in one that only names the step."""
     return _root_cause(error.__cause__) if error.__cause__ else error
 
 
-def _plain_floats(made: Tensor) -> Tensor:
-    return made.detach().as_subclass(Tensor).float()
+def _plain_floats(output: Tensor) -> Tensor:
+    return output.detach().as_subclass(Tensor).float()
 
 
-def _contrast(made: Tensor | None) -> float:
-    return 0.0 if made is None else float(made.flatten(1).std(1).max())
+def _contrast(output: Tensor | None) -> float:
+    """Return the largest standard deviation of any channel, or 0 if there is no output."""
+    return 0.0 if output is None else float(output.flatten(1).std(1).max())
 
 
-def _or_warn(takes_depth: bool) -> bool:
+def _warn_unless(takes_depth: bool) -> bool:
+    """Return `takes_depth`, and if it is false, warn that deep pictures are cut to 8 bits."""
     if not takes_depth:
         message = "The transform can't take 16-bit pictures, so it gets them in 8 bits."
         warnings.warn(message, AuditWarning, stacklevel=2)
@@ -273,10 +323,10 @@ Preparation = Preprocessing | Transform
 
 
 def probe_inputs(preparation: Preparation) -> Tensor:
-    """Two inputs within the range that the model meets, which some models insist on."""
+    """Return two inputs within the range that the model meets, which some models insist on."""
     pictures = [_probe_for(preparation.channels, turned) for turned in (False, True)]
     pixels = torch.stack([preparation.pixels(picture) for picture in pictures])
-    mean, std = (
-        torch.tensor(values).view(-1, 1, 1) for values in (preparation.mean, preparation.std)
-    )
-    return (pixels / (255 if pixels.dtype == torch.uint8 else 1) - mean) / std
+    full_scale = 255 if pixels.dtype == torch.uint8 else 1
+    mean = torch.tensor(preparation.mean).view(-1, 1, 1)
+    std = torch.tensor(preparation.std).view(-1, 1, 1)
+    return (pixels / full_scale - mean) / std

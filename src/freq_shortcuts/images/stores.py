@@ -13,14 +13,15 @@ from torch import Tensor
 
 from freq_shortcuts.utils.errors import InputError
 
-_BYTES_IN_MEMORY = 128 << 20
+_BYTES_IN_MEMORY = 128 << 20  # 128 MiB, beyond which a set of images goes to disk
 
 
 class DiskPixels:
     """Rows like `example` in a temporary file, so that memory doesn't grow with their number."""
 
     def __init__(self, example: Tensor) -> None:
-        self._example, self._lock = example, threading.Lock()
+        self._example = example
+        self._lock = threading.Lock()
         self.count = 0
         self._file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self._file.close)
@@ -29,7 +30,13 @@ class DiskPixels:
         self._file.write(pixels.numpy().tobytes())
         self.count += 1
 
+    def images(self) -> Iterator[Tensor]:
+        """Yield the images one at a time."""
+        for row in range(self.count):
+            yield self[torch.tensor([row])][0]
+
     def __getitem__(self, rows: Tensor, /) -> Tensor:
+        """Return the images of `rows`, read from the file into one new tensor."""
         result = self._example.new_empty(len(rows), *self._example.shape)
         for target, row in zip(result.numpy(), rows.tolist(), strict=True):
             with self._lock:
@@ -58,16 +65,20 @@ class DiskPictures:
 
 
 def stored(images: Iterator[Tensor]) -> Tensor | DiskPixels:
-    """The images `[C, H, W]` as rows."""
-    held: list[Tensor] = []
+    """Return the images `[C, H, W]` as the rows of a tensor, or of a file if they are many.
+
+    If some are uint8 and others are floats, all become floats from 0 to 1.
+    """
+    held: list[Tensor] = []  # once they are on disk, only the first, for its shape and dtype
     disk = None
     for pixels in images:
         if held and pixels.dtype != held[0].dtype:  # deep pictures among others
             if pixels.dtype == torch.uint8:
                 pixels = pixels / 255
-            else:
-                earlier = (disk[torch.tensor([n])][0] for n in range(disk.count)) if disk else held
-                return stored(itertools.chain((row / 255 for row in earlier), [pixels], images))
+            else:  # start again, with the earlier images as floats
+                earlier = held if disk is None else disk.images()
+                as_floats = (image / 255 for image in earlier)
+                return stored(itertools.chain(as_floats, [pixels], images))
         if held and pixels.shape != held[0].shape:
             raise InputError(
                 f"The images come in shapes {list(held[0].shape)} and {list(pixels.shape)}. Give "

@@ -25,7 +25,8 @@ Form = Literal[
     "loaded by MONAI",  # as its ImageDataset hands it on, with the axes and metadata of LoadImage
 ]
 _MONAI_FORMS: tuple[Form, ...] = ("path", "floats", "floats, channels last", "loaded by MONAI")
-_OTHER_FORMS: tuple[Form, ...] = ("PIL image", "array", "tensor", "array by keyword")
+_ARRAY_FORMS: tuple[Form, ...] = ("array", "tensor", "array by keyword")
+_OTHER_FORMS: tuple[Form, ...] = ("PIL image", *_ARRAY_FORMS)
 _IMAGE_KEY = "image"
 
 
@@ -46,6 +47,7 @@ class TransformCall:
         return self.form in ("path", "loaded by MONAI")
 
     def __call__(self, picture: Picture) -> Tensor:
+        """Return the model's input for a picture. One that must be a file is saved first."""
         if self.form == "PIL image":
             return self._input_of(picture)
         values = self._values(picture)
@@ -69,6 +71,7 @@ class TransformCall:
         return values[..., 0] if self.channels == 1 else values
 
     def _arranged(self, values: np.ndarray) -> np.ndarray | Tensor:
+        """Return `values [H, W, C]` or `[H, W]` with the axes and the type of this call's form."""
         channels_first = np.atleast_3d(values).transpose(2, 0, 1)
         if self.form == "tensor":
             return torch.from_numpy(channels_first)
@@ -79,14 +82,15 @@ class TransformCall:
         return values
 
     def _input_of(self, given: Any) -> Tensor:
+        """Call the function on `given`, and return the image in its output as a tensor."""
         if self.form == "array by keyword":
             return _of_albumentations(self.function(image=given)[_IMAGE_KEY])
         if self.keys:
             labels = dict.fromkeys(self.keys[1:], 0)
-            made = self.function({self.keys[0]: given} | labels)[self.keys[0]]
+            output = self.function({self.keys[0]: given} | labels)[self.keys[0]]
         else:
-            made = self.function(given)
-        return torch.as_tensor(made[_IMAGE_KEY] if isinstance(made, Mapping) else made)
+            output = self.function(given)
+        return torch.as_tensor(output[_IMAGE_KEY] if isinstance(output, Mapping) else output)
 
 
 def possible_calls(function: Callable[..., Any], channels: int) -> Iterator[TransformCall]:
@@ -96,10 +100,11 @@ def possible_calls(function: Callable[..., Any], channels: int) -> Iterator[Tran
         yield TransformCall(function, "array by keyword", channels)
     elif "monai" in libraries:
         declared = tuple(dict.fromkeys(_monai_keys(function)))
-        for keys in [declared] if declared else [(), (_IMAGE_KEY,)]:
+        possible_keys = [declared] if declared else [(), (_IMAGE_KEY,)]
+        for keys in possible_keys:
             yield from (TransformCall(function, form, channels, keys) for form in _MONAI_FORMS)
     else:
-        forms = _OTHER_FORMS if channels in GREY_OR_RGB else _OTHER_FORMS[1:]
+        forms = _OTHER_FORMS if channels in GREY_OR_RGB else _ARRAY_FORMS
         yield from (TransformCall(function, form, channels) for form in forms)
         yield TransformCall(function, "tensor", channels, (_IMAGE_KEY,))
 
@@ -111,15 +116,15 @@ def _monai_keys(transform: Any) -> Iterator[str]:
         yield from _monai_keys(step)
 
 
-def _of_albumentations(made: Any) -> Tensor:
-    """Without ToTensorV2, a pipeline returns an array with the channels last."""
-    if not torch.is_tensor(made):
-        made = torch.from_numpy(np.atleast_3d(made).transpose(2, 0, 1).copy())
-    return made
+def _of_albumentations(output: Any) -> Tensor:
+    """Return a pipeline's output as `[C, H, W]`. Without ToTensorV2, it has the channels last."""
+    if not torch.is_tensor(output):
+        output = torch.from_numpy(np.atleast_3d(output).transpose(2, 0, 1).copy())
+    return output
 
 
 def _saved(values: np.ndarray, folder: Path) -> Path:
-    """Write the values to a file that loses none of them."""
+    """Write the values to a file in `folder` that loses none of them, and return its path."""
     if values.dtype == np.uint8 and values.shape[2:] in ((), (3,)):
         path = folder / "picture.png"
         Image.fromarray(values).save(path, compress_level=0)
