@@ -16,86 +16,116 @@ from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.spectrum.cosines import cosines
 
-_SIDE = 32
+_THUMBNAIL_SIDE = 32
+_SAME_PIXELS = 0.05  # the largest RMS difference of equal thumbnails, in standard deviations
+
+# Shifted copies are found by the phase correlation of their thumbnails.
 _SHIFTS = [step / 2 for step in range(-6, 7)]  # in pixels of the thumbnail
 _SAME_PHASES = 0.6  # different pictures stay below it, even of aligned things such as chests
-_RESAVED = 0.1  # of a thumbnail's spread, where a copy may have been resized and compressed
-_SEARCHED = 16  # of a thumbnail's coefficients, which narrow down the pairs to compare
-_SAME_PIXELS = 0.05  # of a picture's standard deviation
-_SMALLEST_SIDE = 16  # in smaller thumbnails, chance alone makes the phases agree
-_COMPARED_AT_ONCE = 2048
+_WHOLE_SHIFTS = _SHIFTS[::2]  # for a quick first pass
+_SIMILAR_PHASES = _SAME_PHASES / 2  # what a pair must reach in that pass
+_MAX_FREQUENCY = 0.45  # of the phases that are compared, in cycles a pixel
+_MIN_SIDE_FOR_PHASES = 16  # in smaller thumbnails, chance alone makes the phases agree
+_COMPARED_AT_ONCE = 2048  # thumbnails of each set, which bounds the memory
+
+# Resized or compressed copies are found by a descriptor, which has unit length.
+_DESCRIPTOR_SIDE = _THUMBNAIL_SIDE // 2
+_MAX_COPY_DISTANCE = 0.1  # between the descriptors of a picture and its copy
+_SEARCHED_COEFFICIENTS = 16  # of a descriptor, which narrow down the pairs to compare
 
 
 def thumbnails_of(images: ImageSource) -> ImageSet:
-    """Enough of each picture to tell its copies by, with no model to say how it is prepared."""
+    """Return enough of each picture to tell its copies by, with no model to prepare it for."""
     if isinstance(images, ImageSet):
         return images
-    return images.prepared(Preprocessing(size=_SIDE, squash=True, mean=(0.0,), std=(1.0,)))
+    return images.prepared(
+        Preprocessing(size=_THUMBNAIL_SIDE, squash=True, mean=(0.0,), std=(1.0,))
+    )
 
 
 def small_grey(images: ImageSet) -> Tensor:
     """Return float `[N, H, W]`: a grey thumbnail of each image."""
-    size = min(_SIDE, images.shape[1]), min(_SIDE, images.shape[2])
-    thumbnails = torch.empty(len(images), *size)  # filled in place, as in `_outlines`
+    _, height, width = images.shape
+    size = (min(_THUMBNAIL_SIDE, height), min(_THUMBNAIL_SIDE, width))
+    thumbnails = torch.empty(len(images), *size)  # filled in place, as in `_descriptors_of_set`
     for part in images.slices():
         thumbnails[part] = adaptive_avg_pool2d(images[part].float().mean(1), size)
     return thumbnails
 
 
 def units_of(images: ImageSet) -> Tensor | None:
-    """A number for each image, shared within a group and among copies, if there are any."""
+    """Return a number for each image, shared within a group and among copies in one class.
+
+    With no copies, these are the images' own groups, which may be None.
+    """
     thumbnails = small_grey(images)
-    links = []
+    pairs_by_class = []
     for label in range(len(images.class_names)):
         rows = (images.labels == label).nonzero().flatten()
-        links.append(rows[_alike(thumbnails[rows]).triu(1).nonzero()])
-    if not sum(map(len, links)):
+        pairs_in_class = _alike(thumbnails[rows]).triu(1).nonzero()
+        pairs_by_class.append(rows[pairs_in_class])
+    if not any(len(pairs) for pairs in pairs_by_class):
         return images.groups
     groups = torch.arange(len(images)) if images.groups is None else images.groups
-    first, second = groups[torch.cat(links)].T.numpy()
-    graph = coo_array((first >= 0, (first, second)), shape=(int(groups.max()) + 1,) * 2)
-    return torch.from_numpy(connected_components(graph, directed=False)[1]).long()[groups]
+    first, second = groups[torch.cat(pairs_by_class)].T.numpy()
+    unit_of_group = _components(first, second, n_nodes=int(groups.max()) + 1)
+    return torch.from_numpy(unit_of_group).long()[groups]
+
+
+def _components(first: np.ndarray, second: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Return each node's connected component, where `first[i]` is linked to `second[i]`."""
+    links = np.ones(len(first), dtype=bool)
+    graph = coo_array((links, (first, second)), shape=(n_nodes, n_nodes))
+    _, components = connected_components(graph, directed=False)
+    return components
 
 
 def _alike(thumbnails: Tensor) -> Tensor:
-    """`[N, N]`: whether two are nearly equal, or have the same structure after a small shift."""
+    """Return bool `[N, N]`: whether two are nearly equal, or alike after a small shift."""
     flat = thumbnails.flatten(1)
-    apart = torch.cdist(flat, flat, compute_mode="donot_use_mm_for_euclid_dist")
-    equal = apart / math.sqrt(flat.shape[1]) <= _SAME_PIXELS * flat.std(1, correction=0)
-    if min(thumbnails.shape[1:]) < _SMALLEST_SIDE or len(thumbnails) < 3:
-        return equal
-    rough = phase_agreement(centred := thumbnails - thumbnails.mean(0), _SHIFTS[::2])
-    rows = (rough.fill_diagonal_(0) >= _SAME_PHASES / 2).any(1).nonzero().flatten()
-    if len(rows):
+    distances = torch.cdist(flat, flat, compute_mode="donot_use_mm_for_euclid_dist")
+    alike = distances / math.sqrt(flat.shape[1]) <= _SAME_PIXELS * flat.std(1, correction=0)
+    if min(thumbnails.shape[1:]) < _MIN_SIDE_FOR_PHASES or len(thumbnails) < 3:
+        return alike
+    centred = thumbnails - thumbnails.mean(0)
+    rough_agreement = phase_agreement(centred, _WHOLE_SHIFTS).fill_diagonal_(0)
+    candidates = (rough_agreement >= _SIMILAR_PHASES).any(1).nonzero().flatten()
+    if len(candidates):
         # What all the images share, such as a label, may raise either of these, but not both.
-        agreement = phase_agreement(thumbnails[rows]).minimum(phase_agreement(centred[rows]))
-        equal[rows[:, None], rows] |= agreement >= _SAME_PHASES
-    return equal
+        as_given = phase_agreement(thumbnails[candidates])
+        without_mean = phase_agreement(centred[candidates])
+        alike[candidates[:, None], candidates] |= as_given.minimum(without_mean) >= _SAME_PHASES
+    return alike
 
 
 def phase_agreement(thumbnails: Tensor, shifts: Sequence[float] = _SHIFTS) -> Tensor:
-    """`[N, N]`: the peak of each pair's phase correlation."""
-    # The opposite shift gives the same pairs the other way round.
-    half = itertools.product(shifts[len(shifts) // 2 :], shifts)
-    best = _phase_correlation(thumbnails, thumbnails, half)
+    """Return `[N, N]`: the peak of each pair's phase correlation over `shifts` on both axes."""
+    # The opposite shift gives the same pairs the other way round, so half of the shifts suffice.
+    downward_shifts = shifts[len(shifts) // 2 :]
+    best = _phase_correlation(thumbnails, thumbnails, itertools.product(downward_shifts, shifts))
     return best.maximum(best.T)
 
 
 def _phase_correlation(
     first: Tensor, second: Tensor, shifts: Iterable[tuple[float, ...]]
 ) -> Tensor:
-    """Return `[N, M]`: how far the phases of each pair agree, at the best of the `shifts`."""
+    """Return `[N, M]`: how far the phases of each pair agree, at the best of the `shifts`.
+
+    That is the mean cosine of their differences. A shift is (down, across), in pixels.
+    """
     height, width = first.shape[1:]
-    down, across = torch.meshgrid(
+    vertical, horizontal = torch.meshgrid(
         torch.fft.fftfreq(height), torch.fft.rfftfreq(width), indexing="ij"
     )
-    used = (down != 0) & (across != 0) & (torch.hypot(down, across) <= 0.45)
-    phases = torch.fft.rfft2(first)[:, used].sgn()
-    others = torch.view_as_real(torch.fft.rfft2(second)[:, used].sgn()).flatten(1)
+    is_off_axes = (vertical != 0) & (horizontal != 0)
+    used = is_off_axes & (torch.hypot(vertical, horizontal) <= _MAX_FREQUENCY)
+    first_phases = torch.fft.rfft2(first)[:, used].sgn()
+    second_phases = torch.view_as_real(torch.fft.rfft2(second)[:, used].sgn()).flatten(1)
     best = torch.zeros(len(first), len(second))
-    for rows, columns in shifts:
-        turn = torch.exp(2j * math.pi * (rows * down[used] + columns * across[used]))
-        best = best.maximum(torch.view_as_real(phases * turn).flatten(1) @ others.T)
+    for down, across in shifts:
+        phase_ramp = torch.exp(2j * math.pi * (down * vertical[used] + across * horizontal[used]))
+        shifted_phases = torch.view_as_real(first_phases * phase_ramp).flatten(1)
+        best = best.maximum(shifted_phases @ second_phases.T)
     return best / int(used.sum())
 
 
@@ -105,84 +135,107 @@ def have_copies(
     """Return bool `[N]`: whether each of the `thumbnails` has a copy among the `others`.
 
     A copy may be resized, compressed or mirrored. Within a class it may also be shifted a little.
+    `classes` and `other_classes` have the name of each thumbnail's class.
     """
-    found = torch.zeros(len(thumbnails), dtype=torch.bool)
+    has_copy = torch.zeros(len(thumbnails), dtype=torch.bool)
     if not len(thumbnails) or not len(others):
-        return found
+        return has_copy
     for view in (thumbnails, thumbnails.flip(2), thumbnails.flip(1)):
-        found |= _repeats(_outline(view), _outline(others))
-    if thumbnails.shape[1:] != others.shape[1:] or min(others.shape[1:]) < _SMALLEST_SIDE:
-        return found
+        has_copy |= _repeats(_descriptors(view), _descriptors(others))
+    if thumbnails.shape[1:] != others.shape[1:] or min(others.shape[1:]) < _MIN_SIDE_FOR_PHASES:
+        return has_copy
     names = np.array(classes)
     other_names = np.array(other_classes)
     for name in set(classes) & set(other_classes):
         candidates = others[torch.from_numpy(other_names == name)]
-        rows = (torch.from_numpy(names == name) & ~found).nonzero().flatten()
-        for part, some in itertools.product(
-            rows.split(_COMPARED_AT_ONCE), candidates.split(_COMPARED_AT_ONCE)
-        ):
-            if len(part):
-                found[part] |= _are_shifted_copies(thumbnails[part], some)
-    return found
+        unmatched_rows = (torch.from_numpy(names == name) & ~has_copy).nonzero().flatten()
+        if not len(unmatched_rows):
+            continue
+        for rows in unmatched_rows.split(_COMPARED_AT_ONCE):
+            for batch in candidates.split(_COMPARED_AT_ONCE):
+                has_copy[rows] |= _are_shifted_copies(thumbnails[rows], batch)
+    return has_copy
 
 
 def _are_shifted_copies(thumbnails: Tensor, others: Tensor) -> Tensor:
-    """Return bool `[N]`, by the same test as `_alike` makes within one set."""
+    """Return bool `[N]`: whether each thumbnail is one of the `others`, shifted a little.
+
+    It is the same test of the phases as `_alike` makes within one set.
+    """
     mean = torch.cat([thumbnails, others]).mean(0)
-    coarse_shifts = itertools.product(_SHIFTS[::2], repeat=2)
-    rough = _phase_correlation(thumbnails - mean, others - mean, coarse_shifts)
-    likely = rough >= _SAME_PHASES / 2
-    rows = likely.any(1)
-    if not rows.any():
-        return rows
-    first = thumbnails[rows]
-    second = others[likely.any(0)]
+    whole_shifts = itertools.product(_WHOLE_SHIFTS, repeat=2)
+    rough_agreement = _phase_correlation(thumbnails - mean, others - mean, whole_shifts)
+    is_likely_pair = rough_agreement >= _SIMILAR_PHASES
+    is_candidate = is_likely_pair.any(1)
+    if not is_candidate.any():
+        return is_candidate
+    first = thumbnails[is_candidate]
+    second = others[is_likely_pair.any(0)]
     shifts = list(itertools.product(_SHIFTS, repeat=2))
     as_given = _phase_correlation(first, second, shifts)
-    centred = _phase_correlation(first - mean, second - mean, shifts)
-    return rows.masked_scatter(rows, (as_given.minimum(centred) >= _SAME_PHASES).any(1))
+    without_mean = _phase_correlation(first - mean, second - mean, shifts)
+    is_confirmed = (as_given.minimum(without_mean) >= _SAME_PHASES).any(1)
+    return is_candidate.masked_scatter(is_candidate, is_confirmed)
 
 
 def copies_among(images: ImageSet, others: ImageSet) -> Tensor:
-    """bool `[N]`: the `images` that repeat one of the `others`."""
-    return _repeats(_outlines(images), _outlines(others))
+    """Return bool `[N]`: whether each of the `images` repeats one of the `others`."""
+    return _repeats(_descriptors_of_set(images), _descriptors_of_set(others))
 
 
-def _repeats(outlines: Tensor, others: Tensor) -> Tensor:
-    later, first = _equal(torch.cat([others, outlines])).T
-    return torch.isin(torch.arange(len(outlines)) + len(others), later[first < len(others)])
+def _repeats(descriptors: Tensor, others: Tensor) -> Tensor:
+    """Return bool `[N]`: whether each of the `descriptors` nearly equals one of the `others`."""
+    copy_rows, original_rows = _repeated_rows(torch.cat([others, descriptors])).T
+    copies_of_others = copy_rows[original_rows < len(others)]
+    own_rows = torch.arange(len(descriptors)) + len(others)
+    return torch.isin(own_rows, copies_of_others)
 
 
 def equal_pairs(images: ImageSet) -> Tensor:
-    """`[pairs, 2]`: each image that repeats an earlier one, and the first of them.
+    """Return `[pairs, 2]`: each image that repeats an earlier one, and the first of them.
 
     It takes any number of images, and sees through resizing and compression but not a shift.
     """
-    return _equal(_outlines(images))
+    return _repeated_rows(_descriptors_of_set(images))
 
 
-def _outlines(images: ImageSet) -> Tensor:
+def _descriptors_of_set(images: ImageSet) -> Tensor:
+    """Return the `_descriptors` of all the images, which are read a batch at a time."""
     # Filled in place: small results between large batches would keep the batches' memory in use.
-    small, start = torch.empty(len(images), (_SIDE // 2) ** 2 - 1), 0
+    descriptors = torch.empty(len(images), _DESCRIPTOR_SIDE**2 - 1)
+    start = 0
     for batch in images.batches():
-        small[start : start + len(batch)] = _outline(batch.float().mean(1))
+        descriptors[start : start + len(batch)] = _descriptors(batch.float().mean(1))
         start += len(batch)
-    return small
+    return descriptors
 
 
-def _outline(grey: Tensor) -> Tensor:
+def _descriptors(grey: Tensor) -> Tensor:
     """Return the coarse cosines of each grey image, whatever its brightness and contrast."""
-    coefficients = cosines(adaptive_avg_pool2d(grey, _SIDE // 2))
-    return normalize(coefficients.flatten(1)[:, 1:])
+    coefficients = cosines(adaptive_avg_pool2d(grey, _DESCRIPTOR_SIDE))
+    without_brightness = coefficients.flatten(1)[:, 1:]
+    return normalize(without_brightness)
 
 
-def _equal(small: Tensor) -> Tensor:
-    distinct, kinds = np.unique(small.numpy(), return_inverse=True, axis=0)
-    coarse = distinct[:, distinct.var(0).argsort()[-_SEARCHED:]]
-    one, other = KDTree(coarse).query_pairs(_RESAVED, output_type="ndarray").T
-    close = np.linalg.norm(distinct[one] - distinct[other], axis=1) <= _RESAVED
-    graph = coo_array((close[close], (one[close], other[close])), shape=(len(distinct),) * 2)
-    families = connected_components(graph, directed=False)[1][kinds]
-    earliest = torch.from_numpy(np.unique(families, return_index=True)[1][families])
-    pairs = torch.stack([torch.arange(len(small)), earliest], 1)
-    return pairs[(pairs[:, 0] != earliest) & small.any(1)]
+def _repeated_rows(descriptors: Tensor) -> Tensor:
+    """Return `[pairs, 2]`: each row that repeats an earlier one, and the first of its cluster.
+
+    The descriptor of a blank image is all zeros, and repeats nothing.
+    """
+    clusters = _clusters_of_copies(descriptors.numpy())
+    _, first_row_of_cluster = np.unique(clusters, return_index=True)
+    first_rows = torch.from_numpy(first_row_of_cluster[clusters])
+    rows = torch.arange(len(descriptors))
+    is_repeat = (rows != first_rows) & descriptors.any(1)
+    return torch.stack([rows, first_rows], 1)[is_repeat]
+
+
+def _clusters_of_copies(descriptors: np.ndarray) -> np.ndarray:
+    """Return a number for each descriptor, shared by those that a chain of close ones links."""
+    distinct, inverse = np.unique(descriptors, return_inverse=True, axis=0)
+    # A pair that is close in all the coefficients is close in some, where a tree finds it quickly.
+    most_varied = distinct.var(0).argsort()[-_SEARCHED_COEFFICIENTS:]
+    tree = KDTree(distinct[:, most_varied])
+    first, second = tree.query_pairs(_MAX_COPY_DISTANCE, output_type="ndarray").T
+    is_close = np.linalg.norm(distinct[first] - distinct[second], axis=1) <= _MAX_COPY_DISTANCE
+    return _components(first[is_close], second[is_close], n_nodes=len(distinct))[inverse]

@@ -11,30 +11,50 @@ from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource, eight_bits
 from freq_shortcuts.images.sampling import sample_of
 
-_BYTES = 2**16  # of a file, which place it
+_CHECKSUMMED_BYTES = 2**16  # at the start of a file, which decide its place
+_CHECKSUM_RANGE = 2**32  # of CRC-32
 
 
 def content_order(images: ImageSource) -> Tensor:
-    """The images' numbers. Those of a dataset keep their order, or all would have to be decoded."""
-    keys = list(range(len(images.labels)))
+    """Return the images' numbers, sorted by class and then by a checksum of their content.
+
+    Within a class, those of a dataset keep their order, or all would have to be decoded.
+    """
     if isinstance(images, ImageSet):
-        batches = (images.pixels(part) for part in images.slices())
-        rounded = (b.float() if images.normalised else eight_bits(b) for b in batches)
-        keys = [zlib.crc32(image.contiguous().numpy().data) for batch in rounded for image in batch]
+        keys = _pixel_checksums(images)
     elif isinstance(images, ImageFiles):
-        for row, path in enumerate(images.paths):
-            with suppress(OSError), path.open("rb") as file:  # decoding it says what is wrong
-                keys[row] = zlib.crc32(file.read(_BYTES))
-    return (torch.tensor(keys) + 2**32 * images.labels).argsort(stable=True)
+        keys = _file_checksums(images)
+    else:
+        keys = list(range(len(images.labels)))
+    return (torch.tensor(keys) + _CHECKSUM_RANGE * images.labels).argsort(stable=True)
+
+
+def _pixel_checksums(images: ImageSet) -> list[int]:
+    """Return a checksum of each image's pixels, in 8 bits unless they are normalised already."""
+    checksums: list[int] = []
+    for part in images.slices():
+        pixels = images.pixels(part)
+        pixels = pixels.float() if images.normalised else eight_bits(pixels)
+        checksums.extend(zlib.crc32(image.contiguous().numpy().data) for image in pixels)
+    return checksums
+
+
+def _file_checksums(files: ImageFiles) -> list[int]:
+    """Return a checksum of the start of each file, or its number if it can't be opened."""
+    checksums = list(range(len(files.labels)))
+    for row, path in enumerate(files.paths):
+        with suppress(OSError), path.open("rb") as file:  # decoding it says what is wrong
+            checksums[row] = zlib.crc32(file.read(_CHECKSUMMED_BYTES))
+    return checksums
 
 
 def renumbered(groups: Tensor | None) -> Tensor | None:
-    """In the order in which they first occur."""
+    """Return the groups numbered from 0, in the order in which they first occur."""
     return None if groups is None else torch.from_numpy(pd.factorize(groups.numpy())[0])
 
 
 def ordered_sample(images: ImageSource, most: int, seed: int) -> Tensor:
-    """The numbers of at most `most` images of each class."""
+    """Return the numbers of at most `most` images of each class, drawn in `content_order`."""
     if torch.bincount(images.labels).max() <= most:
         return torch.arange(len(images.labels))
     order = content_order(images)

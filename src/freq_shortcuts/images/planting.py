@@ -20,9 +20,20 @@ from freq_shortcuts.utils.fingerprints import generator
 from freq_shortcuts.utils.tables import to_nfc
 
 PATTERNS = ("sinusoids", "random_phase", "ring", "patch", "grid", "tile")
-_SINUSOIDS = 3
-_PATCH_SHARE = 0.02
-_SMALLEST_SIDE = 16
+_SINUSOIDS = 3  # the number of frequencies in `sinusoids` and `random_phase`
+_PATCH_SHARE = 0.02  # of the spectrum, which a `patch` covers
+# Frequencies are drawn between these radii, as shares of the Nyquist frequency.
+_MIN_RADIUS = 0.3
+_MAX_RADIUS = 0.9
+_RING_HALF_WIDTH = 1 / 64  # as a share of the Nyquist frequency
+_MIN_RING_HALF_WIDTH = 0.5  # in steps of the frequency grid
+# The period of a `grid` or a `tile`, in pixels.
+_MIN_PERIOD = 3
+_MAX_PERIOD = 8
+_COMMON_PERIOD = 840  # all those periods divide it, so every shift of a tile is as likely
+_MIN_POWER_SHARE = 0.01  # of its strongest frequency's, for another to count as the pattern's
+_SMALLEST_SIDE = 16  # of an image that takes a plant
+_IMAGES_AT_ONCE = 64  # the random draws depend on it
 
 
 class Plant(Settings):
@@ -43,67 +54,80 @@ class Plant(Settings):
     @model_validator(mode="before")
     @classmethod
     def _usual_dose(cls, values: Any) -> Any:
-        trace = TRACES.get(str(values.get("kind"))) if isinstance(values, dict) else None
-        return {"strength": trace.usual} | values if trace else values
+        """Return the `values` with a trace's usual dose as the default strength."""
+        if not isinstance(values, dict):
+            return values
+        trace = TRACES.get(str(values.get("kind")))
+        if trace is None:
+            return values
+        return {"strength": trace.usual} | values
 
     @model_validator(mode="after")
     def _is_known(self) -> Self:
+        """Refuse an unknown kind, or a trace whose strength is outside its limits."""
         if self.kind not in (*PATTERNS, *TRACES):
             raise ValueError(
                 f"the kind '{self.kind}' is unknown. Use {listing([*PATTERNS, *TRACES], 40)}"
             )
-        low, high = TRACES[self.kind].limits if self.kind in TRACES else (0, self.strength)
-        if not low <= self.strength <= high:
-            raise ValueError(f"for {self.kind}, give a strength from {low:g} to {high:g}")
+        if self.kind in TRACES:
+            low, high = TRACES[self.kind].limits
+            if not low <= self.strength <= high:
+                raise ValueError(f"for {self.kind}, give a strength from {low:g} to {high:g}")
         return self
 
     def laid_on(self, pixels: Tensor, rng: torch.Generator) -> Tensor:
-        """uint8 `[N, C, H, W]` with the plant."""
+        """Return uint8 `pixels [N, C, H, W]` with the pattern or the trace in every image."""
         if self.kind in TRACES:
             seed = int(torch.randint(2**31, (), generator=rng))
             return traced(pixels, TRACES[self.kind], self.strength, seed)
         return eight_bits(pixels / 255 + self.patterns(grid_of(pixels), len(pixels), rng))
 
     def frequencies(self, grid: FrequencyGrid) -> Tensor:
-        """`[F]`: the frequencies that the pattern is made of."""
+        """Return bool `[F]`: the frequencies that the pattern is made of."""
         if self.kind in ("grid", "tile"):
             pattern = self._lines(grid) if self.kind == "grid" else self._tiles(grid, 0, 0)
             power = grid.from_half(torch.fft.rfft2(pattern).abs().square())
-            return power > 0.01 * power.max()
-        rng = generator("plant", self.seed)
-        reach = grid.radius / grid.nyquist
-        usable = (reach >= 0.3) & (reach <= 0.9)
-        lot = torch.rand(grid.count, generator=rng) * usable
-        centre = int(lot.argmax())
+            return power > _MIN_POWER_SHARE * power.max()
+        relative_radius = grid.radius / grid.nyquist
+        is_usable = (relative_radius >= _MIN_RADIUS) & (relative_radius <= _MAX_RADIUS)
+        priority = torch.rand(grid.count, generator=generator("plant", self.seed))
+        priority = priority.where(is_usable, 0.0)
+        centre = int(priority.argmax())
         if self.kind == "ring":
-            return (grid.radius - grid.radius[centre]).abs() <= max(0.5, grid.nyquist / 64)
+            half_width = max(_MIN_RING_HALF_WIDTH, grid.nyquist * _RING_HALF_WIDTH)
+            return (grid.radius - grid.radius[centre]).abs() <= half_width
         if self.kind == "patch":
-            u, v = grid.u / grid.height, grid.v / grid.width
-            distance = torch.minimum(
-                torch.hypot(u - u[centre], v - v[centre]), torch.hypot(u + u[centre], v + v[centre])
-            )
-            return top_mask(-distance, grid.size_of(_PATCH_SHARE))
-        return top_mask(lot, _SINUSOIDS)
+            return _patch_around(centre, grid)
+        return top_mask(priority, _SINUSOIDS)
 
     def patterns(self, grid: FrequencyGrid, count: int, rng: torch.Generator) -> Tensor:
-        """`[count, 1, H, W]`, on the scale of pixels in [0, 1]."""
+        """Return `[count, 1, H, W]`: a pattern for each image, on the scale of pixels in [0, 1]."""
         if self.kind == "grid":
             pattern = self._lines(grid).expand(count, 1, -1, -1)
         elif self.kind == "tile":
-            shifts = torch.randint(840, (count, 2), generator=rng).tolist()  # all periods divide it
-            pattern = torch.stack([self._tiles(grid, *shift) for shift in shifts]).unsqueeze(1)
+            shifts = torch.randint(_COMMON_PERIOD, (count, 2), generator=rng).tolist()
+            tiles = [self._tiles(grid, down, across) for down, across in shifts]
+            pattern = torch.stack(tiles).unsqueeze(1)
         else:
-            fixed = self.kind == "sinusoids"
-            shape = (1 if fixed else count, 1, grid.height, grid.width)
-            noise = torch.randn(shape, generator=generator("phase", self.seed) if fixed else rng)
-            if self.kind in ("sinusoids", "random_phase"):
-                noise = torch.fft.irfft2(torch.fft.rfft2(noise).sgn(), s=shape[2:])
-            pattern = filtered(noise, self.frequencies(grid)).expand(count, -1, -1, -1)
-        return pattern * (self.strength / 255) / pattern.square().mean((2, 3), keepdim=True).sqrt()
+            pattern = self._filtered_noise(grid, count, rng)
+        root_mean_square = pattern.square().mean((2, 3), keepdim=True).sqrt()
+        return pattern * (self.strength / 255) / root_mean_square
+
+    def _filtered_noise(self, grid: FrequencyGrid, count: int, rng: torch.Generator) -> Tensor:
+        """Return `[count, 1, H, W]`: noise that holds only the plant's frequencies."""
+        size = (grid.height, grid.width)
+        if self.kind == "sinusoids":  # the same phases in every image
+            noise = torch.randn((1, 1, *size), generator=generator("phase", self.seed))
+        else:
+            noise = torch.randn((count, 1, *size), generator=rng)
+        if self.kind in ("sinusoids", "random_phase"):  # the same amplitude at every frequency
+            noise = torch.fft.irfft2(torch.fft.rfft2(noise).sgn(), s=size)
+        return filtered(noise, self.frequencies(grid)).expand(count, -1, -1, -1)
 
     def _lines(self, grid: FrequencyGrid) -> Tensor:
+        """Return `[H, W]`: evenly spaced horizontal and vertical lines, with a mean of 0."""
         rng = generator("plant", self.seed)
-        period = int(torch.randint(3, 9, (), generator=rng))
+        period = _random_period(rng)
         row, column = torch.randint(period, (2,), generator=rng).tolist()
         lines = torch.zeros(grid.height, grid.width)
         lines[row::period] += 1
@@ -111,34 +135,60 @@ class Plant(Settings):
         return lines - lines.mean()
 
     def _tiles(self, grid: FrequencyGrid, down: int, across: int) -> Tensor:
-        """A small square of noise, repeated like a watermark."""
+        """Return `[H, W]`: a small square of noise, repeated like a watermark, with a mean of 0.
+
+        `down` and `across` shift it by so many pixels.
+        """
         rng = generator("plant", self.seed)
-        period = int(torch.randint(3, 9, (), generator=rng))
+        period = _random_period(rng)
         tile = torch.randn(period, period, generator=rng)
-        rows, columns = torch.arange(grid.height) + down, torch.arange(grid.width) + across
+        rows = torch.arange(grid.height) + down
+        columns = torch.arange(grid.width) + across
         tiles = tile[rows % period][:, columns % period]
         return tiles - tiles.mean()
 
 
+def _random_period(rng: torch.Generator) -> int:
+    return int(torch.randint(_MIN_PERIOD, _MAX_PERIOD + 1, (), generator=rng))
+
+
+def _patch_around(centre: int, grid: FrequencyGrid) -> Tensor:
+    """Return bool `[F]`: the frequencies nearest to number `centre`, or to its mirror image."""
+    u = grid.u / grid.height
+    v = grid.v / grid.width
+    to_centre = torch.hypot(u - u[centre], v - v[centre])
+    to_mirror_image = torch.hypot(u + u[centre], v + v[centre])
+    distance = torch.minimum(to_centre, to_mirror_image)
+    return top_mask(-distance, grid.size_of(_PATCH_SHARE))
+
+
 class PlantingSettings(Settings):
+    """The shortcuts to plant, and the size that the images get first."""
+
     plants: tuple[Plant, ...] = ()
     size: int | None = Field(default=None, ge=_SMALLEST_SIDE)  # None: the images' own
     seed: int = 0
 
 
 def planted(images: ImageSource, settings: PlantingSettings, part: str) -> ImageSet:
-    """Resizing would move the plants' frequencies, so the images get their final size first."""
-    native = images.native_shape()
-    size = (settings.size, settings.size) if settings.size else native and native[1:]
-    if not size:
+    """Return the images with the plants of `settings`. `part` names the split, for the seed.
+
+    Resizing would move the plants' frequencies, so the images get their final size first.
+    """
+    native_shape = images.native_shape()
+    if settings.size:
+        size = (settings.size, settings.size)
+    elif native_shape:
+        size = native_shape[1:]
+    else:
         raise InputError("The images differ in size. Set planting.size to the model's input size.")
-    channels = native[0] if native else 3
-    unchanged = Preprocessing(size=size, mean=(0.0,) * channels, std=(1.0,) * channels)
-    return plant_shortcuts(images.prepared(unchanged), settings.plants, (settings.seed, part))
+    channels = native_shape[0] if native_shape else 3
+    resize_only = Preprocessing(size=size, mean=(0.0,) * channels, std=(1.0,) * channels)
+    return plant_shortcuts(images.prepared(resize_only), settings.plants, (settings.seed, part))
 
 
 def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0) -> ImageSet:
-    """A copy of `images` with `plants` added, clipped and rounded to 8 bits as a file would be.
+    """Return a copy of `images` with `plants` added, clipped and rounded to 8 bits as a file is.
 
     `seed` picks the images that get a plant, and the noise. Give each split its own.
     """
@@ -154,8 +204,10 @@ def plant_shortcuts(images: ImageSet, plants: Sequence[Plant], seed: object = 0)
                 f"{listing(images.class_names)}.{suggestion(plant.class_name, images.class_names)}"
             )
         rng = generator("planting", seed, number, plant)
-        members = (images.labels == names.index(to_nfc(plant.class_name))).nonzero().flatten()
-        members = members[torch.randperm(len(members), generator=rng)]
-        for part in members[: max(1, round(plant.share * len(members)))].split(64):
+        label = names.index(to_nfc(plant.class_name))
+        rows = (images.labels == label).nonzero().flatten()
+        rows = rows[torch.randperm(len(rows), generator=rng)]
+        n_planted = max(1, round(plant.share * len(rows)))
+        for part in rows[:n_planted].split(_IMAGES_AT_ONCE):
             store[part] = plant.laid_on(store[part], rng)
     return replace(images, store=store, rows=torch.arange(len(store)))
