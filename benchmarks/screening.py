@@ -22,7 +22,6 @@ from freq_shortcuts.models.loading.specs import load_classifier
 from freq_shortcuts.models.outputs import log_odds, loss_of
 from freq_shortcuts.paper import screened as screening
 from freq_shortcuts.paper.exact import cell_odds
-from freq_shortcuts.paper.ranking import resampling_weights
 from freq_shortcuts.paper.screened import screened_scores
 from freq_shortcuts.spectrum.masks import top_mask
 from freq_shortcuts.utils.fingerprints import fingerprint, generator
@@ -81,8 +80,7 @@ def remember_cells() -> None:
 def screened(label: int, budget: int) -> Tensor:
     task = imagenette_task()
     images = task.search.of_class(label)
-    weights, tops = resampling_weights(len(images), 0, label), AuditSettings().tops
-    return screened_scores(task.runner, images, label, weights, lambda _: None, budget, tops)[0]
+    return screened_scores(task.runner, images, label, lambda _: None, budget, AuditSettings().tops)
 
 
 def by_budget(labels: list[int], most: int | None) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Labels that are a row of flags: one-hot, with one flag set, or multi-label."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,14 +16,10 @@ _NO_LABEL = ("no finding", "no findings", "no label", "no labels", "none")
 
 
 class SeveralLabels(InputError):
-    """The images are multi-label. Whoever can audit each of the `names` in turn catches this.
-
-    `opened` gives the images in the two classes of one label.
-    """
+    """The images have several labels, which are its `names`, where one class each was needed."""
 
     def __init__(self, source: object, names: Sequence[str] = ()) -> None:
         self.names = real_labels(names)
-        self.opened: Callable[[str], Any] | None = None
         super().__init__(
             f"In {source}, an image can have several labels, or none. To take each in turn, use "
             "`freq-shortcuts audit` or fs.audit. Or set label (--label) to one of "

@@ -4,13 +4,13 @@ import os
 from pathlib import Path
 
 from freq_shortcuts.images.files import ImageFiles, other_columns
-from freq_shortcuts.images.flags import SeveralLabels
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.labelling import tell_classes
 from freq_shortcuts.images.layouts import arrays, lists, outer_folders, packed, tar_shards
 from freq_shortcuts.images.layouts.class_folders import class_folders
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.shards import named_range
+from freq_shortcuts.images.multi_label import with_one_label
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.splits import chosen_split
 from freq_shortcuts.images.torch_data import torchvision_images
@@ -47,13 +47,9 @@ def open_images(
     given = options or ImageOptions()
     if text.startswith(_TORCHVISION):
         return torchvision_images(text.removeprefix(_TORCHVISION), given, purpose)
-    try:
-        layout = _layout(text, given)
-        split = chosen_split(text, layout.splits, given.split, purpose)
-        return _read(text, layout, split)
-    except SeveralLabels as problem:
-        problem.opened = lambda label: open_images(text, given.changed({"label": label}), purpose)
-        raise
+    layout = _layout(text, given)
+    split = chosen_split(text, layout.splits, given.split, purpose)
+    return _read(text, layout, split)
 
 
 def every_split(location: Location, options: ImageOptions) -> dict[str, ImageSource]:
@@ -76,13 +72,13 @@ def further_images(
 
     Their `label` and `group_column` apply only if this set has several labels, or that column.
     """
-    general_options = options.changed({"label": None, "group_column": None})
-    try:
-        images = open_images(location, general_options, purpose)
-    except SeveralLabels as problem:
-        if not (options.label and problem.opened):
-            raise
-        images = problem.opened(options.label)
+
+    def opener(label: str | None) -> ImageSource:
+        return open_images(
+            location, options.changed({"label": label, "group_column": None}), purpose
+        )
+
+    images = with_one_label(opener, options.label)
     members = other_columns(images).get(column_name(options.group_column or ""))
     if members is None or not isinstance(images, ImageFiles):
         return images

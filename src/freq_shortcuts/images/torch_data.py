@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -28,15 +28,21 @@ from freq_shortcuts.images.dataset_items import (
 )
 from freq_shortcuts.images.decoding import AS_STORED, as_read
 from freq_shortcuts.images.flags import (
-    SeveralLabels,
     classes_of_values,
     flagged_classes,
     flags_of_lists,
 )
-from freq_shortcuts.images.image_set import ImageSet, ImageSource, plain_tensor
+from freq_shortcuts.images.image_set import ImageSet, ImageSource, PixelStore, plain_tensor
 from freq_shortcuts.images.indexed import IndexedImages
-from freq_shortcuts.images.labelling import Classes, label_images, tell_classes, unique_names
+from freq_shortcuts.images.labelling import (
+    Classes,
+    Labelling,
+    label_images,
+    tell_classes,
+    unique_names,
+)
 from freq_shortcuts.images.limits import check_count
+from freq_shortcuts.images.multi_label import Opener
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.splits import chosen_split
 from freq_shortcuts.images.stores import DiskPictures, stored
@@ -83,10 +89,17 @@ def dataset_images(
     `class_names` replace any that the dataset declares, and `origin` is a fingerprint of its
     pictures.
     """
+    return dataset_opener(data, options, class_names, origin)(options.label)
+
+
+def dataset_opener(
+    data: Any, options: ImageOptions, class_names: Sequence[str] | None = None, origin: str = ""
+) -> Opener:
+    """Read the dataset, which may be a stream, once. Return what gives its images their classes."""
     name = f"the {type(data).__name__}"
     if splits := _splits(data):
         split = str(chosen_split(name, list(splits), options.split, "test"))
-        return dataset_images(splits[split], options.changed({"split": None}), class_names)
+        return dataset_opener(splits[split], options.changed({"split": None}), class_names)
     if not is_dataset(data) or isinstance(data, Mapping):
         raise InputError(
             f"There are no labelled images in {name}. Give a path, or a dataset or a loader that "
@@ -98,59 +111,81 @@ def dataset_images(
     declared = _declared_labels(data, options)
     options = options.changed({"label_column": declared.key})
     known = declared.names if class_names is None else unique_names(class_names)
-    reader = ItemReader(data, options)
-    labels: list[Any] = []
-    groups: list[Any] = []
+    contents = _read_contents(data, options, name)
 
-    def noting_labels(examples: Iterable[Example]) -> Iterator[Any]:
-        """Yield each example's image, and add its label and its group to the lists above."""
+    def open_label(label: str | None) -> ImageSource:
+        classes = _classes(contents.labels, name, known, label, declared.are_lists)
+        members = contents.groups if options.group_column else None
+        chosen = label_images(name, classes, options.class_names(), members)
+        tell_classes(name, chosen.labels, chosen.class_names)
+        return contents.labelled(chosen, origin)
+
+    return open_label
+
+
+@dataclass(eq=False)
+class _Contents:
+    """What a dataset holds: a label and a group for each image, and its tensors or its pictures.
+
+    Attributes:
+        store: the model's inputs, if the dataset gives tensors.
+        fetch: gives a row's picture, if it gives pictures.
+    """
+
+    labels: list[Any] = field(default_factory=list)
+    groups: list[Any] = field(default_factory=list)
+    store: PixelStore | None = None
+    fetch: Callable[[int], Image.Image] | None = None
+    came_channels_last: bool = False
+
+    def noting_labels(self, examples: Iterable[Example], name: str) -> Iterator[Any]:
+        """Yield each example's image, and keep its label and its group."""
         for image, label, group in examples:
-            labels.append(as_lists(label))
-            groups.append(as_lists(group))
-            check_count(len(labels), name)
+            self.labels.append(as_lists(label))
+            self.groups.append(as_lists(group))
+            check_count(len(self.labels), name)
             yield image
 
+    def labelled(self, chosen: Labelling, origin: str) -> ImageSource:
+        """Return the `chosen` images, with their classes."""
+        if self.fetch is not None:
+            return IndexedImages.of(self.fetch, origin, chosen)
+        assert self.store is not None
+        return ImageSet(
+            self.store,
+            torch.tensor(chosen.rows),
+            chosen.labels,
+            chosen.class_names,
+            groups=chosen.groups,
+            order=chosen.order,
+            normalised=True,
+            came_channels_last=self.came_channels_last,
+        )
+
+
+def _read_contents(data: Any, options: ImageOptions, name: str) -> _Contents:
+    """Return the dataset's contents. Pictures that can be fetched again by number aren't kept."""
+    reader = ItemReader(data, options)
     examples = reader.examples()
     first = next(examples, None)
     if first is None:
         raise InputError(f"There are no images in {name}. Check it.")
     examples = itertools.chain([first], examples)
     _warn_if_random(data, reader)
-    store = None
-    if not isinstance(first.image, Image.Image):  # tensors, which are stored as they are
-        store = stored(_model_input(image, name) for image in noting_labels(examples))
+    contents = _Contents()
+    if not isinstance(first.image, Image.Image):
+        tensors = contents.noting_labels(examples, name)
+        contents.store = stored(_model_input(image, name) for image in tensors)
+        contents.came_channels_last = _has_channels_last(plain_tensor(first.image))
     elif not (is_indexed(data) and isinstance(reader.parts(data[0]).image, Image.Image)):
-        # A stream or batches of pictures, which can't be fetched again by number.
-        fetch = _kept_pictures(noting_labels(examples), name)
+        contents.fetch = _kept_pictures(contents.noting_labels(examples, name), name)
     else:
-        fetch = _pictures_by_number(data, reader, name)
+        contents.fetch = _pictures_by_number(data, reader, name)
         if hasattr(data, "targets") and not (options.group_column or _changes_labels(data)):
             examples = (Example(None, label) for label in data.targets)  # with no picture decoded
-        for _ in noting_labels(examples):
+        for _ in contents.noting_labels(examples, name):
             pass
-
-    def opened(label: str | None) -> ImageSource:
-        """Return the images in their classes, or in the two classes of one `label` of several."""
-        classes = _classes(labels, name, known, label, declared.are_lists)
-        members = groups if options.group_column else None
-        chosen = label_images(name, classes, options.class_names(), members)
-        tell_classes(name, chosen.labels, chosen.class_names)
-        if store is None:
-            return IndexedImages.of(fetch, origin, chosen)
-        images = ImageSet(store, torch.tensor(chosen.rows), chosen.labels, chosen.class_names)
-        return replace(
-            images,
-            groups=chosen.groups,
-            order=chosen.order,
-            normalised=True,
-            came_channels_last=_has_channels_last(plain_tensor(first.image)),
-        )
-
-    try:
-        return opened(options.label)
-    except SeveralLabels as problem:
-        problem.opened = opened
-        raise
+    return contents
 
 
 def _splits(data: Any) -> Mapping[str, Any]:
