@@ -232,7 +232,7 @@ def _overlay(own: Tensor, others: Tensor, marks_share: float, has_peaks: bool) -
     is_frame = _covers_an_edge(region) and share_of_middle < _FRAME_MOST_OF_MIDDLE
     if not (is_frame or _is_label(places, marks_share, has_peaks)):
         return None
-    where = _name_place(places, touches_middle=bool(in_middle.any()))
+    where = _name_place(places, touches_middle=bool(in_middle.any()) and not is_frame)
     return Difference("overlay", f"differ by a fixed mark around the {where} from", region=region)
 
 
