@@ -20,14 +20,14 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 def wide_net():
-    """Wide enough for cuDNN to take TF32, if it may."""
+    """Return a network that is wide enough for cuDNN to take TF32, if it may."""
     torch.manual_seed(0)
     layers = [nn.Conv2d(3, 64, 3), nn.BatchNorm2d(64), nn.Tanh(), nn.Conv2d(64, 64, 3), nn.Tanh()]
     return nn.Sequential(*layers, nn.Flatten(), nn.Linear(64 * 12 * 12, 3)).eval()
 
 
-def error(found, truth):
-    return float((found - truth).norm() / truth.norm())
+def relative_error(actual, expected):
+    return float((actual - expected).norm() / expected.norm())
 
 
 @pytest.mark.parametrize("setting", PRECISION_SETTINGS)
@@ -36,38 +36,46 @@ def test_logits_and_gradients_are_those_of_float64_even_if_the_caller_allows_tf3
     with precision_set(setting):
         before = precision_flags()
         gpu = Evaluator(wide_net(), images[:4], "abc")
-        exact = ComputeSettings(device="cpu")
-        cpu = Evaluator(wide_net().double(), images[:4], "abc", settings=exact)
+        on_cpu = ComputeSettings(device="cpu")
+        cpu = Evaluator(wide_net().double(), images[:4], "abc", settings=on_cpu)
         assert gpu.device.type == "cuda"
-        assert error(gpu.clean(images), cpu.clean(images)) < 1e-5  # TF32 would give 3e-4
-        assert error(gpu.gradients(images, 0)[1], cpu.gradients(images, 0)[1]) < 1e-5
+        assert relative_error(gpu.clean(images), cpu.clean(images)) < 1e-5  # TF32 would give 3e-4
+        assert relative_error(gpu.gradients(images, 0)[1], cpu.gradients(images, 0)[1]) < 1e-5
         assert precision_flags() == before
 
 
 @pytest.mark.parametrize("method", ["exact", "gradient", "screened", "bisected"])
 def test_scores_agree_with_the_cpu(method):
-    given = wide_net(), *scenes(3, 4, size=16), method
-    cpu, gpu = (fs.frequency_scores(*given, budget=200, device=d).values for d in ("cpu", "cuda"))
-    assert error(gpu, cpu) < 1e-3
+    model = wide_net()
+    images, labels = scenes(3, 4, size=16)
+    cpu = fs.frequency_scores(model, images, labels, method, budget=200, device="cpu").values
+    gpu = fs.frequency_scores(model, images, labels, method, budget=200, device="cuda").values
+    assert relative_error(gpu, cpu) < 1e-3
 
 
 @pytest.mark.parametrize("search", ["dfm", "learned", "hfss"])
 def test_each_search_finds_the_known_shortcut(search):
     settings = {"hfss": {"candidates": (50, 100)}}
-    cpu, gpu = (
-        fs.audit(*detector_task(), search=search, settings=settings, device=device).verdicts
-        for device in ("cpu", "cuda")
-    )
-    assert gpu["verdict"][0] == "shortcut" and gpu["verdict"].equals(cpu["verdict"])
+    cpu = fs.audit(*detector_task(), search=search, settings=settings, device="cpu").verdicts
+    gpu = fs.audit(*detector_task(), search=search, settings=settings, device="cuda").verdicts
+    assert gpu["verdict"][0] == "shortcut"
+    assert gpu["verdict"].equals(cpu["verdict"])
 
 
 def test_every_edit_is_observed_as_on_the_cpu_and_a_rerun_is_the_same():
     model, images, labels = task(blurred, roughness)
     settings = QUICK | {"exhaustive": True, "heat_maps": True}
-    cpu, gpu, again = (
-        fs.audit(model, images.to(d), labels.to(d), paper=False, settings=settings, device=d)
-        for d in ("cpu", "cuda", "cuda")
-    )
+
+    def audit_on(device):
+        moved_images = images.to(device)
+        moved_labels = labels.to(device)
+        return fs.audit(
+            model, moved_images, moved_labels, paper=False, settings=settings, device=device
+        )
+
+    cpu = audit_on("cpu")
+    gpu = audit_on("cuda")
+    again = audit_on("cuda")
     pd.testing.assert_frame_equal(gpu.observations, again.observations, check_exact=True)
     assert (gpu.observations["after"] == cpu.observations["after"]).mean() > 0.99
     assert gpu.verdicts[["verdict", "cause"]].equals(cpu.verdicts[["verdict", "cause"]])
@@ -75,16 +83,17 @@ def test_every_edit_is_observed_as_on_the_cpu_and_a_rerun_is_the_same():
 
 @pytest.mark.parametrize("home", ["cpu", "cuda"])
 def test_a_model_stays_where_it_is_and_a_function_is_followed_there(home):
-    model, (images, labels) = wide_net().to(home), scenes(3, 2, size=16)
-    module, function = (
-        fs.frequency_scores(given, images, labels, "gradient").values
-        for given in (model, lambda x: model(x))
-    )
-    assert next(model.parameters()).device.type == home and error(function, module) < 1e-4
+    model = wide_net().to(home)
+    images, labels = scenes(3, 2, size=16)
+    from_module = fs.frequency_scores(model, images, labels, "gradient").values
+    from_function = fs.frequency_scores(lambda x: model(x), images, labels, "gradient").values
+    assert next(model.parameters()).device.type == home
+    assert relative_error(from_function, from_module) < 1e-4
 
 
 def test_a_module_with_a_tensor_that_it_cannot_move_runs_on_the_cpu_and_says_so(capsys):
-    model, images = wide_net(), torch.randn(2, 3, 16, 16, generator=seeded())
+    model = wide_net()
+    images = torch.randn(2, 3, 16, 16, generator=seeded())
     mean = torch.zeros(3, 1, 1)
     model.register_forward_pre_hook(lambda _, given: given[0] - mean)
     assert Evaluator(model, images, "abc").device.type == "cpu"
@@ -94,22 +103,24 @@ def test_a_module_with_a_tensor_that_it_cannot_move_runs_on_the_cpu_and_says_so(
 
 
 @pytest.mark.filterwarnings("error:.*deterministic")
-@pytest.mark.parametrize("rough", [False, True])
-def test_the_gradients_of_attention_are_the_same_on_every_run(rough):
+def test_the_gradients_of_attention_are_the_same_on_every_run():
     model = timm.create_model("vit_tiny_patch16_224", num_classes=3)
     images = torch.randn(8, 3, 224, 224, generator=seeded())
     evaluator = Evaluator(model, images[:4], "abc")
-    assert evaluator.rough
-    assert torch.equal(*(evaluator.gradients(images, 0, rough)[1] for _ in range(2)))
+    _, first = evaluator.gradients(images, 0)
+    _, second = evaluator.gradients(images, 0)
+    assert torch.equal(first, second)
 
 
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("saved_on", ["cpu", "cuda"])
 @pytest.mark.parametrize("kind", ["exported", "traced"])
 def test_a_program_runs_on_either_device_wherever_it_was_saved(tmp_path, kind, saved_on):
-    path, images = tmp_path / "model.pt2", torch.randn(2, 3, 16, 16, generator=seeded())
+    path = tmp_path / "model.pt2"
+    images = torch.randn(2, 3, 16, 16, generator=seeded())
     model = nn.Sequential(wide_net(), nn.Unflatten(1, (3, 1, 1)), MakesATensor())
-    truth, example = model(images).detach(), (images.to(saved_on),)
+    truth = model(images).detach()
+    example = (images.to(saved_on),)
     if kind == "exported":
         torch.export.save(torch.export.export(model.to(saved_on), example), path)
     else:
@@ -117,7 +128,7 @@ def test_a_program_runs_on_either_device_wherever_it_was_saved(tmp_path, kind, s
     loaded = fs.load_model(path, preprocessing={"size": 16, "mean": 0, "std": 1, "channels": 3})
     for device in ("cuda", "cpu"):
         evaluator = Evaluator(loaded, images, "abc", settings=ComputeSettings(device=device))
-        assert error(evaluator.clean(images), truth) < 1e-5
+        assert relative_error(evaluator.clean(images), truth) < 1e-5
 
 
 def test_the_batch_is_halved_when_the_gpu_really_runs_out_of_memory():
@@ -128,7 +139,8 @@ def test_the_batch_is_halved_when_the_gpu_really_runs_out_of_memory():
         return x.mean((2, 3))
 
     images = torch.randn(50, 3, 8, 8, generator=seeded())
-    assert error(Evaluator(greedy, images[:4], "abc").clean(images), images.mean((2, 3))) < 1e-5
+    logits = Evaluator(greedy, images[:4], "abc").clean(images)
+    assert relative_error(logits, images.mean((2, 3))) < 1e-5
 
 
 @pytest.mark.parametrize("precision", ["float32", "mixed"])
@@ -137,7 +149,8 @@ def test_the_same_seed_trains_the_same_weights(name, precision):
     images = ImageSet.of(*scenes(3, 100, size=64))
     recipe = {"epochs": 2, "batch_size": 32, "learning_rate": 0.01, "precision": precision}
     settings = TrainingSettings.parse(recipe | {"architecture": {"name": name, "width": 16}})
-    first, second = (train(images, settings, device="cuda") for _ in range(2))
+    first = train(images, settings, device="cuda")
+    second = train(images, settings, device="cuda")
     assert first.fingerprint() == second.fingerprint()
 
 

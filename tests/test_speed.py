@@ -15,23 +15,33 @@ from freq_shortcuts.utils import progress
 from tests.known import detector_task, small_net
 from tests.test_traces import audit, blurred, roughness, task
 
+PREPROCESSING = {"size": 8, "mean": 0, "std": 1, "channels": 3}
+
+
+def counted_audit(model, images, labels, exhaustive):
+    """Return an audit's result, and the number of images that its model was given."""
+    batch_sizes = []
+
+    def counting_model(x):
+        batch_sizes.append(len(x))
+        return model(x)
+
+    result = audit(counting_model, images, labels, exhaustive=exhaustive)
+    return result, sum(batch_sizes)
+
 
 @pytest.fixture(scope="module")
 def quick_and_whole():
-    """Two results, each with the number of images that its model was given."""
+    """Return the `counted_audit` that stops early, and the exhaustive one."""
     model, images, labels = task(blurred, roughness)
-    found = []
-    for exhaustive in (False, True):
-        given = []
-        counting = lambda x, given=given: given.append(len(x)) or model(x)  # noqa: E731
-        found.append((audit(counting, images, labels, exhaustive=exhaustive), sum(given)))
-    return found
+    return [counted_audit(model, images, labels, exhaustive) for exhaustive in (False, True)]
 
 
 def test_stopping_early_asks_the_model_less_and_changes_no_verdict(quick_and_whole):
-    (quick, few), (whole, many) = quick_and_whole
+    (quick, quick_cost), (whole, whole_cost) = quick_and_whole
     columns = ["verdict", "cause", "severity"]
-    assert quick.verdicts[columns].equals(whole.verdicts[columns]) and few < 0.7 * many
+    assert quick.verdicts[columns].equals(whole.verdicts[columns])
+    assert quick_cost < 0.7 * whole_cost
     assert whole.verdicts["complete"].all()
     assert quick.verdicts["complete"].tolist() == [True, False, False]
 
@@ -43,64 +53,62 @@ def test_a_replay_that_the_observations_cannot_settle_is_inconclusive(quick_and_
     assert "stopped_early" not in set(fs.judge(whole, low)["reason"])
 
 
-def test_bfloat16_is_used_only_where_it_is_asked_for_and_agrees(monkeypatch):
-    monkeypatch.setattr(acceleration, "has_bfloat16", lambda _: True)
-    monkeypatch.setattr(acceleration, "_ROUGH_FLOPS", 0)
-    model, images = small_net(), torch.randn(4, 3, 8, 8)
-    evaluator = Evaluator(model, images, "abc")
-    exact, rough = (evaluator.edited(images, torch.clone, flag) for flag in (False, True))
-    torch.testing.assert_close(exact.float(), model(images), atol=1e-5, rtol=0)
-    assert 1e-5 < (exact - rough).abs().max() < 0.05
-
-    class Delicate(nn.Module):
-        def forward(self, x):
-            return 10 * ((x + 1000) - 1000).mean((2, 3))
-
-    assert Evaluator(Delicate(), images, "abc").rough is None
+def test_the_accelerated_copy_gives_the_models_logits():
+    model = small_net()
+    images = torch.randn(4, 3, 8, 8)
+    logits = Evaluator(model, images, "abc").edited(images, torch.clone)
+    torch.testing.assert_close(logits.float(), model(images), atol=1e-5, rtol=0)
 
 
 def test_on_cuda_tf32_is_off_kernels_are_deterministic_and_cudnn_flags_still_work():
     backends = torch.backends
 
     def state():
-        precisions = [p.fp32_precision for p in (backends.cudnn.conv, backends.cuda.matmul)]
-        return (
-            precisions,
-            backends.cudnn.deterministic,
-            torch.are_deterministic_algorithms_enabled(),
-        )
+        return {
+            "precisions": [backends.cudnn.conv.fp32_precision, backends.cuda.matmul.fp32_precision],
+            "deterministic_cudnn": backends.cudnn.deterministic,
+            "deterministic_algorithms": torch.are_deterministic_algorithms_enabled(),
+        }
 
     before = state()
     with exact_arithmetic(torch.device("cuda")):
-        assert "tf32" not in state()[0] and state()[1:] == (True, True)
+        inside = state()
+        assert "tf32" not in inside["precisions"]
+        assert inside["deterministic_cudnn"]
+        assert inside["deterministic_algorithms"]
         with backends.cudnn.flags(enabled=False):
             assert not backends.cudnn.enabled
         assert not backends.cuda.mem_efficient_sdp_enabled()
-    assert state() == before and backends.cuda.mem_efficient_sdp_enabled()
+    assert state() == before
+    assert backends.cuda.mem_efficient_sdp_enabled()
     with backends.cudnn.flags(enabled=False):
         assert not backends.cudnn.enabled
 
 
 def test_the_backward_pass_is_exact_too(monkeypatch):
-    inside, seen = [], []
+    open_blocks = []
+    exact_in_backward = []
 
     @contextmanager
     def watched(_):
-        inside.append(True)
+        open_blocks.append(True)
         yield
-        inside.pop()
+        open_blocks.pop()
 
     def model(x):
         if x.requires_grad:
-            x.register_hook(lambda _: seen.append(bool(inside)))
+            x.register_hook(lambda _: exact_in_backward.append(bool(open_blocks)))
         return x.mean((2, 3))
 
     monkeypatch.setattr("freq_shortcuts.models.evaluator.exact_arithmetic", watched)
-    Evaluator(model, images := torch.randn(2, 3, 4, 4), "abc").gradients(images, 0)
-    assert seen == [True]
+    images = torch.randn(2, 3, 4, 4)
+    Evaluator(model, images, "abc").gradients(images, 0)
+    assert exact_in_backward == [True]
 
 
 class MakesATensor(nn.Module):
+    """A model whose forward pass makes a tensor, so that a trace of it records a device."""
+
     def forward(self, x):
         return x.mean((2, 3)) + torch.arange(3, device=x.device)
 
@@ -108,29 +116,30 @@ class MakesATensor(nn.Module):
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize("kind", ["exported", "traced"])
 def test_a_program_makes_its_tensors_on_the_device_that_it_is_moved_to(tmp_path, kind):
-    path, example = tmp_path / "model.pt2", torch.zeros(2, 3, 8, 8)
+    path = tmp_path / "model.pt2"
+    example = torch.zeros(2, 3, 8, 8)
     if kind == "exported":
         torch.export.save(torch.export.export(MakesATensor(), (example,)), path)
     else:
         torch.jit.trace(MakesATensor(), example).save(path)
-    module = fs.load_model(
-        path, preprocessing={"size": 8, "mean": 0, "std": 1, "channels": 3}
-    ).module
+    module = fs.load_model(path, preprocessing=PREPROCESSING).module
     assert module.to("meta")(example.to("meta")).is_meta
 
 
 @pytest.mark.filterwarnings("ignore")
 def test_a_trace_forgets_the_cudnn_flags_that_it_was_made_with(tmp_path):
-    path, example = tmp_path / "model.pt", torch.randn(2, 3, 8, 8)
+    path = tmp_path / "model.pt"
+    example = torch.randn(2, 3, 8, 8)
     with torch.backends.cudnn.flags(enabled=True, benchmark=True, allow_tf32=True):
         torch.jit.trace(small_net(), example).save(path)
-    steps = {"size": 8, "mean": 0, "std": 1, "channels": 3}
-    module = fs.load_model(path, preprocessing=steps).module
+    module = fs.load_model(path, preprocessing=PREPROCESSING).module
     graph = module.run.inlined_graph
     (node,) = graph.findAllNodes("aten::_convolution")
     names = [argument.name for argument in torch.ops.aten._convolution.default._schema.arguments]
     flags = dict(zip(names, (value.toIValue() for value in node.inputs()), strict=True))
-    assert [flags[n] for n in ("benchmark", "deterministic", "allow_tf32")] == [False, True, False]
+    assert flags["benchmark"] is False
+    assert flags["deterministic"] is True
+    assert flags["allow_tf32"] is False
     torch.testing.assert_close(module(example), small_net()(example))
 
 
@@ -149,7 +158,7 @@ def test_float64_on_mps_is_refused_in_plain_words(monkeypatch):
 
 @pytest.fixture
 def clock(monkeypatch):
-    """The seconds of a fresh run, which pass only when a test adds to them."""
+    """Start a fresh run, and return `[seconds]`, which pass only when a test adds to them."""
     seconds = [0.0]
     monkeypatch.setattr(progress.time, "monotonic", lambda: seconds[0])
     monkeypatch.setattr(progress, "_SHOWN", progress._Display())
@@ -167,7 +176,8 @@ def test_a_log_gets_a_line_every_few_seconds(monkeypatch, capsys, clock):
 
 def test_a_quiet_audit_prints_nothing(capsys):
     fs.audit(*detector_task(per_class=20), paper=False, quiet=True)
-    assert capsys.readouterr() == ("", "") and not progress.console.quiet
+    assert capsys.readouterr() == ("", "")
+    assert not progress.console.quiet
 
 
 def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch, clock):
@@ -181,5 +191,5 @@ def test_a_long_loop_gives_freed_memory_back_now_and_then(monkeypatch, clock):
 
 def test_a_loop_that_fails_leaves_the_display():
     with pytest.raises(KeyError), progress.tracked("Testing", "ab") as items:
-        {}[next(items)]
+        raise KeyError(next(items))
     assert not progress._SHOWN.bars.tasks

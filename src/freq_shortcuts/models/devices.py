@@ -13,10 +13,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from freq_shortcuts.utils.errors import InputError
 
 _WITH_FLOAT64 = ("cpu", "cuda", "xpu")  # MPS has none, and nor have most other accelerators
+_MIN_SAFE_POINTWISE_CHANNELS = 16  # see `fast_layout`
+_REPEATABLE_CUBLAS_WORKSPACE = ":4096:8"  # torch's deterministic mode asks for this setting
 
 
 def pick_device(name: str | torch.device = "auto") -> torch.device:
-    """`auto` takes CUDA, else MPS, else the CPU."""
+    """Return the device `name`, if this machine has it. `auto` is CUDA, else MPS, else the CPU."""
     if name == "auto":
         if torch.cuda.is_available():
             return torch.device("cuda")
@@ -42,14 +44,6 @@ def on_device(images: torch.Tensor, device: torch.device) -> torch.Tensor:
     return images.to(device)
 
 
-def has_bfloat16(device: torch.device) -> bool:
-    """Whether it has instructions for the type. Without them it is slower than float32."""
-    if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    able = torch.cpu.get_capabilities()
-    return device.type == "cpu" and bool(able.get("avx512_bf16") or able.get("amx_bf16"))
-
-
 def seed_draws(seed: int, device: torch.device) -> None:
     """Seed the CPU and `device`. `torch.manual_seed` would reseed the caller's other GPUs too."""
     torch.default_generator.manual_seed(seed)
@@ -61,20 +55,26 @@ def seed_draws(seed: int, device: torch.device) -> None:
 
 
 def fast_layout(module: nn.Module) -> torch.memory_format:
-    """Channels-last, unless the module has a strided 1 x 1 convolution of under 16 channels.
+    """Return channels-last, unless the module has a narrow, strided 1 x 1 convolution.
 
-    In that layout, torch 2.14's CPU backward pass of such a layer corrupts memory.
+    In that layout, torch 2.14's CPU backward pass of such a layer corrupts memory if it has under
+    16 input channels.
     """
     for layer in module.modules():
-        pointwise = isinstance(layer, nn.Conv2d) and layer.kernel_size == (1, 1)
-        if pointwise and layer.stride != (1, 1) and layer.weight.shape[1] < 16:  # type: ignore[index]
+        if not isinstance(layer, nn.Conv2d):
+            continue
+        strided_pointwise = layer.kernel_size == (1, 1) and layer.stride != (1, 1)
+        if strided_pointwise and layer.weight.shape[1] < _MIN_SAFE_POINTWISE_CHANNELS:
             return torch.contiguous_format
     return torch.channels_last
 
 
 @torch.no_grad()
 def training_layout(module: nn.Module, inputs: torch.Tensor) -> torch.memory_format:
-    """The fast one, unless the module fails in it, as one that flattens by `.view` does."""
+    """Return the fast layout, unless a copy of the module fails on `inputs` in it.
+
+    A module that flattens by `.view` does.
+    """
     layout = fast_layout(module)
     try:
         trial = copy.deepcopy(module).cpu().eval().to(memory_format=layout)
@@ -87,7 +87,7 @@ def training_layout(module: nn.Module, inputs: torch.Tensor) -> torch.memory_for
 
 @contextmanager
 def exact_arithmetic(device: torch.device) -> Iterator[None]:
-    """Whole float32 precision, and on CUDA, kernels that give the same digits on every run.
+    """Compute in whole float32 precision, and on CUDA with the same digits on every run.
 
     One frequency's effect can be smaller than the rounding of TF32 or bfloat16. The backward pass
     of the fused attention kernels varies from run to run, so gradients take the plain one.
@@ -95,13 +95,10 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
     backends: Any = torch.backends
     with ExitStack() as restore:
         if device.type == "cuda":
-            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+            os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", _REPEATABLE_CUBLAS_WORKSPACE)
             _make_cudnn_exact(restore)
             _use_float32(backends.cuda.matmul, restore)
-            strict = torch.are_deterministic_algorithms_enabled()
-            lenient = torch.is_deterministic_algorithms_warn_only_enabled()
-            restore.callback(torch.use_deterministic_algorithms, strict, warn_only=lenient)
-            torch.use_deterministic_algorithms(True, warn_only=lenient or not strict)
+            _use_deterministic_algorithms(restore)
             if torch.is_grad_enabled():
                 restore.enter_context(sdpa_kernel(SDPBackend.MATH))
         elif device.type == "cpu":
@@ -110,18 +107,37 @@ def exact_arithmetic(device: torch.device) -> Iterator[None]:
         yield
 
 
+def _use_deterministic_algorithms(restore: ExitStack) -> None:
+    """Turn torch's deterministic mode on until `restore` closes.
+
+    An operation with no deterministic kernel only warns, unless the caller had asked for errors.
+    """
+    was_enabled = torch.are_deterministic_algorithms_enabled()
+    was_warn_only = torch.is_deterministic_algorithms_warn_only_enabled()
+    restore.callback(torch.use_deterministic_algorithms, was_enabled, warn_only=was_warn_only)
+    torch.use_deterministic_algorithms(True, warn_only=was_warn_only or not was_enabled)
+
+
 def _use_float32(operation: Any, restore: ExitStack) -> None:
-    """An operation whose own precision is `none` inherits one, and must do so again afterwards."""
-    if (before := operation.fp32_precision) in ("none", "ieee"):
+    """Give an operation of `torch.backends` whole float32 precision until `restore` closes.
+
+    An operation whose own precision is `none` inherits one, and must do so again afterwards.
+    """
+    before = operation.fp32_precision
+    if before in ("none", "ieee"):
         return
+    # Reading gives the precision in effect. If that survives `none`, it was inherited.
     operation.fp32_precision = "none"
-    own = "none" if operation.fp32_precision == before else before
-    restore.callback(setattr, operation, "fp32_precision", own)
+    was_inherited = operation.fp32_precision == before
+    restore.callback(setattr, operation, "fp32_precision", "none" if was_inherited else before)
     operation.fp32_precision = "ieee"
 
 
 def _make_cudnn_exact(restore: ExitStack) -> None:
-    """The older flag `allow_tf32` is kept in step, or a model's `cudnn.flags` would fail."""
+    """Make cuDNN deterministic, and turn its TF32 off, until `restore` closes.
+
+    The older flag `allow_tf32` is kept in step, or a model's `cudnn.flags` would fail.
+    """
     cudnn: Any = torch.backends.cudnn
     for name, value in (("benchmark", False), ("deterministic", True)):
         restore.callback(setattr, cudnn, name, getattr(cudnn, name))
