@@ -20,21 +20,41 @@ Model = Callable[[Tensor], Tensor]
 
 
 def module_fingerprint(module: nn.Module) -> str:
-    """Of the weights, the structure, and the source files of layers that aren't torch's own."""
-    homes = {type(layer).__module__ for layer in module.modules()}
-    code = sorted(filter(None, (module_source(name) for name in homes if name[:6] != "torch.")))
-    weights = {name: v for name, v in module.state_dict().items() if isinstance(v, Tensor)}
-    return fingerprint(weights, re.sub(r" at 0x\w+", "", repr(module)), code)
+    """Return a digest of the weights, the structure, and the source of layers not from torch."""
+    defined_in = {type(layer).__module__ for layer in module.modules()}
+    sources = [module_source(name) for name in defined_in if not name.startswith("torch.")]
+    code = sorted(source for source in sources if source)
+    state = module.state_dict()
+    weights = {name: value for name, value in state.items() if isinstance(value, Tensor)}
+    structure = re.sub(r" at 0x\w+", "", repr(module))  # addresses change from run to run
+    return fingerprint(weights, structure, code)
 
 
 @dataclass(frozen=True, eq=False)
 class Classifier:
-    """Calling it maps normalised inputs to logits.
+    """A network with its preprocessing and classes. Calling it maps normalised inputs to logits.
 
-    `output_names` holds, for each output, the names by which a class folder may refer to it.
-    A model trained here also has its `architecture`, and the `records` of its training.
-    `from_library` marks a module whose code follows from its name, and `origin` is a fingerprint of
-    what else a module was loaded from.
+    Args:
+        module: the network.
+        preprocessing: how a picture becomes its input.
+        name: what reports and messages call it.
+        output_names: for each output, the names by which a class folder may refer to it.
+        architecture: how to build the module again, if it was trained here.
+        records: the tables of its training, if it was trained here.
+        from_library: whether the module's code follows from its name.
+        origin: a fingerprint of what else the module was loaded from.
+        natural_order: whether it numbers class folders as timm's training script does.
+        exclusive: whether it is known to be trained with a softmax.
+        published: whether its weights are a library's, and not the user's own.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 8 * 8, 2))
+        >>> preprocessing = fs.Preprocessing(size=8, mean=0.5, std=0.25)
+        >>> classifier = fs.Classifier(module, preprocessing, "linear", (("cat",), ("dog",)))
+        >>> classifier(torch.zeros(5, 3, 8, 8)).shape
+        torch.Size([5, 2])
     """
 
     module: nn.Module
@@ -45,9 +65,9 @@ class Classifier:
     records: dict[str, pd.DataFrame] = field(default_factory=dict)
     from_library: bool = False
     origin: str = ""
-    natural_order: bool = False  # whether it numbers class folders as timm's training script does
-    exclusive: bool = False  # whether it is known to be trained with a softmax
-    published: bool = False  # whether its weights are a library's, and not the user's own
+    natural_order: bool = False
+    exclusive: bool = False
+    published: bool = False
 
     def __post_init__(self) -> None:
         if not isinstance(self.module, nn.Module):
@@ -62,22 +82,26 @@ class Classifier:
 
     @property
     def code_is_known(self) -> bool:
-        """If not, the same `fingerprint` may go with other answers."""
+        """Return whether its code is ours or a library's.
+
+        If not, the same `fingerprint` may go with other answers.
+        """
         return self.from_library or self.architecture is not None
 
     @property
     def storable(self) -> bool:
+        """Return whether `save` can write it."""
         return self.architecture is not None and isinstance(self.preprocessing, Preprocessing)
 
     def fingerprint(self) -> str:
-        known = (self.preprocessing, self.output_names, self.natural_order)
+        """Return a digest of the module, its preprocessing and its classes."""
+        conventions = (self.preprocessing, self.output_names, self.natural_order)
         if self.code_is_known:
-            weights = self.module.state_dict()
-            return fingerprint(weights, repr(self.module), *known)
-        module = module_fingerprint(self.module)
-        return fingerprint(module, self.origin, *known)
+            return fingerprint(self.module.state_dict(), repr(self.module), *conventions)
+        return fingerprint(module_fingerprint(self.module), self.origin, *conventions)
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Write a classifier that was trained here to the safetensors file `path`."""
         if self.architecture is None or not isinstance(self.preprocessing, Preprocessing):
             raise InputError(f"{self.name} was not trained here. Refer to it by its name.")
         content = {
@@ -91,11 +115,13 @@ class Classifier:
 
     @classmethod
     def load(cls, path: Path) -> Self:
+        """Return the classifier that `save` wrote to `path`, in evaluation mode."""
         weights, content = read_tensors(path, "classifier")
         architecture = Architecture.parse(content["architecture"])
         preprocessing = Preprocessing.parse(content["preprocessing"])
         names = tuple(tuple(aliases) for aliases in content["output_names"])
-        module = architecture.changed({"pretrained": False}).build(preprocessing.shape, len(names))
+        untrained = architecture.changed({"pretrained": False})  # so that nothing is downloaded
+        module = untrained.build(preprocessing.shape, len(names))
         module.load_state_dict(weights)
         records = {name: pd.DataFrame(table) for name, table in content["records"].items()}
         return cls(module.eval(), preprocessing, content["name"], names, architecture, records)
