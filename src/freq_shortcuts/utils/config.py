@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 
 from freq_shortcuts.utils.errors import InputError, suggestion
 
-# How pydantic names the member of a union, in the place of a fault.
-_MEMBER = re.compile(r"str|int|float|callable|constrained-\w+|(dict|tuple|list)\[.*\]")
+# How pydantic names the member of a union, in the location of an error.
+_UNION_MEMBER = re.compile(r"str|int|float|callable|constrained-\w+|(dict|tuple|list)\[.*\]")
 
 
 class Settings(BaseModel):
@@ -19,55 +19,73 @@ class Settings(BaseModel):
 
     @classmethod
     def parse(cls, values: Self | Mapping[str, Any] | None) -> Self:
-        """Validate `values`, reporting every fault in one `InputError`."""
+        """Return the settings that `values` give, or raise one `InputError` with every fault."""
         try:
             return cls.model_validate({} if values is None else values)
         except ValidationError as error:
             raise input_error(cls, error) from None
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A validated copy. `changes` may be nested and partial, and may use dotted keys."""
+        """Return a validated copy. `changes` may be nested and partial, and have dotted keys."""
         return self.parse(merged(self.model_dump(), changes))
 
 
 def one_or_many(value: Any) -> Any:
-    """A validator that lets one value stand for a list of one."""
+    """Return one value as a tuple of one, and anything else as it is. It serves as a validator."""
     return (value,) if isinstance(value, str | float | int | Mapping) else value
 
 
 def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `changes` laid over it, level by level. The key `a.b` means `a: {b: ...}`."""
+    """Return `base` with `changes` laid over it, level by level.
+
+    The key `a.b` means `a: {b: ...}`.
+    """
     result = dict(base)
     for key, value in changes.items():
-        head, _, rest = str(key).partition(".")
-        value = {rest: value} if rest else value
+        outer_key, _, inner_key = str(key).partition(".")
+        if inner_key:
+            value = {inner_key: value}
         if isinstance(value, Mapping):
-            below = result.get(head)
-            value = merged(below if isinstance(below, Mapping) else {}, value)
-        result[head] = value
+            existing = result.get(outer_key)
+            value = merged(existing if isinstance(existing, Mapping) else {}, value)
+        result[outer_key] = value
     return result
 
 
 def input_error(model: type[BaseModel], error: ValidationError) -> InputError:
-    return InputError(" ".join(_explain(model, fault) for fault in _by_place(error.errors())))
+    """Return pydantic's `error` about the settings `model` as sentences for the user."""
+    faults = _one_fault_per_setting(error.errors())
+    return InputError(" ".join(_explain(model, fault) for fault in faults))
 
 
-def _by_place(faults: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """One fault for each value, though pydantic has one for each type that it might have been."""
-    found: dict[tuple[Any, ...], dict[str, Any]] = {}
+def _one_fault_per_setting(faults: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
+    """Return one fault for each wrong value, where pydantic has one for each type it might have.
+
+    A fault of a whole group of settings is dropped if there is one for a setting inside it.
+    """
+    by_location: dict[tuple[Any, ...], dict[str, Any]] = {}
     for fault in faults:
-        unknown = fault["type"] == "extra_forbidden"
-        place = tuple(part for part in fault["loc"] if unknown or not _MEMBER.fullmatch(str(part)))
-        if place in found:
-            other = fault["msg"].removeprefix("Input should be ")
-            found[place] |= {"type": "union", "msg": f"{found[place]['msg']}, or {other}"}
+        location = _location_of(fault)
+        if location in by_location:
+            combined = by_location[location]
+            alternative = fault["msg"].removeprefix("Input should be ")
+            combined["type"] = "union"
+            combined["msg"] += f", or {alternative}"
         else:
-            found[place] = {**fault, "loc": place}
-    outer = {place[:depth] for place in found for depth in range(len(place))}
-    return [fault for place, fault in found.items() if place not in outer]
+            by_location[location] = {**fault, "loc": location}
+    enclosing = {location[:depth] for location in by_location for depth in range(len(location))}
+    return [fault for location, fault in by_location.items() if location not in enclosing]
+
+
+def _location_of(fault: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Return the keys that lead to a fault, without pydantic's names for a union's members."""
+    if fault["type"] == "extra_forbidden":  # the unknown key may itself be `str` or `int`
+        return tuple(fault["loc"])
+    return tuple(part for part in fault["loc"] if not _UNION_MEMBER.fullmatch(str(part)))
 
 
 def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
+    """Return a sentence that names the setting, and says what is wrong with it."""
     name = ".".join(str(part) for part in fault["loc"])
     if fault["type"] == "extra_forbidden":
         known = _keys_under(model, fault["loc"][:-1])
@@ -75,8 +93,9 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
         return f"Unknown setting '{name}'.{hint}"
     if fault["type"] == "missing":
         return f"Setting '{name}' is required."
-    if isinstance(error := fault.get("ctx", {}).get("error"), InputError) and name:
-        return f"Setting '{name}': {error}"
+    validator_error = fault.get("ctx", {}).get("error")
+    if isinstance(validator_error, InputError) and name:
+        return f"Setting '{name}': {validator_error}"
     reason = fault["msg"].removeprefix("Value error, ").removesuffix(".")
     if fault["type"] == "string_type" and isinstance(fault["input"], int | float):
         reason += ", so put it in quotes"
@@ -86,10 +105,12 @@ def _explain(model: type[BaseModel], fault: Mapping[str, Any]) -> str:
 
 
 def _keys_under(model: type[BaseModel], path: tuple[Any, ...]) -> list[str]:
-    for part in path:
-        if part in model.model_fields:
-            annotation = model.model_fields[part].annotation
-            for option in (annotation, *get_args(annotation)):
-                if isinstance(option, type) and issubclass(option, BaseModel):
-                    model = option
+    """Return the keys of the nested settings that the keys `path` lead to from `model`."""
+    for key in path:
+        if key not in model.model_fields:
+            continue
+        annotation = model.model_fields[key].annotation
+        for option in (annotation, *get_args(annotation)):
+            if isinstance(option, type) and issubclass(option, BaseModel):
+                model = option
     return list(model.model_fields)

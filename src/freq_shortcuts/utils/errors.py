@@ -6,7 +6,16 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """A file or setting can't be used. The message names it and the remedy."""
+    """A file or setting can't be used. The message names it and the remedy.
+
+    Example:
+        >>> import freq_shortcuts as fs
+        >>> try:
+        ...     fs.AuditSettings.parse({"budgett": 100})
+        ... except fs.InputError as error:
+        ...     print(error)
+        Unknown setting 'budgett'. Did you mean 'budget'?
+    """
 
 
 class NothingToDo(InputError):
@@ -18,17 +27,31 @@ class NothingToDo(InputError):
 
 
 class AuditWarning(UserWarning):
-    """The work goes on, but its result may mislead."""
+    """The work goes on, but its result may mislead.
+
+    Example:
+        To stop at such a warning, make it an error:
+
+        >>> import warnings
+        >>> import freq_shortcuts as fs
+        >>> with warnings.catch_warnings(action="error", category=fs.AuditWarning):
+        ...     try:
+        ...         warnings.warn("Too few images.", fs.AuditWarning)
+        ...     except fs.AuditWarning as warning:
+        ...         print("Stopped:", warning)
+        Stopped: Too few images.
+    """
 
 
 def input_error_in(error: BaseException | None) -> InputError | None:
-    """`error` itself, or the one among its causes, which Kedro wraps."""
+    """Return the `InputError` that `error` is or was caused by, if any. Kedro wraps ours."""
     while error is not None and not isinstance(error, InputError):
         error = error.__cause__
     return error
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
+    """Return the error which says that `feature` needs the optional dependencies `extra`."""
     return InputError(
         f"{feature} needs the optional extra '{extra}'. Install freq_shortcuts with it, such as by "
         f"pip install '.[{extra}]' in its folder."
@@ -36,13 +59,13 @@ def missing_extra(feature: str, extra: str) -> InputError:
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest of `known`, or nothing if none is close."""
+    """Return a sentence, after a space, that offers the closest of `known`. Empty if none is."""
     close = difflib.get_close_matches(word, list(known), n=1)
     return f" Did you mean '{close[0]}'?" if close else ""
 
 
 def listing(items: Iterable[object], most: int = 6) -> str:
-    """The first few items, and a count of the rest."""
+    """Return the first `most` items with commas between them, and a count of the rest."""
     texts = [str(item) for item in items]
     rest = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + rest

@@ -19,80 +19,110 @@ import torch
 from pydantic import BaseModel
 
 _PACKAGE = Path(__file__).parents[1]
+# The packages whose code can change a stored result.
 _SCIENCE = ("utils", "spectrum", "images", "models", "edits", "paper", "auditing", "training")
+# A module in one of these folders is not the user's own.
 _INSTALLED = (_PACKAGE, *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")))
+_DIGEST_DIGITS = 32  # hexadecimal, so 128 bits
+_SEED_DIGITS = 8  # hexadecimal, so 32 bits
 
 
 def fingerprint(*parts: Any) -> str:
-    """A digest of tensors, settings, dataclasses, image sets and anything that JSON can hold."""
+    """Return a digest of tensors, settings, dataclasses, image sets and what JSON can hold."""
     text = json.dumps(parts, sort_keys=True, default=_digestible)
-    return hashlib.sha256(text.encode()).hexdigest()[:32]
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_DIGITS]
 
 
 def file_fingerprint(path: Any) -> str:
-    """A digest of a file's content. `path` is anything that opens as a `Path` does."""
+    """Return a digest of a file's content. `path` is anything that opens as a `Path` does."""
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
+        return hashlib.file_digest(file, "sha256").hexdigest()[:_DIGEST_DIGITS]
 
 
 @cache
 def source_fingerprint() -> str:
-    """A digest of the code that stored work depends on. That of the reports is not among it."""
+    """Return a digest of the code that stored work depends on. The reports' is not among it."""
     files = sorted(file for name in _SCIENCE for file in (_PACKAGE / name).rglob("*.py"))
     return fingerprint([file.read_text(encoding="utf-8") for file in files])
 
 
 def module_source(name: str) -> str | None:
-    """A digest of the file of an imported module, and of the user's own modules that it imports."""
-    digests, waiting = dict[str, str](), [name]
+    """Return a digest of an imported module's file, and of the user's own modules that it imports.
+
+    Imports are followed from the user's files only. The result is None if the module has no file.
+    """
+    digests: dict[str, str] = {}
+    waiting = [name]
     while waiting:
-        module = sys.modules.get(current := waiting.pop())
+        current = waiting.pop()
+        module = sys.modules.get(current)
         file = Path(getattr(module, "__file__", None) or "")
-        own = file.suffix == ".py" and not any(
-            file.is_relative_to(str(home)) for home in _INSTALLED
-        )
-        if current not in digests and file.is_file() and (own or current == name):
+        if current in digests or not file.is_file():
+            continue
+        if _is_users_source(file):
             digests[current] = file_fingerprint(file)
-            waiting += _imports(file, getattr(module, "__package__", "")) if own else []
+            waiting += _imported_names(file, getattr(module, "__package__", ""))
+        elif current == name:
+            digests[current] = file_fingerprint(file)
     return fingerprint(digests) if digests else None
 
 
-def _imports(file: Path, package: str | None) -> Iterator[str]:
+def _is_users_source(file: Path) -> bool:
+    """Return whether it is Python source outside this package and the installed libraries."""
+    is_installed = any(file.is_relative_to(str(folder)) for folder in _INSTALLED)
+    return file.suffix == ".py" and not is_installed
+
+
+def _imported_names(file: Path, package: str | None) -> Iterator[str]:
+    """Yield the full name of everything that a file of `package` imports.
+
+    `from a import b` gives both `a` and `a.b`, since `b` may be a module.
+    """
     for node in ast.walk(ast.parse(file.read_bytes())):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
+            as_written = "." * node.level + (node.module or "")
             with suppress(ImportError):
-                base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-                yield from (base, *(f"{base}.{alias.name}" for alias in node.names))
+                base = importlib.util.resolve_name(as_written, package)
+                yield base
+                yield from (f"{base}.{alias.name}" for alias in node.names)
 
 
-def _ours(thing: Any) -> bool:
-    return bool(thing.__module__.startswith(f"{_PACKAGE.name}."))
+def _is_ours(definition: Any) -> bool:
+    """Return whether a class or function is defined in this package."""
+    return bool(definition.__module__.startswith(f"{_PACKAGE.name}."))
 
 
 def type_name(kind: Any) -> str:
-    """Our own classes and functions go without their module, so that they may move."""
-    return str(kind.__qualname__ if _ours(kind) else f"{kind.__module__}.{kind.__qualname__}")
+    """Return the name by which stored files know a class or function.
+
+    Our own go without their module, so that they may move.
+    """
+    if _is_ours(kind):
+        return str(kind.__qualname__)
+    return f"{kind.__module__}.{kind.__qualname__}"
 
 
 def derived_seed(*parts: Any) -> int:
-    """A seed that depends on `parts` alone, so that no step's draws shift another's."""
-    return int(fingerprint(*parts)[:8], 16)
+    """Return a seed that depends on `parts` alone, so that no step's draws shift another's."""
+    return int(fingerprint(*parts)[:_SEED_DIGITS], base=16)
 
 
 def generator(*parts: Any) -> torch.Generator:
-    """A CPU generator seeded with `derived_seed(*parts)`."""
+    """Return a CPU generator seeded with `derived_seed(*parts)`."""
     return torch.Generator().manual_seed(derived_seed(*parts))
 
 
 def _digestible(value: Any) -> Any:
+    """Return what stands for `value` in a fingerprint, where JSON can't hold it as it is."""
     if isinstance(value, torch.Tensor):
         flat = value.detach().cpu().contiguous().reshape(-1)
         digest = hashlib.sha256(flat.view(torch.uint8).numpy().data).hexdigest()
         return [str(value.dtype), list(value.shape), digest]
     if isinstance(value, type | FunctionType):
-        return [type_name(value), None if _ours(value) else module_source(value.__module__)]
+        source = None if _is_ours(value) else module_source(value.__module__)
+        return [type_name(value), source]
     if hasattr(value, "fingerprint"):
         return value.fingerprint()
     if isinstance(value, BaseModel):

@@ -5,7 +5,12 @@ import platform
 
 import pyarrow as pa
 
-_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3
+# The numbers of two of `mallopt`'s parameters, from glibc's malloc.h.
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_THRESHOLD = -3
+
+_LARGEST_HEAP_BLOCK = 32 * 2**20  # bytes; a larger block is mapped afresh each time
+_FREE_BYTES_KEPT = 256 * 2**20  # at the top of the heap, before any go back to the system
 
 
 def keep_freed_memory() -> None:
@@ -15,12 +20,12 @@ def keep_freed_memory() -> None:
     """
     if platform.libc_ver()[0] == "glibc":
         libc = ctypes.CDLL(None)
-        libc.mallopt(_MMAP_THRESHOLD, 32 << 20)
-        libc.mallopt(_TRIM_THRESHOLD, 256 << 20)
+        libc.mallopt(_M_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
+        libc.mallopt(_M_TRIM_THRESHOLD, _FREE_BYTES_KEPT)
 
 
 def release_freed_memory() -> None:
-    """Give back the gaps between what is still held.
+    """Give the system back the freed memory that lies between what is still held.
 
     Small results that outlive large batches leave gaps that no later batch fits. With 1,000
     classes those would add up to gigabytes.

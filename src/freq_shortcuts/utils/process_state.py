@@ -8,7 +8,10 @@ from contextlib import ExitStack, contextmanager
 
 @contextmanager
 def silenced(*names: str, level: int = logging.ERROR) -> Iterator[None]:
-    """The loggers `names` say nothing below `level`. Import their libraries first."""
+    """Keep the loggers `names` from saying anything below `level` within the block.
+
+    Import their libraries first.
+    """
     with ExitStack() as restore:
         for logger in map(logging.getLogger, names):
             restore.callback(logger.setLevel, logger.level)
@@ -18,13 +21,17 @@ def silenced(*names: str, level: int = logging.ERROR) -> Iterator[None]:
 
 @contextmanager
 def environment(**values: str | None) -> Iterator[None]:
-    """With these variables set, or for None, unset."""
-
-    def put(name: str, value: str | None) -> None:
-        os.environ.pop(name, None) if value is None else os.environ.update({name: value})
-
+    """Set these environment variables within the block. A value of None unsets one."""
     with ExitStack() as restore:
         for name, value in values.items():
-            restore.callback(put, name, os.environ.get(name))
-            put(name, value)
+            restore.callback(_set_variable, name, os.environ.get(name))
+            _set_variable(name, value)
         yield
+
+
+def _set_variable(name: str, value: str | None) -> None:
+    """Set an environment variable, or for None, unset it."""
+    if value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value

@@ -12,47 +12,58 @@ from torch import Tensor
 from freq_shortcuts.utils.fingerprints import type_name
 from freq_shortcuts.utils.storage import read_tensors, write_tensors
 
-_TYPES: dict[str, type] = {}
+_TYPES: dict[str, type] = {}  # every subclass of `Record`, by the name that files know it by
 
 
 class Record:
     """The base of dataclasses that can be stored. A file can name no other type."""
 
     def __init_subclass__(cls) -> None:
-        if _TYPES.get(name := type_name(cls), cls).__module__ != cls.__module__:
+        """Register the subclass, and refuse a name that another module's record has taken."""
+        name = type_name(cls)
+        if name in _TYPES and _TYPES[name].__module__ != cls.__module__:
             raise TypeError(f"Another record is called {name}, and files know it by that name.")
         _TYPES[name] = cls
 
 
 def write_record(path: Path, value: Any) -> None:
-    """`value` is made of records, tensors, DataFrames, and what JSON can hold."""
+    """Write `value`, which is made of records, tensors, DataFrames, and what JSON can hold."""
     tensors: dict[str, Tensor] = {}
-    keys: dict[int, str] = {}  # so that a shared tensor is stored once
+    keys: dict[int, str] = {}  # by each tensor's id, so that a shared tensor is stored once
 
     def encoded(part: Any) -> Any:
+        """Return `part` as JSON, with each tensor moved to `tensors` and its key in its place."""
         if isinstance(part, Tensor):
-            tensors[key := keys.setdefault(id(part), str(len(tensors)))] = part
+            key = keys.setdefault(id(part), str(len(tensors)))
+            tensors[key] = part
             return {"tensor": key}
         if isinstance(part, pd.DataFrame):
             content = torch.frombuffer(bytearray(part.to_parquet()), dtype=torch.uint8)
             return {"table": encoded(content)}
         if isinstance(part, Record) and dataclasses.is_dataclass(part):
-            fields = {f.name: encoded(getattr(part, f.name)) for f in dataclasses.fields(part)}
+            names = [field.name for field in dataclasses.fields(part)]
+            fields = {name: encoded(getattr(part, name)) for name in names}
             return {"record": type_name(type(part)), "fields": fields}
         if isinstance(part, dict):
             return {"items": [[key, encoded(item)] for key, item in part.items()]}
         if isinstance(part, tuple):
             return {"tuple": encoded(list(part))}
-        return list(map(encoded, part)) if isinstance(part, list) else part
+        if isinstance(part, list):
+            return [encoded(item) for item in part]
+        return part
 
     write_tensors(path, "record", tensors, {"value": encoded(value)})
 
 
 def read_record(path: Path) -> Any:
-    """A record whose class is gone, or is not imported, is a dict with its `type` and fields."""
+    """Return the value that `write_record` wrote to `path`.
+
+    A record whose class is gone, or is not imported, is a dict with its `type` and fields.
+    """
     tensors, content = read_tensors(path, "record")
 
     def decoded(part: Any) -> Any:
+        """Return the value that a part of the file's JSON stands for."""
         match part:
             case {"tensor": key}:
                 return tensors[key]
@@ -60,11 +71,15 @@ def read_record(path: Path) -> Any:
                 return pd.read_parquet(io.BytesIO(decoded(table).numpy()))
             case {"record": name, "fields": fields}:
                 values = {key: decoded(item) for key, item in fields.items()}
-                return _TYPES[name](**values) if name in _TYPES else {"type": name} | values
+                if name in _TYPES:
+                    return _TYPES[name](**values)
+                return {"type": name} | values
             case {"items": items}:
                 return {key: decoded(item) for key, item in items}
             case {"tuple": items}:
                 return tuple(decoded(items))
-        return list(map(decoded, part)) if isinstance(part, list) else part
+            case list():
+                return [decoded(item) for item in part]
+        return part
 
     return decoded(content["value"])

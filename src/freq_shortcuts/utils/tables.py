@@ -5,7 +5,7 @@ import io
 import json
 import re
 import unicodedata
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -22,17 +22,22 @@ Rows = dict[int, list[str]]  # the cells of each line, by its number
 PARQUET = (".parquet", ".pq")
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 JSON_LINES = (".jsonl", ".ndjson")
-_LAST_HEADER_LINE = 100
-_TRUE, _FALSE = {"true", "yes", "y", "t", "1", "1.0"}, {"false", "no", "n", "f", "0", "0.0"}
+_LAST_HEADER_LINE = 100  # a header is looked for in so many lines
+_SEPARATORS = ",;\t| "  # in the order in which they are tried
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet may run text that starts so
+_TRUE = {"true", "yes", "y", "t", "1", "1.0"}
+_FALSE = {"false", "no", "n", "f", "0", "0.0"}
+_BYTE_ORDER_MARK = "\ufeff"
+_DOS_END_OF_FILE = "\x1a"
 
 
 def normalise_name(name: str) -> str:
-    """A name without the differences that people don't mean: case, spaces, `_` and `-`."""
+    """Return a name without the differences that people don't mean: case, spaces, `_` and `-`."""
     return re.sub(r"[\s_-]+", " ", unicodedata.normalize("NFKC", name)).strip().casefold()
 
 
 def to_nfc(name: object) -> str:
-    """A name with its accents joined to their letters, which macOS keeps apart."""
+    """Return a name with its accents joined to their letters, which macOS keeps apart."""
     return unicodedata.normalize("NFC", str(name))
 
 
@@ -48,35 +53,47 @@ class TextTable:
     headings: dict[str, str] = field(default_factory=dict)
 
     def numbers(self, column: str, low: float, high: float) -> list[float]:
-        def parse(line: object, text: str) -> float:
-            spelled = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
-            try:
-                value = float(spelled.removesuffix("%")) / (100 if text.endswith("%") else 1)
-            except ValueError:
-                value = float("nan")
+        """Return a column's cells as numbers, and refuse any that isn't from `low` to `high`."""
+        values = []
+        for line, text in self.cells[column].items():
+            value = _parse_number(text)
             if not low <= value <= high:
                 raise self.fault(line, column, f"Write a number from {low:g} to {high:g}.")
-            return value
-
-        return [parse(line, text) for line, text in self.cells[column].items()]
+            values.append(value)
+        return values
 
     def flags(self, column: str) -> list[bool]:
+        """Return a column's cells as booleans, and refuse any that spells neither."""
         for line, text in self.cells[column].items():
             if text.casefold() not in _TRUE | _FALSE:
                 raise self.fault(line, column, "Write true or false.")
         return [text.casefold() in _TRUE for text in self.cells[column]]
 
     def check_filled(self, *columns: str) -> None:
+        """Refuse an empty cell in any of the columns."""
         for column in columns:
-            if len(empty := self.cells.index[self.cells[column] == ""]):
-                raise self.fault(empty[0], column, "Fill it in, or remove the line.")
+            empty_lines = self.cells.index[self.cells[column] == ""]
+            if len(empty_lines):
+                raise self.fault(empty_lines[0], column, "Fill it in, or remove the line.")
 
     def fault(self, line: object, column: str, remedy: str) -> InputError:
+        """Return the error that quotes a cell with its file and line, and gives the `remedy`."""
         text = self.cells[column].to_dict()[line]
         return InputError(f"{self.path}, line {line}: {column} is '{text}'. {remedy}")
 
 
+def _parse_number(text: str) -> float:
+    """Return the number in a cell, or NaN. It may have a decimal comma, a true minus, or `%`."""
+    spelled = text.replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    try:
+        value = float(spelled.removesuffix("%"))
+    except ValueError:
+        return float("nan")
+    return value / 100 if text.endswith("%") else value
+
+
 def column_name(text: str) -> str:
+    """Return a heading in lower_snake_case."""
     return normalise_name(text).replace(" ", "_")
 
 
@@ -86,77 +103,95 @@ def read_table(
     hint: str = "Save it as CSV with one.",
     completed: Callable[[Rows], Rows] = dict,
 ) -> TextTable:
-    """The table whose header is the first line that holds all of one of `column_sets`.
+    """Return the table whose header is the first line that holds all of one of `column_sets`.
 
-    `completed` may first add the names that a convention leaves out of the header.
+    Args:
+        path: separated text, a workbook, Parquet or JSON lines.
+        column_sets: the alternatives for the columns that it must have, in lower_snake_case.
+        hint: the remedy that is offered if there is no such header.
+        completed: may first add the names that a convention leaves out of the header.
     """
-
-    def fits(header: Sequence[str]) -> bool:
-        return any(set(columns) <= set(map(column_name, header)) for columns in column_sets)
-
-    def from_header(rows: Rows) -> pd.DataFrame | None:
-        start = next((n for n in list(rows)[:_LAST_HEADER_LINE] if fits(rows[n])), None)
-        return None if start is None else _padded(rows).loc[start:]
-
-    headed = (from_header(completed(rows)) for rows in row_readings(path))
-    found = (lines for lines in headed if lines is not None)
-    if (lines := next(found, None)) is None:
-        wanted = " or ".join(map(", ".join, column_sets[: 2 - (len(column_sets) > 2)]))
+    readings = (_from_header_on(completed(rows), column_sets) for rows in row_readings(path))
+    with_header = (lines for lines in readings if lines is not None)
+    lines = next(with_header, None)
+    if lines is None:
+        examples = column_sets if len(column_sets) <= 2 else column_sets[:1]
+        wanted = " or ".join(", ".join(columns) for columns in examples)
         raise InputError(f"{path} has no header with the columns {wanted}. {hint}")
-    if path.suffix.lower() in WORKBOOKS and next(found, None) is not None:
+    if path.suffix.lower() in WORKBOOKS and next(with_header, None) is not None:
         raise InputError(f"{path} has such a table on several sheets. Save the right one alone.")
-    return _table(path, lines)
+    return _text_table(path, lines)
+
+
+def _from_header_on(rows: Rows, column_sets: Sequence[Sequence[str]]) -> pd.DataFrame | None:
+    """Return the rows from the first that holds all of one of `column_sets`, or None."""
+    for line in list(rows)[:_LAST_HEADER_LINE]:
+        names = {column_name(cell) for cell in rows[line]}
+        if any(names.issuperset(columns) for columns in column_sets):
+            return _padded(rows).loc[line:]
+    return None
 
 
 def _padded(rows: Rows) -> pd.DataFrame:
     """Return the rows by their numbers, with missing values past the end of each."""
-    width = max(map(len, rows.values()))
-    return pd.DataFrame([[*row, *[None] * (width - len(row))] for row in rows.values()], list(rows))
+    width = max(len(row) for row in rows.values())
+    cells = [[*row, *[None] * (width - len(row))] for row in rows.values()]
+    return pd.DataFrame(cells, index=list(rows))
 
 
 def frame_table(path: Path, frame: pd.DataFrame) -> TextTable:
-    """The table of a `frame` that was read from `path`. Its rows are numbered from 1."""
-    return _table(path, pd.DataFrame.from_dict(_frame_rows(frame), orient="index"))
+    """Return the table of a `frame` that was read from `path`. Its rows are numbered from 1."""
+    return _text_table(path, pd.DataFrame.from_dict(_frame_rows(frame), orient="index"))
 
 
-def _table(path: Path, lines: pd.DataFrame) -> TextTable:
-    """The first of the `lines` is the header. A line's cells past its end are missing values."""
-    header = list(lines.iloc[0].fillna(""))
-    names, filled = pd.Index(map(column_name, header)), lines.fillna("") != ""
-    if len(long := lines.index[filled.loc[:, lines.iloc[0].isna()].any(axis=1)]):
-        raise InputError(
-            f"{path}, line {long[0]}, has more cells than the header. Quote cells that hold the "
-            "separator."
-        )
-    if names[names != ""].has_duplicates:
-        raise InputError(f"{path} has two columns of the same name. Remove one.")
+def _text_table(path: Path, lines: pd.DataFrame) -> TextTable:
+    """Return the table whose header is the first of the `lines`.
+
+    In `lines`, the cells past a line's end are missing values. Empty lines, comments, repeats of
+    the header and columns with no name are dropped.
+    """
+    past_header_end = lines.iloc[0].isna()
     lines = lines.fillna("")
-    remark = lines[0].str.startswith("#") & (filled.sum(axis=1) == 1)
-    body = lines[filled.any(axis=1) & ~remark & (lines != lines.iloc[0]).any(axis=1)]
+    header = list(lines.iloc[0])
+    names = pd.Index([column_name(heading) for heading in header])
+    is_named = names != ""
+    filled = lines != ""
+
+    too_long = lines.index[filled.loc[:, past_header_end].any(axis=1)]
+    if len(too_long):
+        raise InputError(
+            f"{path}, line {too_long[0]}, has more cells than the header. Quote cells that hold "
+            "the separator."
+        )
+    if names[is_named].has_duplicates:
+        raise InputError(f"{path} has two columns of the same name. Remove one.")
+
+    is_comment = lines[0].str.startswith("#") & (filled.sum(axis=1) == 1)
+    differs_from_header = (lines != lines.iloc[0]).any(axis=1)
+    body = lines[filled.any(axis=1) & ~is_comment & differs_from_header]
     if body.empty:
         raise InputError(f"{path} has no rows below its header. Add some.")
-    return TextTable(
-        path,
-        body.set_axis(names, axis=1).loc[:, names != ""],
-        dict(zip(names, header, strict=True)),
-    )
+    cells = body.set_axis(names, axis=1).loc[:, is_named]
+    return TextTable(path, cells, headings=dict(zip(names, header, strict=True)))
 
 
 def row_readings(path: Path) -> Iterator[Rows]:
-    """The rows of each sheet of a workbook, or of a text under each separator that it may have."""
+    """Yield each way to read the file as rows.
+
+    A workbook has one for each sheet, and a text one for each separator that it may have.
+    """
     suffix = path.suffix.lower()
     try:
         if suffix in PARQUET:
             frame = pd.read_parquet(path, dtype_backend="pyarrow")
             yield _frame_rows(frame.reset_index(drop=frame.index.name is None))
         elif suffix in JSON_LINES:
-            records = [
-                json.loads(line) for line in io.StringIO(text_of(path), None) if line.strip()
-            ]
+            lines = io.StringIO(text_of(path), newline=None)
+            records = [json.loads(line) for line in lines if line.strip()]
             yield _frame_rows(pd.DataFrame(records, dtype=object))
         elif suffix in WORKBOOKS:
             for sheet in _sheets(path):
-                yield {n: list(map(_cell_text, row)) for n, row in enumerate(sheet, 1)}
+                yield _numbered_rows(sheet, start=1)
         else:
             yield from _separated(text_of(path))
     except InputError:
@@ -166,17 +201,24 @@ def row_readings(path: Path) -> Iterator[Rows]:
 
 
 def _sheets(path: Path) -> list[list[list[Any]]]:
+    """Return the rows of each sheet, with the empty ones at its top, so that line numbers hold."""
     with CalamineWorkbook.from_path(path) as book:
-        return [book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names]
+        sheets = (book.get_sheet_by_name(name) for name in book.sheet_names)
+        return [sheet.to_python(skip_empty_area=False) for sheet in sheets]
 
 
 def _separated(text: str) -> Iterator[Rows]:
-    for separator in ",;\t| ":
-        lines = io.StringIO(text, None)
-        given = map(str.strip, lines) if separator == " " else lines
-        reader = csv.reader(given, delimiter=separator, skipinitialspace=True)
+    """Yield the text's rows under each of the separators with which it can be parsed."""
+    for separator in _SEPARATORS:
+        lines: Iterable[str] = io.StringIO(text, newline=None)
+        if separator == " ":
+            lines = (line.strip() for line in lines)
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
         with suppress(csv.Error):
-            yield {reader.line_num: list(map(_unescaped, row)) for row in reader}  # noqa: B035
+            rows = {}
+            for row in reader:
+                rows[reader.line_num] = [_unescaped(cell) for cell in row]
+            yield rows
 
 
 def _unescaped(cell: str) -> str:
@@ -185,34 +227,51 @@ def _unescaped(cell: str) -> str:
 
 
 def _frame_rows(frame: pd.DataFrame) -> Rows:
+    """Return a frame as rows of text, with its header as row 0 and missing values empty."""
     rows = frame.astype(object).where(frame.notna(), "").to_numpy()
-    return {n: list(map(_cell_text, row)) for n, row in enumerate([frame.columns, *rows])}
+    return _numbered_rows([frame.columns, *rows], start=0)
+
+
+def _numbered_rows(rows: Iterable[Iterable[object]], start: int) -> Rows:
+    """Return the rows with their cells as text, numbered from `start`."""
+    return {line: [_cell_text(cell) for cell in row] for line, row in enumerate(rows, start)}
 
 
 def _cell_text(cell: object) -> str:
-    """A list becomes JSON. Workbooks hold every number as a float, so 7.0 becomes 7."""
+    """Return a cell as text, and a list as JSON.
+
+    Workbooks hold every number as a float, so 7.0 becomes 7.
+    """
     if isinstance(cell, list | np.ndarray):
         return json.dumps(np.asarray(cell, object).tolist(), ensure_ascii=False, default=str)
-    return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell).strip()
+    if isinstance(cell, float) and cell.is_integer():
+        return str(int(cell))
+    return str(cell).strip()
 
 
 def text_of(path: Path) -> str:
-    """In the encoding that its byte order mark names, else UTF-8 if it is valid, else cp1252."""
+    """Return a file's text.
+
+    Its encoding is the one that its byte order mark names, else UTF-8 if it is valid, else cp1252.
+    """
     try:
         content = path.read_bytes()
     except OSError as error:
         raise InputError(f"{path} can't be read ({error.strerror}). Check the path.") from None
     text = UnicodeDammit(content or b"\n", user_encodings=["utf-8", "cp1252"]).unicode_markup
-    return (text or "").lstrip("\ufeff").removesuffix("\x1a")
+    return (text or "").lstrip(_BYTE_ORDER_MARK).removesuffix(_DOS_END_OF_FILE)
 
 
 def write_csv(table: pd.DataFrame, path: Path) -> None:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-
-    def inert(cell: object) -> object:
-        return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
-
-    safe = table.rename(columns=inert)
+    """Write the table as CSV, with six significant digits and no text that runs as a formula."""
+    safe = table.rename(columns=_escaped)
     for column in safe.select_dtypes(exclude=["number", "bool"]):
-        safe[column] = safe[column].map(inert)
+        safe[column] = safe[column].map(_escaped)
     safe.to_csv(path, index=False, float_format="%.6g")
+
+
+def _escaped(cell: object) -> object:
+    """Return the cell, with a leading apostrophe if a spreadsheet would run it as a formula."""
+    if isinstance(cell, str) and cell.startswith(_FORMULA_STARTS):
+        return f"'{cell}"
+    return cell

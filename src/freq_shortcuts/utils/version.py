@@ -12,14 +12,16 @@ _PACKAGES = ("torch", "torchvision", "timm", "numpy", "pandas", "optuna", "kedro
 
 
 def versions() -> dict[str, str]:
-    found = {"freq_shortcuts": VERSION, "python": platform.python_version()}
+    """Return the versions of this package, of Python, and of the main libraries installed."""
+    by_name = {"freq_shortcuts": VERSION, "python": platform.python_version()}
     for name in _PACKAGES:
         for distribution in importlib.metadata.distributions(name=name):
-            found.setdefault(name, distribution.version)
-    return found
+            by_name.setdefault(name, distribution.version)
+    return by_name
 
 
 def check_format(path: Path, version: object) -> None:
+    """Refuse the file `path` if this release doesn't know its format's `version`."""
     if version not in range(1, FORMAT_VERSION + 1):
         raise InputError(
             f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. "
