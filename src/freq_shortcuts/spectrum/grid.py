@@ -13,7 +13,7 @@ from torch import Tensor
 
 @dataclass(frozen=True, eq=False)
 class FrequencyGrid:
-    """Frequencies are numbered by rising radius, so DC is number 0."""
+    """The frequencies of one image size. They are numbered by rising radius, so DC is number 0."""
 
     height: int
     width: int
@@ -28,82 +28,102 @@ class FrequencyGrid:
 
     @property
     def count(self) -> int:
+        """Return F, the number of frequencies."""
         return len(self.point)
 
     @property
     def nyquist(self) -> float:
-        """The radius of a period of two pixels."""
+        """Return the radius of a period of two pixels."""
         return min(self.height, self.width) / 2
 
     def to_map(self, values: Tensor) -> Tensor:
-        """`[..., F]` to centred `[..., H, W]`."""
+        """Return values `[..., F]` as a centred map `[..., H, W]`."""
         return values[..., self.index.to(values.device)]
 
     def from_map(self, values: Tensor) -> Tensor:
-        """A conjugate-symmetric, centred `[..., H, W]` to `[..., F]`."""
+        """Return a conjugate-symmetric, centred map `[..., H, W]` as `[..., F]`."""
         return values.flatten(-2)[..., self.point.to(values.device)]
 
     def from_half(self, values: Tensor) -> Tensor:
-        """Real values in the layout of `rfft2` to `[..., F]`."""
+        """Return values in the layout of `rfft2` as `[..., F]`.
+
+        Of a pair whose members both lie in that layout, the one at `half_point` is taken.
+        """
         return values.flatten(-2)[..., self.half_point.to(values.device)]
 
     def number(self, u: int, v: int) -> int:
-        """The number of the frequency with `u` cycles down and `v` across."""
-        row, column = (u + self.height // 2) % self.height, (v + self.width // 2) % self.width
+        """Return the number of the frequency with `u` cycles down and `v` across."""
+        row = (u + self.height // 2) % self.height
+        column = (v + self.width // 2) % self.width
         return int(self.index[row, column])
 
     def neighbours(self, values: Tensor) -> Tensor:
-        """`[F]` to `[8, F]`: the values around each frequency."""
+        """Return `[8, F]`: of `values [F]`, those at the eight points around each frequency."""
         steps = [(down, across) for down in (-1, 0, 1) for across in (-1, 0, 1) if down or across]
-        return self.from_map(torch.stack([self.to_map(values).roll(s, (0, 1)) for s in steps]))
+        centred = self.to_map(values)
+        shifted = torch.stack([centred.roll(step, dims=(0, 1)) for step in steps])
+        return self.from_map(shifted)
 
     def size_of(self, share: float) -> int:
-        """How many frequencies make up `share` of them all: at least one."""
+        """Return how many frequencies make up `share` of them all: at least one."""
         return max(1, round(share * self.count))
 
     def patches(self, size: int, shift: int = 0) -> Tensor:
-        """`[F]`: the patch, numbered from 0, of each frequency.
+        """Return `[F]`: the patch, numbered from 0, of each frequency.
 
         Patches of `size` by `size` tile the half-plane `v >= 0`, and the other half mirrors them.
+        `shift` moves their borders by that many frequencies along both axes.
         """
         row = (self.u + self.height // 2 + shift) // size
         column = (self.v + shift) // size
-        return torch.unique(row * (self.width + 1) + column, return_inverse=True)[1]
+        _, numbers = torch.unique(row * (self.width + 1) + column, return_inverse=True)
+        return numbers
 
 
 @lru_cache(maxsize=16)
 def frequency_grid(height: int, width: int) -> FrequencyGrid:
-    row, column = torch.meshgrid(torch.arange(height), torch.arange(width // 2 + 1), indexing="ij")
+    """Return the grid for images of that size."""
+    half_width = width // 2 + 1
+    rows, columns = torch.meshgrid(torch.arange(height), torch.arange(half_width), indexing="ij")
     # In the first and the Nyquist column, both members of a pair lie in the half-spectrum.
-    twin = ((2 * column) % width == 0) & (row > height // 2)
-    row, v = row[~twin], column[~twin]
-    u = (row + height // 2) % height - height // 2
+    is_second_member = ((2 * columns) % width == 0) & (rows > height // 2)
+    row = rows[~is_second_member]
+    v = columns[~is_second_member]
+    u = (row + height // 2) % height - height // 2  # the later rows are the negative frequencies
     side = min(height, width)
     radius = torch.sqrt((u.double() * side / height) ** 2 + (v.double() * side / width) ** 2)
-    order = torch.argsort(radius, stable=True)
-    row, u, v, radius = row[order], u[order], v[order], radius[order]
 
-    def centred(down: Tensor, across: Tensor) -> Tensor:
+    by_radius = torch.argsort(radius, stable=True)
+    row = row[by_radius]
+    u = u[by_radius]
+    v = v[by_radius]
+    radius = radius[by_radius]
+
+    def flat_position(down: Tensor, across: Tensor) -> Tensor:
+        """Return where those cycles lie in the flattened, centred spectrum."""
         return (down + height // 2) % height * width + (across + width // 2) % width
 
-    point, mirror = centred(u, v), centred(-u, -v)
+    point = flat_position(u, v)
+    mirror = flat_position(-u, -v)
+    numbers = torch.arange(len(point))
     index = torch.empty(height * width, dtype=torch.long)
-    index[point] = index[mirror] = torch.arange(len(point))
+    index[point] = numbers
+    index[mirror] = numbers
     index = index.view(height, width)
     return FrequencyGrid(
         height=height,
         width=width,
         index=index,
-        half_index=torch.fft.ifftshift(index)[:, : width // 2 + 1].contiguous(),
+        half_index=torch.fft.ifftshift(index)[:, :half_width].contiguous(),
         point=point,
-        half_point=row * (width // 2 + 1) + v,
+        half_point=row * half_width + v,
         u=u,
         v=v,
         radius=radius,
-        members=1 + (point != mirror).long(),
+        members=torch.where(point == mirror, 1, 2),
     )
 
 
 def grid_of(array: Tensor) -> FrequencyGrid:
-    """The grid of the last two dimensions."""
+    """Return the grid of the last two dimensions."""
     return frequency_grid(array.shape[-2], array.shape[-1])
