@@ -1,5 +1,7 @@
 """Each class's recall on a set of images whose logits are known."""
 
+from typing import Any
+
 import pandas as pd
 import torch
 
@@ -24,9 +26,10 @@ def recall_table(name: str, images: ImageSet) -> pd.DataFrame:
     classes = each_image.groupby("label").agg(
         hits=("right", "sum"), n_images=("right", "size"), n_units=("group", "nunique")
     )
-    rows = []
+    rows: list[dict[Any, Any]] = []
     for row in classes.reset_index().to_dict("records"):
         low, high = wilson_interval(row["hits"] * row["n_units"] / row["n_images"], row["n_units"])
         rates = {"recall": row["hits"] / row["n_images"], "low": low, "high": high}
-        rows.append({**row, **rates, "images": name, "class": images.class_names[row["label"]]})
+        names = {"images": name, "class": images.class_names[row["label"]]}
+        rows.append(row | rates | names)
     return RECALL.of(rows)

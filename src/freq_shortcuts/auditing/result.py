@@ -255,5 +255,10 @@ def by_urgency(verdicts: pd.DataFrame) -> pd.DataFrame:
     """
     urgency = verdicts["verdict"].map({name: place for place, name in enumerate(VERDICTS)})
     harms_others = verdicts["own_source"] | (verdicts["reason"] == "absorbs")
-    keys = [urgency.fillna(len(VERDICTS)), ~harms_others, -verdicts["severity"], -verdicts["gap"]]
+    keys: list[pd.Series] = [
+        urgency.fillna(len(VERDICTS)),
+        ~harms_others,
+        -verdicts["severity"],
+        -verdicts["gap"],
+    ]
     return verdicts.iloc[np.lexsort([key.to_numpy(float) for key in reversed(keys)])]

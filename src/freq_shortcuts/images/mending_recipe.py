@@ -47,7 +47,7 @@ class Recipe:
         if traits["format"].isna().any():
             for files in sets:
                 files.usual_side()  # which names the files that can't be read
-        traits["path"] = [path for files in sets for path in files.paths]
+        traits["path"] = np.array([path for files in sets for path in files.paths], object)
         traits["grey"] = traits["depth"].str.contains("grey|1-bit|^float$")
         classes = traits.groupby(["split", "class"])[["side", "quality", "grey"]].median()
         quality = None if classes["quality"].isna().all() else round(classes["quality"].min())
@@ -93,7 +93,7 @@ class Recipe:
             values = values @ np.array(_LUMA, np.float32)[:, None]
         height, width = (round(n * self.side / min(values.shape[:2])) for n in values.shape[:2])
         planes = [
-            Image.fromarray(plane).resize((width, height), Image.Resampling.LANCZOS)
+            np.asarray(Image.fromarray(plane).resize((width, height), Image.Resampling.LANCZOS))
             for plane in values.transpose(2, 0, 1)
         ]
         resized = np.stack(planes * (1 if self.grey else 3 // len(planes)), axis=2)

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 import torch
+from pydantic import BaseModel
 from torch import Tensor
 
 from freq_shortcuts.utils.fingerprints import type_name
@@ -16,7 +17,7 @@ _TYPES: dict[str, type] = {}  # every subclass of `Record`, by the name that fil
 
 
 class Record:
-    """The base of dataclasses that can be stored. A file can name no other type."""
+    """The base of dataclasses and pydantic models that can be stored. A file can name no other type."""
 
     def __init_subclass__(cls) -> None:
         """Register the subclass, and refuse a name that another module's record has taken."""
@@ -43,6 +44,10 @@ def write_record(path: Path, value: Any) -> None:
         if isinstance(part, Record) and dataclasses.is_dataclass(part):
             names = [field.name for field in dataclasses.fields(part)]
             fields = {name: encoded(getattr(part, name)) for name in names}
+            return {"record": type_name(type(part)), "fields": fields}
+        if isinstance(part, Record) and isinstance(part, BaseModel):
+            given = part.model_dump(mode="json", exclude_unset=True)
+            fields = {name: encoded(item) for name, item in given.items()}
             return {"record": type_name(type(part)), "fields": fields}
         if isinstance(part, dict):
             return {"items": [[key, encoded(item)] for key, item in part.items()]}
