@@ -17,7 +17,13 @@ TRACE = "trace"  # an edit that applies the named trace which fits the class's d
 # The type of a column that holds a class, which is its name, or its label if it has no name.
 _NAME_OR_LABEL = None
 # For each type of column, the codes of the NumPy dtypes that a stored table may have for it.
-_DTYPE_KINDS = {int: "iu", float: "iuf", bool: "b", str: "O", _NAME_OR_LABEL: "iO"}
+_DTYPE_KINDS: dict[type | None, str] = {
+    int: "iu",
+    float: "iuf",
+    bool: "b",
+    str: "O",
+    _NAME_OR_LABEL: "iO",
+}
 
 
 @dataclass(frozen=True)

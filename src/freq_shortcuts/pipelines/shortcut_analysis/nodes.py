@@ -7,7 +7,9 @@ import pandas as pd
 from freq_shortcuts.auditing import threshold_selection
 from freq_shortcuts.auditing.assembling import judged_result
 from freq_shortcuts.auditing.baseline import with_decisions
+from freq_shortcuts.auditing.differences import Appearance, gaps_of, name_differences
 from freq_shortcuts.auditing.evidence import Evidence
+from freq_shortcuts.auditing.gaps import Gaps
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.auditing.settings import AuditSettings
@@ -16,6 +18,12 @@ from freq_shortcuts.report.page import Report
 from freq_shortcuts.report.terminal import print_verdicts
 
 _WORTH_A_FIRST_REPORT = 2e13  # FLOPs of the paper's scores, which take a few minutes on a CPU
+
+
+def measure_gaps(sample: AuditSample, device: str) -> tuple[Gaps, Appearance]:
+    """Return how far each class stands out, and the cause in words for those that do."""
+    gaps = gaps_of(sample, device)
+    return gaps, name_differences(sample, gaps)
 
 
 def tune_thresholds(

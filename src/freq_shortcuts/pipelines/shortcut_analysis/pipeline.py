@@ -2,7 +2,7 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from freq_shortcuts.auditing import differences, evidence, paper_measures, sampling, sources
+from freq_shortcuts.auditing import evidence, paper_measures, sampling, sources
 from freq_shortcuts.pipelines.shortcut_analysis import nodes
 
 
@@ -30,16 +30,10 @@ def _verdict() -> list[Node]:
             name="sample_images",
         ),
         Node(
-            differences.gaps_of,
+            nodes.measure_gaps,
             ["audited_images", "params:compute.device"],
-            "gaps",
+            ["gaps", "differences"],
             name="measure_gaps",
-        ),
-        Node(
-            differences.name_differences,
-            ["audited_images", "gaps"],
-            "differences",
-            name="name_differences",
         ),
         Node(
             sources.measure_sources,
