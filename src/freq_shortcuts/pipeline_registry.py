@@ -16,7 +16,10 @@ from freq_shortcuts.pipelines import (
 
 
 def register_pipelines() -> dict[str, Pipeline]:
-    """Each comes with the nodes that it needs before it, so it runs by name on a fresh clone."""
+    """Return the pipelines by name.
+
+    Each comes with the nodes that it needs before it, so it runs by name on a fresh clone.
+    """
     images = data_synthesis.create_pipeline()
     model = images + training.create_pipeline()
     audit = model + shortcut_analysis.create_pipeline()

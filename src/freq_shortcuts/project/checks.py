@@ -1,7 +1,7 @@
 """Refusing at once what a later node would refuse, perhaps after hours of training."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from kedro.io import DataCatalog
@@ -12,6 +12,7 @@ from freq_shortcuts.auditing.checks import check_auditable, check_shifted
 from freq_shortcuts.auditing.independence import check_enough_remain
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSource
+from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.preprocessing import Transform, probe_inputs
 from freq_shortcuts.images.synthetic import synthetic_images
 from freq_shortcuts.models.class_map import class_outputs
@@ -32,9 +33,18 @@ from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.folders import check_replaceable
 from freq_shortcuts.utils.tables import to_nfc
 
+# The datasets whose nodes need the study's images.
+_MADE_FROM_IMAGES = {"classifier", "bound_model", "audited_images", "mitigated_classifier"}
+# The user's inputs that are checked by loading them.
+_CHECKED_BY_LOADING = ("compared_studies", "baseline", "labelled_cases")
+_STAND_INS_PER_CLASS = 2  # synthetic images, which are checked in place of the built-in dataset
+
 
 def check_request(run: dict[str, Any], parameters: Parameters) -> None:
-    """`run` is what Kedro's hooks are told of a run."""
+    """Refuse a runner, pipelines and parameters that don't go together.
+
+    `run` is what Kedro's hooks are told of a run.
+    """
     names = run["pipeline_names"] or []
     if "ParallelRunner" in run["runner"]:
         raise InputError("The nodes share one model. For several processes, set compute.cluster.")
@@ -48,11 +58,11 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
             "reproduction.data for its images and reproduction.seeds for its seeds."
         )
     check_baseline_is_kept(parameters)
-    idle = {
+    has_nothing_to_make = {
         "data_synthesis": parameters.own_images and not parameters.planting.plants,
         "training": parameters.model,
     }
-    if names and all(idle.get(name) for name in names):
+    if names and all(has_nothing_to_make.get(name) for name in names):
         raise InputError(
             "Your own inputs leave this pipeline nothing to make. To train, set train_images= and "
             "leave out model=. To plant shortcuts, set planting.plants."
@@ -60,7 +70,10 @@ def check_request(run: dict[str, Any], parameters: Parameters) -> None:
 
 
 def check_baseline_is_kept(parameters: Parameters) -> None:
-    """A failing run that replaced its baseline would pass when it is tried again."""
+    """Refuse a run that would replace its baseline.
+
+    If such a run failed the gate, it would pass when it is tried again.
+    """
     if parameters.baseline is None:
         return
     written = []
@@ -78,61 +91,118 @@ def check_baseline_is_kept(parameters: Parameters) -> None:
 
 
 def check_inputs(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameters) -> None:
+    """Refuse a device, file, model or set of images that a node of the `pipeline` would fail on."""
     pick_device(parameters.compute.device)
-    made = pipeline.all_outputs() - ({"classifier"} if parameters.model else set())
+    to_make = set(pipeline.all_outputs())
+    if parameters.model:
+        to_make.discard("classifier")  # its node only hands on the user's model
+    _check_files(pipeline, catalog, parameters)
+    _check_reproduction(to_make, parameters.reproduction)
+    if not to_make & _MADE_FROM_IMAGES:
+        return
+
+    own = catalog.load("own_images")
+    test = own.get("test") if parameters.own_images else _stand_in_images("test")
+    _check_nothing_is_missing(to_make, test, parameters)
+    examined = [test] if "bound_model" in to_make else []
+    if "audited_images" in to_make:
+        if parameters.own_images:
+            check_baseline(catalog.load("baseline"), test.class_names)
+        examined += _checked_further_sets(test, catalog, parameters)
+    if "mitigated_classifier" in to_make:
+        _check_mitigation(test, catalog, parameters)
+    if "classifier" in to_make:  # else the first nodes make these checks soon enough
+        _check_model_to_train(own, test, examined, "audited_images" in to_make, parameters)
+
+
+def _stand_in_images(part: Literal["train", "test"]) -> ImageSource:
+    """Return a few images like those of the built-in datasets, which aren't drawn yet."""
+    return synthetic_images(1, _STAND_INS_PER_CLASS, part)
+
+
+def _check_files(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameters) -> None:
+    """Refuse unreadable studies or cases, and a checkpoint or comparison that would do harm."""
     for name in sorted(pipeline.inputs()):
         if name.endswith("checkpoint"):
-            check_replaceable((path := catalog.load(name)).parent, [path.name])
-        elif name in ("compared_studies", "baseline", "labelled_cases"):
+            path = catalog.load(name)
+            check_replaceable(path.parent, [path.name])
+        elif name in _CHECKED_BY_LOADING:
             catalog.load(name)
     if parameters.compare and catalog.load("comparison_report").with_name("about.json").exists():
         raise InputError("The comparison would replace an audit. Set another study= or out=.")
-    _check_reproduction(made, parameters.reproduction)
-    if not made & {"classifier", "bound_model", "audited_images", "mitigated_classifier"}:
-        return
-    given, own = catalog.load("own_images"), parameters.own_images
-    test = given.get("test") if own else synthetic_images(1, 2, "test")
-    if "classifier" in made and own and not parameters.train_images:
+
+
+def _check_nothing_is_missing(
+    to_make: set[str], test: ImageSource | None, parameters: Parameters
+) -> None:
+    """Refuse a run that lacks the training or `test` images for the datasets `to_make`."""
+    if "classifier" in to_make and parameters.own_images and not parameters.train_images:
         raise InputError(
             "images is set without a model. Set model=, such as model=timm:resnet18.a1_in1k, or "
             "train_images= to train one."
         )
-    if "bound_model" in made and test is None:
+    if "bound_model" in to_make and test is None:
         raise InputError(
             "train_images is set without images to examine the model on. Set images= to a folder "
             "of test images, or run --pipeline training."
         )
-    examined = [test] if "bound_model" in made else []
-    if "audited_images" in made:
-        if own:
-            check_baseline(catalog.load("baseline"), test.class_names)
-        if others := given.get("shifted"):
-            check_shifted(others, test.class_names if own else others.class_names)
-            examined.append(others)
-        if shifted := catalog.load("ood_images"):
-            examined.append(shifted.matched(test.class_names).files)
-    if "mitigated_classifier" in made:
-        _check_mitigation(test, catalog, parameters)
-    if "classifier" not in made:
-        return  # the first nodes make the other checks
-    images = given["train"] if own else synthetic_images(1, 2)
-    _check_training(images, test, given.get("stylised"), parameters)
-    preprocessing = training_preprocessing(images, parameters.training, parameters.planting.size)
+
+
+def _checked_further_sets(
+    test: ImageSource, catalog: DataCatalog, parameters: Parameters
+) -> list[ImageSource]:
+    """Return any shifted and out-of-distribution images, once they are known to fit the `test`."""
+    further_sets = []
+    shifted = catalog.load("own_images").get("shifted")
+    if shifted:
+        class_names = test.class_names if parameters.own_images else shifted.class_names
+        check_shifted(shifted, class_names)
+        further_sets.append(shifted)
+    ood_images = catalog.load("ood_images")
+    if ood_images:
+        further_sets.append(ood_images.matched(test.class_names).files)
+    return further_sets
+
+
+def _check_model_to_train(
+    own: ImageSets,
+    test: ImageSource | None,
+    examined: list[ImageSource],
+    is_audited: bool,
+    parameters: Parameters,
+) -> None:
+    """Refuse what would stop the training of a new model, or its examination afterwards.
+
+    Args:
+        own: the user's images.
+        test: the test images, if there are any.
+        examined: every set of images that the trained model will be run on.
+        is_audited: whether the run goes on to audit the model.
+        parameters: those of the study.
+    """
+    training = own["train"] if parameters.own_images else _stand_in_images("train")
+    _check_training(training, test, own.get("stylised"), parameters)
+    preprocessing = training_preprocessing(training, parameters.training, parameters.planting.size)
     if not parameters.planting.plants:  # else they are read, and resized, before the training
-        for source in examined:
-            source.prepared(preprocessing)
+        for images in examined:
+            images.prepared(preprocessing)
     if examined:
-        names = images.class_names
-        class_outputs(names, len(names), class_map=parameters.class_map)
-    if "audited_images" in made:
-        audit = parameters.audit if own else parameters.audit.changed({"accept": ()})
-        check_auditable(test, frequency_grid(*preprocessing.size), audit)
+        class_names = training.class_names
+        class_outputs(class_names, len(class_names), class_map=parameters.class_map)
+    if is_audited:
+        assert test is not None
+        settings = parameters.audit
+        if not parameters.own_images:  # the stand-ins may not have the classes that are accepted
+            settings = settings.changed({"accept": ()})
+        check_auditable(test, frequency_grid(*preprocessing.size), settings)
 
 
-def _check_reproduction(made: set[str], settings: ReproductionSettings) -> None:
-    parts = (part for part in settings.parts if f"examined_{part}" in made)
-    folders = (Path(settings.data, name) for part in parts for name in FOLDERS.get(part, ()))
-    if missing := sorted({str(path) for path in folders if not path.expanduser().is_dir()}):
+def _check_reproduction(to_make: set[str], settings: ReproductionSettings) -> None:
+    """Refuse a reproduction that lacks a folder of images for one of the parts that it runs."""
+    parts = [part for part in settings.parts if f"examined_{part}" in to_make]
+    folders = [Path(settings.data, name) for part in parts for name in FOLDERS.get(part, ())]
+    missing = sorted({str(folder) for folder in folders if not folder.expanduser().is_dir()})
+    if missing:
         raise InputError(
             f"The reproduction lacks {listing(missing)}. Set reproduction.data, or choose among "
             "reproduction.parts. docs/experiments.md says where to get the images."
@@ -140,40 +210,53 @@ def _check_reproduction(made: set[str], settings: ReproductionSettings) -> None:
 
 
 def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Parameters) -> None:
-    settings = parameters.mitigation
+    """Refuse images, classes or a user's model that a mitigation can't train with."""
     if parameters.own_images:
         if not parameters.train_images:
             raise InputError("A mitigation trains. Set train_images= to the training images.")
         if parameters.model:  # else the checks of the first training see to it
             _check_test_images(catalog.load("own_images")["train"], test)
-        if unknown := set(map(to_nfc, settings.classes or ())) - set(test.class_names):
+        chosen = {to_nfc(name) for name in parameters.mitigation.classes or ()}
+        unknown = chosen - set(test.class_names)
+        if unknown:
             raise InputError(
                 f"The images have no class {listing(unknown)}. Check mitigation.classes."
             )
     if parameters.model:
-        if parameters.label:
-            raise InputError(
-                "Training for one label would spoil the others. Use fs.remedy_for in your own loop."
-            )
-        if settings.mode == "retrain":
-            raise InputError(
-                "A model of your own can only be fine-tuned or refitted. Leave out "
-                "mitigation.mode, or set it to refit."
-            )
-        check_trainable(classifier := catalog.load("own_model"))
-        sample = probe_inputs(classifier.preprocessing)
-        check_every_output(classifier, sample, test.class_names, settings.only_these_classes)
-        if settings.mode == "refit":
-            check_refittable(classifier.module)
-        elif isinstance(classifier.preprocessing, Transform):
-            check_augmentable(settings.fine_tuning)
+        _check_own_model_is_trainable(test, catalog, parameters)
 
 
-def _check_test_images(images: ImageSource, test: ImageSource) -> None:
-    check_same_classes(images, test, "test images")
-    trained_on = set(getattr(images, "paths", ()))
+def _check_own_model_is_trainable(
+    test: ImageSource, catalog: DataCatalog, parameters: Parameters
+) -> None:
+    """Refuse a user's model that can't be fine-tuned or refitted as the mitigation asks."""
+    settings = parameters.mitigation
+    if parameters.label:
+        raise InputError(
+            "Training for one label would spoil the others. Use fs.remedy_for in your own loop."
+        )
+    if settings.mode == "retrain":
+        raise InputError(
+            "A model of your own can only be fine-tuned or refitted. Leave out "
+            "mitigation.mode, or set it to refit."
+        )
+    classifier = catalog.load("own_model")
+    check_trainable(classifier)
+    sample = probe_inputs(classifier.preprocessing)
+    check_every_output(classifier, sample, test.class_names, settings.only_these_classes)
+    if settings.mode == "refit":
+        check_refittable(classifier.module)
+    elif isinstance(classifier.preprocessing, Transform):
+        check_augmentable(settings.fine_tuning)
+
+
+def _check_test_images(training: ImageSource, test: ImageSource) -> None:
+    """Refuse test images of other classes, or with too few files that aren't training images."""
+    check_same_classes(training, test, "test images")
+    trained_on = set(getattr(training, "paths", ()))
     if trained_on and isinstance(test, ImageFiles):  # the audit also finds copies, and groups
-        check_enough_remain(test, torch.tensor([path not in trained_on for path in test.paths]))
+        is_unseen = torch.tensor([path not in trained_on for path in test.paths])
+        check_enough_remain(test, is_unseen)
 
 
 def _check_training(
@@ -182,6 +265,7 @@ def _check_training(
     stylised: ImageSource | None,
     parameters: Parameters,
 ) -> None:
+    """Refuse an unknown architecture, and test or stylised images that don't fit the `images`."""
     parameters.training.architecture.check_exists()
     if test:
         _check_test_images(images, test)

@@ -14,12 +14,15 @@ from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.utils.config import merged
 from freq_shortcuts.utils.errors import InputError
 
-# Kedro calls this too, and older OmegaConf has nothing in its place.
-_OLD_RESOLVERS = "register_new_resolver"
+# OmegaConf warns of this function. Kedro calls it too, and older OmegaConf has no other.
+_DEPRECATED_FUNCTION = "register_new_resolver"
 
 
 class StudyConfigLoader(OmegaConfigLoader):
-    """Runtime parameters are laid on afterwards, so that OmegaConf can't read `${` in a path."""
+    """This loader checks the parameters, and lets the catalog refer to them as `${study:KEY}`.
+
+    Runtime parameters are laid on afterwards, so that OmegaConf can't read `${` in a path.
+    """
 
     def __init__(
         self,
@@ -28,12 +31,13 @@ class StudyConfigLoader(OmegaConfigLoader):
         runtime_params: dict[str, Any] | None = None,
         **options: Any,
     ) -> None:
-        self._changes = runtime_params or {}
-        warnings.filterwarnings("ignore", _OLD_RESOLVERS)
+        self._typed = runtime_params or {}
+        warnings.filterwarnings("ignore", _DEPRECATED_FUNCTION)
         super().__init__(conf_source, env, None, **options)
 
     @cached_property
     def parameters(self) -> Parameters:
+        """The checked parameters: those of the files, with the runtime ones laid over them."""
         try:
             stored = super().__getitem__("parameters")
         except MissingConfigException as error:
@@ -43,9 +47,11 @@ class StudyConfigLoader(OmegaConfigLoader):
                 f"A parameters file in {self.conf_source} can't be read. Save it as YAML in UTF-8, "
                 f"indented with spaces, with each key once. {' '.join(str(error).split())}"
             ) from None
-        return Parameters.parse(merged(merged({}, stored), self._changes))
+        nested = merged({}, stored)  # a file may have dotted keys too
+        return Parameters.parse(merged(nested, self._typed))
 
     def __getitem__(self, key: str) -> dict[str, Any]:
+        """Return one kind of configuration, such as `parameters` or `catalog`."""
         if key == "parameters":
             return self.parameters.for_nodes()
         if key == "catalog":

@@ -9,27 +9,29 @@ if TYPE_CHECKING:  # `--help` reads the numbers, and must not wait for torch
     from freq_shortcuts.auditing.proof import Proof
     from freq_shortcuts.auditing.result import AuditResult
 
-FOUND = 3
+# An error exits with 1, and a mistaken flag with 2.
+FOUND = 3  # a finding is confirmed
 INCONCLUSIVE = 4
-INACCURATE = 5
-WORSE = 6
-_OF_OUTCOMES = {"fixed": 0, "not fixed": FOUND, "unproven": INCONCLUSIVE, "worse": WORSE}
+INACCURATE = 5  # the only confirmed finding is too low an accuracy
+WORSE = 6  # a mitigation has harmed the model
+_STATUS_OF_OUTCOME = {"fixed": 0, "not fixed": FOUND, "unproven": INCONCLUSIVE, "worse": WORSE}
 
 
 def of_an_audit(result: "AuditResult | EachLabel[Any]", only_accuracy: bool = False) -> int:
     """Return the status for the result's open findings.
 
-    With `only_accuracy`, the user has asked for no gate but any least accuracy. A label that could
-    not be audited has not reached that.
+    With `only_accuracy`, the user has asked for no gate, so only `min_accuracy` counts, if it is
+    set. A label that could not be audited has not reached that accuracy.
     """
+    from freq_shortcuts.auditing.each_label import EachLabel
     from freq_shortcuts.auditing.findings import Kind
 
     findings = result.gate
     if only_accuracy:
         findings = [finding for finding in findings if finding.kind == Kind.ACCURACY]
-        audits = getattr(result, "results", {}).values()
-        if not findings and getattr(result, "failures", None):
-            return INCONCLUSIVE if any(audit.min_accuracy for audit in audits) else 0
+        if not findings and isinstance(result, EachLabel) and result.failures:
+            asks_for_accuracy = any(audit.min_accuracy for audit in result.results.values())
+            return INCONCLUSIVE if asks_for_accuracy else 0
     confirmed = {finding.kind for finding in findings if finding.confirmed}
     if confirmed - {Kind.ACCURACY}:
         return FOUND
@@ -39,8 +41,14 @@ def of_an_audit(result: "AuditResult | EachLabel[Any]", only_accuracy: bool = Fa
 
 
 def of_a_proof(proof: "Proof", needless_is_success: bool) -> int:
-    """Return the status for the proof's outcome. Two good models may be compared with no fix."""
-    return 0 if needless_is_success and proof.needless else _OF_OUTCOMES[proof.outcome]
+    """Return the status for the proof's outcome.
+
+    With `needless_is_success`, it is 0 where there was nothing to fix, since two good models may
+    be compared.
+    """
+    if needless_is_success and proof.needless:
+        return 0
+    return _STATUS_OF_OUTCOME[proof.outcome]
 
 
 def of_an_inspection(verdicts: "pd.DataFrame") -> int:

@@ -15,8 +15,10 @@ from freq_shortcuts.utils.errors import AuditWarning, InputError, NothingToDo
 from freq_shortcuts.utils.memory import keep_freed_memory
 from freq_shortcuts.utils.progress import display, escape_unencodable_output
 
-_INTERRUPTED = 130
+_INTERRUPTED = 130  # the exit status by which shells report Ctrl-C: 128 and the number of SIGINT
 _MLFLOW_RETRIES = "4"  # half a minute's wait for a lost server, where MLflow's 7 take four minutes
+# MLflow wraps these two errors in its general exception, so only their texts tell them apart.
+_FULL_DATABASE = "database or disk is full"
 _LOST_SERVER = re.compile(r"API request to \S+/api/\S+/mlflow\S* failed with (timeout )?exception")
 _REMEDIES = {
     errno.ENOSPC: "Free some disk space",
@@ -28,14 +30,17 @@ _REMEDIES = {
 
 
 def user_message(error: BaseException | None) -> str | None:
-    """The message for the user in `error` or in its causes, which Kedro wraps. None for a bug."""
+    """Return the message for the user about `error`, or None if it is a bug.
+
+    Its causes are searched too, since Kedro wraps errors in its own.
+    """
     while error is not None:
         if isinstance(error, InputError):
             return str(error)
         if isinstance(error, OSError) and error.errno in _REMEDIES:
-            where = f": {error.filename}" if error.filename else ""
-            return f"{error.strerror}{where}. {_REMEDIES[error.errno]}, and run it again."
-        if "database or disk is full" in str(error):
+            file = f": {error.filename}" if error.filename else ""
+            return f"{error.strerror}{file}. {_REMEDIES[error.errno]}, and run it again."
+        if _FULL_DATABASE in str(error):
             return f"MLflow's store can't be written. {_REMEDIES[errno.ENOSPC]}, and run it again."
         if _LOST_SERVER.search(str(error)):
             return (
@@ -48,7 +53,10 @@ def user_message(error: BaseException | None) -> str | None:
 
 @contextmanager
 def plain_failures() -> Iterator[None]:
-    """For a command: warnings as single lines, and no stack trace unless there is a bug."""
+    """Run a command's work with warnings as single lines, and no stack trace unless for a bug.
+
+    An error that the user can mend exits with 1. SIGTERM is treated as Ctrl-C.
+    """
     keep_freed_memory()
     escape_unencodable_output()
     os.environ.setdefault("MLFLOW_HTTP_REQUEST_MAX_RETRIES", _MLFLOW_RETRIES)
@@ -65,13 +73,15 @@ def plain_failures() -> Iterator[None]:
     except NothingToDo as reason:
         click.echo(str(reason))
     except Exception as error:
-        if (message := user_message(error)) is None:
+        message = user_message(error)
+        if message is None:
             raise
         click.echo(f"Error: {message}", err=True)
         raise SystemExit(1) from None
 
 
 def _show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    """Print a warning as one line, with its category unless it is one of ours."""
     if not issubclass(category, DeprecationWarning):  # Kedro turns these on when it is imported
         source = "" if issubclass(category, AuditWarning) else f" ({category.__name__})"
         click.echo(f"Warning{source}: {message}", err=True)

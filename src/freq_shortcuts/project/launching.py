@@ -11,27 +11,32 @@ from freq_shortcuts.utils.paths import DATA_FOLDER
 
 
 def packaged_conf() -> Path:
-    """A checkout's `conf/`, or the copy that a wheel puts beside the package."""
-    beside = Path(__file__).resolve().parents[2]
-    checkout = beside.parent / "conf"
-    return (
-        checkout if beside.name == "src" and checkout.is_dir() else beside / "freq_shortcuts_conf"
-    )
+    """Return a checkout's `conf/`, or else the copy that a wheel puts beside the package."""
+    above_package = Path(__file__).resolve().parents[2]
+    checkout_conf = above_package.parent / "conf"
+    if above_package.name == "src" and checkout_conf.is_dir():
+        return checkout_conf
+    return above_package / "freq_shortcuts_conf"
 
 
 def quiet_kedro(conf: Path) -> None:
-    """Kedro reads these when it is imported."""
+    """Make Kedro log as the folder `conf` says, and send no telemetry.
+
+    Call this before Kedro is imported, which is when it reads these variables.
+    """
     os.environ.setdefault("KEDRO_LOGGING_CONFIG", str(conf / "logging.yml"))
     os.environ.setdefault("DO_NOT_TRACK", "true")
 
 
 def workspace_of(root: Path) -> Path:
-    """The folder of MLflow's store."""
+    """Return the folder of MLflow's store: the project's `root`, or the one that hides it."""
     return root.parent if root.name == DATA_FOLDER else root
 
 
 def command_line() -> str:
-    """What reproduces the run, if a command started it."""
+    """Return the command that started this run. It is empty if the run was started from Python."""
     context = click.get_current_context(silent=True)
-    program = context and str(context.find_root().info_name)
+    if context is None:
+        return ""
+    program = str(context.find_root().info_name)
     return f"{program} {shlex.join(sys.argv[1:])}" if program else ""

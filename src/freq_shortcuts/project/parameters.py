@@ -27,8 +27,11 @@ from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.paths import Local
 
 _UNFIT_FOR_A_FOLDER = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[. ]|[. ]$|^$')
+# The options of the test images that also apply to the shifted ones.
 _FOR_SHIFTED_IMAGES = {"classes", "skip_unreadable", "class_folders", "label", "group_column"}
+# The audit's settings on which the model for one label of several depends.
 _FOR_A_LABEL = {"budget", "images_per_class", "protocol", "label_threshold"}
+# The parameters that tell where the images lie.
 _OF_THE_IMAGES = {
     "images",
     "train_images",
@@ -42,11 +45,14 @@ _OF_THE_IMAGES = {
     "compare",
     "baseline",
 }
-_LONGEST_NAME = 200  # bytes
+_LONGEST_NAME = 200  # bytes; file systems allow 255, and a study's folders add suffixes
+_LONGEST_WORD = 24  # characters that each input adds to a derived name
+_NAME_DIGITS = 6  # of the fingerprint that ends a derived name
+_SYNTHESIS_DIGITS = 8  # of the fingerprint that names the folder of the synthetic datasets
 
 
 class Parameters(ImageOptions, ModelOptions):
-    """See docs/settings.md."""
+    """These are all the parameters of a study. docs/settings.md describes each."""
 
     study: str | None = None
     seed: int = 0
@@ -77,6 +83,7 @@ class Parameters(ImageOptions, ModelOptions):
     @field_validator("class_map", "ood_class_map", mode="before")
     @classmethod
     def _keys_are_text(cls, mapping: Any) -> Any:
+        """Refuse a class map in which YAML has read a class's name as a number or a boolean."""
         if isinstance(mapping, dict) and not all(isinstance(key, str) for key in mapping):
             raise ValueError("YAML changes names such as yes, 010 and 1.5, so put each in quotes")
         return mapping
@@ -84,9 +91,10 @@ class Parameters(ImageOptions, ModelOptions):
     @field_validator("study")
     @classmethod
     def _names_a_folder(cls, study: str | None) -> str | None:
-        if study is not None and (
-            _UNFIT_FOR_A_FOLDER.search(study) or len(study.encode()) > _LONGEST_NAME
-        ):
+        """Refuse a study's name that can't be a folder's on every file system."""
+        if study is None:
+            return None
+        if _UNFIT_FOR_A_FOLDER.search(study) or len(study.encode()) > _LONGEST_NAME:
             raise ValueError(
                 'it names a folder, so keep it short, leave out / \\ : * ? " < > |, and neither '
                 "start nor end it with a dot"
@@ -95,11 +103,13 @@ class Parameters(ImageOptions, ModelOptions):
 
     @model_validator(mode="after")
     def _nothing_is_ignored(self) -> Self:
-        for kind, needed, there in (
+        """Refuse a parameter that would have no effect, because another one isn't set."""
+        for kind, needed, is_given in (
             (ImageOptions, "images", self.own_images),
             (ModelOptions, "model", self.model),
         ):
-            if (keys := list(self._changed(kind))) and not there:
+            keys = list(self._non_default(kind))
+            if keys and not is_given:
                 raise ValueError(f"{keys[0]} is about your own {needed}. Set {needed}= too")
         if self.ood_class_map is not None and self.ood_images is None:
             raise ValueError("ood_class_map is set without ood_images. Set that too")
@@ -107,122 +117,179 @@ class Parameters(ImageOptions, ModelOptions):
         self.audit.check_paper({"mitigation.remedy=dfm_x": self.mitigation.remedy == "dfm_x"})
         return self
 
-    def _changed(self, kind: type[ImageOptions | ModelOptions]) -> dict[str, Any]:
+    def _non_default(self, kind: type[ImageOptions | ModelOptions]) -> dict[str, Any]:
+        """Return the options of one `kind` that differ from their defaults, as JSON holds them."""
         return self.model_dump(mode="json", include=set(kind.model_fields), exclude_defaults=True)
 
     @property
     def own_images(self) -> bool:
+        """Whether the user brings images, in place of a built-in dataset."""
         return self.images is not None or self.train_images is not None
 
     @property
     def reads_every_split(self) -> bool:
-        """In an inspection."""
+        """Whether an inspection reads all the splits of `images`, and not the study's own sets."""
         return bool(self.images and not (self.train_images or self.planting.plants))
 
     @property
     def name(self) -> str:
-        """The study's name. A derived one tells apart inputs that merely share a folder's name."""
-        inputs = [text for text in (self.images, self.model or self.train_images) if text]
-        if self.compare and not self.study:
-            return f"comparison-{fingerprint(self.compare)[:6]}"
-        inputs += [self.weights] if self.weights else []
-        if self.study or not inputs:
-            return self.study or "demo"
-        paths = [Path(text).expanduser() for text in inputs]
-        known = [str(p.resolve()) if p.exists() else t for p, t in zip(paths, inputs, strict=True)]
-        words = (re.sub(r"\W+", "_", Path(t).name.split(":")[-1])[:24] for t in known)
-        choices: tuple[object, ...] = (
-            self.classes,
-            self.split,
-            self.label_column,
-            self.weights_key,
-        )
-        choices += tuple(filter(None, (self.label, self.prompt)))
-        return "-".join(
-            [*(words if self.audit.pictures else ["study"]), fingerprint(known, choices)[:6]]
-        )
+        """The study's name: `study` if that is set, and else one derived from the inputs."""
+        if self.study:
+            return self.study
+        if self.compare:
+            return f"comparison-{fingerprint(self.compare)[:_NAME_DIGITS]}"
+        candidates = (self.images, self.model or self.train_images, self.weights)
+        inputs = [text for text in candidates if text]
+        return self._derived_name(inputs) if inputs else "demo"
+
+    def _derived_name(self, inputs: list[str]) -> str:
+        """Return a name with a word for each of the `inputs`, and a fingerprint.
+
+        The fingerprint tells apart inputs that merely share a folder's name. Without pictures, the
+        name doesn't show the inputs.
+        """
+        resolved = [_resolved(text) for text in inputs]
+        choices = [self.classes, self.split, self.label_column, self.weights_key]
+        choices += [choice for choice in (self.label, self.prompt) if choice]
+        words = [_word_for(text) for text in resolved] if self.audit.pictures else ["study"]
+        return "-".join([*words, fingerprint(resolved, choices)[:_NAME_DIGITS]])
 
     def request(self, names: list[str], typed: dict[str, Any]) -> tuple[list[str], dict[str, Any]]:
-        """What a command runs for the pipelines `names` and the runtime parameters `typed`."""
-        names = names or [self.pipeline] if self.pipeline else names
+        """Return the pipelines' names and the runtime parameters that a command should run.
+
+        Args:
+            names: the pipelines that the user has asked for, if any.
+            typed: the parameters that the user has set.
+        """
+        if not names and self.pipeline:
+            names = [self.pipeline]
         if "reproduction" in names:
             return names, {"study": self.study or "reproduction"} | typed
-        if "mitigation" not in names:
-            return names, typed
-        own = self.own_images or self.model or "dataset" in typed or self.planting.plants
-        values = merged({} if own else self.mitigation_example, typed)
+        if "mitigation" in names:
+            return names, self._for_a_mitigation(typed)
+        return names, typed
+
+    def _for_a_mitigation(self, typed: dict[str, Any]) -> dict[str, Any]:
+        """Return the `typed` parameters with a mitigation's defaults.
+
+        With no inputs of the user's, it runs the example. It makes heat maps if it makes the
+        paper's measures, unless the user says otherwise.
+        """
+        has_inputs = self.own_images or self.model or "dataset" in typed or self.planting.plants
+        defaults = {} if has_inputs else self.mitigation_example
         heat_maps = self.audit.paper if self.audit.heat_maps is None else self.audit.heat_maps
-        return names, merged(values, {"audit.heat_maps": heat_maps})
+        return merged(merged(defaults, typed), {"audit.heat_maps": heat_maps})
 
     def several_labels(self) -> tuple[str, ...]:
         """Return the labels of multi-label `images` if none is chosen, and else nothing."""
         if self.images is None or self.label is not None:
             return ()
         # The run itself looks for unreadable files, which takes long.
-        options = ImageOptions.parse(self._changed(ImageOptions) | {"skip_unreadable": False})
+        options = ImageOptions.parse(self._non_default(ImageOptions) | {"skip_unreadable": False})
         location = self.images
         with warnings.catch_warnings(action="ignore"):
             images = with_any_labels(lambda _: open_images(location, options))
         return images.labels if isinstance(images, MultiLabelImages) else ()
 
     def for_nodes(self) -> dict[str, Any]:
-        """With the study's name, and the mode of a mitigation, settled."""
-        mode = self.mitigation.mode.replace("auto", "fine_tune" if self.model else "retrain")
+        """Return the parameters as the nodes get them, with the study's name and mode settled."""
+        mode = self.mitigation.mode
+        if mode == "auto":
+            mode = "fine_tune" if self.model else "retrain"
         return dict(self) | {
             "study": self.name,
             "class_map": None if self.label else self.class_map,  # it has picked the one output
             "mitigation": self.mitigation.changed({"mode": mode}),
         }
 
-    def _task(self) -> dict[str, Any]:
-        given = self.model_dump(
-            mode="json", include={"images", "train_images", "seed", "class_map"}
-        )
-        return given | {
-            "options": self._changed(ImageOptions),
-            "compute": self.compute.model_dump(include={"device", "accelerate", "output_kind"}),
-            "audit": self.audit.model_dump(include=_FOR_A_LABEL if self.label else set()),
-        }
-
     def for_the_record(self) -> dict[str, Any]:
-        """Without pictures, nothing is recorded of where the images lie."""
+        """Return the parameters for MLflow. Without pictures, none tells where the images lie."""
         hidden = set() if self.audit.pictures else _OF_THE_IMAGES
         return self.model_dump(mode="json", exclude=hidden)
 
     def input_paths(self) -> list[Path]:
-        """The files and folders that a run reads, and so must not replace."""
-        given = [self.images, self.train_images, self.shifted_images, self.weights, self.model]
-        given += [self.audit.tuning.cases, self.class_map, self.ood_class_map]  # type: ignore[list-item]
-        paths = [Path(text).expanduser() for text in given if isinstance(text, str)]
-        return [*paths, *(path / OWN_FILE for path in paths)]
+        """Return the files and folders that a run may read, and so must not replace."""
+        inputs = (
+            self.images,
+            self.train_images,
+            self.shifted_images,
+            self.weights,
+            self.model,
+            self.audit.tuning.cases,
+            self.class_map,
+            self.ood_class_map,
+        )
+        paths = [Path(text).expanduser() for text in inputs if isinstance(text, str)]
+        models_in_folders = [path / OWN_FILE for path in paths]
+        return paths + models_in_folders
 
     @property
     def locations(self) -> dict[str, str]:
-        """Of the user's images, by their part in the study."""
-        given = (self.train_images, self.images, self.shifted_images, self.stylised_images)
-        parts = zip(("train", "test", "shifted", "stylised"), given, strict=True)
-        return {part: location for part, location in parts if location}
+        """The locations of the images that the user gives, by their part in the study."""
+        locations = {
+            "train": self.train_images,
+            "test": self.images,
+            "shifted": self.shifted_images,
+            "stylised": self.stylised_images,
+        }
+        return {part: location for part, location in locations.items() if location}
 
     def catalog_values(self) -> dict[str, Any]:
-        """What `${study:KEY}` stands for in the catalog."""
-        options = dict.fromkeys(("train", "test"), self._changed(ImageOptions))
-        options["shifted"] = self.model_dump(mode="json", include=_FOR_SHIFTED_IMAGES)
-        options["stylised"] = self.model_dump(mode="json", include={"classes"})
-        halved = is_probe(self.model) and not self.train_images
-        follows = self.images and (self.label or is_made_here(self.model))
+        """Return what `${study:KEY}` stands for in the catalog, for each key."""
         return self.model_dump(mode="json") | {
             "name": self.name,
-            "synthesis": fingerprint(self.synthesis)[:8],
-            "own_images": {
-                part: {"location": location, "options": options[part]}
-                | {"probe_seed": self.seed if halved and part == "test" else None}
-                for part, location in self.locations.items()
-            },
+            "synthesis": fingerprint(self.synthesis)[:_SYNTHESIS_DIGITS],
+            "own_images": self._own_image_sources(),
             "split_images": self.images if self.reads_every_split else None,
-            "image_options": options["test"],
+            "image_options": self._non_default(ImageOptions),
             "out_after": self.out and str(Path(self.out, "after")),
             "out_comparison": self.out and str(Path(self.out, "comparison")),
-            "model_options": self._changed(ModelOptions),
-            "task": self._task() if follows else {},
+            "model_options": self._non_default(ModelOptions),
+            "task": self._task(),
             "cases": self.audit.tuning.cases,
         }
+
+    def _own_image_sources(self) -> dict[str, dict[str, Any]]:
+        """Return how `OwnImagesDataset` opens each part of the images that the user gives."""
+        options = {
+            "train": self._non_default(ImageOptions),
+            "test": self._non_default(ImageOptions),
+            "shifted": self.model_dump(mode="json", include=_FOR_SHIFTED_IMAGES),
+            "stylised": self.model_dump(mode="json", include={"classes"}),
+        }
+        fits_on_test_images = is_probe(self.model) and not self.train_images
+        return {
+            part: {
+                "location": location,
+                "options": options[part],
+                "probe_seed": self.seed if fits_on_test_images and part == "test" else None,
+            }
+            for part, location in self.locations.items()
+        }
+
+    def _task(self) -> dict[str, Any]:
+        """Return the parameters with which `OwnModelDataset` makes a model for the images.
+
+        That is a probe, a zero-shot model, or the model for one label. Any other needs none.
+        """
+        depends_on_images = self.images and (self.label or is_made_here(self.model))
+        if not depends_on_images:
+            return {}
+        task = self.model_dump(mode="json", include={"images", "train_images", "seed", "class_map"})
+        return task | {
+            "options": self._non_default(ImageOptions),
+            "compute": self.compute.model_dump(include={"device", "accelerate", "output_kind"}),
+            "audit": self.audit.model_dump(include=_FOR_A_LABEL if self.label else set()),
+        }
+
+
+def _resolved(text: str) -> str:
+    """Return the absolute path that `text` names if that exists, and else `text` as it is."""
+    path = Path(text).expanduser()
+    return str(path.resolve()) if path.exists() else text
+
+
+def _word_for(text: str) -> str:
+    """Return the last part of a path, or of a name like `timm:resnet18`, fit to name a folder."""
+    last_part = Path(text).name.split(":")[-1]
+    return re.sub(r"\W+", "_", last_part)[:_LONGEST_WORD]

@@ -12,15 +12,16 @@ from freq_shortcuts.utils.folders import stamp_of
 from freq_shortcuts.utils.paths import is_remote, local
 from freq_shortcuts.utils.storage import read_json, write_json
 
-Recipe = dict[str, str | None]
+Recipe = dict[str, str | None]  # a fingerprint of each thing that a dataset was made from
 _FOR_OPEN = ("open_args_load", "open_args_save")  # these `fs_args` aren't the file system's own
 
 
 @dataclass(frozen=True)
 class Place:
-    """A file or folder. With a `remote` file system, `path` is a path within that one.
+    """A place is the file or folder of a dataset.
 
-    If it is `versioned`, it is a folder that holds a copy for each version.
+    With a `remote` file system, `path` is a path within that one. If the place is `versioned`, it
+    is a folder that holds a copy for each version.
     """
 
     path: PurePosixPath
@@ -36,12 +37,16 @@ class Place:
             return None
         remote = None
         if is_remote(location):
-            options = {k: v for k, v in (entry.get("fs_args") or {}).items() if k not in _FOR_OPEN}
             protocol, path = get_protocol_and_path(location)
-            remote = fsspec.filesystem(protocol, **(entry.get("credentials") or {}) | options)
+            remote = fsspec.filesystem(protocol, **_file_system_options(entry))
         else:
             path = Path(local(location)).as_posix()
-        return cls(PurePosixPath(path), "filepath" in entry, bool(entry.get("versioned")), remote)
+        return cls(
+            PurePosixPath(path),
+            is_file="filepath" in entry,
+            versioned=bool(entry.get("versioned")),
+            remote=remote,
+        )
 
     @property
     def local_path(self) -> Path | None:
@@ -79,3 +84,10 @@ class Place:
             write_json(copy, "recipe", {"recipe": recipe})
             self.remote.makedirs(stamp.parent.as_posix(), exist_ok=True)
             self.remote.pipe_file(stamp.as_posix(), copy.read_bytes())
+
+
+def _file_system_options(entry: dict[str, Any]) -> dict[str, Any]:
+    """Return the arguments for fsspec in an entry of the catalog: credentials and `fs_args`."""
+    credentials = entry.get("credentials") or {}
+    fs_args = entry.get("fs_args") or {}
+    return credentials | {key: value for key, value in fs_args.items() if key not in _FOR_OPEN}

@@ -23,7 +23,7 @@ from freq_shortcuts.utils.fingerprints import fingerprint, source_fingerprint
 from freq_shortcuts.utils.folders import check_replaceable
 
 # The settings that only the node `judge` and those after it use.
-_CONCLUDING = {
+_VERDICT_SETTINGS = {
     "thresholds",
     "paper_rule",
     "alpha",
@@ -32,40 +32,44 @@ _CONCLUDING = {
     "illustrated",
     "pictures",
 }
-_CONCLUSIONS = "the settings of the verdicts"  # a stamp's key for those, and for the baseline
+# A stamp's key for those settings, and for the baseline.
+_VERDICT_SETTINGS_KEY = "the settings of the verdicts"
+# A stamp's keys are shown to the user, who doesn't know these inputs by the catalog's names.
 _USERS_WORDS = {"own_images": "images", "own_model": "the model's name or file"}
 
 
 class Stamps:
-    """For one run of `pipeline`. `datasets` are those that it can make, as the catalog has them."""
+    """This checks and writes the stamps for one run of `pipeline`.
+
+    Attributes:
+        datasets: the catalog's datasets that the run makes or takes from an earlier run, by name.
+    """
 
     def __init__(self, pipeline: Pipeline, catalog: Any) -> None:
-        self._pipeline = pipeline
         self._catalog = catalog
-        after = any(name.startswith("after.") for name in pipeline.datasets())
-        self._whole = (
-            pipelines["mitigation" if after else "__default__"] + pipelines["reproduction"]
-        )
-        self._reused = sorted(pipeline.inputs() & self._whole.all_outputs())
+        self._whole_pipeline = _whole_pipeline_around(pipeline)
+        self._reused = sorted(pipeline.inputs() & self._whole_pipeline.all_outputs())
         self._outputs = sorted(pipeline.all_outputs())
         self.datasets = {name: catalog.get(name) for name in (*self._reused, *self._outputs)}
-        entries = {name: catalog.config_resolver.resolve_pattern(name) for name in self.datasets}
-        places = {name: Place.of(entry or {}) for name, entry in entries.items()}
-        self._places = {name: place for name, place in places.items() if place}
-        self._content = cache(self._content_of)
+        self._places = _places_of(self.datasets, catalog)
+        self._cached_fingerprint = cache(self._input_fingerprint)
 
     def check(self, inputs: list[Path]) -> None:
-        """Refuse stale inputs, and outputs that would replace a foreign file or an input."""
+        """Refuse stale inputs, and outputs that would replace a foreign file or an input.
+
+        `inputs` are the user's files and folders that the run reads.
+        """
         for name in self._reused:
-            if fault := self._fault(name):
+            reason = self._why_stale(name)
+            if reason:
                 raise InputError(
                     f"This part of the pipeline starts from a stale or missing result: for {name}, "
-                    f"{fault}. Give the settings of the earlier run, or run the whole pipeline."
+                    f"{reason}. Give the settings of the earlier run, or run the whole pipeline."
                 )
-        read = {path.resolve() for path in inputs}
+        input_paths = {path.resolve() for path in inputs}
         for name in self._outputs:
             for target in self._replaced_files(name):
-                if target.resolve() in read:
+                if target.resolve() in input_paths:
                     raise InputError(
                         f"{target} is an input of this run, which would replace it. Copy it "
                         "elsewhere, or set another out= or study=."
@@ -92,8 +96,8 @@ class Stamps:
     def finish(self, names: Iterable[str]) -> None:
         """Record what the datasets that this run has saved were made from."""
         for name in sorted(names):
-            if self._is_stamped(name) and name in self._whole.all_outputs():
-                recipe = self._recipe(name) | {_CONCLUSIONS: self._conclusions()}
+            if self._is_stamped(name) and name in self._whole_pipeline.all_outputs():
+                recipe = self._recipe(name) | {_VERDICT_SETTINGS_KEY: self._verdict_fingerprint()}
                 self._written_at(name).write_stamp(recipe)
 
     def _replaced_files(self, name: str) -> list[Path]:
@@ -119,16 +123,19 @@ class Stamps:
         return self._catalog.exists(name)
 
     def _is_own_model(self, name: str) -> bool:
+        """Return whether the dataset stands for the user's model, and so stores nothing."""
         return name == "classifier" and not self.datasets[name].targets()
 
     def _is_stamped(self, name: str) -> bool:
         return name in self._places and not self._is_own_model(name)
 
     def _is_final_report(self, name: str) -> bool:
+        """Return whether the dataset is a report that no later node replaces."""
         dataset = self.datasets[name]
         return isinstance(dataset, ReportDataset) and not isinstance(dataset, FirstReportDataset)
 
     def _written_at(self, name: str) -> Place:
+        """Return where this run saves a dataset, which for a versioned one is its new version."""
         place = self._places[name]
         if place.versioned:
             return place.of_version(self.datasets[name].resolve_save_version())
@@ -142,23 +149,27 @@ class Stamps:
                 place = place.of_version(self.datasets[name].resolve_load_version())
             except VersionNotFoundError:
                 return {}
-        if place is None or not (place.exists() or name == "images"):
+        if place is None:
+            return {}
+        if not place.exists() and name != "images":  # a user's own images leave that folder unmade
             return {}
         return place.read_stamp()
 
-    def _fault(self, name: str) -> str | None:
+    def _why_stale(self, name: str) -> str | None:
         """Return why a stored dataset can't be started from, if it can't."""
         if self._is_own_model(name):
             return None
         stored = self._stored_recipe(name)
         if not stored:
             return "no run with these inputs has stored it"
-        changed = (key for key, value in self._recipe(name).items() if stored.get(key) != value)
-        return next((f"{key} has changed" for key in changed), None)
+        for key, digest in self._recipe(name).items():
+            if stored.get(key) != digest:
+                return f"{key} has changed"
+        return None
 
     def _is_current(self, name: str) -> bool:
         """Return whether this run would store what is there, so that its node may be skipped."""
-        if name not in self._whole.all_outputs() or self._fault(name):
+        if name not in self._whole_pipeline.all_outputs() or self._why_stale(name):
             return False
         if getattr(self.datasets[name], "copy", None):
             return False  # no stamp says what the user's own folder holds
@@ -166,32 +177,66 @@ class Stamps:
             return True
         if self._catalog.get("baseline").source:
             return False  # nor what the baseline held
-        return self._stored_recipe(name).get(_CONCLUSIONS) == self._conclusions()
+        return self._stored_recipe(name).get(_VERDICT_SETTINGS_KEY) == self._verdict_fingerprint()
 
-    def _conclusions(self) -> str:
+    def _verdict_fingerprint(self) -> str:
         """Return a fingerprint of what a run from the node `judge` may change."""
-        settings = self._catalog.load("params:audit").model_dump(mode="json", include=_CONCLUDING)
+        settings = self._catalog.load("params:audit").model_dump(
+            mode="json", include=_VERDICT_SETTINGS
+        )
         return fingerprint(settings, self._catalog.get("baseline").source)
 
     def _recipe(self, name: str) -> Recipe:
-        """A fingerprint of each parameter and each of the user's inputs that lead to it."""
-        inputs = sorted(self._whole.to_outputs(name).inputs())
-        words = (_USERS_WORDS.get(given, given.removeprefix("params:")) for given in inputs)
-        return dict(zip(words, map(self._content, inputs), strict=True)) | {
-            "the code": source_fingerprint()
-        }
+        """Return a fingerprint of the code, and of each parameter and input behind a dataset."""
+        recipe: Recipe = {}
+        for input_name in sorted(self._whole_pipeline.to_outputs(name).inputs()):
+            key = _USERS_WORDS.get(input_name, input_name.removeprefix("params:"))
+            recipe[key] = self._cached_fingerprint(input_name)
+        recipe["the code"] = source_fingerprint()
+        return recipe
 
-    def _content_of(self, name: str) -> str | None:
-        if isinstance(dataset := self._catalog.get(name), GivenDataset):
+    def _input_fingerprint(self, name: str) -> str | None:
+        """Return the fingerprint of one of the whole pipeline's inputs.
+
+        It is None for what the user hasn't given, and for the baseline, which counts among the
+        settings of the verdicts.
+        """
+        dataset = self._catalog.get(name)
+        if isinstance(dataset, GivenDataset):
             if name == "baseline" or not dataset.source:
                 return None
             return fingerprint(dataset if hasattr(dataset, "fingerprint") else dataset.load())
-        value: Any = self._catalog.load(name) if name.startswith("params:") else None
+        if name.startswith("params:"):
+            return fingerprint(self._parameter_content(name))
+        return fingerprint(None)  # such as a checkpoint's path, which changes no result
+
+    def _parameter_content(self, name: str) -> Any:
+        """Return a parameter's value, with the code or the file's content that it names.
+
+        The settings of the verdicts are left out, since they have a fingerprint of their own.
+        """
+        value = self._catalog.load(name)
         if name == "params:audit":
-            value = (
-                value.model_dump(mode="json", exclude=_CONCLUDING),
-                [*map(imported, value.finders)],
-            )
-        elif name == "params:class_map" and isinstance(value, str) and value != BY_ORDER:
-            value = read_class_map(Path(value).expanduser())
-        return fingerprint(value)
+            settings = value.model_dump(mode="json", exclude=_VERDICT_SETTINGS)
+            return settings, [imported(finder) for finder in value.finders]
+        if name == "params:class_map" and isinstance(value, str) and value != BY_ORDER:
+            return read_class_map(Path(value).expanduser())
+        return value
+
+
+def _whole_pipeline_around(pipeline: Pipeline) -> Pipeline:
+    """Return the pipeline that leads from the user's inputs to the datasets of `pipeline`."""
+    has_second_audit = any(name.startswith("after.") for name in pipeline.datasets())
+    study = pipelines["mitigation" if has_second_audit else "__default__"]
+    return study + pipelines["reproduction"]
+
+
+def _places_of(names: Iterable[str], catalog: Any) -> dict[str, Place]:
+    """Return where the catalog stores each of these datasets. Those in memory are left out."""
+    places = {}
+    for name in names:
+        entry = catalog.config_resolver.resolve_pattern(name)
+        place = Place.of(entry or {})
+        if place:
+            places[name] = place
+    return places
