@@ -25,12 +25,15 @@ def _local_path(location: str) -> Path:
 
 
 class StoredDataset(AbstractDataset[Any, Any]):
-    """One file at `filepath`, or a folder at `path`. A run keeps what it has saved in memory.
+    """This is the base of the datasets that are one file at `filepath`, or a folder at `path`.
+
+    A subclass gives `read`, and perhaps `write`. A run keeps what it has saved in memory.
 
     With `versioned: true`, each run's copy lies at `<path>/<version>/<name>`, as in Kedro's own
     datasets. Those can't be the base, since they require every save to write something.
     """
 
+    # False where `read` gives something else than `write` took, which then isn't kept in memory.
     loads_what_it_saves: ClassVar[bool] = True
 
     def __init__(
@@ -44,7 +47,7 @@ class StoredDataset(AbstractDataset[Any, Any]):
         self._path = _local_path(filepath or path or "")
         self._version = version
         self._saved = False
-        self._held: Any = None
+        self._cached: Any = None
 
     @property
     def location(self) -> Path:
@@ -64,32 +67,38 @@ class StoredDataset(AbstractDataset[Any, Any]):
         """Return the version that this run has saved, else the one asked for, else the latest."""
         if self._version is None or self._saved:
             return self.resolve_save_version()
-        stored = [p.name for p in self._path.glob("*") if (p / self._path.name).exists()]
-        return self._version.load or max(stored, default=self._version.save)
+        folders = self._path.glob("*")
+        stored_versions = [folder.name for folder in folders if (folder / self._path.name).exists()]
+        return self._version.load or max(stored_versions, default=self._version.save)
 
     @abc.abstractmethod
-    def read(self) -> Any: ...
+    def read(self) -> Any:
+        """Return the data that is stored at `location`."""
 
     def write(self, data: Any) -> None:
+        """Store the data at `location`, by default with its own method `save`."""
         data.save(self.location)
 
     def load(self) -> Any:
-        return self.read() if self._held is None else self._held
+        """Return what this run has saved, or else what is stored."""
+        return self.read() if self._cached is None else self._cached
 
     def save(self, data: Any) -> None:
+        """Store the data, and keep it for the later nodes of this run."""
         self._saved = True
         self.write(data)
         if self.loads_what_it_saves:
-            self._held = data
+            self._cached = data
 
     def check_replaceable(self) -> None:
         """Refuse to go on if a write would replace a file in a folder that isn't ours."""
 
     def targets(self) -> list[Path]:
-        """The files that a write would replace."""
+        """Return the files that a write would replace."""
         return [self.destination]
 
     def _path_of(self, version: str | None) -> Path:
+        """Return the path of one version in Kedro's layout, or for None, the plain path."""
         return self._path / version / self._path.name if version else self._path
 
     def _describe(self) -> dict[str, Any]:
@@ -99,11 +108,14 @@ class StoredDataset(AbstractDataset[Any, Any]):
         return self.location.exists()
 
     def _release(self) -> None:
-        self._held = None
+        self._cached = None
 
 
 class OutdatedDataset(AbstractDataset[Any, Any]):
-    """Stands for a `dataset` whose stored data is out of date, and says that it is missing."""
+    """This stands for a `dataset` whose stored data is out of date, and says that it is missing.
+
+    `--only-missing-outputs` then makes the data again.
+    """
 
     def __init__(self, dataset: AbstractDataset[Any, Any]) -> None:
         self._dataset = dataset
@@ -125,19 +137,26 @@ class OutdatedDataset(AbstractDataset[Any, Any]):
 
 
 class GivenDataset(AbstractDataset[Any, Any]):
-    """What the user may give at `source`. It is read once, and is None if there is none."""
+    """This is the base of the inputs that the user may give at `source`.
+
+    The other keys of the catalog's entry are kept as `options`, for a subclass's `read`.
+    """
 
     def __init__(self, source: Any = None, metadata: Metadata = None, **options: Any) -> None:
-        self.source, self.metadata, self.options = source, metadata, options
-        self._held: Any = None
+        self.source = source
+        self.metadata = metadata
+        self.options = options
+        self._cached: Any = None
 
     @abc.abstractmethod
-    def read(self) -> Any: ...
+    def read(self) -> Any:
+        """Return the input at `source`."""
 
     def load(self) -> Any:
-        if self._held is None and self.source:
-            self._held = self.read()
-        return self._held
+        """Return the input, which is read only once, or None if the user gives none."""
+        if self._cached is None and self.source:
+            self._cached = self.read()
+        return self._cached
 
     def save(self, data: Any) -> None:
         raise NotImplementedError("A user's input is never written.")
@@ -147,7 +166,10 @@ class GivenDataset(AbstractDataset[Any, Any]):
 
 
 class ScratchDataset(AbstractDataset[Any, Any]):
-    """What never changes a result: the `path` of a node's progress, or a hook's value."""
+    """This holds a value that never changes a result.
+
+    That is either the `path` where a node keeps its progress, or a value that a hook saves.
+    """
 
     def __init__(self, path: str | None = None, metadata: Metadata = None) -> None:
         self._value: Any = path and _local_path(path)

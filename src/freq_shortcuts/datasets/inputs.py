@@ -15,7 +15,7 @@ from freq_shortcuts.auditing.verdicts.cases import labelled_cases, read_cases
 from freq_shortcuts.datasets.base import GivenDataset
 from freq_shortcuts.datasets.previews import TablePreview, table_preview
 from freq_shortcuts.images.image_set import ImageSource
-from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.renditions import OodImages, open_ood_images
 from freq_shortcuts.images.sources import every_split, further_images, open_images
@@ -27,87 +27,116 @@ from freq_shortcuts.opening import open_model
 from freq_shortcuts.results import baseline_for
 from freq_shortcuts.utils.errors import InputError, listing, suggestion
 from freq_shortcuts.utils.fingerprints import file_fingerprint, fingerprint
-
-
-def _opened(
-    part: str, location: str, options: Mapping[str, Any], probe_seed: int | None
-) -> ImageSource:
-    """With a `probe_seed`, the half that a linear probe is fitted on is left out."""
-    if part == "shifted":
-        return further_images(location, ImageOptions.parse(options))
-    images = open_images(
-        location, ImageOptions.parse(options), "test" if part == "test" else "train"
-    )
-    return images if probe_seed is None else unfitted_half(images, probe_seed)
+from freq_shortcuts.utils.paths import DATA_FOLDER
 
 
 class OwnImagesDataset(GivenDataset):
-    """`source` has, for each part of `ImageSets` that the user gives, its location and options."""
+    """This loads the user's images, each part of which is opened when it is first needed.
+
+    `source` has the arguments of `_open_part` for each part of `ImageSets` that the user gives.
+    """
 
     def load(self) -> ImageSets:
+        """Return the user's sets of images, of which there may be none."""
         return super().load() or ImageSets()
 
     def read(self) -> ImageSets:
-        return ImageSets(
-            {part: cache(partial(_opened, part, **how)) for part, how in self.source.items()}
-        )
+        openers = {
+            part: cache(partial(_open_part, part, **arguments))
+            for part, arguments in self.source.items()
+        }
+        return ImageSets(openers)
 
     def fingerprint(self) -> str:
+        """Return a digest of all the parts, which opens them."""
         return fingerprint(self.load().some(*self.source))
 
 
+def _open_part(
+    part: str, location: str, options: Mapping[str, Any], probe_seed: int | None
+) -> ImageSource:
+    """Return one `part` of the user's images, such as `train`.
+
+    With a `probe_seed`, the half that a linear probe is fitted on is left out.
+    """
+    image_options = ImageOptions.parse(options)
+    if part == "shifted":
+        return further_images(location, image_options)
+    purpose: Purpose = "test" if part == "test" else "train"
+    images = open_images(location, image_options, purpose)
+    return images if probe_seed is None else unfitted_half(images, probe_seed)
+
+
 class SplitsDataset(GivenDataset):
-    """Every split of the user's images, by name."""
+    """This loads every split of the user's images, by name."""
 
     def read(self) -> dict[str, ImageSource]:
         return every_split(self.source, ImageOptions.parse(self.options["options"]))
 
 
 class OwnModelDataset(GivenDataset):
-    """The option `task` has the parameters about the images, for a model that follows from them."""
+    """This loads the user's model, which `source` names.
+
+    The catalog's entry also has:
+        options: the `ModelOptions`.
+        task: the parameters about the images, for a model that depends on them. Else it is empty.
+        path: the project's folder `data`, by which the workspace is found.
+    """
 
     def read(self) -> Classifier:
-        given, root = self.options["task"], Path(self.options["path"])
-        task = self._task(given) if given else None
-        workspace = root.parents[1] if root.parent.name == ".freq_shortcuts" else None
-        model = open_model(
-            self.source, ModelOptions.parse(self.options["options"]), task, workspace
-        )
+        """Return the model. Of a multi-label model, only the chosen label's output is kept."""
+        parameters = self.options["task"]
+        task = _open_task(parameters) if parameters else None
+        options = ModelOptions.parse(self.options["options"])
+        model = open_model(self.source, options, task, self._workspace())
         if task is None or is_made_here(self.source):
             return model
-        settings = AuditSettings.parse(given["audit"]), ComputeSettings.parse(given["compute"])
-        return cast(
-            Classifier, one_label(model, task.images, given["class_map"], *settings, task.seed)
-        )
+        audit = AuditSettings.parse(parameters["audit"])
+        compute = ComputeSettings.parse(parameters["compute"])
+        class_map = parameters["class_map"]
+        return cast(Classifier, one_label(model, task.images, class_map, audit, compute, task.seed))
 
-    @staticmethod
-    def _task(given: Mapping[str, Any]) -> Task:
-        options = ImageOptions.parse(given["options"])
-        images, training = open_images(given["images"], options), given["train_images"]
-        training = open_images(training, options, "train") if training else None
-        return Task(images, training, given["seed"], given["compute"]["device"])
+    def _workspace(self) -> Path | None:
+        """Return the workspace if the project is a command's hidden one, and else None."""
+        project = Path(self.options["path"]).parent
+        return project.parent if project.name == DATA_FOLDER else None
 
     def fingerprint(self) -> str:
-        """Of its name, its options and its files, so that the model need not be loaded."""
-        names = (
-            self.source,
-            str(self.source).rpartition(":")[0],
-            self.options["options"].get("weights"),
-        )
-        paths = [Path(name).expanduser() for name in names if name]
-        files = [
-            f for p in paths for f in (sorted(p.iterdir()) if p.is_dir() else [p]) if f.is_file()
-        ]
-        return fingerprint(self.source, self.options, list(map(file_fingerprint, files)))
+        """Return a digest of the model's name, options and files, without loading the model."""
+        code_file = str(self.source).rpartition(":")[0]  # of FILE.py:FUNCTION
+        weights = self.options["options"].get("weights")
+        files = []
+        for name in (self.source, code_file, weights):
+            if name:
+                files += _files_at(Path(name).expanduser())
+        return fingerprint(self.source, self.options, [file_fingerprint(file) for file in files])
+
+
+def _open_task(parameters: Mapping[str, Any]) -> Task:
+    """Return the task with the test images, and any training images, that `parameters` name."""
+    options = ImageOptions.parse(parameters["options"])
+    images = open_images(parameters["images"], options)
+    training = None
+    if parameters["train_images"]:
+        training = open_images(parameters["train_images"], options, "train")
+    return Task(images, training, parameters["seed"], parameters["compute"]["device"])
+
+
+def _files_at(path: Path) -> list[Path]:
+    """Return the files directly in a folder, or the file at `path`, or nothing if it is neither."""
+    candidates = sorted(path.iterdir()) if path.is_dir() else [path]
+    return [candidate for candidate in candidates if candidate.is_file()]
 
 
 class OodImagesDataset(GivenDataset):
+    """This loads out-of-distribution images, whose classes the option `class_map` may rename."""
+
     def read(self) -> OodImages:
         return open_ood_images(self.source, self.options["class_map"])
 
 
 class CasesDataset(GivenDataset):
-    """The user's own cases, which are added to those that come with the package."""
+    """This loads the user's labelled cases, which are added to those that come with the package."""
 
     def read(self) -> pd.DataFrame:
         return read_cases(Path(self.source).expanduser())
@@ -117,27 +146,33 @@ class CasesDataset(GivenDataset):
 
 
 class StudyDataset(GivenDataset):
-    """A finished audit: its folder, or its name among the reports at the option `path`.
+    """This loads a finished audit, by its folder or its name in the folder at the option `path`.
 
-    Of the audits of a multi-label model, it is that of the option `label`.
+    Of the audits of a multi-label model, it loads that of the option `label`.
     """
 
     def read(self) -> Any:
         return baseline_for(self.folder(self.source), self.options.get("label"))
 
     def folder(self, study: str) -> Path:
+        """Return the folder of a report. `study` is a study's name, or else the folder's path."""
         reports = Path(self.options["path"])
         for folder in (reports / study, Path(study).expanduser()):
             if folder.is_dir():
                 return folder
         known = sorted(path.parent.name for path in reports.glob("*/about.json"))
-        hint = suggestion(study, known) or f" There are {listing(known)}." * bool(known)
+        hint = suggestion(study, known)
+        if known and not hint:
+            hint = f" There are {listing(known)}."
         raise InputError(f"'{study}' is neither a study nor a report's folder.{hint}")
 
 
 class StudiesDataset(StudyDataset):
+    """This loads the finished audits that `source` lists, under names that tell them apart."""
+
     def read(self) -> dict[str, AuditResult]:
         folders = [self.folder(study) for study in self.source]
-        if len(names := study_names(list(map(str, folders)))) < 2:
+        names = study_names([str(folder) for folder in folders])
+        if len(names) < 2:
             raise InputError("Set compare to two or more studies, as in compare=[a,b].")
-        return dict(zip(names, map(AuditResult.load, folders), strict=True))
+        return {name: AuditResult.load(folder) for name, folder in zip(names, folders, strict=True)}

@@ -15,41 +15,68 @@ from freq_shortcuts.report import drawing, spectra
 
 TablePreview = NewType("TablePreview", dict[Any, Any])
 ImagePreview = NewType("ImagePreview", str)
-_CLASSES, _COLUMNS, _SIDE = 6, 6, 96
+
+# How much a preview shows. These are round figures.
+_CLASSES = 6
+_IMAGES_PER_CLASS = 6
+_TILE_SIDE = 96  # pixels
+_ROWS = 20
+_DECIMALS = 3
 
 
 def table_preview(table: pd.DataFrame) -> TablePreview:
-    return TablePreview(table.head(20).round(3).astype(str).fillna("").to_dict("split"))
+    """Return the table's first rows as text."""
+    shown = table.head(_ROWS).round(_DECIMALS).astype(str).fillna("")
+    return TablePreview(shown.to_dict("split"))
+
+
+def png_preview(content: bytes) -> ImagePreview:
+    """Return the `content` of a PNG file in the form that kedro-viz shows."""
+    return ImagePreview(base64.b64encode(content).decode())
 
 
 def images_preview(images: ImageSource | None) -> ImagePreview:
-    """The first images of the first classes."""
+    """Return a sheet of the first images of the first classes, or a white square for no images."""
     from torchvision.transforms.functional import resize, to_pil_image
     from torchvision.utils import make_grid
 
-    tiles: list[Tensor] = [] if images else [torch.ones(1, 1, 1)]
-    for label in range(min(_CLASSES, len(images.class_names)) if images else 0):
-        assert images
-        few = images.subset((images.labels == label).nonzero().flatten()[:_COLUMNS])
-        small = Preprocessing(size=_SIDE, mean=0, std=1)
-        tiles += list((few if isinstance(few, ImageSet) else few.prepared(small)).pixels()[:, :3])
-    sheet, content = make_grid([resize(t, [_SIDE] * 2) for t in tiles], _COLUMNS), io.BytesIO()
-    to_pil_image(sheet.clamp(0, 1)).save(content, "PNG")
-    return ImagePreview(base64.b64encode(content.getvalue()).decode())
+    tiles = _first_images(images) if images else [torch.ones(1, 1, 1)]
+    resized = [resize(tile, [_TILE_SIDE, _TILE_SIDE]) for tile in tiles]
+    sheet = make_grid(resized, nrow=_IMAGES_PER_CLASS)
+    png = io.BytesIO()
+    to_pil_image(sheet.clamp(0, 1)).save(png, "PNG")
+    return png_preview(png.getvalue())
+
+
+def _first_images(images: ImageSource) -> list[Tensor]:
+    """Return the pixels `[C, H, W]` of the first images of the first classes. `C` is at most 3."""
+    tiles: list[Tensor] = []
+    for label in range(min(_CLASSES, len(images.class_names))):
+        rows = (images.labels == label).nonzero().flatten()
+        chosen = images.subset(rows[:_IMAGES_PER_CLASS])
+        if isinstance(chosen, ImageSet):
+            pixels = chosen.pixels()
+        else:
+            pixels = chosen.prepared(Preprocessing(size=_TILE_SIDE, mean=0, std=1)).pixels()
+        tiles.extend(pixels[:, :3])
+    return tiles
 
 
 @drawing.styled()
 def maps_preview(rows: dict[str, Tensor]) -> ImagePreview:
-    """`rows` holds maps `[K, H, W]`, of which those of the first classes are shown."""
+    """Return a figure of the first classes' masks or ADCS maps.
+
+    `rows` holds a map for each class, as `[K, H, W]`, under the name of each row of the figure.
+    """
     shown = {name: maps[:_CLASSES] for name, maps in rows.items() if len(maps)}
     if not shown:
         return images_preview(None)
-    first = next(iter(rows.values()))
-    draw = (
-        drawing.mask_map
-        if first.dtype == torch.bool
-        else partial(spectra.adcs_map, classes=len(first))
-    )
-    names = [f"class {label}" for label in range(min(len(first), _CLASSES))]
-    spectra.by_class(shown, names, draw)[0].savefig(content := io.BytesIO(), format="png")
-    return ImagePreview(base64.b64encode(content.getvalue()).decode())
+    first_row = next(iter(rows.values()))
+    n_classes = len(first_row)
+    are_masks = first_row.dtype == torch.bool
+    draw = drawing.mask_map if are_masks else partial(spectra.adcs_map, classes=n_classes)
+    class_names = [f"class {label}" for label in range(min(n_classes, _CLASSES))]
+    figure, _ = spectra.by_class(shown, class_names, draw)
+    png = io.BytesIO()
+    figure.savefig(png, format="png")
+    return png_preview(png.getvalue())

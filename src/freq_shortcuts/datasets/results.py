@@ -1,6 +1,5 @@
 """What the pipelines make, beside the tables and the JSON, which kedro-datasets stores."""
 
-import base64
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from freq_shortcuts.datasets.previews import (
     TablePreview,
     images_preview,
     maps_preview,
+    png_preview,
     table_preview,
 )
 from freq_shortcuts.images.export import read_prepared, write_class_folders, write_prepared
@@ -34,17 +34,19 @@ from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.records import read_record, write_record
 from freq_shortcuts.utils.storage import stored_kind, write_tensors
 
-_WEIGHTS, _REJECTED = "weights.safetensors", "rejected.safetensors"
+_WEIGHTS = "weights.safetensors"  # a new model of the user's own architecture
+_REJECTED = "rejected.safetensors"  # a new model that is worse than the old one
 _REPORT_FILES = {
     "audit": AUDIT_FILES,
     "inspection": INSPECTION_FILES,
     "comparison": COMPARISON_FILES,
 }
+# The stem of the file in which each part of a study's images is stored.
 _FILES_OF_PARTS = {"train": "train_images", "test": "images", "unplanted": "unplanted_images"}
 
 
 class RecordDataset(StoredDataset):
-    """Dataclasses with their tensors and tables. The preview is of the attribute `shown`."""
+    """This stores dataclasses with their tensors and tables. It previews the attribute `shown`."""
 
     def __init__(self, shown: str = "", **rest: Any) -> None:
         super().__init__(**rest)
@@ -57,6 +59,7 @@ class RecordDataset(StoredDataset):
         write_record(self.location, data)
 
     def preview(self) -> TablePreview:
+        """Return the attribute `shown` as a table, or the whole record if it has no such."""
         record = self.load()
         shown = getattr(record, self._shown, record)
         return table_preview(shown) if isinstance(shown, pd.DataFrame) else _fields_preview(shown)
@@ -70,22 +73,23 @@ def _fields_preview(data: Any) -> TablePreview:
 
 
 class MapsDataset(RecordDataset):
-    """A spectrum for each class: ADCS, or what the searches for masks have found."""
+    """This stores a spectrum for each class: ADCS, or what the searches for masks have found."""
 
     def preview(self) -> ImagePreview:  # type: ignore[override]
-        found = self.load()
-        if not hasattr(found, "masks"):
-            return maps_preview({"ADCS": found})
-        return maps_preview(
-            {f"top {100 * top:g}%": m for top, m in found.masks.get("dfm", {}).items()}
-        )
+        """Return a figure of the ADCS maps, or else of the DFMs of each size."""
+        stored = self.load()
+        if not hasattr(stored, "masks"):
+            return maps_preview({"ADCS": stored})
+        dfms = stored.masks.get("dfm", {})
+        return maps_preview({f"top {100 * top:g}%": masks for top, masks in dfms.items()})
 
 
 class DrawnImagesDataset(StoredDataset):
-    """A folder with a file for each set of images."""
+    """This stores the built-in datasets, in a folder with a file for each set of images."""
 
     def read(self) -> dict[str, ImageSet]:
-        return {p.stem: ImageSet.load(p) for p in sorted(self.location.glob("*.safetensors"))}
+        files = sorted(self.location.glob("*.safetensors"))
+        return {file.stem: ImageSet.load(file) for file in files}
 
     def write(self, data: dict[str, ImageSet]) -> None:
         check_replaceable(self.location, [f"{name}.safetensors" for name in data])
@@ -97,7 +101,10 @@ class DrawnImagesDataset(StoredDataset):
 
 
 class StudyImagesDataset(StoredDataset):
-    """The parts that the study has drawn or planted. The user's `own` stay where they are."""
+    """This stores the parts of the images that the study has drawn or planted.
+
+    The user's images stay where they are. `own` is the `source` of their `OwnImagesDataset`.
+    """
 
     def __init__(self, own: dict[str, Any], **rest: Any) -> None:
         super().__init__(**rest)
@@ -105,33 +112,47 @@ class StudyImagesDataset(StoredDataset):
 
     @property
     def _files(self) -> dict[str, Path]:
-        return {part: self.location / f"{n}.safetensors" for part, n in _FILES_OF_PARTS.items()}
+        """The file for each part that can be stored."""
+        return {
+            part: self.location / f"{stem}.safetensors" for part, stem in _FILES_OF_PARTS.items()
+        }
 
     def read(self) -> ImageSets:
-        stored = {part: path for part, path in self._files.items() if stored_kind(path)}
-        return self._own.load().having(**{part: ImageSet.load(p) for part, p in stored.items()})
+        """Return the user's images, with the stored parts in place of theirs."""
+        own = self._own.load()
+        stored = {
+            part: ImageSet.load(file) for part, file in self._files.items() if stored_kind(file)
+        }
+        return own.having(**stored)
 
     def write(self, data: ImageSets) -> None:
-        """Planted images are also written as PNG files, for other tools."""
-        planted = "unplanted" in data.made or any(part in data.own for part in data.made)
-        read = {Path(how["location"]).expanduser().resolve() for how in self._own.source.values()}
-        for part, path in self._files.items():
+        """Store the parts that were made, and delete our files of any other part.
+
+        Planted images are also written as PNG files, for other tools. A file that the user has
+        given as an input is never deleted.
+        """
+        is_planted = "unplanted" in data.made or any(part in data.own for part in data.made)
+        sources = self._own.source.values()
+        input_paths = {Path(source["location"]).expanduser().resolve() for source in sources}
+        for part, file in self._files.items():
             images = data.made.get(part)
             if isinstance(images, ImageSet):
-                check_replaceable(path.parent, [path.name])
-                images.save(path)
-            elif stored_kind(path) and path.resolve() not in read:
-                path.unlink()
-            folder = self.location / f"planted_{part}"
-            if isinstance(images, ImageSet) and planted and part != "unplanted":
-                write_class_folders(images, folder)
+                check_replaceable(file.parent, [file.name])
+                images.save(file)
+                if is_planted and part != "unplanted":
+                    write_class_folders(images, self.location / f"planted_{part}")
+            elif stored_kind(file) and file.resolve() not in input_paths:
+                file.unlink()
 
     def preview(self) -> ImagePreview:
         return images_preview(self.load().get("test"))
 
 
 class ClassifierDataset(StoredDataset):
-    """A model that was trained here. A user's `own` is read in its place, and never written."""
+    """This stores a model that was trained here.
+
+    A user's model is read in its place, and never written. `own` is the catalog's entry for that.
+    """
 
     def __init__(self, own: dict[str, Any], **rest: Any) -> None:
         super().__init__(**rest)
@@ -152,7 +173,7 @@ class ClassifierDataset(StoredDataset):
 
 
 class BoundModelDataset(StoredDataset):
-    """A bound model. Only its binding is stored, and the model is that of the dataset `classifier`.
+    """This stores a bound model's binding. The model itself is that of the dataset `classifier`.
 
     Args:
         classifier: the catalog's entry for the model.
@@ -183,20 +204,23 @@ class BoundModelDataset(StoredDataset):
 
 
 class SampleDataset(StoredDataset):
-    """The audited images as the model takes them, so that later nodes need neither it nor files.
+    """This stores the audited images as the model takes them.
 
-    The pixels are in Parquet, which is read batch by batch. The rest is in a hidden file beside it.
+    Later nodes then need neither the model nor the user's files. The pixels are in Parquet, which
+    is read batch by batch. The rest is in a hidden file beside it.
     """
 
     @property
-    def _rest(self) -> Path:
+    def _record_file(self) -> Path:
+        """The hidden file with every field of the sample but its images."""
         return self.location.with_name(f".{self.location.name}.safetensors")
 
     def read(self) -> AuditSample:
-        return AuditSample(images=read_prepared(self.location), **read_record(self._rest))
+        return AuditSample(images=read_prepared(self.location), **read_record(self._record_file))
 
     def write(self, data: AuditSample) -> None:
-        write_record(self._rest, {k: v for k, v in vars(data).items() if k != "images"})
+        other_fields = {name: value for name, value in vars(data).items() if name != "images"}
+        write_record(self._record_file, other_fields)
         write_prepared(data.images, self.location)
 
     def preview(self) -> ImagePreview:
@@ -204,6 +228,8 @@ class SampleDataset(StoredDataset):
 
 
 class FilteredSetsDataset(StoredDataset):
+    """This stores a sample of the test images, with the masks of the filters."""
+
     def read(self) -> FilteredSets:
         return FilteredSets.load(self.location)
 
@@ -212,6 +238,8 @@ class FilteredSetsDataset(StoredDataset):
 
 
 class AuditDataset(StoredDataset):
+    """This stores an audit's result in a folder, from which every load reads it afresh."""
+
     loads_what_it_saves = False
 
     def read(self) -> AuditResult:
@@ -226,7 +254,7 @@ class AuditDataset(StoredDataset):
 
 
 class _CopiedDataset(StoredDataset):
-    """A folder that is also written in the user's folder `copy_to`. It loads as a path."""
+    """This is the base of the folders that are also written at `copy_to`. They load as a path."""
 
     loads_what_it_saves = False
 
@@ -235,25 +263,31 @@ class _CopiedDataset(StoredDataset):
         self.copy = Path(copy_to).expanduser().absolute() if copy_to else None
 
     @property
-    def _places(self) -> list[Path]:
+    def _folders(self) -> list[Path]:
         """The folders that a save writes."""
         return [self.destination, self.copy] if self.copy else [self.destination]
 
 
 class ReportDataset(_CopiedDataset):
-    """Saves a `Report`, and loads the path of its page. `of` says whose report it is."""
+    """This saves a `Report`, and loads the path of its page.
+
+    `of` is the kind of report, such as `audit` or `inspection`, which decides its files' names.
+    """
 
     def __init__(self, of: str = "audit", **rest: Any) -> None:
         super().__init__(**rest)
         self._files = _REPORT_FILES.get(of, [PAGE])
 
     def check_replaceable(self) -> None:
-        """The names of the figures are only known later, and are checked then."""
-        for folder in self._places:
+        """Refuse a folder where the report would replace a file that isn't ours.
+
+        The names of the figures are only known later, and are checked then.
+        """
+        for folder in self._folders:
             check_free(folder, {*self._files, *listed_files(folder)})
 
     def targets(self) -> list[Path]:
-        return [folder / name for folder in self._places for name in listed_files(folder)]
+        return [folder / name for folder in self._folders for name in listed_files(folder)]
 
     def read(self) -> Path:
         return (self.copy or self.location) / PAGE
@@ -264,32 +298,34 @@ class ReportDataset(_CopiedDataset):
             copy_result(self.location, self.copy)
 
     def preview(self) -> ImagePreview:
+        """Return the overview figure, or the first figure of a report that has no overview."""
         figures = sorted((self.location / "figures").glob("*.png"))
-        content = min(figures, key=lambda path: path.stem != "overview").read_bytes()
-        return ImagePreview(base64.b64encode(content).decode())
+        overviews = [figure for figure in figures if figure.stem == "overview"]
+        return png_preview(min(overviews or figures).read_bytes())
 
     def _exists(self) -> bool:
         return (self.location / PAGE).exists()
 
 
 class FirstReportDataset(ReportDataset):
-    """A list with at most one report, which the whole one replaces later."""
+    """This saves the verdicts' report, which the whole one replaces later."""
 
     def write(self, data: list[Report]) -> None:
+        """Store and announce the report in `data`. The list is empty if there is to be none."""
         for report in data:
             super().write(report)
             print(f"Report, to which the paper's measures will be added: {self.read()}", flush=True)
 
 
 class NewModelDataset(_CopiedDataset):
-    """A mitigated model, and whether it is rejected. Of a user's, only the weights are kept."""
+    """This saves a mitigated model, and loads its folder. Of a user's, only weights are kept."""
 
     def read(self) -> Path:
         return self.copy or self.location
 
     def targets(self) -> list[Path]:
         return [
-            folder / name for folder in self._places for name in (OWN_FILE, _WEIGHTS, _REJECTED)
+            folder / name for folder in self._folders for name in (OWN_FILE, _WEIGHTS, _REJECTED)
         ]
 
     def check_replaceable(self) -> None:
@@ -297,17 +333,31 @@ class NewModelDataset(_CopiedDataset):
             check_replaceable(file.parent, [file.name])
 
     def write(self, data: tuple[Classifier, bool]) -> None:
+        """Store the model, and say where. `data` is the model, and whether it is rejected."""
         model, rejected = data
         self.check_replaceable()
-        name = _REJECTED if rejected else OWN_FILE if model.storable else _WEIGHTS
-        for file in (folder / name for folder in self._places):
-            model.save(file) if model.storable else write_tensors(
-                file, "weights", own_weights(model)
-            )
-        for earlier in (path for path in self.targets() if path.name != name and stored_kind(path)):
-            earlier.replace(earlier.with_name(f"earlier_{earlier.name}"))
-        say(
-            f"The new model is worse, so don't ship it: {file}"
-            if rejected
-            else f"The new model: {file}"
-        )
+        name = _model_file_name(model, rejected)
+        files = [folder / name for folder in self._folders]
+        for file in files:
+            if model.storable:
+                model.save(file)
+            else:
+                write_tensors(file, "weights", own_weights(model))
+        self._set_aside_all_but(name)
+        if rejected:
+            say(f"The new model is worse, so don't ship it: {files[-1]}")
+        else:
+            say(f"The new model: {files[-1]}")
+
+    def _set_aside_all_but(self, name: str) -> None:
+        """Rename any model that an earlier run stored under another name than this run's."""
+        for file in self.targets():
+            if file.name != name and stored_kind(file):
+                file.replace(file.with_name(f"earlier_{file.name}"))
+
+
+def _model_file_name(model: Classifier, rejected: bool) -> str:
+    """Return the name of a new model's file, which tells what it holds."""
+    if rejected:
+        return _REJECTED
+    return OWN_FILE if model.storable else _WEIGHTS
