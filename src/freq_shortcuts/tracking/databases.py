@@ -13,9 +13,11 @@ from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy.exc import SQLAlchemyError
 
+from freq_shortcuts.tracking.errors import first_line, is_disk_full
 from freq_shortcuts.utils.errors import InputError
 
 EXPERIMENT = "freq_shortcuts"
+MOVED_SUFFIX = ", before move"  # follows that name in our experiments from before a workspace moved
 _DIALECTS = ("sqlite", "postgresql", "mysql", "mssql")  # those that MLflow supports
 _APPLICATION_ID = int.from_bytes(b"FrSh")  # SQLite's header has room for the creator's mark
 _EXPERIMENT_NAMES = "SELECT name FROM experiments WHERE name <> 'Default'"
@@ -27,7 +29,7 @@ _FOREIGN_RUNS = """
 
 
 class Schema(enum.Enum):
-    """How a database's tables stand to those of the installed MLflow."""
+    """This says how a database's tables stand to those of the installed MLflow."""
 
     EMPTY = enum.auto()
     CURRENT = enum.auto()
@@ -37,7 +39,9 @@ class Schema(enum.Enum):
 
 def is_database(uri: str) -> bool:
     """Return whether a tracking URI names a database, and not a server or a folder."""
-    return uri.partition(":")[0].partition("+")[0] in _DIALECTS
+    scheme = uri.partition(":")[0]
+    dialect = scheme.partition("+")[0]  # a driver may follow, as in postgresql+psycopg2
+    return dialect in _DIALECTS
 
 
 def sqlite_uri(path: Path) -> str:
@@ -53,9 +57,11 @@ def sqlite_file(uri: str) -> Path | None:
 
 
 def without_credentials(uri: str) -> str:
-    """Return a URI that may be shown."""
+    """Return the URI without any user's name and password, so that it may be shown."""
     scheme, separator, rest = uri.partition("://")
-    return uri if scheme == "sqlite" else scheme + separator + rest.rpartition("@")[2]
+    if scheme == "sqlite":  # an @ there is part of a path
+        return uri
+    return scheme + separator + rest.rpartition("@")[2]
 
 
 def schema_of(uri: str) -> Schema:
@@ -86,7 +92,7 @@ def is_only_ours(uri: str) -> bool:
         if not sqlalchemy.inspect(connection).has_table("tags"):
             return _is_marked(connection)
         names = connection.scalars(sqlalchemy.text(_EXPERIMENT_NAMES)).all()
-        if any(name.partition(", before move")[0] != EXPERIMENT for name in names):
+        if any(name.partition(MOVED_SUFFIX)[0] != EXPERIMENT for name in names):
             return False
         if connection.scalar(sqlalchemy.text(_FOREIGN_RUNS)):
             return False
@@ -117,6 +123,7 @@ def migrated_copy(path: Path, folder: Path) -> str:
 
 
 def _is_marked(connection: sqlalchemy.Connection) -> bool:
+    """Return whether the database has the mark that `create_marked` leaves."""
     if connection.dialect.name != "sqlite":
         return False
     return connection.exec_driver_sql("PRAGMA application_id").scalar() == _APPLICATION_ID
@@ -131,11 +138,12 @@ def _revisions() -> list[str]:
 
 @contextmanager
 def _connected(uri: str) -> Iterator[sqlalchemy.Connection]:
+    """Yield a connection to a database. Its errors become advice, except for a full disk."""
     try:
         with sqlalchemy.create_engine(uri, poolclass=sqlalchemy.NullPool).connect() as connection:
             yield connection
     except (SQLAlchemyError, ImportError) as error:
-        if "disk is full" in str(error):
+        if is_disk_full(error):
             raise
         if file := sqlite_file(uri):
             remedy = f"Move a damaged {file.name} away, or check its permissions."
@@ -143,5 +151,5 @@ def _connected(uri: str) -> Iterator[sqlalchemy.Connection]:
             remedy = "Check that the database is up and its driver installed, and check the URI."
         raise InputError(
             f"MLflow's store {without_credentials(uri)} can't be opened "
-            f"({str(error).splitlines()[0][:200]}). {remedy}"
+            f"({first_line(error)}). {remedy}"
         ) from None

@@ -3,7 +3,7 @@
 import os
 from typing import TYPE_CHECKING
 
-from freq_shortcuts.tracking.databases import EXPERIMENT
+from freq_shortcuts.tracking.databases import EXPERIMENT, MOVED_SUFFIX
 from freq_shortcuts.utils.errors import InputError
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ def experiment_id(client: "MlflowClient", artifacts: str | None) -> str:
 
 
 def _by_id(client: "MlflowClient", number: str) -> "Experiment":
+    """Return the experiment with the id `number`, which the user has set and which must exist."""
     from mlflow import MlflowException
 
     try:
@@ -51,6 +52,7 @@ def _active_id(experiment: "Experiment", variable: str) -> str:
 
 
 def _our_id(client: "MlflowClient", artifacts: str | None) -> str:
+    """Return the id of our experiment with its files at `artifacts`, restored or new if need be."""
     if experiment := client.get_experiment_by_name(EXPERIMENT):
         number = experiment.experiment_id
         if experiment.lifecycle_stage == "deleted":
@@ -58,5 +60,5 @@ def _our_id(client: "MlflowClient", artifacts: str | None) -> str:
         if artifacts in (None, experiment.artifact_location):
             return number
         # The files go to another folder now, and an experiment's folder can't be changed.
-        client.rename_experiment(number, f"{EXPERIMENT}, before move {number}")
+        client.rename_experiment(number, f"{EXPERIMENT}{MOVED_SUFFIX} {number}")
     return client.create_experiment(EXPERIMENT, artifacts, _KIND)

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
 import pandas as pd
 
@@ -16,91 +17,130 @@ from freq_shortcuts.paper.rule import dfm_rates
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.reproduction.claims import Weighed
 
-Metrics = Iterator[tuple[str, float, int]]
-_OF_A_CLASS = ("gap", "lost", "drawn_in", "severity", "recall")
+_CLASS_COLUMNS = ("gap", "lost", "drawn_in", "severity", "recall")  # of an audit's verdicts
+_RATES = ("tpr", "fpr")
+_LONGEST_NAME = 100  # characters, which leaves room for a prefix within MLflow's 250 for a key
+
+
+class Metric(NamedTuple):
+    """A metric is a named value. Its `step` is an epoch or an iteration, if it is on a curve."""
+
+    name: str
+    value: float
+    step: int = 0
 
 
 def metric_names(classes: Iterable[object]) -> dict[object, str]:
-    """A different name for each class, of the characters that MLflow allows."""
-    safe = {name: re.sub(r"[^\w -]", "_", str(name))[:100] for name in classes}
+    """Return a different name for each class, of the characters that MLflow allows.
+
+    Names that would be the same, even if only in another case, end in the class's position.
+    """
+    safe = {name: re.sub(r"[^\w -]", "_", str(name))[:_LONGEST_NAME] for name in classes}
     counts = Counter(text.casefold() for text in safe.values())
     return {
-        name: text if counts[text.casefold()] == 1 else f"{text}.{number}"
-        for number, (name, text) in enumerate(safe.items())
+        name: text if counts[text.casefold()] == 1 else f"{text}.{position}"
+        for position, (name, text) in enumerate(safe.items())
     }
 
 
-def training_metrics(records: dict[str, pd.DataFrame]) -> Metrics:
+def training_metrics(records: dict[str, pd.DataFrame]) -> Iterator[Metric]:
+    """Yield a training's history by epoch, and each class's F1 under each filter by iteration."""
     for row in records["history"].to_dict("records"):
         epoch = row.pop("epoch")
-        yield from ((f"training/{name}", value, epoch) for name, value in row.items())
+        for column, value in row.items():
+            yield Metric(f"training/{column}", value, epoch)
     names = metric_names(records["dynamics"]["class"].unique())
     for row in records["dynamics"].to_dict("records"):
-        yield f"training/f1/{row['filter']}/{names[row['class']]}", row["f1"], row["iteration"]
+        name = f"training/f1/{row['filter']}/{names[row['class']]}"
+        yield Metric(name, row["f1"], row["iteration"])
 
 
-def filtering_metrics(rates: pd.DataFrame) -> Metrics:
-    for name, recall in rates.groupby("test_set")["recall"].mean().items():
-        yield f"filtered/accuracy/{name}", recall, 0
+def filtering_metrics(rates: pd.DataFrame) -> Iterator[Metric]:
+    """Yield the balanced accuracy on each filtered test set."""
+    for test_set, accuracy in rates.groupby("test_set")["recall"].mean().items():
+        yield Metric(f"filtered/accuracy/{test_set}", accuracy)
 
 
-def audit_metrics(result: AuditResult) -> Metrics:
-    """The few that answer the question have no prefix."""
-    names = metric_names(result.verdicts["class"])
-    yield "passes", result.passes, 0
-    yield "accuracy", result.provenance.accuracy, 0
+def audit_metrics(result: AuditResult) -> Iterator[Metric]:
+    """Yield an audit's metrics. The few that say whether to ship the model have no prefix."""
+    yield Metric("passes", result.passes)
+    yield Metric("accuracy", result.provenance.accuracy)
     if expected := result.expected_accuracy:
-        ends = zip(("", "_low", "_high"), vars(expected).values(), strict=True)
-        yield from ((f"expected_accuracy{end}", value, 0) for end, value in ends)
-    for verdict in VERDICTS:
-        yield f"classes/{verdict}", (result.verdicts["verdict"] == verdict).sum(), 0
-    for row in result.verdicts.to_dict("records"):
-        yield from ((f"{column}/{names[row['class']]}", row[column], 0) for column in _OF_A_CLASS)
-    for images, rows in result.recall[result.recall["images"] != CLEAN].groupby("images"):
-        yield f"{images}/accuracy", rows["recall"].mean(), 0
-        for name, recall in zip(rows["class"], rows["recall"], strict=True):
-            yield f"{images}/recall/{names[name]}", recall, 0
+        yield Metric("expected_accuracy", expected.value)
+        yield Metric("expected_accuracy_low", expected.low)
+        yield Metric("expected_accuracy_high", expected.high)
+    names = metric_names(result.verdicts["class"])
+    yield from _verdict_metrics(result.verdicts, names)
+    yield from _recall_metrics(result.recall, names)
+    yield from _rate_metrics("dfm", dfm_rates(result.rates), names)
     transfer = result.transfer[result.transfer["rendition"] == ALL_RENDITIONS]
-    for kind, rates in (("dfm", dfm_rates(result.rates)), ("transfer", transfer)):
-        for row in rates.to_dict("records"):
-            for rate in ("tpr", "fpr"):
-                yield f"{kind}/top_{row['top']:g}/{rate}/{names[row['class']]}", row[rate], 0
+    yield from _rate_metrics("transfer", transfer, names)
 
 
-def inspection_metrics(found: Inspected) -> Metrics:
-    names, counts = metric_names(found.verdicts["class"]), found.verdicts["verdict"].value_counts()
-    yield from ((f"classes/{name}", counts.get(name, 0), 0) for name in inspection.VERDICTS)
-    yield "copies", len(found.copies), 0
-    yield from (
-        (f"gap/{names[r['class']]}", r["gap"], 0) for r in found.verdicts.to_dict("records")
-    )
+def _verdict_metrics(verdicts: pd.DataFrame, names: dict[object, str]) -> Iterator[Metric]:
+    """Yield how many classes have each verdict, and each class's measures under its `names`."""
+    for verdict in VERDICTS:
+        yield Metric(f"classes/{verdict}", (verdicts["verdict"] == verdict).sum())
+    for row in verdicts.to_dict("records"):
+        for column in _CLASS_COLUMNS:
+            yield Metric(f"{column}/{names[row['class']]}", row[column])
 
 
-def reproduction_metrics(weighed: Weighed) -> Metrics:
+def _recall_metrics(recall: pd.DataFrame, names: dict[object, str]) -> Iterator[Metric]:
+    """Yield the balanced accuracy and each class's recall, on every set but the clean images."""
+    for images, rows in recall[recall["images"] != CLEAN].groupby("images"):
+        yield Metric(f"{images}/accuracy", rows["recall"].mean())
+        for class_name, value in zip(rows["class"], rows["recall"], strict=True):
+            yield Metric(f"{images}/recall/{names[class_name]}", value)
+
+
+def _rate_metrics(prefix: str, rates: pd.DataFrame, names: dict[object, str]) -> Iterator[Metric]:
+    """Yield each class's true and false positive rate under its DFM of each size."""
+    for row in rates.to_dict("records"):
+        for rate in _RATES:
+            yield Metric(f"{prefix}/top_{row['top']:g}/{rate}/{names[row['class']]}", row[rate])
+
+
+def inspection_metrics(inspected: Inspected) -> Iterator[Metric]:
+    """Yield how many classes have each verdict, the number of copies, and each class's gap."""
+    counts = inspected.verdicts["verdict"].value_counts()
+    for verdict in inspection.VERDICTS:
+        yield Metric(f"classes/{verdict}", counts.get(verdict, 0))
+    yield Metric("copies", len(inspected.copies))
+    names = metric_names(inspected.verdicts["class"])
+    for row in inspected.verdicts.to_dict("records"):
+        yield Metric(f"gap/{names[row['class']]}", row["gap"])
+
+
+def reproduction_metrics(weighed: Weighed) -> Iterator[Metric]:
+    """Yield each claim's value, and each model's accuracy and its rates under the DFMs."""
     for row in weighed.claims.to_dict("records"):
-        yield f"claims/{row['name']}", row["value"], 0
+        yield Metric(f"claims/{row['name']}", row["value"])
     models = metric_names(weighed.models["model"])
     for row in weighed.models.to_dict("records"):
-        yield f"accuracy/{row['images']}/{models[row['model']]}", row["accuracy"], 0
+        yield Metric(f"accuracy/{row['images']}/{models[row['model']]}", row["accuracy"])
     if weighed.rates.empty:
         return
-    names = metric_names(weighed.rates["class"])
+    classes = metric_names(weighed.rates["class"])
     for row in weighed.rates.query("control == 'none'").to_dict("records"):
-        start = f"dfm/{row['family']}/{models[row['model']]}/top_{row['top']:g}"
-        yield from ((f"{start}/{r}/{names[row['class']]}", row[r], 0) for r in ("tpr", "fpr"))
+        prefix = f"dfm/{row['family']}/{models[row['model']]}/top_{row['top']:g}"
+        for rate in _RATES:
+            yield Metric(f"{prefix}/{rate}/{classes[row['class']]}", row[rate])
 
 
-def comparison_metrics(compared: SideBySide) -> Metrics:
-    studies, classes = (
-        metric_names(compared.studies),
-        metric_names(compared.verdicts["class"].unique()),
-    )
+def comparison_metrics(compared: SideBySide) -> Iterator[Metric]:
+    """Yield each study's shortcuts, severities and accuracies, and the change that is expected."""
+    studies = metric_names(compared.studies)
+    classes = metric_names(compared.verdicts["class"].unique())
     for study, rows in compared.verdicts.groupby("study"):
-        yield f"compared/{studies[study]}/shortcuts", (rows["verdict"] == "shortcut").sum(), 0
-        for name, severity in zip(rows["class"], rows["severity"], strict=True):
-            yield f"compared/{studies[study]}/severity/{classes[name]}", severity, 0
+        prefix = f"compared/{studies[study]}"
+        yield Metric(f"{prefix}/shortcuts", (rows["verdict"] == "shortcut").sum())
+        for class_name, severity in zip(rows["class"], rows["severity"], strict=True):
+            yield Metric(f"{prefix}/severity/{classes[class_name]}", severity)
     for row in compared.accuracy.drop(columns="n_images").to_dict("records"):
-        start = f"compared/{studies[row.pop('study')]}/{row.pop('images')}"
-        yield from ((f"{start}/{key}", value, 0) for key, value in row.items())
+        study = row.pop("study")
+        images = row.pop("images")
+        for column, value in row.items():
+            yield Metric(f"compared/{studies[study]}/{images}/{column}", value)
     if change := compared.proof.change:
-        yield "expected_accuracy_change", change.value, 0
+        yield Metric("expected_accuracy_change", change.value)

@@ -15,18 +15,32 @@ from freq_shortcuts.utils.storage import write_tensors
 
 
 def log_model(run: TrackedRun, classifier: Classifier, name: str) -> None:
-    """As the model `runs:/<run>/<name>`. Of a user's architecture, only the weights can be kept."""
+    """Record the classifier as the MLflow model `runs:/<run>/<name>`.
+
+    Of a user's architecture only the weights can be kept, as a file in the run's folder `name`.
+    """
+    if classifier.storable:
+        _log_whole_model(run, classifier, name)
+    else:
+        _log_weights(run, classifier, name)
+
+
+def _log_weights(run: TrackedRun, classifier: Classifier, name: str) -> None:
+    """Store the classifier's weights in the folder `name` of the run's artifacts."""
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "weights.safetensors"
+        write_tensors(path, "weights", own_weights(classifier))
+        run.log_file(path, name)
+
+
+def _log_whole_model(run: TrackedRun, classifier: Classifier, name: str) -> None:
+    """Record the classifier as an output of the run, which `mlflow.pyfunc` can load."""
     from mlflow import pyfunc
     from mlflow.entities import LoggedModelOutput
     from mlflow.models import Model
 
-    if not classifier.storable:
-        with tempfile.TemporaryDirectory() as folder:
-            path = Path(folder) / "weights.safetensors"
-            write_tensors(path, "weights", own_weights(classifier))
-            return run.log_file(path, name)
     client = run.client
-    logged = client.create_logged_model(client.get_run(run.id).info.experiment_id, name, run.id)
+    logged = client.create_logged_model(run.experiment_id(), name, run.id)
     description = Model(run_id=run.id, model_id=logged.model_id)
     pyfunc.add_to_model(description, loader_module=__name__, data=OWN_FILE)
     with tempfile.TemporaryDirectory() as folder:
@@ -38,17 +52,19 @@ def log_model(run: TrackedRun, classifier: Classifier, name: str) -> None:
 
 
 class _Predictor:
+    """This gives a classifier the interface that `mlflow.pyfunc` calls."""
+
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
 
     @torch.no_grad()
     def predict(self, model_input: np.ndarray, params: object = None) -> np.ndarray:
-        """Logits for normalised images `[N, C, H, W]`."""
+        """Return the logits for normalised images `[N, C, H, W]`."""
         return self.classifier(torch.as_tensor(model_input, dtype=torch.float32)).numpy()
 
 
 def _load_pyfunc(path: str) -> _Predictor:
-    """`mlflow.pyfunc.load_model` calls this by its name."""
+    """Return the model in the file `path`. `mlflow.pyfunc.load_model` calls this by its name."""
     return _Predictor(Classifier.load(Path(path)))
 
 
@@ -58,5 +74,5 @@ def stored_model(uri: str, options: ModelOptions | None, workspace: Path | None)
     from freq_shortcuts.tracking.downloads import download_model
 
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        found = download_model(uri, workspace, Path(folder))
-        return replace(load_classifier(found, options), name=uri)
+        model_path = download_model(uri, workspace, Path(folder))
+        return replace(load_classifier(model_path, options), name=uri)

@@ -21,21 +21,28 @@ from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.folders import MANIFEST, result_files
 
-_TABLE = "display_name verdict cause gap lost drawn_in severity sentence".split()
+_VERDICT_COLUMNS = "display_name verdict cause gap lost drawn_in severity sentence".split()
+_DECIMALS = 2  # in the table of verdicts
 _IN_A_USERS_RUN = "shortcuts/"  # the prefix of our names there
-_NO_THRESHOLDS = ["trial", "study", "chosen", "on_front"]
+# The columns of a table of trials that hold neither a threshold nor a rate.
+_TRIAL_DESCRIPTORS = ["trial", "study", "chosen", "on_front"]
+_TABLE_ROW = re.compile(r"\| [^-]")  # in Markdown, but not the rule below the header
 
 
 def log_audit(run: TrackedRun, result: AuditResult, prefix: str = "", step: int = 0) -> None:
+    """Record an audit's tags and metrics, with a `prefix` before their names and at a `step`."""
     tags = {"headline": audit_summary(result).title, "scores": result.scored}
-    _log(run, prefix, tags | _verdict_tags(result.verdicts), metrics.audit_metrics(result), step)
+    tags |= _verdict_tags(result.verdicts)
+    _log(run, tags, metrics.audit_metrics(result), prefix, step)
 
 
 def log_to_the_active_run(result: AuditResult, step: int | None) -> None:
+    """Record an audit in the MLflow run that the user has started, at a `step` of that run."""
     with quiet_mlflow():
         import mlflow
 
-        if (active := mlflow.active_run()) is None:
+        active = mlflow.active_run()
+        if active is None:
             raise InputError("MLflow has no active run. Call this inside mlflow.start_run().")
         run = TrackedRun(mlflow.MlflowClient(), active.info.run_id)
         log_audit(run, result, _IN_A_USERS_RUN, step or 0)
@@ -43,90 +50,133 @@ def log_to_the_active_run(result: AuditResult, step: int | None) -> None:
 
 
 def _remove_outdated_tags(run: TrackedRun, result: AuditResult) -> None:
-    """A tag has no step, so a cause or a class of an earlier audit would seem to be this one's."""
+    """Delete the verdicts and causes that an earlier audit has left in a user's run.
+
+    A tag has no step, so they would seem to be those of this `result`.
+    """
     current = {_IN_A_USERS_RUN + key for key in _verdict_tags(result.verdicts)}
-    of_classes = (f"{_IN_A_USERS_RUN}verdict/", f"{_IN_A_USERS_RUN}cause/")
+    prefixes = (f"{_IN_A_USERS_RUN}verdict/", f"{_IN_A_USERS_RUN}cause/")
     for key in run.client.get_run(run.id).data.tags:
-        if key.startswith(of_classes) and key not in current:
+        if key.startswith(prefixes) and key not in current:
             run.client.delete_tag(run.id, key)
 
 
 def record(run: TrackedRun, name: str, data: Any) -> None:
-    """`data` is the catalog's dataset of this `name`. A second audit's start with `after`."""
-    prefix = "after/" * name.startswith(("after.", "mitigated"))
+    """Record a node's output `data`, which the catalog calls `name`, if it is of a kind we show.
+
+    What belongs to a mitigated model, or to its audit, is recorded under `after/`.
+    """
+    is_after_mitigation = name.startswith(("after.", "mitigated"))
+    prefix = "after/" if is_after_mitigation else ""
     match data:
         case AuditResult() if name.endswith("audit_result"):
             log_audit(run, data, prefix)
-            table = by_urgency(data.verdicts)[_TABLE].rename(columns={"display_name": "class"})
-            run.client.log_table(run.id, table.round(2), f"{prefix}verdicts.json")
-            if not prefix:
+            _log_verdict_table(run, data, prefix)
+            if not is_after_mitigation:
                 run.describe(_first_page(data, run.id))
-                _log_the_fronts(run, data.trials)
+                _log_best_trials(run, data.trials)
         case Inspected():
-            _log(run, "inspection/", _verdict_tags(data.verdicts), metrics.inspection_metrics(data))
+            _log(run, _verdict_tags(data.verdicts), metrics.inspection_metrics(data), "inspection/")
         case SideBySide():
-            _log(run, "", {"outcome": data.outcome}, metrics.comparison_metrics(data))
+            _log(run, {"outcome": data.outcome}, metrics.comparison_metrics(data))
             run.describe(markdown_proof(data.proof))
         case Weighed():
             tags = {f"holds/{row['name']}": row["holds"] for row in data.claims.to_dict("records")}
-            _log(run, "", tags, metrics.reproduction_metrics(data))
+            _log(run, tags, metrics.reproduction_metrics(data))
         case Classifier():
-            values = metrics.training_metrics(data.records) if data.records else ()
-            _log(run, prefix, {"fingerprint.weights": data.fingerprint()}, values)
+            curves = metrics.training_metrics(data.records) if data.records else ()
+            _log(run, {"fingerprint.weights": data.fingerprint()}, curves, prefix)
             if name != "own_model":
                 log_model(run, data, name.replace("classifier", "model"))
         case pd.DataFrame() if name == "filtered_rates":
-            _log(run, "", {}, metrics.filtering_metrics(data))
+            _log(run, {}, metrics.filtering_metrics(data))
 
 
 def record_images(run: TrackedRun, images: ImageSets, locations: Mapping[str, str]) -> None:
-    """`locations` has those of the user's own parts."""
-    for part, each in images.some("train", "test", "shifted", "stylised").items():
-        name, digest = "images" if part == "test" else f"{part}_images", each.fingerprint()
+    """Record each part of the images as an input. `locations` has those of the user's own parts."""
+    for part, source in images.some("train", "test", "shifted", "stylised").items():
+        name = "images" if part == "test" else f"{part}_images"
+        digest = source.fingerprint()
         run.log_tags({f"fingerprint.{name}": digest})
         run.log_dataset(name, digest, locations.get(part, "drawn by the study"))
 
 
-def record_report(run: TrackedRun, folder: Path, place: str) -> None:
+def record_report(run: TrackedRun, folder: Path, artifact_folder: str) -> None:
+    """Copy the report in `folder` to the run's `artifact_folder`, which is empty for the top."""
     for file in (*result_files(folder), folder / MANIFEST):
-        below = Path(place, file.relative_to(folder)).parent.as_posix()
-        run.log_file(file, None if below == "." else below)
+        destination = Path(artifact_folder, file.relative_to(folder)).parent.as_posix()
+        run.log_file(file, None if destination == "." else destination)
 
 
-def _first_page(result: AuditResult, run: str) -> str:
-    """MLflow leaves no space between a table's cells. The figures are the report's."""
-    lines = markdown_summary(result).splitlines()
-    lines = [s.replace(" | ", "&emsp; | ") if re.match(r"\| [^-]", s) else s for s in lines]
-    for name in ("overview", "dfms")[: 1 + bool(result.scores)]:
-        lines += ["", f"![{name}](get-artifact?path=figures/{name}.png&run_uuid={run})"]
+def _log_verdict_table(run: TrackedRun, result: AuditResult, prefix: str) -> None:
+    """Record the verdicts as a table that MLflow can show, with the most urgent first."""
+    table = by_urgency(result.verdicts)[_VERDICT_COLUMNS].rename(columns={"display_name": "class"})
+    run.client.log_table(run.id, table.round(_DECIMALS), f"{prefix}verdicts.json")
+
+
+def _first_page(result: AuditResult, run_id: str) -> str:
+    """Return the Markdown for the run's first page: the summary, and figures from its report."""
+    lines = []
+    for line in markdown_summary(result).splitlines():
+        if _TABLE_ROW.match(line):  # MLflow leaves no space between a table's cells
+            line = line.replace(" | ", "&emsp; | ")
+        lines.append(line)
+    figures = ["overview", "dfms"] if result.scores else ["overview"]
+    for name in figures:
+        lines += ["", f"![{name}](get-artifact?path=figures/{name}.png&run_uuid={run_id})"]
     return "\n".join(lines)
 
 
 def _verdict_tags(verdicts: pd.DataFrame) -> dict[str, str]:
+    """Return a tag for each class's verdict, and for its cause if it has one."""
     names = metrics.metric_names(verdicts["class"]).values()
-    columns = ((c, zip(names, verdicts[c], strict=True)) for c in ("verdict", "cause"))
-    return {f"{column}/{name}": text for column, pairs in columns for name, text in pairs if text}
+    tags = {}
+    for column in ("verdict", "cause"):
+        for name, text in zip(names, verdicts[column], strict=True):
+            if text:
+                tags[f"{column}/{name}"] = text
+    return tags
 
 
 def _log(
     run: TrackedRun,
-    prefix: str,
     tags: dict[str, str],
-    values: Iterable[tuple[str, float, int]],
+    values: Iterable[metrics.Metric],
+    prefix: str = "",
     step: int = 0,
 ) -> None:
+    """Record tags and metrics with a `prefix` on each name, and `step` added to each step."""
     run.log_tags({prefix + key: text for key, text in tags.items()})
-    run.log_metrics((prefix + key, value, own + step) for key, value, own in values)
+    run.log_metrics((prefix + metric.name, metric.value, metric.step + step) for metric in values)
 
 
-def _log_the_fronts(run: TrackedRun, trials: pd.DataFrame) -> None:
-    """As child runs, whose parameters are the thresholds. Of trials that tie, one is enough."""
+def _log_best_trials(run: TrackedRun, trials: pd.DataFrame) -> None:
+    """Record the chosen trials, and those on a Pareto front, as child runs.
+
+    Of trials that tie, one is enough, and a chosen one is preferred. The gate's are left out.
+    """
     if trials.empty:
         return
-    shown = trials[(trials["on_front"] | trials["chosen"]) & (trials["study"] != "gate")]
+    is_best = trials["on_front"] | trials["chosen"]
+    shown = trials[is_best & (trials["study"] != "gate")]
     shown = shown.sort_values("chosen", ascending=False, kind="stable")
-    for row in shown.drop_duplicates(["study", "recall", "false_alarms"]).to_dict("records"):
-        known = {str(k): v for k, v in row.items() if k not in _NO_THRESHOLDS and pd.notna(v)}
-        rates = {k: known.pop(k) for k in list(known) if k.endswith(("recall", "false_alarms"))}
-        name = f"{row['study']}, trial {row['trial']}" + " (chosen)" * row["chosen"]
-        run.log_child(name, {"optuna_study": row["study"]}, known, rates)
+    shown = shown.drop_duplicates(["study", "recall", "false_alarms"])
+    for trial in shown.to_dict("records"):
+        _log_trial(run, trial)
+
+
+def _log_trial(run: TrackedRun, trial: Mapping[Any, Any]) -> None:
+    """Record a row of the trials as a child run: thresholds as parameters, and rates as metrics."""
+    thresholds = {}
+    rates = {}
+    for column, value in trial.items():
+        if column in _TRIAL_DESCRIPTORS or pd.isna(value):
+            continue
+        if column.endswith(("recall", "false_alarms")):
+            rates[column] = value
+        else:
+            thresholds[column] = value
+    name = f"{trial['study']}, trial {trial['trial']}"
+    if trial["chosen"]:
+        name += " (chosen)"
+    run.log_child(name, {"optuna_study": trial["study"]}, thresholds, rates)

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
+from freq_shortcuts.tracking.errors import first_line, is_disk_full
 from freq_shortcuts.utils.errors import InputError, NothingToDo
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.folders import lock_on
@@ -24,45 +25,56 @@ from freq_shortcuts.utils.version import versions
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
-_LONGEST_VALUE = 5000
-_DESCRIPTION = "mlflow.note.content"
+_LONGEST_VALUE = 5000  # characters of a parameter or a tag, which is within MLflow's limits
+_LONGEST_SOURCE_NAME = 250  # characters
+_STUDY_KEY_DIGITS = 12  # of the fingerprint by which a study's runs are found
+_DESCRIPTION = "mlflow.note.content"  # the tag that MLflow shows on a run's first page
 
 
 @dataclass(frozen=True)
 class TrackedRun:
-    """Without `paths`, it records no name of the user's image files."""
+    """This writes to one MLflow run. Without `paths`, it names none of the user's image files."""
 
     client: "MlflowClient"
     id: str
     paths: bool = True
 
+    def experiment_id(self) -> str:
+        """Return the id of the experiment that the run belongs to."""
+        return self.client.get_run(self.id).info.experiment_id
+
     def log_settings(self, settings: Mapping[str, Any]) -> None:
-        """Nested settings become parameters with dotted names, which can be searched."""
+        """Record nested settings as parameters with dotted names, which can be searched."""
         from mlflow.entities import Param
 
-        params = [Param(key, text[:_LONGEST_VALUE]) for key, text in _flat(settings)]
+        params = [Param(key, text[:_LONGEST_VALUE]) for key, text in _flattened(settings)]
         self.client.log_batch(self.id, params=params)
 
     def log_tags(self, tags: Mapping[str, str]) -> None:
+        """Set the tags, each cut to a length that MLflow takes."""
         from mlflow.entities import RunTag
 
         entries = [RunTag(key, text[:_LONGEST_VALUE]) for key, text in tags.items()]
         self.client.log_batch(self.id, tags=entries)
 
     def log_metrics(self, metrics: Iterable[tuple[str, float, int]]) -> None:
-        """Each is a name, a value and a step."""
+        """Record metrics, each of which is a name, a value and a step. NaN is left out."""
         from mlflow.entities import Metric
 
-        now = int(time.time() * 1000)
-        entries = [Metric(key, float(v), now, int(step)) for key, v, step in metrics if pd.notna(v)]
+        now_ms = int(time.time() * 1000)
+        entries = [
+            Metric(name, float(value), now_ms, int(step))
+            for name, value, step in metrics
+            if pd.notna(value)
+        ]
         self.client.log_batch(self.id, metrics=entries)
 
     def log_dataset(self, name: str, digest: str, location: str) -> None:
+        """Record a set of images as an input of the run, with its fingerprint `digest`."""
         from mlflow.entities import Dataset, DatasetInput, InputTag
 
-        dataset = Dataset(
-            name, digest, "local", json.dumps({"uri": location if self.paths else name})
-        )
+        source = json.dumps({"uri": location if self.paths else name})
+        dataset = Dataset(name, digest, "local", source)
         purpose = InputTag("mlflow.data.context", "training" if "train" in name else "evaluation")
         self.client.log_inputs(self.id, [DatasetInput(dataset, [purpose])])
 
@@ -78,23 +90,25 @@ class TrackedRun:
         settings: Mapping[str, Any],
         rates: Mapping[str, float],
     ) -> None:
-        experiment = self.client.get_run(self.id).info.experiment_id
-        made = self.client.create_run(
-            experiment, None, {**tags, "mlflow.parentRunId": self.id}, name
-        )
-        (child := TrackedRun(self.client, made.info.run_id)).log_settings(settings)
+        """Record a finished run below this one, with `settings` and the metrics `rates`."""
+        child_tags = {**tags, "mlflow.parentRunId": self.id}
+        created = self.client.create_run(self.experiment_id(), tags=child_tags, run_name=name)
+        child = TrackedRun(self.client, created.info.run_id)
+        child.log_settings(settings)
         child.log_metrics((key, value, 0) for key, value in rates.items())
         self.client.set_terminated(child.id)
 
     def log_file(self, path: Path, folder: str | None) -> None:
+        """Copy a file into a `folder` of the run's artifacts, or for None, to their top."""
         self.client.log_artifact(self.id, str(path), folder)
 
 
-def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def _flattened(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    """Yield each nested setting's dotted name after `prefix`, and its value as text."""
     for key, value in settings.items():
         # The keys of a class map are the user's text, which a parameter's name can't hold.
         if isinstance(value, Mapping) and not key.endswith(("class_map", "label_threshold")):
-            yield from _flat(value, f"{prefix}{key}.")
+            yield from _flattened(value, f"{prefix}{key}.")
         else:
             text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
             yield f"{prefix}{key}", text
@@ -102,6 +116,7 @@ def _flat(settings: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 @contextmanager
 def quiet_mlflow() -> Iterator[None]:
+    """Keep MLflow from logging within the block, and turn off its telemetry and progress bars."""
     os.environ.setdefault("MLFLOW_DISABLE_TELEMETRY", "true")
     os.environ.setdefault("MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR", "false")
     import mlflow  # which sets up its logger
@@ -124,68 +139,102 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
             client = MlflowClient(store.uri)
             experiment = experiment_id(client, store.artifacts)
         except MlflowException as error:
-            if "disk is full" in str(error):
+            if is_disk_full(error):
                 raise
             raise InputError(
                 f"MLflow's store {without_credentials(store.uri)} can't be used "
-                f"({str(error).splitlines()[0][:200]}). Let MLFLOW_TRACKING_URI name another "
+                f"({first_line(error)}). Let MLFLOW_TRACKING_URI name another "
                 "database or a server, such as sqlite:///audits.db."
             ) from None
     say(store.how_to_view())
     return client, experiment
 
 
-def _run_page(root: Path, study: str, pipeline: str, command: str) -> dict[str, str]:
-    """The tags that MLflow shows as a run's source, user and description."""
-    note = f"The pipeline `{pipeline}` of the study `{study}`." + f"\n\n    {command}" * bool(
-        command
-    )
-    tags = {"mlflow.source.name": command.partition(" -")[0][:250] or "KedroSession"}
-    tags |= {"mlflow.source.type": "LOCAL", _DESCRIPTION: note[:_LONGEST_VALUE]}
-    with suppress(OSError, KeyError):  # a container's user may have no name
-        tags["mlflow.user"] = getpass.getuser()
-    with suppress(OSError, subprocess.CalledProcessError):
-        asked = ["git", "rev-parse", "HEAD"]
-        commit = subprocess.check_output(asked, cwd=root, stderr=subprocess.DEVNULL, text=True)
-        tags["mlflow.source.git.commit"] = commit.strip()
-    return tags
-
-
 @contextmanager
 def tracked_run(
     root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str, paths: bool = True
 ) -> Iterator[TrackedRun]:
-    """The caller holds the study's `lock`, so any run of it that still looks alive is dead."""
+    """Yield a new MLflow run, which ends as finished, failed or killed, as the block does.
+
+    Args:
+        root: the workspace, whose store is used unless the user names another.
+        study: the study's name.
+        lock: the study's lock, which the caller holds. So any run of it that looks alive is dead.
+        tags: further tags, among which must be `pipeline`.
+        command: the command that started the run, or an empty text.
+        paths: whether the run may name the user's files, as an error's message might.
+    """
     with quiet_mlflow():
-        yield from _run(root, study, lock, tags, command, paths)
-
-
-def _run(
-    root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str, paths: bool
-) -> Iterator[TrackedRun]:
-    client, experiment = _open_experiment(root)
-    owner = fingerprint(platform.node(), str(lock))
-    for dead in client.search_runs([experiment], f"status = 'RUNNING' and tags.lock = '{owner}'"):
-        client.set_terminated(dead.info.run_id, "KILLED")
-    known = {f"version.{name}": version for name, version in versions().items()}
-    all_tags = {"study": study, "lock": owner, **known, **tags}
-    all_tags |= _run_page(root, study, tags["pipeline"], command)
-    all_tags["study_key"] = key = fingerprint(study)[:12]  # a name may hold what a filter can't
-    earlier = client.search_runs([experiment], f"tags.study_key = '{key}'", max_results=1)
-    number = int(earlier[0].data.tags["study_run"]) + 1 if earlier else 1
-    name, all_tags["study_run"] = f"{study} #{number}: {tags['pipeline'].strip('_')}", str(number)
-    run = TrackedRun(client, client.create_run(experiment, None, all_tags, name).info.run_id, paths)
-    try:
-        yield run
-    except NothingToDo:
+        client, run_id = _start_run(root, study, lock, tags, command)
+        run = TrackedRun(client, run_id, paths)
+        try:
+            yield run
+        except NothingToDo:
+            client.set_terminated(run.id, "FINISHED")
+            raise
+        except Exception as error:
+            with suppress(Exception):  # on a full disk, which is the error to report
+                run.log_tags({"error": str(error) if paths else type(error).__name__})
+                client.set_terminated(run.id, "FAILED")
+            raise
+        except BaseException:
+            client.set_terminated(run.id, "KILLED")
+            raise
         client.set_terminated(run.id, "FINISHED")
-        raise
-    except Exception as error:
-        with suppress(Exception):  # on a full disk, which is the error to report
-            run.log_tags({"error": str(error) if paths else type(error).__name__})
-            client.set_terminated(run.id, "FAILED")
-        raise
-    except BaseException:
-        client.set_terminated(run.id, "KILLED")
-        raise
-    client.set_terminated(run.id, "FINISHED")
+
+
+def _start_run(
+    root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str
+) -> tuple["MlflowClient", str]:
+    """Create the study's next run, and return a client and the run's id. See `tracked_run`."""
+    client, experiment = _open_experiment(root)
+    lock_key = fingerprint(platform.node(), str(lock))
+    _end_dead_runs(client, experiment, lock_key)
+    study_key = fingerprint(study)[:_STUDY_KEY_DIGITS]  # a name may hold what a filter can't
+    number = _next_run_number(client, experiment, study_key)
+    pipeline = tags["pipeline"]
+    all_tags = {
+        "study": study,
+        "lock": lock_key,
+        **{f"version.{package}": version for package, version in versions().items()},
+        **tags,
+        **_run_page_tags(root, study, pipeline, command),
+        "study_key": study_key,
+        "study_run": str(number),
+    }
+    name = f"{study} #{number}: {pipeline.strip('_')}"
+    return client, client.create_run(experiment, tags=all_tags, run_name=name).info.run_id
+
+
+def _end_dead_runs(client: "MlflowClient", experiment: str, lock_key: str) -> None:
+    """Mark as killed the runs that seem to be running under a lock that we now hold."""
+    query = f"status = 'RUNNING' and tags.lock = '{lock_key}'"
+    for dead in client.search_runs([experiment], query):
+        client.set_terminated(dead.info.run_id, "KILLED")
+
+
+def _next_run_number(client: "MlflowClient", experiment: str, study_key: str) -> int:
+    """Return the number that follows that of the study's latest run, or 1 for its first."""
+    latest = client.search_runs([experiment], f"tags.study_key = '{study_key}'", max_results=1)
+    return int(latest[0].data.tags["study_run"]) + 1 if latest else 1
+
+
+def _run_page_tags(root: Path, study: str, pipeline: str, command: str) -> dict[str, str]:
+    """Return the tags that MLflow shows as a run's source, user and description."""
+    description = f"The pipeline `{pipeline}` of the study `{study}`."
+    if command:
+        description += f"\n\n    {command}"
+    before_the_flags = command.partition(" -")[0]
+    tags = {
+        "mlflow.source.name": before_the_flags[:_LONGEST_SOURCE_NAME] or "KedroSession",
+        "mlflow.source.type": "LOCAL",
+        _DESCRIPTION: description[:_LONGEST_VALUE],
+    }
+    with suppress(OSError, KeyError):  # a container's user may have no name
+        tags["mlflow.user"] = getpass.getuser()
+    with suppress(OSError, subprocess.CalledProcessError):  # there may be no git or no repository
+        commit = subprocess.check_output(
+            ["git", "rev-parse", "HEAD"], cwd=root, stderr=subprocess.DEVNULL, text=True
+        )
+        tags["mlflow.source.git.commit"] = commit.strip()
+    return tags

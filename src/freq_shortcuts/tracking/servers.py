@@ -4,6 +4,7 @@ import os
 from http import HTTPStatus
 
 from freq_shortcuts.tracking.databases import without_credentials
+from freq_shortcuts.tracking.errors import first_line
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.process_state import environment
 
@@ -14,7 +15,8 @@ _FEW_TRIES = {
     "MLFLOW_HTTP_RESPECT_RETRY_AFTER_HEADER": "false",
 }
 _TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
-_SECONDS_A_TRY = "10"
+_SECONDS_A_TRY = "10"  # unless the user has set a timeout
+_LONGEST_REASON = 400  # characters of MLflow's message that we quote in ours
 
 
 def is_server(uri: str) -> bool:
@@ -37,7 +39,8 @@ def check_server(uri: str) -> None:
                 f"The MLflow server at {address} refuses access. Set MLFLOW_TRACKING_USERNAME and "
                 "MLFLOW_TRACKING_PASSWORD, or MLFLOW_TRACKING_TOKEN."
             ) from None
-        reason = str(error).replace(uri.rstrip("/"), address).splitlines()[0][:400]
+        without_password = str(error).replace(uri.rstrip("/"), address)
+        reason = first_line(without_password, _LONGEST_REASON)
         raise InputError(
             f"The MLflow server at {address} doesn't answer. Start it, correct "
             f"MLFLOW_TRACKING_URI, or unset that to use a local store. MLflow says: {reason}"

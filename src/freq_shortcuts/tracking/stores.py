@@ -20,7 +20,7 @@ ARTIFACTS = "mlruns"
 
 @dataclass(frozen=True)
 class Store:
-    """A tracking URI that MLflow can open without a migration.
+    """A store has a tracking URI that MLflow can open without a migration.
 
     `artifacts` is the URI of the folder for our experiment's files. None leaves it to the store.
     """
@@ -37,7 +37,8 @@ class Store:
         if file := sqlite_file(self.uri):
             shown = sqlite_uri(file.resolve())
         here = Path.cwd().resolve()
-        if shown != sqlite_uri(here / DATABASE) or _is_file_store(here / ARTIFACTS):
+        is_default = shown == sqlite_uri(here / DATABASE) and not _is_file_store(here / ARTIFACTS)
+        if not is_default:
             command += ["--backend-store-uri", shown]
         line = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
         return f"To see the run in MLflow: {line}"
@@ -57,6 +58,7 @@ def store_for(workspace: Path) -> Store:
 
 
 def _chosen_store(uri: str, workspace: Path) -> Store:
+    """Return the store at the user's `uri`. Refuse a server or a database that we can't use."""
     if is_server(uri):
         check_server(uri)
     if not databases.is_database(uri):
