@@ -13,7 +13,7 @@ from freq_shortcuts.results import Comparison
 
 
 def compare_studies(studies: dict[str, AuditResult]) -> Comparison:
-    """The first of the `studies` is the baseline."""
+    """Return the `studies` side by side. The first is the baseline."""
     return Comparison.of(studies)
 
 

@@ -7,6 +7,7 @@ from freq_shortcuts.report.comparison_exhibits import comparison_report
 
 
 def create_pipeline() -> Pipeline:
+    """Return the nodes that compare finished studies, and report on them."""
     return Pipeline(
         [
             Node(nodes.compare_studies, "compared_studies", "comparison", name="compare_studies"),

@@ -1,7 +1,7 @@
 """The nodes of the pipeline `data_synthesis`."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.parts import ImageSets
@@ -11,31 +11,40 @@ from freq_shortcuts.images.synthetic import DATASETS, SynthesisSettings, synthet
 
 
 def draw_datasets(own: ImageSets, settings: SynthesisSettings) -> dict[str, ImageSet]:
-    """The paper's four synthetic datasets and our shapes, unless the user brings images."""
-    if {"train", "test"} & set(own.own):
+    """Return the paper's four synthetic datasets and our shapes, under names like `syn_b1_test`.
+
+    Nothing is drawn if the user brings training or test images.
+    """
+    if "train" in own.own or "test" in own.own:
         return {}
-    draws = {name: partial(synthetic_images, band) for band, name in enumerate(DATASETS, 1)}
-    counts: dict[Any, int] = {"train": settings.train_per_class, "test": settings.test_per_class}
+    generators: dict[str, Callable[..., ImageSet]] = {
+        name: partial(synthetic_images, band) for band, name in enumerate(DATASETS, start=1)
+    }
+    generators["shapes"] = shape_images
+    images_per_class = {"train": settings.train_per_class, "test": settings.test_per_class}
     return {
-        f"{name}_{part}": draw(count, part, settings.seed)
-        for name, draw in (draws | {"shapes": partial(shape_images)}).items()
-        for part, count in counts.items()
+        f"{name}_{part}": generate(count, part, settings.seed)
+        for name, generate in generators.items()
+        for part, count in images_per_class.items()
     }
 
 
 def choose_images(own: ImageSets, drawn: dict[str, ImageSet], dataset: str) -> ImageSets:
-    """The user's images, or else the built-in `dataset`."""
-    return (
-        own.having(train=drawn[f"{dataset}_train"], test=drawn[f"{dataset}_test"]) if drawn else own
-    )
+    """Return the user's images, with the built-in `dataset` added if any were `drawn`."""
+    if not drawn:
+        return own
+    return own.having(train=drawn[f"{dataset}_train"], test=drawn[f"{dataset}_test"])
 
 
 def plant_shortcuts(images: ImageSets, settings: PlantingSettings) -> ImageSets:
-    """With any plants added. The test images without them are kept, to show what they cost."""
+    """Return the images with any shortcuts planted in the training and test sets.
+
+    The test images without them are kept as the part `unplanted`, to show what they cost.
+    """
     if not settings.plants:
         return images
     parts = images.some("train", "test")
-    made = {part: planted(each, settings, part) for part, each in parts.items()}
+    made = {part: planted(source, settings, part) for part, source in parts.items()}
     if "test" in parts:
         made["unplanted"] = planted(parts["test"], settings.changed({"plants": ()}), "test")
     return images.having(**made)

@@ -6,6 +6,7 @@ from freq_shortcuts.pipelines.data_synthesis import nodes
 
 
 def create_pipeline() -> Pipeline:
+    """Return the nodes that draw or choose the study's images, and plant any shortcuts."""
     return Pipeline(
         [
             Node(

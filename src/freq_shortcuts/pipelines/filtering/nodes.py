@@ -13,18 +13,20 @@ from freq_shortcuts.spectrum.grid import frequency_grid
 def filter_test_sets(
     model: BoundModel, images: ImageSets, settings: FilteringSettings
 ) -> FilteredSets:
-    """A sample of the test images, and the masks of the filters."""
-    chosen = sample_each_class(images["test"].labels, settings.images_per_class, "filtering")
-    few = model.prepare(images["test"].subset(chosen))
-    return FilteredSets(few, filtered_sets.filter_masks(frequency_grid(*few.shape[1:]), settings))
+    """Return a sample of the test images as the model takes them, and the masks of the filters."""
+    test = images["test"]
+    rows = sample_each_class(test.labels, settings.images_per_class, "filtering")
+    sample = model.prepare(test.subset(rows))
+    grid = frequency_grid(*sample.shape[1:])
+    return FilteredSets(sample, filtered_sets.filter_masks(grid, settings))
 
 
 def classify_test_sets(model: BoundModel, sets: FilteredSets) -> pd.DataFrame:
-    """The confusion counts under each filter."""
+    """Return the confusion counts under each filter."""
     with model.running(local=True) as runner:
         return runner.run(filtered_sets.confusion_counts, sets)
 
 
 def rate_classes(confusion: pd.DataFrame) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """Each class's rates under each filter, and the paper's relative confusion matrices."""
+    """Return each class's rates under each filter, and the paper's relative confusion matrices."""
     return filtered_sets.class_rates(confusion), filtered_sets.relative_confusion(confusion)

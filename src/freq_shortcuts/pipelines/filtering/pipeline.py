@@ -6,6 +6,7 @@ from freq_shortcuts.pipelines.filtering import nodes
 
 
 def create_pipeline() -> Pipeline:
+    """Return the nodes that rate the model on filtered test sets."""
     return Pipeline(
         [
             Node(

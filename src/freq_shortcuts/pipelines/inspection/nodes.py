@@ -16,20 +16,26 @@ def inspect_splits(
     pictures: bool,
     seed: int,
 ) -> Inspected:
-    """`splits` are those of the user's `images`, if no others are given or planted."""
-    found = inspect_images(splits or images.some("train", "test"), seed)
-    return found if pictures else found.without_pictures()
+    """Return the inspection of the `splits`, or else of the study's training and test `images`.
+
+    `splits` are all those of the user's images. They are None if others are given or planted.
+    """
+    inspected = inspect_images(splits or images.some("train", "test"), seed)
+    return inspected if pictures else inspected.without_pictures()
 
 
-def compose_inspection(found: Inspected, study: str, command: str) -> InspectionReport:
+def compose_inspection(inspected: Inspected, study: str, command: str) -> InspectionReport:
     """Return the report. Without pictures it omits the study and the command, which name files."""
-    if not found.provenance.pictures:
-        return InspectionReport(found)
-    return InspectionReport(found, study, command)
+    if not inspected.provenance.pictures:
+        return InspectionReport(inspected)
+    return InspectionReport(inspected, study, command)
 
 
-def announce_inspection(found: Inspected, page: Path) -> None:
-    rows = found.verdicts.sort_values("verdict", key=lambda v: v.map(VERDICTS.index), kind="stable")
+def announce_inspection(inspected: Inspected, page: Path) -> None:
+    """Print the verdicts with the most urgent first, their summary, and where the report is."""
+    rows = inspected.verdicts.sort_values(
+        "verdict", key=lambda verdicts: verdicts.map(VERDICTS.index), kind="stable"
+    )
     print_table(rows[["class", "verdict", "cause", "sentence"]])
-    print_summary(inspection_summary(found))
+    print_summary(inspection_summary(inspected))
     print(f"Report: {page}")

@@ -6,6 +6,7 @@ from freq_shortcuts.pipelines.inspection import nodes
 
 
 def create_pipeline() -> Pipeline:
+    """Return the nodes that inspect the images, and report on them."""
     return Pipeline(
         [
             Node(

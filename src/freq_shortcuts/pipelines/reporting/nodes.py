@@ -22,7 +22,18 @@ def compose_report(
     rates: pd.DataFrame | None = None,
     deltas: pd.DataFrame | None = None,
 ) -> Report:
-    """The page, with the training and any filtered test sets after the audit."""
+    """Return the report: the audit, and then the training and any filtered test sets.
+
+    Args:
+        result: the audit.
+        study: the study's name.
+        command: the command that reproduces the run.
+        history: the training's loss by epoch.
+        dynamics: each class's rates by iteration of the training.
+        sets: the filtered test sets, if the pipeline has made them.
+        rates: each class's rates on those.
+        deltas: their relative confusion matrices.
+    """
     exhibits = [*audit_exhibits(result), *training_exhibits(history, dynamics)]
     if not result.provenance.pictures:  # the command and the study name files too
         return Report(result, exhibits)

@@ -6,8 +6,10 @@ from freq_shortcuts.pipelines.reporting import nodes
 
 
 def create_pipeline(with_filtering: bool = True) -> Pipeline:
+    """Return the nodes that write and announce the report, with or without the filtered sets."""
     inputs = ["audit_result", "params:study", "command", "training_history", "learning_dynamics"]
-    inputs += ["filtered_sets", "filtered_rates", "relative_confusion"] if with_filtering else []
+    if with_filtering:
+        inputs += ["filtered_sets", "filtered_rates", "relative_confusion"]
     return Pipeline(
         [
             Node(nodes.compose_report, inputs, "report", name="compose_report"),

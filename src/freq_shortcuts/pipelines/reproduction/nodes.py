@@ -15,22 +15,26 @@ from freq_shortcuts.reproduction.synthetic import SyntheticModel, study_syntheti
 def examine_models(
     settings: ReproductionSettings, checkpoints: Path, compute: ComputeSettings, *, part: str
 ) -> list[SyntheticModel] | list[Examined]:
-    """The models of one part. There are none if `reproduction.parts` leaves it out."""
+    """Return the examined models of one `part`, or none if `reproduction.parts` leaves it out."""
     if part not in settings.parts:
         return []
     if part == "synthetic":
         return study_synthetic_models(settings.synthetic, checkpoints, compute)
     data = Path(settings.data).expanduser()
-    return FAMILIES[part](data, getattr(settings, part), checkpoints, compute)
+    examine_family = FAMILIES[part]
+    family_settings = getattr(settings, part)
+    return examine_family(data, family_settings, checkpoints, compute)
 
 
 def compose_reproduction_report(
     weighed: Weighed, command: str, synthetic: list[SyntheticModel], *families: list[Examined]
 ) -> Report:
-    """The claims, and our versions of the paper's figures and tables."""
-    exhibits = reproduction_exhibits(weighed, synthetic, [m for each in families for m in each])
+    """Return the report of the claims, with our versions of the paper's figures and tables."""
+    other_models = [model for family in families for model in family]
+    exhibits = reproduction_exhibits(weighed, synthetic, other_models)
     return Report(None, exhibits, "the paper's claims", command)
 
 
 def announce_reproduction(page: Path) -> None:
+    """Print where the report is."""
     print(f"Report: {page}")

@@ -10,19 +10,13 @@ from freq_shortcuts.reproduction.settings import PARTS
 
 
 def create_pipeline() -> Pipeline:
-    """Each part has its name as a tag, and the last nodes have the tag `claims`."""
+    """Return a node for each part of the reproduction, and the nodes that weigh the claims.
+
+    Each part's node has its name as a tag, and the last nodes have the tag `claims`.
+    """
     examined = [f"examined_{part}" for part in PARTS]
-    parts = [
-        Node(
-            update_wrapper(partial(nodes.examine_models, part=part), nodes.examine_models),
-            ["params:reproduction", "checkpoints", "params:compute"],
-            f"examined_{part}",
-            name=f"examine_{part}_models",
-            tags=part,
-        )
-        for part in PARTS
-    ]
-    last = [
+    part_nodes = [_examination_node(part) for part in PARTS]
+    claim_nodes = [
         Node(
             weigh_claims,
             ["params:reproduction.least_accuracy", *examined],
@@ -39,4 +33,17 @@ def create_pipeline() -> Pipeline:
             nodes.announce_reproduction, "reproduction_report", None, name="announce_reproduction"
         ),
     ]
-    return Pipeline(parts) + Pipeline(last, tags="claims")
+    return Pipeline(part_nodes) + Pipeline(claim_nodes, tags="claims")
+
+
+def _examination_node(part: str) -> Node:
+    """Return the node that examines the models of one part."""
+    examine_part = partial(nodes.examine_models, part=part)
+    update_wrapper(examine_part, nodes.examine_models)  # Kedro shows the function's name
+    return Node(
+        examine_part,
+        ["params:reproduction", "checkpoints", "params:compute"],
+        f"examined_{part}",
+        name=f"examine_{part}_models",
+        tags=part,
+    )

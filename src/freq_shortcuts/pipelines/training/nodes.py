@@ -22,7 +22,7 @@ def train_classifier(
     compute: ComputeSettings,
     seed: int,
 ) -> Classifier:
-    """The user's model, or else a new one. An equal run resumes from the `checkpoint`."""
+    """Return the user's model, or else train one. An equal run resumes from the `checkpoint`."""
     if own_model:
         return own_model
     say(f"Training {settings.architecture.name} on {len(images['train'].labels):,} images.")
@@ -38,8 +38,12 @@ def train_classifier(
 
 
 def list_curves(classifier: Classifier) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The loss by epoch, and each class's rates by iteration. Both are empty for a user's model."""
-    history, dynamics = (classifier.records.get(n, pd.DataFrame()) for n in ("history", "dynamics"))
+    """Return the loss by epoch, and each class's rates by iteration.
+
+    Both are empty for a user's model.
+    """
+    history = classifier.records.get("history", pd.DataFrame())
+    dynamics = classifier.records.get("dynamics", pd.DataFrame())
     return history, dynamics
 
 
@@ -50,5 +54,5 @@ def match_classes(
     predict_among: Among,
     compute: ComputeSettings,
 ) -> BoundModel:
-    """Each class's output. The model is tried on a few of the test images."""
+    """Return the model with an output for each class, once it is tried on a few test images."""
     return bind_model_to_images(classifier, images["test"], class_map, predict_among, compute)

@@ -6,6 +6,7 @@ from freq_shortcuts.pipelines.training import nodes
 
 
 def create_pipeline(with_test_images: bool = True) -> Pipeline:
+    """Return the training's nodes. Only `with_test_images` are the outputs matched to classes."""
     steps = [
         Node(
             nodes.train_classifier,
@@ -26,15 +27,13 @@ def create_pipeline(with_test_images: bool = True) -> Pipeline:
             ["training_history", "learning_dynamics"],
             name="list_curves",
         ),
-        Node(
+    ]
+    if with_test_images:
+        match_classes = Node(
             nodes.match_classes,
             ["classifier", "images", "params:class_map", "params:predict_among", "params:compute"],
             "bound_model",
             name="match_classes",
-        ),
-    ]
-    return Pipeline(
-        steps if with_test_images else steps[:-1],
-        namespace="training",
-        prefix_datasets_with_namespace=False,
-    )
+        )
+        steps.append(match_classes)
+    return Pipeline(steps, namespace="training", prefix_datasets_with_namespace=False)
