@@ -17,7 +17,7 @@ _TYPES: dict[str, type] = {}  # every subclass of `Record`, by the name that fil
 
 
 class Record:
-    """The base of dataclasses and pydantic models that can be stored. A file can name no other type."""
+    """The base of the dataclasses and models that can be stored. A file names no other type."""
 
     def __init_subclass__(cls) -> None:
         """Register the subclass, and refuse a name that another module's record has taken."""

@@ -16,7 +16,9 @@ from freq_shortcuts.utils.schemas import PATTERN
 
 Columns = Any  # a DataFrame, or a mapping from its columns' names to arrays
 _MOST_ANSWERS = 0.5
+_NEARLY_ALL = 0.8  # of a class's images
 _MOST_OF_THE_GAP = 0.5
+_ROUNDING = 1e-9  # rates are ratios of counts, and often lie on a limit
 
 
 def edit_measures(measures: pd.DataFrame) -> pd.DataFrame:
@@ -75,7 +77,8 @@ def may_be_a_trace(measures: Columns, thresholds: Thresholds) -> np.ndarray:
 
 def appearance_decides(measures: Columns) -> np.ndarray:
     """An edit of colour and texture changes most of the answers, however small the gap is."""
-    return np.asarray(_moved(measures) >= _MOST_ANSWERS)
+    both_ways = _moved(measures) >= _MOST_ANSWERS - _ROUNDING
+    return np.asarray(both_ways | (measures["lost"] >= _NEARLY_ALL - _ROUNDING))
 
 
 def edits_failed(measures: Columns, thresholds: Thresholds) -> np.ndarray:

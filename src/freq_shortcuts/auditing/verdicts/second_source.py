@@ -32,16 +32,17 @@ def attracts(measures: pd.DataFrame) -> pd.Series:
 
 def absorbs_classes(measures: pd.DataFrame) -> pd.Series:
     """Return whether two or more other classes collapse into each class on a second source."""
-    takers = measures["source_taken_by"][measures["source_lost"] >= A_REAL_FALL]
+    takers = measures["source_taken_by"][measures["source_lost"] >= A_COLLAPSE]
     return attracts(measures) & (measures["label"].map(takers.value_counts()) >= 2)
 
 
 def goes_by_the_source(measures: pd.DataFrame) -> pd.Series:
     """Return the classes that a failure on a second source is blamed on.
 
-    One confounded class makes the others fail too, so the blame goes to the first of these that
-    there is: a failing class with a source of its own, a class that others collapse into, or any
-    class that fails. Where no class went with a source, a fall alone is a shift and no shortcut.
+    One confounded class makes the others fail too. So the blame goes to the first of these that
+    there is: a failing class with a source of its own, a class that others collapse into, a class
+    on whose own source others fail, or any class that fails. Where no class went with a source, a
+    fall alone is a shift and no shortcut.
     """
     fallen = falls(measures)
     attracting = attracts(measures)
@@ -52,6 +53,7 @@ def goes_by_the_source(measures: pd.DataFrame) -> pd.Series:
     suspects = [
         measures["own_source"] & (fallen | attracting),
         absorbs_classes(measures) & is_no_shift,
+        measures["own_source"] & bool(fallen.any()),
         (fallen | takes_by_itself) & is_no_shift,
     ]
     return next((each for each in suspects if each.any()), suspects[-1])

@@ -175,6 +175,8 @@ def _measured(row: Row, name: str, others: str) -> str:
     if row["verdict"] == "shortcut":
         if row["source_drawn_in"] >= A_REAL_FALL:
             texts.append(_taken(row, name, others))
+        elif not row["source_lost"] >= A_REAL_FALL:
+            texts.append(f"But {name} has a source of its own, on which other classes fail.")
         why = "knew only the shortcut" if row["at_chance_elsewhere"] else "goes by the source"
         texts.append(f"That settles it: the model {why}.")
     elif row["source_lost"] >= A_REAL_FALL and row["source_lost_low"] > 0:
