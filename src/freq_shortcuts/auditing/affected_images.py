@@ -1,7 +1,5 @@
 """Which images carry a class's look, and whose answers rest on it."""
 
-from typing import Any
-
 import pandas as pd
 import torch
 from torch import Tensor
@@ -11,21 +9,28 @@ from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.images.image_set import ImageSet
 
 Gallery = tuple[Tensor, Tensor]  # the images' row numbers, and their uint8 thumbnails
-MOST_GALLERIES = 8
-_SHOWN, _THUMBNAIL = 4, 96
+MOST_GALLERIES = 8  # in one result
+_IMAGES_PER_KIND = 4  # in a gallery, which shows three kinds of image
+_THUMBNAIL_SIDE = 96  # pixels, at most
 
 
-def lacks(found: Difference | None) -> bool:
+def lacks(difference: Difference | None) -> bool:
     """Return whether a class differs by lacking what the others have."""
-    return found is not None and found.lacks
+    return difference is not None and difference.lacks
 
 
 def one_for_a_pair(
     labels: list[int], differences: dict[int, Difference], classes: int
 ) -> list[int]:
-    """Two classes have one difference. It is laid at the one that has the trace, if one does."""
-    ordered = sorted(labels, key=lambda label: lacks(differences.get(label)))
-    return labels if classes > 2 else ordered[:1]
+    """Return the `labels` whose differences are shown: all, but only one of two `classes`.
+
+    Two classes have one difference between them. It is laid at the class that has the trace, if
+    one does, and not at the class that lacks it.
+    """
+    if classes > 2:
+        return labels
+    having_first = sorted(labels, key=lambda label: lacks(differences.get(label)))
+    return having_first[:1]
 
 
 def carriers(
@@ -35,35 +40,73 @@ def carriers(
     causes: dict[int, str],
     galleries: int,
 ) -> tuple[pd.DataFrame, dict[int, Gallery]]:
-    """For each class in `causes`, the rows of `table` of the images that it was set against."""
-    names, tables, shown = pd.Series(images.class_names), [], dict[int, Gallery]()
+    """Return a table of how far each image carries each class's cue, and galleries by label.
+
+    For each class in `causes`, the table has the rows of the images that it was set against, its
+    own included. `cue_label` and `cue_class` name that class, and `label` and `class` the image's.
+
+    Args:
+        table: a row for each of the `images`, with its `file`. Its other columns are kept.
+        images: those that were examined.
+        strengths: by label, some images' numbers and how far each is made like the class's.
+        causes: by label, the cause of each cue that is to be listed.
+        galleries: the most classes that get a gallery.
+    """
+    class_names = pd.Series(images.class_names)
     table = table.assign(label=images.labels.numpy(), image=range(len(images)))
-    table["class"] = names[table["label"]].array
+    table["class"] = class_names[table["label"]].array
+    no_strengths = (torch.zeros(0).long(), torch.zeros(0))
+    most_galleries = min(galleries, MOST_GALLERIES)
+    cue_tables = []
+    gallery_by_label: dict[int, Gallery] = {}
     for label, cause in causes.items():
-        rows, values = strengths.get(label, (torch.zeros(0).long(), torch.zeros(0)))
-        about: dict[str, Any] = {"cue_label": label, "cue_class": names[label], "cause": cause}
-        tables.append(table.iloc[rows.numpy()].assign(strength=values.double().numpy(), **about))
-        if len(rows) and len(shown) < min(galleries, MOST_GALLERIES):
-            shown[label] = _gallery(images, rows, values, label)
-    empty = table[:0].reindex(columns=[*table, "cue_label", "cue_class", "cause", "strength"])
-    listed = pd.concat(tables or [empty], ignore_index=True)
-    return listed.sort_values(["cue_label", "file"], ignore_index=True), shown
+        rows, values = strengths.get(label, no_strengths)
+        cue_table = table.iloc[rows.numpy()].assign(
+            strength=values.double().numpy(),
+            cue_label=label,
+            cue_class=class_names[label],
+            cause=cause,
+        )
+        cue_tables.append(cue_table)
+        if len(rows) and len(gallery_by_label) < most_galleries:
+            gallery_by_label[label] = _gallery(images, rows, values, label)
+    if not cue_tables:
+        columns = [*table, "cue_label", "cue_class", "cause", "strength"]
+        cue_tables.append(table[:0].reindex(columns=columns))
+    listed = pd.concat(cue_tables, ignore_index=True)
+    return listed.sort_values(["cue_label", "file"], ignore_index=True), gallery_by_label
 
 
 def strengths_by_class(listed: pd.DataFrame, classes: int) -> dict[int, pd.Series]:
-    """By label, and by the images' numbers. Two classes share theirs."""
-    found = {
-        int(str(n)): rows.set_index("image")["strength"] for n, rows in listed.groupby("cue_label")
+    """Return, by label, the strength of a class's cue in each image, by the images' numbers.
+
+    `listed` is the table that `carriers` returns. Where there are only two `classes`, it has one
+    cue, which both get.
+    """
+    strengths = {
+        int(str(label)): rows.set_index("image")["strength"]
+        for label, rows in listed.groupby("cue_label")
     }
-    return dict.fromkeys(range(2), *found.values()) if classes == 2 and found else found
+    if classes == 2 and strengths:
+        (shared,) = strengths.values()
+        return {0: shared, 1: shared}
+    return strengths
 
 
 def _gallery(images: ImageSet, rows: Tensor, strengths: Tensor, label: int) -> Gallery:
-    """Of the `rows`: the class's strongest and weakest images, and the others' strongest."""
-    ordered = rows[strengths.argsort(descending=True, stable=True)]
-    own, others = (ordered[(images.labels[ordered] == label) == side] for side in (True, False))
-    shown = torch.cat([own[:_SHOWN], own[_SHOWN:][-_SHOWN:], others[:_SHOWN]])
+    """Return the class's strongest images, then its weakest, and then the others' strongest.
+
+    They are chosen among the `rows`, in which the cue of the class `label` has these `strengths`.
+    """
+    strongest_first = rows[strengths.argsort(descending=True, stable=True)]
+    is_own = images.labels[strongest_first] == label
+    own = strongest_first[is_own]
+    own_strongest = own[:_IMAGES_PER_KIND]
+    own_weakest = own[_IMAGES_PER_KIND:][-_IMAGES_PER_KIND:]
+    others_strongest = strongest_first[~is_own][:_IMAGES_PER_KIND]
+    shown = torch.cat([own_strongest, own_weakest, others_strongest])
     pixels = images.shown(images.inputs(shown).float())
-    if (factor := _THUMBNAIL / max(pixels.shape[2:])) < 1:
-        pixels = interpolate(pixels, scale_factor=factor, mode="bilinear", antialias=True)
+    scale = _THUMBNAIL_SIDE / max(pixels.shape[2:])
+    if scale < 1:
+        pixels = interpolate(pixels, scale_factor=scale, mode="bilinear", antialias=True)
     return shown, pixels

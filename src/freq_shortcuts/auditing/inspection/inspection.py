@@ -7,14 +7,9 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.auditing.affected_images import (
-    MOST_GALLERIES,
-    Gallery,
-    carriers,
-    one_for_a_pair,
-    strengths_by_class,
-)
+from freq_shortcuts.auditing.affected_images import Gallery
 from freq_shortcuts.auditing.inspection.evidence import Evidence
+from freq_shortcuts.auditing.inspection.parts import ALL_SPLITS, deciding_tables, stacked
 from freq_shortcuts.auditing.inspection.splits import split_differences
 from freq_shortcuts.auditing.inspection.views import Views
 from freq_shortcuts.auditing.provenance import InspectionProvenance
@@ -29,13 +24,12 @@ from freq_shortcuts.utils.version import versions
 
 VERDICTS = ("confounded", "inconclusive", "none")  # by urgency
 TABLES = ("verdicts", "findings", "files", "images", "columns", "copies", "splits", "differences")
-_NAMING_SPLITS = ("split", "other_split", "against")
-_IMAGES = "file class cause strength cue_class split label cue_label image".split()
+_SPLIT_COLUMNS = ("split", "other_split", "against")  # those whose cells name a split
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Inspected(Record):
-    """docs/inspecting.md describes the tables' columns.
+    """This is all that an inspection found. docs/inspecting.md describes the tables' columns.
 
     Attributes:
         verdicts: a row for each class.
@@ -44,6 +38,8 @@ class Inspected(Record):
         images: a row for each image and each trace that a verdict is about.
         columns: a row for each class and each other column of the user's list.
         copies: a row for each image that repeats one of another class or split.
+        galleries: by label, some images' numbers and their thumbnails.
+        provenance: the number of images, the splits, the seed, skipped files and the versions.
         splits: a row for each class in each split, where there are several.
         differences: a row for each split that is set against the training split.
     """
@@ -65,146 +61,133 @@ class Inspected(Record):
         return self.provenance.as_dict()
 
     def __repr__(self) -> str:
-        counts = ", ".join(f"{n} {v}" for v, n in self.verdicts["verdict"].value_counts().items())
-        return f"{type(self).__name__}({counts})"
+        counts = self.verdicts["verdict"].value_counts()
+        summary = ", ".join(f"{count} {verdict}" for verdict, count in counts.items())
+        return f"{type(self).__name__}({summary})"
 
     def without_pictures(self) -> Self:
-        """With none of the user's images, their files' names or the values of their columns."""
+        """Return a copy with none of the user's images, file names or values of their columns.
+
+        Files are known by their numbers, and so is a split unless it has one of the usual names.
+        """
         columns, sentences = without_values(self.columns, self.verdicts["sentence"])
-        tables = {name: getattr(self, name) for name in TABLES} | {
-            "verdicts": self.verdicts.assign(sentence=sentences),
-            "columns": columns,
-            "images": self.images.assign(file=self.images["image"].astype(str)),
-            "copies": self.copies.assign(
-                file=self.copies["image"], same_as=self.copies["other_image"]
-            ),
+        tables = {name: getattr(self, name) for name in TABLES}
+        tables["verdicts"] = self.verdicts.assign(sentence=sentences)
+        tables["columns"] = columns
+        tables["images"] = self.images.assign(file=self.images["image"].astype(str))
+        tables["copies"] = self.copies.assign(
+            file=self.copies["image"], same_as=self.copies["other_image"]
+        )
+        aliases = {
+            split: f"split {number}"
+            for number, split in enumerate(self.provenance.splits, start=1)
+            if split not in SPLIT_KINDS
         }
-        splits = self.provenance.splits
-        hidden = {n: f"split {at + 1}" for at, n in enumerate(splits) if n not in SPLIT_KINDS}
-        for name, table in tables.items():
-            tables[name] = table = table.replace(dict.fromkeys(_NAMING_SPLITS, hidden))
-            for old, new in hidden.items() if "sentence" in table else ():
-                table["sentence"] = table["sentence"].str.replace(f"`{old}`", f"`{new}`")
-        renamed = {"splits": [hidden.get(name, name) for name in splits]}
-        provenance = self.provenance.anonymous().model_copy(update=renamed)
+        tables = {name: _with_splits_renamed(table, aliases) for name, table in tables.items()}
+        splits = [aliases.get(split, split) for split in self.provenance.splits]
+        provenance = self.provenance.anonymous().model_copy(update={"splits": splits})
         return replace(self, galleries={}, provenance=provenance, **tables)
 
 
+def _with_splits_renamed(table: pd.DataFrame, aliases: dict[str, str]) -> pd.DataFrame:
+    """Return the `table` with `aliases` for the splits' names, in its cells and its sentences."""
+    table = table.replace(dict.fromkeys(_SPLIT_COLUMNS, aliases))
+    if "sentence" in table:
+        for split, alias in aliases.items():
+            table["sentence"] = table["sentence"].str.replace(f"`{split}`", f"`{alias}`")
+    return table
+
+
 def inspect_images(splits: Mapping[str, ImageSource], seed: int) -> Inspected:
-    """Each split is judged, and so are all together. A class gets the worst of those verdicts."""
+    """Return whether each class can be told apart by how its pictures were made.
+
+    Each of the `splits` is judged by itself, and so are all together. A class gets the worst of
+    those verdicts. Images that have no splits are given under the name "".
+    """
     with display():
         views = Views.of(splits)
-        if len(names := views.whole.class_names) < 2:
+        class_names = views.whole.class_names
+        if len(class_names) < 2:
             raise InputError("The images are all of one class. An inspection needs at least two.")
         kinds = kinds_of(splits)
-        apart = sorted(splits, key=lambda name: kinds[name] != "train") if len(splits) > 1 else []
-        if apart:
-            say(f"Inspecting the splits {listing(apart)}: each by itself, and all together.")
-        parts = {"": Evidence.of(views, seed)}
-        parts |= {name: Evidence.of(_split(views, name), seed) for name in apart}
-        each = _stacked({name: e.verdicts(e.columns({})) for name, e in parts.items()}, names)
-        # Too small a test split leaves no doubt, but nothing else can clear a training split.
-        judged = each[~each["too_few"] | each["split"].map(kinds | {"": "train"}).eq("train")]
-        worst = judged.sort_values("verdict", key=lambda v: v.map(VERDICTS.index), kind="stable")
-        deciding = worst.drop_duplicates("class")[["class", "split"]]
-        tables, galleries = _decided(views, parts, deciding)
-        differences = split_differences(views, apart, seed)
+        separate = []  # the splits that are judged by themselves, with the training split first
+        if len(splits) > 1:
+            separate = sorted(splits, key=lambda split: kinds[split] != "train")
+            say(f"Inspecting the splits {listing(separate)}: each by itself, and all together.")
+        parts = {ALL_SPLITS: Evidence.of(views, seed)}
+        for split in separate:
+            parts[split] = Evidence.of(views.of_split(split), seed)
+        by_part = {split: part.verdicts(part.columns({})) for split, part in parts.items()}
+        verdicts = stacked(by_part, class_names)
+        tables, galleries = deciding_tables(views, parts, _deciding_parts(verdicts, kinds))
+        differences = split_differences(views, separate, seed)
         copies = _copies(views)
-    by_split = each[each["split"] != ""].reset_index(drop=True)
-    tables["verdicts"]["sentence"] += [_by_split(by_split, name) for name in names]
-    skipped = {k: v for source in splits.values() for k, v in getattr(source, "skipped", ())}
-    provenance = InspectionProvenance(
-        images=len(views.whole),
-        splits=[name for name in splits if name],
-        seed=seed,
-        skipped=skipped,
-        versions=versions(),
-    )
+    by_split = verdicts[verdicts["split"] != ALL_SPLITS].reset_index(drop=True)
+    tables["verdicts"]["sentence"] += [_disagreement(by_split, name) for name in class_names]
     return Inspected(
         **tables,
         copies=copies,
         galleries=galleries,
-        provenance=provenance,
+        provenance=_provenance(splits, len(views.whole), seed),
         splits=by_split[["split", "class", "verdict", "cause"]],
         differences=differences,
     )
 
 
-def _split(views: Views, name: str) -> Views:
-    """A split may lack some classes."""
-    present, labels = views.whole.labels[rows := views.rows_of(name)].unique(return_inverse=True)
-    return views.among(rows, labels, tuple(views.whole.class_names[n] for n in present.tolist()))
+def _deciding_parts(verdicts: pd.DataFrame, kinds: Mapping[str, str | None]) -> pd.DataFrame:
+    """Return a row for each `class`, with the first `split` in which its verdict is the worst.
+
+    Too small a test split leaves no doubt, so it is passed over. Nothing else can clear a training
+    split, so that always counts, and so do all the images together.
+
+    Args:
+        verdicts: a row for each class in each split, and in all of them together.
+        kinds: by name, what each split is for, such as `train`.
+    """
+    always_counts = verdicts["split"].map({**kinds, ALL_SPLITS: "train"}).eq("train")
+    counted = verdicts[always_counts | ~verdicts["too_few"]]
+    worst_first = counted.sort_values(
+        "verdict", key=lambda column: column.map(VERDICTS.index), kind="stable"
+    )
+    return worst_first.drop_duplicates("class")[["class", "split"]]
 
 
-def _stacked(tables: Mapping[str, pd.DataFrame], names: tuple[str, ...]) -> pd.DataFrame:
-    """The tables of several splits as one, with the labels that the classes have in `names`."""
-    table = pd.concat([t.assign(split=name) for name, t in tables.items()], ignore_index=True)
-    labels = {name: label for label, name in enumerate(names)}
-    return table.assign(label=table["class"].map(labels).astype(int)) if "label" in table else table
-
-
-def _decided(
-    views: Views, parts: Mapping[str, Evidence], deciding: pd.DataFrame
-) -> tuple[dict[str, pd.DataFrame], dict[int, Gallery]]:
-    """Each class's rows of every table, from the part whose verdict is `deciding` for it."""
-    names, parts = views.whole.class_names, {name: parts[name] for name in deciding["split"]}
-
-    def chosen(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
-        return _stacked(tables, names).astype({"class": str}).merge(deciding)
-
-    def named(table: pd.DataFrame, part: Evidence) -> pd.DataFrame:
-        own = dict(enumerate(part.views.whole.class_names))
-        return table.assign(**{"class": table["label"].map(own)})[["class", *table.columns]]
-
-    findings = chosen({name: named(e.findings, e) for name, e in parts.items()})
-    findings = findings.sort_values("label", ignore_index=True).drop(columns="too_few")
-    strengths, differences = {}, {}
-    for label, name, split in findings[findings["confirmed"]][
-        ["label", "class", "split"]
-    ].to_numpy():
-        part = parts[split]
-        own = part.views.whole.class_names.index(name)
-        rows, values = part.strengths[own]
-        strengths[label] = views.rows_of(split)[rows] if split else rows, values
-        differences[label] = part.differences[own]
-    causes = {
-        n: differences[n].cause for n in one_for_a_pair(list(strengths), differences, len(names))
-    }
-    images, galleries = carriers(views.table, views.whole, strengths, causes, MOST_GALLERIES)
-    columns = {}
-    for split, part in parts.items():
-        places = views.rows_of(split).tolist() if split else range(len(views.whole))
-        columns[split] = part.columns(
-            {
-                own: found.reindex(places).reset_index(drop=True).dropna()
-                for own, name in enumerate(part.views.whole.class_names)
-                if (found := strengths_by_class(images, len(names)).get(names.index(name)))
-                is not None
-            }
-        )
-    verdicts = chosen({name: e.verdicts(columns[name]) for name, e in parts.items()})
-    return {
-        "verdicts": verdicts.drop(columns="too_few").sort_values("label", ignore_index=True),
-        "findings": findings,
-        "files": chosen({name: part.files for name, part in parts.items()}),
-        "images": images[_IMAGES],
-        "columns": chosen(columns),
-    }, galleries
-
-
-def _by_split(verdicts: pd.DataFrame, name: str) -> str:
-    """A sentence, if the splits disagree about the class `name`."""
-    own = verdicts[verdicts["class"] == name]
-    words = own["verdict"].mask(own["too_few"], "too few images")
-    each = ", ".join(f"`{split}`: {word}" for split, word in zip(own["split"], words, strict=True))
-    return f" Its splits disagree ({each})." * (words.nunique() > 1)
+def _disagreement(by_split: pd.DataFrame, class_name: str) -> str:
+    """Return a space and a sentence if the splits disagree about a class, or else nothing."""
+    rows = by_split[by_split["class"] == class_name]
+    verdicts = rows["verdict"].mask(rows["too_few"], "too few images")
+    if verdicts.nunique() <= 1:
+        return ""
+    pairs = zip(rows["split"], verdicts, strict=True)
+    listed = ", ".join(f"`{split}`: {verdict}" for split, verdict in pairs)
+    return f" Its splits disagree ({listed})."
 
 
 def _copies(views: Views) -> pd.DataFrame:
-    later, first = equal_pairs(views.whole).numpy().T
-    names = np.array(views.whole.class_names)[views.whole.labels.numpy()]
-    table = views.table.assign(**{"class": names}).rename_axis("image").reset_index()
-    other = table.take(first).add_prefix("other_").rename(columns={"other_file": "same_as"})
-    pairs = table.take(later).reset_index(drop=True).join(other.reset_index(drop=True))
-    across = (pairs["class"] != pairs["other_class"]) | (pairs["split"] != pairs["other_split"])
-    return pairs[across].reset_index(drop=True)
+    """Return a row for each image that repeats an earlier one of another class or split."""
+    copy_rows, original_rows = equal_pairs(views.whole).numpy().T
+    classes = np.array(views.whole.class_names)[views.whole.labels.numpy()]
+    images = views.table.assign(**{"class": classes}).rename_axis("image").reset_index()
+    copies = images.take(copy_rows).reset_index(drop=True)
+    originals = images.take(original_rows).reset_index(drop=True)
+    originals = originals.add_prefix("other_").rename(columns={"other_file": "same_as"})
+    pairs = copies.join(originals)
+    across_classes = pairs["class"] != pairs["other_class"]
+    across_splits = pairs["split"] != pairs["other_split"]
+    return pairs[across_classes | across_splits].reset_index(drop=True)
+
+
+def _provenance(
+    splits: Mapping[str, ImageSource], n_images: int, seed: int
+) -> InspectionProvenance:
+    """Return the record of what was inspected, and of the files that could not be read."""
+    skipped: dict[str, str] = {}
+    for source in splits.values():
+        skipped.update(getattr(source, "skipped", ()))
+    return InspectionProvenance(
+        images=n_images,
+        splits=[split for split in splits if split],
+        seed=seed,
+        skipped=skipped,
+        versions=versions(),
+    )
