@@ -6,8 +6,9 @@ from freq_shortcuts.auditing.verdicts.columns import telling
 from freq_shortcuts.auditing.verdicts.wording import quoted, quoted_names
 from freq_shortcuts.utils.errors import listing
 
+_MOST_VALUES_NAMED = 3  # of a column, in one sentence
 _SAME_STEPS = "Make every class's images by the same steps"
-_FOR_THE_DATA = {
+_ADVICE_BY_CAUSE = {
     "jpeg": "Save every class's images again from the originals, with one JPEG setting. If the "
     "originals are gone, `freq-shortcuts mend` compresses them all as much as the worst.",
     "format": "Save every class's images in one file format, from originals that were never "
@@ -31,22 +32,35 @@ _FIND_THE_SOURCE = (
 
 
 def data_advice(flagged: pd.DataFrame, columns: pd.DataFrame) -> list[str]:
-    """For the `flagged` rows of a table of verdicts."""
-    steps = [
-        f"Balance {quoted(column)}. Each class needs images of each of its values, in like shares: "
-        f"{quoted_names(rows['class'])} now "
-        f"{'comes' if len(rows) == 1 else 'come'} mostly from "
-        f"{listing((quoted(v) if v else 'one of them' for v in rows['value'].unique()), 3)}."
-        for column, rows in _columns_of(flagged, columns).groupby("column", sort=False)
-    ]
-    caused = flagged[flagged["cause"] != ""]
-    advised = [_FOR_THE_DATA.get(cause, _FIND_THE_SOURCE) for cause in caused["cause"]]
-    for advice, rows in caused.groupby(pd.Series(advised, caused.index), sort=False):
-        names = quoted_names(rows["class"])
-        steps.append(f"For {names}: {advice}")
+    """Return the steps that would mend the data: first columns to balance, then one for each cause.
+
+    Args:
+        flagged: the rows of a table of verdicts for the classes that need advice.
+        columns: how far each column of the user's list goes with each class.
+    """
+    return _advice_on_columns(flagged, columns) + _advice_on_causes(flagged)
+
+
+def _advice_on_columns(flagged: pd.DataFrame, columns: pd.DataFrame) -> list[str]:
+    """Return a step for each column that is the one to go most with a `flagged` class."""
+    by_label = telling(columns)
+    of_flagged = by_label[by_label.index.isin(flagged["label"])]
+    steps = []
+    for column, rows in of_flagged.groupby("column", sort=False):
+        verb = "comes" if len(rows) == 1 else "come"
+        # A value is empty in a result that was saved without the user's data.
+        values = [quoted(value) if value else "one of them" for value in rows["value"].unique()]
+        steps.append(
+            f"Balance {quoted(column)}. Each class needs images of each of its values, in like "
+            f"shares: {quoted_names(rows['class'])} now {verb} mostly from "
+            f"{listing(values, _MOST_VALUES_NAMED)}."
+        )
     return steps
 
 
-def _columns_of(flagged: pd.DataFrame, columns: pd.DataFrame) -> pd.DataFrame:
-    found = telling(columns)
-    return found[found.index.isin(flagged["label"])]
+def _advice_on_causes(flagged: pd.DataFrame) -> list[str]:
+    """Return a step for each cause. The `flagged` classes that need the same advice share one."""
+    with_cause = flagged[flagged["cause"] != ""]
+    advice = [_ADVICE_BY_CAUSE.get(cause, _FIND_THE_SOURCE) for cause in with_cause["cause"]]
+    by_advice = with_cause.groupby(pd.Series(advice, with_cause.index), sort=False)
+    return [f"For {quoted_names(rows['class'])}: {text}" for text, rows in by_advice]

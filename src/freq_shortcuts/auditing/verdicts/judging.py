@@ -13,18 +13,31 @@ from freq_shortcuts.auditing.verdicts.wording import sentences
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.schemas import JUDGEMENTS, OBSERVATIONS
 
+_SMALLEST_RECALL = 1e-9  # so that a recall of 0 can be divided by
+
 
 def judge(
     observations: Any,
     thresholds: Thresholds | Mapping[str, float] | None = None,
     alpha: float = 0.05,
 ) -> pd.DataFrame:
-    """A row for each class: its verdict, and the figures behind it. No model is run.
+    """Return a row for each class: its verdict, and the figures behind it. No model is run.
 
     Args:
         observations: an audit's result, or its table `observations`.
         thresholds: as in docs/verdicts.md. Those left out have their shipped values.
         alpha: the intervals hold with a chance of 1 - alpha.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> def model(x):
+        ...     return x.mean((1, 2, 3))[:, None] - 1
+        >>> result = fs.audit(model, images, labels, paper=False, quiet=True)
+        >>> fs.judge(result, {"far": 4})["verdict"].tolist()  # the images are too few
+        ['inconclusive', 'inconclusive']
     """
     table = getattr(observations, "observations", observations)
     if not isinstance(table, pd.DataFrame) or "label" not in table:
@@ -35,25 +48,38 @@ def judge(
         raise InputError(f"alpha is {alpha}. Give a chance between 0 and 1, such as 0.05.")
     if not isinstance(thresholds, Thresholds | Mapping | None):
         raise InputError(f"thresholds is {thresholds!r}. Name them, as in {{'far': 4}}.")
-    table = class_measures(table, alpha).rename(columns={"name": "class"})
-    table = with_verdicts(table, Thresholds.parse(thresholds))
+    measures = class_measures(table, alpha).rename(columns={"name": "class"})
+    judged = with_verdicts(measures, Thresholds.parse(thresholds))
+    chance = 1 / len(judged)
+    halfway_to_always = (1 + chance) / 2
     return JUDGEMENTS.of(
-        table.assign(
-            sentence=sentences(table),
-            cause=table["cause"].where(table["verdict"] == "shortcut", ""),
-            is_fallback=table["fallback_rate"] >= (1 + 1 / len(table)) / 2,
+        judged.assign(
+            sentence=sentences(judged),
+            cause=judged["cause"].where(judged["verdict"] == "shortcut", ""),
+            is_fallback=judged["fallback_rate"] >= halfway_to_always,
         )
     )
 
 
 def with_verdicts(measures: pd.DataFrame, thresholds: Thresholds) -> pd.DataFrame:
     """Return the measures of one model's classes, with each one's verdict and its severity."""
-    table = measures.join(decide(measures, thresholds))
-    is_measured = table["reason"] == "sources"
-    lost, recall, drawn_in = (
-        table[f"source_{name}"].where(is_measured, table[name])
-        for name in ("lost", "recall_with", "drawn_in")
-    )
-    severity = np.fmax(lost / recall.clip(lower=1e-9), drawn_in).clip(0, 1)
-    severity = pd.Series(severity).where(table["verdict"] == "shortcut", 0.0)
-    return table.assign(severity=severity.mask(table["fell"], 1.0).abs())
+    judged = measures.join(decide(measures, thresholds))
+    return judged.assign(severity=_severity(judged))
+
+
+def _severity(judged: pd.DataFrame) -> pd.Series:
+    """Return how much harm each class's shortcut does, from 0 to 1, or 0 if it has none.
+
+    That is the share of its recall that is lost, or the share of the other images that is drawn
+    in, whichever is larger. Where other sources decided the verdict, the figures are theirs, and
+    not an edit's. A class that `fell` to chance on mended images has the severity 1.
+    """
+    by_sources = judged["reason"] == "sources"
+    lost = judged["source_lost"].where(by_sources, judged["lost"])
+    recall = judged["source_recall_with"].where(by_sources, judged["recall_with"])
+    drawn_in = judged["source_drawn_in"].where(by_sources, judged["drawn_in"])
+    share_lost = lost / recall.clip(lower=_SMALLEST_RECALL)
+    severity = pd.Series(np.fmax(share_lost, drawn_in).clip(0, 1))
+    severity = severity.where(judged["verdict"] == "shortcut", 0.0)
+    severity = severity.mask(judged["fell"], 1.0)
+    return severity.abs()  # never -0.0
