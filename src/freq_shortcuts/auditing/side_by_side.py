@@ -1,7 +1,7 @@
 """Tables that set two or more audits side by side. Classes are matched by name."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,16 +14,27 @@ from freq_shortcuts.auditing.proof import Proof, proof_of
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.utils.errors import InputError, listing
-from freq_shortcuts.utils.statistics import mean_of_rates
+from freq_shortcuts.utils.statistics import Estimate, mean_of_rates
 
-_EFFECTS = [f"{e}{end}" for e in ("lost", "drawn_in") for end in ("", "_low", "_high")]
-_VERDICT_COLUMNS = ["class", "verdict", "cause", "severity", "gap", *_EFFECTS, "sentence"]
+_VERDICT_COLUMNS = (
+    "class verdict cause severity gap lost lost_low lost_high drawn_in drawn_in_low drawn_in_high "
+    "sentence"
+).split()
+_ACCURACY_COLUMNS = "images study accuracy low high change change_low change_high n_images".split()
 _OVERLAP_COLUMNS = ["first", "second", "class", "mask", "overlap", "by_chance"]
 
 
 @dataclass(frozen=True, eq=False)
 class SideBySide:
-    """docs/mitigation.md describes the tables. The first of the `studies` is the baseline."""
+    """These tables set several audits side by side. docs/mitigation.md describes them.
+
+    Attributes:
+        studies: the audits by name. The first is the baseline.
+        verdicts: a row for each study and class.
+        accuracy: a row for each set of images and study, with the change from the first study.
+        recall: a row for each study, set of images and class.
+        overlap: a row for each pair of studies, size of DFM and class.
+    """
 
     studies: dict[str, AuditResult]
     verdicts: pd.DataFrame
@@ -33,17 +44,19 @@ class SideBySide:
 
     @classmethod
     def of(cls, studies: Mapping[str, AuditResult]) -> Self:
+        """Return the tables for two or more audits by name, which must have a class in common."""
         if len(studies) < 2:
             raise InputError("A comparison needs two studies or more. Name another.")
-        if not set.intersection(*(set(_labels(found)) for found in studies.values())):
+        class_sets = [set(_labels_by_name(result)) for result in studies.values()]
+        if not set.intersection(*class_sets):
             raise InputError(
                 f"The studies {listing(studies)} have no class in common. Compare audits of the "
                 "same classes."
             )
         verdicts = _stacked(
-            {name: found.verdicts[_VERDICT_COLUMNS] for name, found in studies.items()}
+            {name: result.verdicts[_VERDICT_COLUMNS] for name, result in studies.items()}
         )
-        recall = _stacked({name: found.recall for name, found in studies.items()})
+        recall = _stacked({name: result.recall for name, result in studies.items()})
         return cls(dict(studies), verdicts, _accuracy(recall), recall, _overlap(studies))
 
     @cached_property
@@ -54,74 +67,117 @@ class SideBySide:
 
     @property
     def outcome(self) -> str:
-        """`fixed`, `not fixed`, `worse` or `unproven`."""
+        """The proof in a word or two: `fixed`, `not fixed`, `worse` or `unproven`."""
         return self.proof.outcome
 
     def caveats(self) -> list[str]:
-        images = {found.provenance.data_fingerprint for found in self.studies.values()}
-        classes = {tuple(_labels(found)) for found in self.studies.values()}
-        if len(classes) > 1:
+        """Return a sentence in a list if the studies differ in more than the model, else none."""
+        fingerprints = {result.provenance.data_fingerprint for result in self.studies.values()}
+        class_lists = {tuple(_labels_by_name(result)) for result in self.studies.values()}
+        if len(class_lists) > 1:
             return ["The studies differ in their classes. Accuracy is over those that all have."]
-        if len(images) > 1:
+        if len(fingerprints) > 1:
             return ["The studies differ in their images or preprocessing, not only in the model."]
         return []
 
 
 def study_names(folders: list[str]) -> list[str]:
-    """The folders' names, with as much of their paths as tells them apart."""
+    """Return the folders' names, with as much of their paths as tells them all apart."""
     paths = [Path(folder).expanduser().resolve().parts for folder in folders]
-    for depth in range(1, max(map(len, paths), default=0) + 1):
-        if len(set(names := ["/".join(parts[-depth:]) for parts in paths])) == len(paths):
+    deepest = max(map(len, paths), default=0)
+    for depth in range(1, deepest + 1):
+        names = ["/".join(parts[-depth:]) for parts in paths]
+        if len(set(names)) == len(names):
             return names
     raise InputError("Name two or more studies to compare, each of them once.")
 
 
-def _labels(found: AuditResult) -> dict[str, int]:
-    return {str(name): label for label, name in enumerate(found.verdicts["class"])}
+def _labels_by_name(result: AuditResult) -> dict[str, int]:
+    """Return the label of each class of an audit, by the class's name."""
+    return {str(name): label for label, name in enumerate(result.verdicts["class"])}
 
 
 def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    table = pd.concat(tables, names=["study", None]).reset_index(0).reset_index(drop=True)
+    """Return the studies' `tables` as one, whose first column names the `study`."""
+    table = pd.concat(tables, names=["study", None])
+    table = table.reset_index("study").reset_index(drop=True)
     return table.astype({"class": str})
 
 
 def _accuracy(recall: pd.DataFrame) -> pd.DataFrame:
-    """The interval of a change is Newcombe's, which takes the two test sets to be independent."""
+    """Return each study's balanced accuracy on each set of images, and its change from the first's.
+
+    `recall` has a row for each study, set of images and class. On each set, only the classes count
+    that every study of it has.
+    """
     rows = []
-    for images, rated in recall.groupby("images", sort=False):
-        everywhere = rated.groupby("class")["study"].transform("size") == rated["study"].nunique()
-        first = None
-        for study, part in rated[everywhere].groupby("study", sort=False):
-            mean, low, high = mean_of_rates(part["recall"].to_numpy(), part["n_units"].to_numpy())
-            row = {"images": images, "study": study, "accuracy": mean, "low": low, "high": high}
-            if first:
-                change = mean - first[0]
-                row["change"] = change
-                row["change_low"] = change - np.hypot(mean - low, first[2] - first[0])
-                row["change_high"] = change + np.hypot(high - mean, first[0] - first[1])
-            first = first or (mean, low, high)
-            rows.append(row | {"n_images": part["n_images"].sum()})
-    columns = "images study accuracy low high change change_low change_high n_images".split()
-    return pd.DataFrame(rows, columns=columns)
+    for images, of_images in recall.groupby("images", sort=False):
+        n_studies = of_images["study"].nunique()
+        is_in_all = of_images.groupby("class")["study"].transform("size") == n_studies
+        baseline = None
+        for study, classes in of_images[is_in_all].groupby("study", sort=False):
+            recalls = classes["recall"].to_numpy()
+            accuracy = Estimate(*mean_of_rates(recalls, classes["n_units"].to_numpy()))
+            row = {
+                "images": images,
+                "study": study,
+                "accuracy": accuracy.value,
+                "low": accuracy.low,
+                "high": accuracy.high,
+                "n_images": classes["n_images"].sum(),
+            }
+            if baseline is None:
+                baseline = accuracy
+            else:
+                row |= _change(baseline, accuracy)
+            rows.append(row)
+    return pd.DataFrame(rows, columns=_ACCURACY_COLUMNS)
+
+
+def _change(before: Estimate, after: Estimate) -> dict[str, float]:
+    """Return the `change` between two accuracies, with its interval.
+
+    The interval is Newcombe's, which takes the two test sets to be independent.
+    """
+    change = after.value - before.value
+    margin_below = np.hypot(after.value - after.low, before.high - before.value)
+    margin_above = np.hypot(after.high - after.value, before.value - before.low)
+    return {
+        "change": change,
+        "change_low": change - margin_below,
+        "change_high": change + margin_above,
+    }
 
 
 def _overlap(studies: Mapping[str, AuditResult]) -> pd.DataFrame:
-    """The share of the smaller mask that lies in the other. Other image sizes aren't compared."""
+    """Return how far the DFMs of each pair of studies overlap, if their images are of one size."""
     rows = []
-    for (first, a), (second, b) in itertools.combinations(studies.items(), 2):
-        if a.marks.shape[1:] != b.marks.shape[1:]:
-            continue
-        grid, theirs = grid_of(a.marks), _labels(b)
-        kinds = {
-            f"DFM, top {100 * top:g}%": (masks, b.masks["dfm"][top])
-            for top, masks in a.masks.get("dfm", {}).items()
-            if top in b.masks.get("dfm", {})
-        }
-        for kind, (ours, others) in kinds.items():
-            for name, label in _labels(a).items():
-                if name in theirs:
-                    one, other = grid.from_map(ours[label]), grid.from_map(others[theirs[name]])
-                    small, large = sorted((int(one.sum()), int(other.sum())))
-                    shared = int((one & other).sum()) / small if small else np.nan
-                    rows.append((first, second, name, kind, shared, large / grid.count))
+    for (first_name, first), (second_name, second) in itertools.combinations(studies.items(), 2):
+        if first.marks.shape[1:] == second.marks.shape[1:]:
+            rows += [(first_name, second_name, *row) for row in _dfm_overlaps(first, second)]
     return pd.DataFrame(rows, columns=_OVERLAP_COLUMNS)
+
+
+def _dfm_overlaps(
+    first: AuditResult, second: AuditResult
+) -> Iterator[tuple[str, str, float, float]]:
+    """Yield the class, the mask's name, the overlap and its chance level, for each DFM of both.
+
+    The overlap is the share of the smaller mask that lies in the larger. By chance it would be the
+    share of all frequencies that the larger holds.
+    """
+    grid = grid_of(first.marks)
+    second_labels = _labels_by_name(second)
+    second_dfms = second.masks.get("dfm", {})
+    for top, first_masks in first.masks.get("dfm", {}).items():
+        if top not in second_dfms:
+            continue
+        for name, label in _labels_by_name(first).items():
+            if name not in second_labels:
+                continue
+            first_mask = grid.from_map(first_masks[label])
+            second_mask = grid.from_map(second_dfms[top][second_labels[name]])
+            smaller, larger = sorted((int(first_mask.sum()), int(second_mask.sum())))
+            in_both = int((first_mask & second_mask).sum())
+            overlap = in_both / smaller if smaller else np.nan
+            yield name, f"DFM, top {100 * top:g}%", overlap, larger / grid.count
