@@ -4,6 +4,7 @@ An image is *crossed* if it comes from another source than the commonest one of 
 """
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from freq_shortcuts.images.source_names import UNKNOWN, source_names
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.tables import column_name
 
-_FEWEST = 3  # images of a class and source; fewer are strays, which are not repeated
+_FEWEST_IMAGES = 3  # of a class and source; fewer are strays, which are not repeated
 _MOST_GROWTH = 2  # of a class, which is the most that balancing two sources can need
 
 
@@ -31,12 +32,15 @@ def balancing_weights(labels: Tensor | Sequence[int], sources: Tensor | Sequence
         labels: each image's class.
         sources: each image's source, such as its site.
 
-    >>> balancing_weights([0] * 9, ["north"] * 6 + ["south"] * 3).tolist()
-    [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0]
+    Example:
+        >>> balancing_weights([0] * 9, ["north"] * 6 + ["south"] * 3).tolist()
+        [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0]
     """
     cells = _cells(labels, sources)
-    raised = cells.groupby("label")[["source", "size"]].apply(_raised_size)
-    weights = (cells["label"].map(raised) / cells["size"]).clip(lower=1).fillna(1.0)
+    raised_sizes = cells.groupby("label")[["source", "size"]].apply(_raised_size)
+    weights = cells["label"].map(raised_sizes) / cells["size"]
+    weights = weights.clip(lower=1).fillna(1.0)
+    # Every class is scaled to grow as much as the one that grows most, so the shares stay.
     growth = weights.groupby(cells["label"]).transform("mean")
     return torch.tensor((weights * growth.max() / growth).to_numpy())
 
@@ -50,33 +54,47 @@ def _cells(labels: Tensor | Sequence[int], sources: Tensor | Sequence[object]) -
         raise InputError(
             f"There are {len(labels)} labels and {len(sources)} sources. Give as many."
         )
-    classes, places = (
-        each.tolist() if torch.is_tensor(each) else list(each) for each in (labels, sources)
-    )
-    cells = pd.DataFrame({"label": classes, "source": source_names(places)})
+    cells = pd.DataFrame({"label": _as_list(labels), "source": source_names(_as_list(sources))})
     sizes = cells.groupby(["label", "source"])["label"].transform("size")
-    return cells.assign(size=sizes.where((sizes >= _FEWEST) & (cells["source"] != UNKNOWN)))
+    counts_as_source = (sizes >= _FEWEST_IMAGES) & (cells["source"] != UNKNOWN)
+    return cells.assign(size=sizes.where(counts_as_source))
 
 
-def _raised_size(images: pd.DataFrame) -> float:
-    """Return the size to which the smaller sources of one class are raised."""
-    sizes = np.sort(images.dropna().drop_duplicates("source")["size"].to_numpy())
+def _as_list(values: Tensor | Sequence[object]) -> list[Any]:
+    """Return the `values` as a list, with plain numbers in place of a tensor's entries."""
+    return values.tolist() if torch.is_tensor(values) else list(values)
+
+
+def _raised_size(cells: pd.DataFrame) -> float:
+    """Return the size to which the smaller sources of one class are raised.
+
+    That is the size of its largest source, or less if the class would then grow too much. `cells`
+    has the `source` of each of the class's images, and that source's `size`.
+    """
+    sources = cells.dropna().drop_duplicates("source")
+    sizes = np.sort(sources["size"].to_numpy())
     if not len(sizes):
         return 0.0
-    added = np.arange(1, len(sizes) + 1) * sizes - sizes.cumsum()  # by raising them to each size
-    return float(np.interp((_MOST_GROWTH - 1) * len(images), added, sizes))
+    # Entry i is the number of images that are added by raising the smaller sources to `sizes[i]`.
+    added = np.arange(1, len(sizes) + 1) * sizes - sizes.cumsum()
+    most_added = (_MOST_GROWTH - 1) * len(cells)
+    return float(np.interp(most_added, added, sizes))
 
 
 def balanced(images: ImageSet, sources: Sequence[object]) -> ImageSet:
     """Return the images, with each repeated about as often as its balancing weight says."""
+    # Rounding the running total, and not each weight, keeps the errors from adding up.
     totals = balancing_weights(images.labels, sources).cumsum(0).round().long()
     repeats = totals.diff(prepend=totals.new_zeros(1))
     return images.subset(torch.arange(len(images)).repeat_interleave(repeats))
 
 
 def named_sources(images: ImageSource, column: str | None, otherwise: str = "") -> list[str]:
-    found = other_columns(images).get(column_name(column or ""))
-    return [otherwise] * len(images.labels) if found is None else list(found)
+    """Return each image's source from its `column`, or `otherwise` for all if there is none."""
+    sources = other_columns(images).get(column_name(column or ""))
+    if sources is None:
+        return [otherwise] * len(images.labels)
+    return list(sources)
 
 
 def crossed(images: ImageSource | None, column: str | None) -> Tensor:

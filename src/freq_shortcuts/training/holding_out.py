@@ -1,4 +1,7 @@
-"""Dividing the images from a second source between the training and the test of a fix."""
+"""Dividing the images from a second source between the training and the test of a fix.
+
+An image is *crossed* if it comes from another source than the commonest one of its class.
+"""
 
 from collections.abc import Callable
 
@@ -12,14 +15,22 @@ from freq_shortcuts.images.sampling import place_in_class, sample_each_class, se
 from freq_shortcuts.training.balancing import crossed
 from freq_shortcuts.utils.progress import say
 
-_MOST_ASIDE = 25  # of a class
+_MOST_ASIDE = 25  # images of a class
 
 
 def _half(images: ImageSource, among: Tensor, seed: int) -> Tensor:
-    """bool `[N]`: half of each class's images `among` these, in whole groups."""
-    labels = images.labels[among].unique(return_inverse=True)[1]
-    half = search_half(labels, None if images.groups is None else images.groups[among], seed)
+    """Return bool `[N]`: half of each class's images `among` these, in whole groups."""
+    _, labels = images.labels[among].unique(return_inverse=True)
+    groups = None if images.groups is None else images.groups[among]
+    half = search_half(labels, groups, seed)
     return torch.zeros_like(among).masked_scatter(among, half)
+
+
+def _apart_from(images: ImageSource, chosen: Tensor) -> Tensor:
+    """Return bool `[N]`: the images that are not `chosen`, nor in a group with one that is."""
+    if images.groups is None:
+        return ~chosen
+    return ~torch.isin(images.groups, images.groups[chosen])
 
 
 def kept_aside(
@@ -46,38 +57,56 @@ def kept_aside(
     is_crossed = crossed(training, column)
     if not is_crossed.any() or images.get("shifted") or crossed(images["test"], column).any():
         return images
-    aside = _half(training, is_crossed, seed)
-    aside &= place_in_class(2 * training.labels + aside, "aside", seed) < _MOST_ASIDE
-    if not aside.any():
+    is_aside = _choose_aside(training, is_crossed, seed)
+    if not is_aside.any():
         return images
+    aside = training.subset(is_aside)
     usual = training.subset(~is_crossed)
     usual = usual.subset(sample_each_class(usual.labels, _MOST_ASIDE, seed))
-    fails_on_them = drop_between(usual, training.subset(aside)) > HARMLESS_DROP
+    fails_on_them = drop_between(usual, aside) > HARMLESS_DROP
     if not (fails_on_them or retrains):
         return images
-    say(f"Keeping {int(aside.sum())} training images from rarer sources aside, to test the fix on.")
-    groups = training.groups
-    learned = ~aside if groups is None else ~torch.isin(groups, groups[aside])
-    part = "shifted" if fails_on_them else "aside"
-    return images.having(train=training.subset(learned), **{part: training.subset(aside)})
+    n_aside = int(is_aside.sum())
+    say(f"Keeping {n_aside} training images from rarer sources aside, to test the fix on.")
+    remaining = training.subset(_apart_from(training, is_aside))
+    if fails_on_them:
+        return images.having(train=remaining, shifted=aside)
+    return images.having(train=remaining, aside=aside)
+
+
+def _choose_aside(training: ImageSource, is_crossed: Tensor, seed: int) -> Tensor:
+    """Return bool `[N]`: half of each class's crossed images, but no more than `_MOST_ASIDE`."""
+    is_candidate = _half(training, is_crossed, seed)
+    # A class's candidates get a number of their own, so that they are counted without its others.
+    strata = torch.where(is_candidate, 2 * training.labels + 1, 2 * training.labels)
+    return is_candidate & (place_in_class(strata, "aside", seed) < _MOST_ASIDE)
 
 
 def lent(images: ImageSets, column: str | None, seed: int) -> ImageSets:
-    """If the training images have no crossed ones, half of the test's become the part `lent`."""
+    """Return the images, with some test images lent to training if no training image is crossed.
+
+    Half of the shifted images become the part `lent`, or if there are none, half of the crossed
+    test images. They are no longer tested on. `column` names each image's source.
+    """
     if crossed(images["train"], column).any():
         return images
-    part = "shifted" if images.get("shifted") else "test"
+    if images.get("shifted"):
+        part = "shifted"
+        is_candidate = torch.ones_like(images[part].labels).bool()
+    else:
+        part = "test"
+        is_candidate = crossed(images[part], column)
+    if not is_candidate.any():
+        return images
     tested = images[part]
-    among = torch.ones_like(tested.labels).bool() if part == "shifted" else crossed(tested, column)
-    if not among.any() or not (given := ~_half(tested, among, seed) & among).any():
+    is_held_out = _half(tested, is_candidate, seed)
+    is_lent = is_candidate & ~is_held_out
+    if not is_lent.any():
         return images
     say(
-        f"Training on {int(given.sum())} of the {part} images, which come from other sources, and "
-        f"testing on the other {int((among & ~given).sum())}."
+        f"Training on {int(is_lent.sum())} of the {part} images, which come from other sources, "
+        f"and testing on the other {int(is_held_out.sum())}."
     )
-    left = (
-        ~given
-        if tested.groups is None
-        else ~torch.isin(tested.groups, tested.groups[given]) | among & ~given
-    )
-    return images.having(lent=tested.subset(given), **{part: tested.subset(left)})
+    # The held-out half stays even if it shares a group, as it does where a class has only one.
+    stays = _apart_from(tested, is_lent) | is_held_out
+    return images.having(lent=tested.subset(is_lent), **{part: tested.subset(stays)})

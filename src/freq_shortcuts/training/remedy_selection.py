@@ -26,27 +26,12 @@ from freq_shortcuts.utils.errors import InputError, NothingToDo, listing
 from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.tables import to_nfc
 
+# By name, the steps of an `Exchange`. Each maps images and their donors to new images.
 Steps = dict[str, Callable[[Tensor, Tensor], Tensor]]
-_DFM_TOP = 0.05
-_COMPRESSED = 0.6  # of the images; a model that met only compressed ones would fail on others
-_OF_DETAIL: Steps = {"sharpness": exchanges.sharpness, "detail": exchanges.detail}
-
-
-def _treated(result: AuditResult, classes: Sequence[str] | None) -> list[int]:
-    names = result.verdicts["class"].map(to_nfc)
-    chosen = result.verdicts["verdict"] == "shortcut"
-    if classes is not None:
-        if unknown := sorted(set(map(to_nfc, classes)) - set(names)):
-            raise InputError(f"The audit has no class {listing(unknown)}. Use {listing(names)}.")
-        chosen = names.isin(list(map(to_nfc, classes)))
-    if not chosen.any():
-        unsolved = "" if result.passes else " The model still doesn't pass the gate."
-        raise NothingToDo(
-            f"No class has a shortcut, so there is nothing to mitigate.{unsolved} To treat some "
-            "classes all the same, name them in mitigation.classes.",
-            result,
-        )
-    return result.verdicts["label"][chosen].tolist()
+_DFM_TOP = 0.05  # DFM-X gets the audit's DFMs whose size is nearest to this share of frequencies
+_SHARE_COMPRESSED = 0.6  # of the images; a model that met only compressed ones would fail on others
+_DETAIL_STEPS: Steps = {"sharpness": exchanges.sharpness, "detail": exchanges.detail}
+_TONE_STEPS: Steps = {"tone": exchanges.tone}
 
 
 def remedy_for(
@@ -55,113 +40,212 @@ def remedy_for(
     share: float | None = None,
     classes: Sequence[str] | None = None,
 ) -> Remedy:
-    """A transform for training, made from what an audit found. See docs/mitigation.md.
+    """Return a transform for training, made from what an audit found. See docs/mitigation.md.
 
     Args:
         result: an audit, or its folder.
         name: `erase` to train from the start, `scatter` to fine-tune, or `dfm_x`.
         share: the chance that it changes an image; by default, the remedy's own.
         classes: which to treat; by default, those with a shortcut. `dfm_x` treats all.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> def model(x):
+        ...     return x.mean((1, 2, 3))[:, None] - 1
+        >>> result = fs.audit(model, images, labels, paper=False, quiet=True)
+        >>> remedy = fs.remedy_for(result, classes=["1"])
+        >>> remedy(images, labels).shape  # apply it to each batch in training
+        torch.Size([8, 1, 8, 8])
     """
     if isinstance(result, str | os.PathLike):
         result = AuditResult.load(result)
     options = {} if share is None else {"share": share}
     if name == "dfm_x":
-        if not (dfms := result.masks.get("dfm")):
-            raise InputError("dfm_x needs the paper's measures. Audit again without paper=False.")
-        return DfmX(dfms[min(dfms, key=lambda top: abs(top - _DFM_TOP))], **options)
+        return DfmX(_dfms(result), **options)
     if name not in get_args(RemedyName):
         raise InputError(f"The remedy '{name}' is unknown. Use {listing(get_args(RemedyName))}.")
-    treated, rows = _treated(result, classes), result.verdicts.to_dict("records")
-    if len(rows) == 2:  # they have one difference
-        treated = [0, 1]
+    treated = _labels_to_treat(result, classes)
+    differences = {label: _difference(result, label) for label in treated}
+
+    # A pattern or a band is treated at its frequencies, and any other difference by an exchange.
     masks = result.marks | result.earlier.get("tested_masks", False)
-    found = {label: _difference(result, label) for label in treated}
-    marked = [n for n in treated if found[n].cause in ("pattern", "band") and masks[n].any()]
-    if marked and len(rows) == 2:
-        found = {}
-    found = {label: each for label, each in found.items() if label not in marked}
-    if found and classes is None:  # a model that loses its shortcut would turn to these
-        found |= {n: d for n, d in result.differences.items() if d.named and d.cause not in UNNAMED}
-    steps: Steps = {}
-    # Compression comes last, since a later change of contrast would show in it.
-    for label in sorted(found, key=lambda label: _is_compression(found[label], result.levels)):
-        steps |= _steps(found[label], rows[label], result.levels, name)
-    remedy = _for_frequencies(result, masks, marked, name, options) if marked else None
+    at_frequencies = [
+        label
+        for label in treated
+        if differences[label].cause in ("pattern", "band") and masks[label].any()
+    ]
+    exchanged = {label: differences[label] for label in treated if label not in at_frequencies}
+    if at_frequencies and len(result.verdicts) == 2:
+        exchanged = {}  # the two classes have one difference, and it is treated already
+    if exchanged and classes is None:
+        exchanged |= _named_traces(result)  # a model that loses its shortcut would turn to these
+    steps = _exchange_steps(result, exchanged, name)
+    frequency_remedy = None
+    if at_frequencies:
+        frequency_remedy = _frequency_remedy(result, masks, at_frequencies, name, options)
     if not steps:
-        assert remedy
-        return remedy
-    return Exchange(steps, list(found.values()), share or 1.0, remedy)
+        assert frequency_remedy
+        return frequency_remedy
+    return Exchange(steps, list(exchanged.values()), share or 1.0, frequency_remedy)
+
+
+def _dfms(result: AuditResult) -> Tensor:
+    """Return bool `[K, H, W]`: the audit's dominant frequency maps of the size that DFM-X uses."""
+    dfms_by_top = result.masks.get("dfm")
+    if not dfms_by_top:
+        raise InputError("dfm_x needs the paper's measures. Audit again without paper=False.")
+    nearest_top = min(dfms_by_top, key=lambda top: abs(top - _DFM_TOP))
+    return dfms_by_top[nearest_top]
+
+
+def _labels_to_treat(result: AuditResult, classes: Sequence[str] | None) -> list[int]:
+    """Return the labels of the named `classes`, or by default of those that have a shortcut.
+
+    Two classes have one difference, so both are treated if either is. If there is none to treat,
+    `NothingToDo` is raised.
+    """
+    if classes is None:
+        is_treated = result.verdicts["verdict"] == "shortcut"
+    else:
+        names = result.verdicts["class"].map(to_nfc)
+        unknown = sorted(set(map(to_nfc, classes)) - set(names))
+        if unknown:
+            raise InputError(f"The audit has no class {listing(unknown)}. Use {listing(names)}.")
+        is_treated = names.isin(list(map(to_nfc, classes)))
+    if not is_treated.any():
+        unsolved = "" if result.passes else " The model still doesn't pass the gate."
+        raise NothingToDo(
+            f"No class has a shortcut, so there is nothing to mitigate.{unsolved} To treat some "
+            "classes all the same, name them in mitigation.classes.",
+            result,
+        )
+    if len(result.verdicts) == 2:
+        return [0, 1]
+    return result.verdicts["label"][is_treated].tolist()
 
 
 def _difference(result: AuditResult, label: int) -> Difference:
-    """Formats 1 and 2 give only the cause, and the place of an overlay."""
-    place = result.earlier.get("traces", {}).get(label, {}).get("place", {})
-    plain = Difference(result.verdicts["cause"][label], "", region=place.get("region"))
-    return result.differences.get(label, plain)
+    """Return how a class differs from the rest, or a stand-in if the result doesn't describe that.
+
+    Results of the formats 1 and 2 give only the cause, and the place of an overlay.
+    """
+    old_trace = result.earlier.get("traces", {}).get(label, {})
+    region = old_trace.get("place", {}).get("region")
+    stand_in = Difference(result.verdicts["cause"][label], "", region=region)
+    return result.differences.get(label, stand_in)
 
 
-def _steps(found: Difference, row: Mapping[Any, Any], levels: Levels | None, name: str) -> Steps:
-    """An exchange would leave some of JPEG's blocks, so images of every class are compressed."""
-    if isinstance(found.cue, dict):
-        raise InputError(
-            f"The audit holds a {found.cue['type']}. Import its module, and load it again."
-        )
-    if found.cue:
-        swaps = name == "scatter"
-        return {found.cue.describe(): found.cue.put_on if swaps else partial(_off, found.cue)}
-    if found.region is not None:
-        region = found.region
-        return {f"the mark of {row['class']}": partial(exchanges.place, region=region)}
-    if _is_compression(found, levels):
-        assert found.named and levels
-        return {found.named.describe(): partial(_applied, found.named, levels)}
-    if found.cause == "overlay":
-        return {"surround": exchanges.surround}
-    toned: Steps = {"tone": exchanges.tone}
-    if found.named:
-        return toned if found.cause == "tone" else _OF_DETAIL
-    return _OF_DETAIL | (
-        toned if found.cause == "tone" or row["tone_gap"] >= Thresholds().far else {}
+def _named_traces(result: AuditResult) -> dict[int, Difference]:
+    """Return, by label, the differences that are a named trace which no subject would have."""
+    return {
+        label: difference
+        for label, difference in result.differences.items()
+        if difference.named and difference.cause not in UNNAMED
+    }
+
+
+def _exchange_steps(result: AuditResult, differences: dict[int, Difference], name: str) -> Steps:
+    """Return the steps that treat all these `differences`, for the remedy `name`.
+
+    Compression comes last, since a later change of contrast would show in it.
+    """
+    verdicts = result.verdicts.to_dict("records")
+    compression_last = sorted(
+        differences, key=lambda label: _is_compression(differences[label], result.levels)
     )
+    steps: Steps = {}
+    for label in compression_last:
+        steps |= _steps_for(differences[label], verdicts[label], result.levels, name)
+    return steps
 
 
-def _is_compression(found: Difference, levels: Levels | None) -> bool:
+def _steps_for(
+    difference: Difference, verdict: Mapping[Any, Any], levels: Levels | None, name: str
+) -> Steps:
+    """Return the steps after which one class's `difference` no longer predicts the label.
+
+    Args:
+        difference: how the class differs from the rest.
+        verdict: the class's row of the audit's verdicts.
+        levels: black and white in the model's inputs, if the audit has them.
+        name: the remedy. `scatter` puts a user's cue on images, and `erase` takes it off.
+    """
+    cue = difference.cue
+    if isinstance(cue, dict):  # its type was unknown when the audit was loaded
+        raise InputError(f"The audit holds a {cue['type']}. Import its module, and load it again.")
+    if cue:
+        step = cue.put_on if name == "scatter" else partial(_take_off, cue)
+        return {cue.describe(): step}
+    if difference.region is not None:
+        exchange_region = partial(exchanges.place, region=difference.region)
+        return {f"the mark of {verdict['class']}": exchange_region}
+    if _is_compression(difference, levels):
+        # An exchange would leave some of JPEG's blocks, so images of every class are compressed.
+        assert difference.named and levels
+        return {difference.named.describe(): partial(_compress_some, difference.named, levels)}
+    if difference.cause == "overlay":
+        return {"surround": exchanges.surround}
+    if difference.named:
+        return _TONE_STEPS if difference.cause == "tone" else _DETAIL_STEPS
+    # With no named trace, the detail is always exchanged, and the tone too if that stands out.
+    if difference.cause == "tone" or verdict["tone_gap"] >= Thresholds().far:
+        return _DETAIL_STEPS | _TONE_STEPS
+    return _DETAIL_STEPS
+
+
+def _is_compression(difference: Difference, levels: Levels | None) -> bool:
     """Return whether the class has JPEG's trace, at a quality that can be applied to the others."""
-    return bool(found.named and levels and found.cause == "jpeg" and found.named.has)
+    trace = difference.named
+    return bool(trace and levels and difference.cause == "jpeg" and trace.has)
 
 
-def _off(cue: Cue, images: Tensor, _: Tensor) -> Tensor:
+def _take_off(cue: Cue, images: Tensor, _: Tensor) -> Tensor:
+    """Return the `images` without the user's `cue`. This step has no use for their donors."""
     return cue.take_off(images)
 
 
-def _applied(edit: NamedEdit, levels: Levels, images: Tensor, _: Tensor) -> Tensor:
-    hit = (torch.rand(len(images), 1, 1, 1) < _COMPRESSED).to(images.device)
-    return levels.inputs(edit(levels.pixels(images))).to(images).where(hit, images)
+def _compress_some(compress: NamedEdit, levels: Levels, images: Tensor, _: Tensor) -> Tensor:
+    """Return the `images` with a random share compressed. This step has no use for their donors."""
+    is_chosen = (torch.rand(len(images), 1, 1, 1) < _SHARE_COMPRESSED).to(images.device)
+    compressed = levels.inputs(compress(levels.pixels(images))).to(images)
+    return torch.where(is_chosen, compressed, images)
 
 
-def _for_frequencies(
+def _frequency_remedy(
     result: AuditResult, masks: Tensor, labels: list[int], name: str, options: dict[str, float]
 ) -> Remedy:
+    """Return the remedy for the classes `labels`, whose differences lie at known frequencies.
+
+    A pattern that the audit has in full is erased or scattered, as `name` says. For any other
+    class, the content of its entry in `masks [K, H, W]` is swapped between images. `options` are
+    the remedies' keyword arguments.
+    """
     patterns = [result.patterns[label] for label in labels if label in result.patterns]
-    if patterns:
-        rest = [label for label in labels if label not in result.patterns]
-        swap = Swap(masks[rest], **options) if rest else None
-        return (Erase if name == "erase" else Scatter)(patterns, rest=swap, **options)
-    return Swap(masks[labels], **options)
+    without_pattern = [label for label in labels if label not in result.patterns]
+    if not patterns:
+        return Swap(masks[without_pattern], **options)
+    swap = Swap(masks[without_pattern], **options) if without_pattern else None
+    pattern_remedy = Erase if name == "erase" else Scatter
+    return pattern_remedy(patterns, rest=swap, **options)
 
 
 def treatment_for(
     result: AuditResult, images: ImageSets, settings: MitigationSettings, seed: int
 ) -> Treatment:
-    """The images to train and test on, and any edits. A second source takes the edits' place."""
+    """Return the images to train and test a fix on, and any remedy that edits them.
+
+    If a second source has shown a shortcut, its images take the place of the edits, unless the
+    user has chosen a remedy.
+    """
     column = result.provenance.settings.source_column
-    chosen = settings.remedy != "auto"
     remedy = remedy_for(result, settings.remedy_name, settings.share, settings.classes)
-    flagged = result.verdicts[result.verdicts["verdict"] == "shortcut"]
-    if not chosen and flagged["reason"].eq("sources").any():
-        return Treatment(lent(images, column, seed), None, column)
-    if flagged["cause"].isin(UNNAMED).any() and not crossed(images["train"], column).any():
+    shortcuts = result.verdicts[result.verdicts["verdict"] == "shortcut"]
+    if settings.remedy == "auto" and shortcuts["reason"].eq("sources").any():
+        return Treatment(lent(images, column, seed), remedy=None, source_column=column)
+    if shortcuts["cause"].isin(UNNAMED).any() and not crossed(images["train"], column).any():
         say(
             "No class has training images from a second source, so the images are edited. That "
             "mends a trace such as JPEG or a blur, but seldom a real difference of source."

@@ -4,7 +4,6 @@ import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -28,8 +27,11 @@ from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.progress import say
 
+_MOST_CLASSES_NAMED = 3  # in a message
+
 
 def check_trainable(classifier: Classifier) -> None:
+    """Refuse a model that is an exported program, or that has no parameters."""
     if isinstance(classifier.module, Program) or not list(classifier.module.parameters()):
         raise InputError(
             f"{classifier.name} can be run but not trained. Give its architecture as the model, "
@@ -41,38 +43,54 @@ def check_trainable(classifier: Classifier) -> None:
 def check_every_output(
     model: Model, sample: Tensor, classes: Sequence[str], only_these_classes: bool
 ) -> None:
-    """Training on some of a model's classes spoils the rest, and no audit of those would show it.
+    """Refuse to train a model that has more outputs than the images have classes.
 
-    Published weights are a starting point for other classes, and nobody's own work.
+    Training on some of a model's classes spoils the rest, and no audit of those would show it.
+    Published weights are let through: they are a starting point for other classes, and nobody's
+    own work.
+
+    Args:
+        model: the one to be trained.
+        sample: a few of its inputs, on which its outputs are counted.
+        classes: the names of the images' classes.
+        only_these_classes: whether the user has said that the other outputs are never used.
     """
-    if (outputs := runnable(model, sample, "auto")(sample).shape[1]) <= len(classes):
+    outputs = runnable(model, sample, "auto")(sample).shape[1]
+    if outputs <= len(classes):
         return
     if not (only_these_classes or getattr(model, "published", False)):
         raise InputError(
             f"The model has {outputs} outputs, and the images only {len(classes)} classes, so "
             "training would spoil the others. Give images of every class, without `classes`, and "
             "name those to treat in mitigation.classes. If the model is only ever used for "
-            f"{listing(classes, 3)}, set only_these_classes (--only-these-classes)."
+            f"{listing(classes, _MOST_CLASSES_NAMED)}, set only_these_classes "
+            "(--only-these-classes)."
         )
     say(f"The new model will serve only these {len(classes)} of its {outputs} classes.")
 
 
 class _AsAudited(nn.Module):
-    """A model whose logit number c is that of class c, as in its audit."""
+    """This wraps a model so that its logit number c is that of class c, as in its audit."""
 
     def __init__(self, module: nn.Module, evaluator: Evaluator) -> None:
         super().__init__()
-        self.module, self.columns = module, evaluator.columns
-        self.single, self.kind = evaluator.runnable.single, evaluator.runnable.kind
+        self.module = module
+        self.columns = evaluator.columns
+        self.single = evaluator.runnable.single
+        self.kind = evaluator.runnable.kind
 
     def forward(self, images: Tensor) -> Tensor:
-        logits = as_logits(output_matrix(self.module(images), len(images)).float(), self.kind)
-        return (two_logits(logits) if self.single else logits)[:, self.columns]
+        """Return `[N, K]`: a logit for each class, whatever kind of outputs the model has."""
+        outputs = output_matrix(self.module(images), len(images)).float()
+        logits = as_logits(outputs, self.kind)
+        if self.single:
+            logits = two_logits(logits)
+        return logits[:, self.columns]
 
 
 @dataclass(frozen=True, eq=False)
 class Treatment:
-    """What a model is trained again on.
+    """This is what a model is trained again on.
 
     Attributes:
         images: the study's images, whose parts `train` and `lent` are trained on.
@@ -93,48 +111,86 @@ def train_with_remedy(
     training: TrainingSettings,
     seed: int,
 ) -> Classifier:
-    """Return a new model from the start, or a copy that is fine-tuned or has a new last layer."""
+    """Return a new model from the start, or a copy that is fine-tuned or has a new last layer.
+
+    Args:
+        model: the audited one, which is left as it is.
+        treatment: the images to train on, and any remedy.
+        checkpoint: where a run keeps its state, so that it can be resumed.
+        settings: their `mode` chooses among the three, and they say how to fine-tune.
+        training: how to train from the start.
+        seed: of every random choice.
+    """
     classifier = model.classifier
     assert isinstance(classifier, Classifier)
-    remedy = treatment.remedy
     images, method = _training_images(model, treatment)
     if settings.mode == "refit":
         say(f"Fitting the last layer anew, with {method}.")
-        fitted = refitted(model, images, remedy, seed)
+        fitted = refitted(model, images, treatment.remedy, seed)
         assert isinstance(fitted, Classifier)
         return replace(fitted, name=f"{classifier.name}, refitted with {method}")
-    options: dict[str, Any] = {
-        "remedy": remedy,
-        "seed": seed,
-        "device": model.compute.device,
-        "checkpoint": checkpoint,
-    }
-    if settings.mode != "fine_tune":
-        say(f"Training again from the start, with {method}.")
-        training = training.changed({"dynamics.iterations": 0})
-        new = train(images, training, stylised_images=treatment.images.get("stylised"), **options)
-        return replace(new, name=f"{new.name}, retrained with {method}")
-    say(f"Fine-tuning on {len(images.labels):,} images, with {method}.")
+    if settings.mode == "fine_tune":
+        say(f"Fine-tuning on {len(images.labels):,} images, with {method}.")
+        tuned = _fine_tuned(model, images, treatment.remedy, checkpoint, settings, seed)
+        return replace(tuned, name=f"{classifier.name}, fine-tuned with {method}")
+    say(f"Training again from the start, with {method}.")
+    retrained = train(
+        images,
+        training.changed({"dynamics.iterations": 0}),
+        stylised_images=treatment.images.get("stylised"),
+        remedy=treatment.remedy,
+        seed=seed,
+        device=model.compute.device,
+        checkpoint=checkpoint,
+    )
+    return replace(retrained, name=f"{retrained.name}, retrained with {method}")
+
+
+def _fine_tuned(
+    model: BoundModel,
+    images: ImageSource,
+    remedy: Remedy | None,
+    checkpoint: Path | None,
+    settings: MitigationSettings,
+    seed: int,
+) -> Classifier:
+    """Return a copy of the model with all its weights fine-tuned on `images` after any `remedy`.
+
+    It is in float32 and on the CPU, and its `records` are the history of the fine-tuning.
+    """
+    classifier = model.classifier
+    assert isinstance(classifier, Classifier)
     module = copy.deepcopy(classifier.module).float().requires_grad_()
     with model.running(local=True) as runner:
         as_audited = _AsAudited(module, runner.evaluator)
-        options["start"] = fingerprint(runner.evaluator.fingerprint)
+        starting_point = fingerprint(runner.evaluator.fingerprint)
     history = fine_tune(
-        as_audited, model.read(images), classifier.preprocessing, settings.fine_tuning, **options
+        as_audited,
+        model.read(images),
+        classifier.preprocessing,
+        settings.fine_tuning,
+        remedy=remedy,
+        seed=seed,
+        device=model.compute.device,
+        checkpoint=checkpoint,
+        start=starting_point,
     )
-    name = f"{classifier.name}, fine-tuned with {method}"
-    return replace(classifier, module=module.cpu().eval(), name=name, records=history)
+    return replace(classifier, module=module.cpu().eval(), records=history)
 
 
 def _training_images(model: BoundModel, treatment: Treatment) -> tuple[ImageSource, str]:
-    """Return the images to train on, and the method of the treatment in words."""
+    """Return the images to train on, and the method of the treatment in words.
+
+    If a class has images from several sources, they are repeated so that its sources are balanced.
+    """
     column = treatment.source_column
     methods = [str(treatment.remedy)] if treatment.remedy else []
     parts = treatment.images.some("train", "lent")
-    if "lent" not in parts and not crossed(parts["train"], column).any():
+    has_second_source = "lent" in parts or crossed(parts["train"], column).any()
+    if not has_second_source:
         return parts["train"], " and ".join(methods)
-    sources = [
-        name for part, images in parts.items() for name in named_sources(images, column, part)
-    ]
+    sources = []
+    for part, images in parts.items():
+        sources += named_sources(images, column, otherwise=part)
     together = joined([model.prepare(images) for images in parts.values()])
     return balanced(together, sources), " and ".join(["balanced sources", *methods])
