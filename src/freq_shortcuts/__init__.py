@@ -22,6 +22,7 @@ __all__ += """
 
 
 def __getattr__(name: str) -> Any:
+    """Return a name of the library, and import the module that holds it only now."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from freq_shortcuts import api

@@ -73,9 +73,23 @@ def adcs(
     *,
     preprocessing: Mapping[str, Any] | None = None,
 ) -> Tensor:
-    """Float `[K, H, W]`: at each frequency, the weaker classes less the stronger ones.
+    """Return float `[K, H, W]`: the accumulative difference of class-wise average spectra (ADCS).
 
-    The arguments are those of `audit`. Pictures of one size need no `preprocessing`.
+    At each frequency, a class's value is the number of classes that are weaker there, less the
+    number that are stronger. The maps are centred, and no model is needed.
+
+    Args:
+        images: a float tensor `[N, C, H, W]`, or labelled images in any form that `audit` takes.
+        labels: for a tensor, integers 0 … K - 1.
+        preprocessing: for pictures, keys such as `size`. Pictures of one size need none.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> fs.adcs(images, labels)[:, 4, 4].tolist()  # class 1 is brighter, so it leads at DC
+        [-1.0, 1.0]
     """
     if labels is not None:
         return compute_adcs(ImageSet.of(images, labels))
@@ -101,24 +115,53 @@ def frequency_scores(
     cache: Location | None = None,
     output_kind: Kind | None = None,
 ) -> FrequencyScores:
-    """For each class and frequency, the rise in the class's loss when the frequency is removed.
+    """Return, for each class and frequency, the rise in the class's loss when that is removed.
 
-    The arguments are those of `audit`. All the images are used.
+    All the images are used, and not a sample as in an audit.
+
+    Args:
+        model: a callable from float `[N, C, H, W]` to logits, or a name or path.
+        images: the float tensor that the model takes, or labelled images in any form that `audit`
+            takes.
+        labels: for a tensor, integers 0 … K - 1.
+        method: how the scores are found: `auto`, `exact`, `gradient`, `screened` or `bisected`.
+        preprocessing: for pictures, keys such as `size`, `mean` and `std`, or `transform`.
+        class_map: each class's output, as a sequence, a mapping or a file, where the two differ.
+        predict_among: `mapped` takes the prediction among the classes' outputs, `all` among all.
+        budget: evaluations a class. By default it follows from the model's cost.
+        check_frequencies: estimate the error of approximate scores from this many exact ones.
+        device: `auto`, or the name of a torch device.
+        batch_size: images in a batch. By default it follows from their size and the device.
+        accelerate: use the speed-ups that leave the model's answers the same.
+        cluster: a number of local workers, or the address of a Dask scheduler.
+        cache: a folder for partial results, which a killed run resumes from.
+        output_kind: `logits`, `probabilities` or `sigmoids`. By default the outputs tell.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> def model(x):
+        ...     return x.mean((1, 2, 3))[:, None] - 1
+        >>> scores = fs.frequency_scores(model, images, labels, method="exact")
+        >>> scores.values.shape
+        torch.Size([2, 8, 8])
     """
     settings = AuditSettings.parse(
         {"method": method, "budget": budget, "check_frequencies": check_frequencies}
     )
-    compute, source = (
-        _compute(device, batch_size, accelerate, cluster, cache, output_kind),
-        GivenImages(images, labels).open(),
-    )
-    model = model_of(model, source, labels is not None, preprocessing)
+    compute = _compute_settings(device, batch_size, accelerate, cluster, cache, output_kind)
+    source = GivenImages(images, labels).open()
+    model = model_of(model, source, unnamed=labels is not None, preprocessing=preprocessing)
     bound = bind_model_to_images(model, source, class_map, predict_among, compute)
     inputs = bound.prepare(source)
     checked = check_frequencies or 0
     with bound.running() as runner, closing(runner):
         budget = budget or default_budget(runner.evaluator.flops)
-        return score_frequencies(runner, inputs, method, budget, settings.tops, 0, checked)
+        return score_frequencies(
+            runner, inputs, method, budget, settings.tops, seed=0, checked=checked
+        )
 
 
 @without_autocast()
@@ -159,7 +202,7 @@ def audit(
     min_accuracy: float | None = None,
     quiet: bool = False,
 ) -> AuditResult:
-    """Find each class's frequency shortcut, if it has one.
+    """Return each class's verdict: whether the model has a frequency shortcut for it, and which.
 
     Args:
         model: a callable from float `[N, C, H, W]` to logits, or a name or path such as
@@ -185,6 +228,9 @@ def audit(
         shifted_images: a further test set of the same classes, in any form but a tensor.
         ood_images: a folder of out-of-distribution images to rate the DFMs on.
         ood_class_map: its class for each audited class: a dict, a CSV file or `imagenet_sct`.
+        seed: of the sample, and of every other random choice.
+        device: `auto`, or the name of a torch device.
+        batch_size: images in a batch. By default it follows from their size and the device.
         accelerate: use the speed-ups that leave the model's answers the same.
         cluster: a number of local workers, or the address of a Dask scheduler.
         cache: a folder for partial results, which a killed run resumes from. A plain function is
@@ -201,6 +247,20 @@ def audit(
         baseline: an earlier result. Only findings that are new or worse then fail the gate.
         min_accuracy: the balanced accuracy below which the gate fails.
         quiet: print no progress and no messages.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> def model(x):
+        ...     return x.mean((1, 2, 3))[:, None] - 1
+        >>> names = ["dark", "light"]
+        >>> result = fs.audit(model, images, labels, class_names=names, paper=False, quiet=True)
+        >>> result.verdicts[["class", "verdict", "reason"]]
+           class       verdict      reason
+        0   dark  inconclusive  few_images
+        1  light  inconclusive  few_images
     """
     arguments = {
         "method": method,
@@ -217,8 +277,8 @@ def audit(
     }
     options = _audit_settings(settings, arguments, is_tensor=labels is not None)
     options.check_paper({"ood_images": ood_images})
-    compute = _compute(device, batch_size, accelerate, cluster, cache, output_kind)
-    cases = options.tuning.cases
+    compute = _compute_settings(device, batch_size, accelerate, cluster, cache, output_kind)
+    cases_file = options.tuning.cases
     request = AuditRequest(
         model=model,
         preprocessing=preprocessing,
@@ -229,7 +289,7 @@ def audit(
         seed=seed,
         train_images=train_images,
         shifted_images=shifted_images,
-        cases=read_cases(Path(cases).expanduser()) if cases else None,
+        cases=read_cases(Path(cases_file).expanduser()) if cases_file else None,
         ood_images=open_ood_images(ood_images, ood_class_map) if ood_images else None,
         baseline=baseline,
     )
@@ -266,25 +326,41 @@ def inspect(
     train_images: Images | None = None,
     seed: int = 0,
 ) -> Inspection:
-    """Whether the classes can be told apart by how their pictures were made. It needs no model.
+    """Return whether the classes can be told apart by how their pictures were made.
 
-    The arguments are those of `audit`. Every split of a folder or a list is inspected, and so are
-    any `train_images`.
+    It needs no model. Every split of a folder or a list is inspected, and so are any
+    `train_images`.
+
+    Args:
+        images: a float tensor `[N, C, H, W]`, labelled images in any form that `audit` takes, or a
+            mapping from the names of splits to such images.
+        labels: for a tensor, integers 0 … K - 1.
+        class_names: for a tensor, a name for each label.
+        groups: for a tensor, each image's patient, video or the like. A group counts once.
+        train_images: a training split, in any form but a tensor. `images` are then the test split.
+        seed: of the sample, and of every other random choice.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> fs.inspect(images, labels)  # the images are too few for a verdict
+        Inspection(2 inconclusive)
     """
-    if isinstance(images, str | os.PathLike) and all(
-        given is None for given in (labels, groups, class_names, train_images)
-    ):
+
+    def opened(split: Images) -> ImageSource:
+        return GivenImages(split, labels, class_names, groups).open()
+
+    has_only_images = all(given is None for given in (labels, groups, class_names, train_images))
+    if isinstance(images, str | os.PathLike) and has_only_images:
         splits = locations.every_split(images, ImageOptions())
-    elif isinstance(images, Mapping) and train_images is None:
-        splits = {
-            name: GivenImages(part, labels, class_names, groups).open()
-            for name, part in images.items()
-        }
-    elif train_images is None:
-        splits = {"": GivenImages(images, labels, class_names, groups).open()}
+    elif train_images is not None:
+        splits = {"train": more_images(train_images, None, "train"), "test": opened(images)}
+    elif isinstance(images, Mapping):
+        splits = {name: opened(split) for name, split in images.items()}
     else:
-        splits = {"train": more_images(train_images, None, "train")}
-        splits["test"] = GivenImages(images, labels, class_names, groups).open()
+        splits = {"": opened(images)}
     return Inspection(**vars(inspect_images(splits, seed)))
 
 
@@ -303,72 +379,187 @@ def refit(
     device: str = "auto",
     only_these_classes: bool = False,
 ) -> Model:
-    """A copy of `model` whose last layer is fitted anew, on training `images` with a `remedy`.
+    """Return a copy of `model` whose last layer is fitted anew, with a remedy or balanced sources.
 
-    With `sources`, each class's are balanced. A model with outputs for other classes is refused,
-    unless it will serve `only_these_classes`. The other arguments are those of `audit`.
+    Args:
+        model: a module whose outputs come from one last linear layer, or its name or path.
+        images: training images, as a float tensor or in any other form that `audit` takes.
+        labels: for a tensor, integers 0 … K - 1.
+        remedy: edits the images while the layer is fitted. `remedy_for` makes one from an audit.
+        sources: for a tensor or a dataset, where each image came from. Each class's are balanced.
+        source_column: for a list or DICOM files, the column that says so.
+        class_map: each class's output, as a sequence, a mapping or a file, where the two differ.
+        preprocessing: for pictures, keys such as `size`, `mean` and `std`, or `transform`.
+        seed: of the sample, and of the remedy's random changes.
+        device: `auto`, or the name of a torch device.
+        only_these_classes: the model will serve only the images' classes. Without this, a model
+            that has outputs for other classes too is refused.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(6)
+        >>> images = torch.rand(12, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> model = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(64, 2))
+        >>> fitted = fs.refit(model, images, labels, sources=["north"] * 6 + ["south"] * 6)
+        >>> torch.equal(fitted(images).argmax(1), labels)
+        True
     """
     source = GivenImages(images, labels, sources=sources).open()
-    places = sources_of(source, SOURCE if sources is not None else source_column)
-    if remedy is None and places is None:
+    sites = sources_of(source, SOURCE if sources is not None else source_column)
+    if remedy is None and sites is None:
         raise InputError("A refit needs a remedy, or sources to balance. Give either, or both.")
     compute = ComputeSettings(device=device, accelerate=False)
-    model = model_of(model, source, labels is not None, preprocessing)
+    model = model_of(model, source, unnamed=labels is not None, preprocessing=preprocessing)
     bound = bind_model_to_images(model, source, class_map, "mapped", compute)
     check_every_output(model, bound.binding.sample, source.class_names, only_these_classes)
     inputs = bound.prepare(source)
-    fitted_on = inputs if places is None else balanced(inputs, list(places))
+    fitted_on = inputs if sites is None else balanced(inputs, list(sites))
     fitted = refitted(bound, fitted_on, remedy, seed)
     remember_training(fitted, KnownImages.of(source, inputs))
     return fitted
 
 
 def load(folder: Location) -> AuditResult:
-    """A result that `AuditResult.save` or a pipeline wrote."""
+    """Return a result that `AuditResult.save` or a pipeline wrote.
+
+    Args:
+        folder: the result's folder. An earlier release may have written it.
+
+    Example:
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> def model(x):
+        ...     return x.mean((1, 2, 3))[:, None] - 1
+        >>> result = fs.audit(model, images, labels, paper=False, quiet=True)
+        >>> with tempfile.TemporaryDirectory() as temporary:
+        ...     folder = Path(temporary, "audit")
+        ...     result.store(folder)  # as `save`, but without the report
+        ...     loaded = fs.load(folder)
+        >>> loaded.about["accuracy"]
+        1.0
+    """
     return AuditResult.load(folder)
 
 
 def compare(
     studies: Mapping[str, AuditResult | Location] | Sequence[Location],
 ) -> Comparison:
-    """Two or more results side by side: their folders, or by name, folders or results."""
+    """Return two or more results side by side, with whether the last has fixed the first.
+
+    Args:
+        studies: a list of the results' folders, or a mapping from names to folders or results.
+            The first is the baseline.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> labels = torch.arange(2).repeat(4)
+        >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
+        >>> def model(x):
+        ...     return x.mean((1, 2, 3))[:, None] - 1
+        >>> result = fs.audit(model, images, labels, paper=False, quiet=True)
+        >>> fs.compare({"before": result, "after": result}).verdicts["study"].tolist()
+        ['before', 'before', 'after', 'after']
+    """
     if isinstance(studies, str) or not isinstance(studies, Mapping):
-        if isinstance(studies, str) or any(isinstance(s, AuditResult) for s in studies):
+        if isinstance(studies, str) or any(isinstance(study, AuditResult) for study in studies):
             raise InputError("Pass a list of folders, or {'before': result, 'after': other}.")
         folders = [str(folder) for folder in studies]
         studies = dict(zip(study_names(folders), folders, strict=True))
-    return Comparison.of(
-        {str(n): s if isinstance(s, AuditResult) else load(s) for n, s in studies.items()}
-    )
+    results = {
+        str(name): study if isinstance(study, AuditResult) else load(study)
+        for name, study in studies.items()
+    }
+    return Comparison.of(results)
 
 
 def load_model(spec: Location, **options: Any) -> Classifier:
-    """A model by its name or path, with the `options` of docs/inputs.md, such as `weights`.
+    """Return the model that a name or a path stands for, with its preprocessing.
 
-    A probe is fitted on the option `images`, and a zero-shot model takes their classes.
+    Args:
+        spec: as in docs/inputs.md, such as `timm:NAME`, `FILE.py:FUNCTION` or a model's file.
+        **options: `weights`, `weights_key`, `outputs`, `allow_pickle`, `prompt` and
+            `preprocessing`, which docs/inputs.md describes. A probe is fitted on the option
+            `images`, and a zero-shot model takes their classes.
+
+    Example:
+        >>> import tempfile
+        >>> from pathlib import Path
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> code = "from torch.nn import *; build = lambda: Sequential(Flatten(), Linear(192, 2))"
+        >>> steps = {"size": 8, "mean": 0.5, "std": 0.5}
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     file = Path(folder, "tiny_net.py")
+        ...     _ = file.write_text(code)
+        ...     model = fs.load_model(f"{file}:build", preprocessing=steps)
+        >>> model(torch.rand(4, 3, 8, 8)).shape
+        torch.Size([4, 2])
     """
     task = None
-    if (images := options.pop("images", None)) is not None:
+    images = options.pop("images", None)
+    if images is not None:
         source = more_images(images, None, "train" if is_probe(spec) else "test")
-        task = Task(source.subset(torch.arange(0)), source)
+        no_images = source.subset(torch.arange(0))  # none is audited, but this has the classes
+        task = Task(no_images, source)
     return open_model(spec, ModelOptions.parse(_paths_as_text(options)), task=task)
 
 
 def open_images(source: Location | Dataset[Any] | Iterable[Any], **options: Any) -> ImageSource:
-    """Labelled images for `audit`, with the `options` of docs/inputs.md, such as `split`."""
-    chosen = ImageOptions.parse(_paths_as_text(options))
+    """Return labelled images for `audit` or `inspect`, read with options that those don't take.
+
+    Args:
+        source: the path of a folder, a list or an `.npz` file, or any dataset or loader.
+        **options: `classes`, `split`, `group_column`, `path_column`, `label_column`, `label`,
+            `image_root`, `class_folders`, `download` and `skip_unreadable`, which docs/inputs.md
+            describes.
+
+    Example:
+        >>> import torch
+        >>> import freq_shortcuts as fs
+        >>> dataset = torch.utils.data.TensorDataset(torch.rand(6, 1, 8, 8), torch.arange(6) % 3)
+        >>> images = fs.open_images(dataset, classes=["0", "2"])
+        >>> images.class_names, len(images.labels)
+        (('0', '2'), 4)
+    """
+    image_options = ImageOptions.parse(_paths_as_text(options))
     if isinstance(source, str | os.PathLike):
-        return locations.open_images(source, chosen)
-    return dataset_images(source, chosen)
+        return locations.open_images(source, image_options)
+    return dataset_images(source, image_options)
 
 
-def _compute(*values: Any) -> ComputeSettings:
-    """From the values of its fields, in order."""
-    named = _paths_as_text(dict(zip(ComputeSettings.model_fields, values, strict=True)))
-    if named["cache"] is not None:
-        check_folder(Path(named["cache"]).expanduser(), "the cache")
-    return ComputeSettings.parse(named)
+def _compute_settings(
+    device: str,
+    batch_size: int | None,
+    accelerate: bool,
+    cluster: int | str | None,
+    cache: Location | None,
+    output_kind: Kind | None,
+) -> ComputeSettings:
+    """Return these arguments of `audit` as settings, and refuse a `cache` that can't be used."""
+    values = _paths_as_text(
+        {
+            "device": device,
+            "batch_size": batch_size,
+            "accelerate": accelerate,
+            "cluster": cluster,
+            "cache": cache,
+            "output_kind": output_kind,
+        }
+    )
+    if values["cache"] is not None:
+        check_folder(Path(values["cache"]).expanduser(), "the cache")
+    return ComputeSettings.parse(values)
 
 
 def _paths_as_text(options: dict[str, Any]) -> dict[str, Any]:
-    return {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in options.items()}
+    """Return the `options`, with each path as a string."""
+    return {
+        name: os.fspath(value) if isinstance(value, os.PathLike) else value
+        for name, value in options.items()
+    }

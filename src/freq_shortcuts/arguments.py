@@ -38,11 +38,12 @@ SOURCE = "source"  # the column of the argument `sources`
 Images = Tensor | Location | ImageSource | Dataset[Any] | Iterable[Any]
 _SURVEYED = 20  # images, which show whether a set is grey
 _PROBED = 2  # images, on which a model shows which layout it takes
+_TABLES_OF_CLASSES = "verdicts rates recall frequencies findings images by_source".split()
 
 
 @dataclass(frozen=True, eq=False)
 class GivenImages:
-    """The arguments with which a library function is given its images. `audit` documents them."""
+    """These are the arguments that give a library function its images. `audit` documents them."""
 
     images: Images
     labels: Tensor | Sequence[int] | None = None
@@ -57,19 +58,23 @@ class GivenImages:
     def opener(self) -> Opener:
         """Return what opens the images, in their classes or for one of several labels."""
         images = self.images
-        dataset = is_dataset(images, has_labels=self.labels is not None)
+        is_a_dataset = is_dataset(images, has_labels=self.labels is not None)
         is_path = isinstance(images, str | os.PathLike)
-        if not (dataset or is_path or isinstance(images, ImageSet | ImageFiles | IndexedImages)):
+        is_open = isinstance(images, ImageSet | ImageFiles | IndexedImages)
+        if not (is_a_dataset or is_path or is_open):
             return self._of_a_tensor
-        has_names = self.class_names is not None and not dataset
-        if self.labels is not None or self.groups is not None or has_names:
+        has_needless_names = self.class_names is not None and not is_a_dataset
+        if self.labels is not None or self.groups is not None or has_needless_names:
             raise InputError(
                 "These images carry their classes. Leave out labels, class_names and groups; "
                 "fs.open_images takes a group_column."
             )
-        open_dataset = dataset_opener(images, ImageOptions(), self.class_names) if dataset else None
+        open_dataset = None
+        if is_a_dataset:
+            open_dataset = dataset_opener(images, ImageOptions(), self.class_names)
 
         def open_label(label: str | None) -> ImageSource:
+            """Return the images in their classes, or as without and with one `label`."""
             if label is not None and self.sources is not None:
                 raise InputError("With several labels, sources is for a tensor. Set source_column.")
             if open_dataset:
@@ -81,11 +86,15 @@ class GivenImages:
         return open_label
 
     def _of_a_tensor(self, label: str | None) -> ImageSource:
-        """Return a tensor's images. With a `label`, they have rows of flags, and that is one."""
+        """Return a tensor's images in their classes, or as without and with one `label`.
+
+        For the latter, `labels` are rows of flags. Images whose flag is unknown are left out.
+        """
         if label is None:
             return self._with_sources(self._inputs(self.labels, self.class_names))
         flags = self.flags()
-        every_image = self._with_sources(self._inputs([0] * len(flags), None))
+        placeholder_labels = [0] * len(flags)
+        every_image = self._with_sources(self._inputs(placeholder_labels, None))
         chosen = label_images("labels", flagged_classes(flags, "labels", label))
         images = cast(ImageSet, every_image).subset(torch.tensor(chosen.rows))
         return replace(
@@ -139,6 +148,15 @@ def model_of(
     preprocessing: Mapping[str, Any] | None = None,
     task: Task | None = None,
 ) -> Model:
+    """Return the model that a library function was given, ready for the images of the `source`.
+
+    Args:
+        model: a callable, or a name or path that is loaded.
+        source: the images that it will be run on.
+        unnamed: whether their labels are the numbers of outputs, so that names are not matched.
+        preprocessing: the user's changes to the model's own.
+        task: the images that a probe or a zero-shot model is made for.
+    """
     options = ModelOptions.parse({"preprocessing": preprocessing or {}})
     if preprocessing and getattr(source, "normalised", False):
         raise InputError("These images are the model's inputs already. Leave out preprocessing.")
@@ -161,18 +179,23 @@ def _channels_of(source: ImageSource) -> int | None:
 
 
 def without_a_model(images: ImageSource, preprocessing: Mapping[str, Any] | None) -> ImageSet:
-    """By default at their own size, and not normalised."""
+    """Return the images as tensors, by default at their own size and not normalised."""
     if isinstance(images, ImageSet) and not preprocessing:
         return images
-    native = images.native_shape()
-    given: dict[str, Any] = {"mean": 0, "std": 1, "channels": native[0] if native else 3}
-    given |= {"size": native[1:]} if native else {}
-    if not {"size", "transform"} & {*given, *(preprocessing or {})}:
-        raise InputError("The images differ in size. Give preprocessing={'size': 224}, or another.")
+    native_shape = images.native_shape()  # None if the images differ in size
+    channels = native_shape[0] if native_shape else 3
     steps = dict(preprocessing or {})
-    steps = steps if "transform" in steps else given | steps
+    if "transform" not in steps:
+        defaults: dict[str, Any] = {"mean": 0, "std": 1, "channels": channels}
+        if native_shape:
+            defaults["size"] = native_shape[1:]
+        steps = defaults | steps
+        if "size" not in steps:
+            raise InputError(
+                "The images differ in size. Give preprocessing={'size': 224}, or another."
+            )
     options = ModelOptions.parse({"preprocessing": steps}).preprocessing
-    return images.prepared(options.applied({"channels": given["channels"]}))
+    return images.prepared(options.applied({"channels": channels}))
 
 
 def more_images(images: Images, label: str | None, purpose: Purpose) -> ImageSource:
@@ -182,13 +205,17 @@ def more_images(images: Images, label: str | None, purpose: Purpose) -> ImageSou
     return with_one_label(GivenImages(images).opener(), label)
 
 
-def by_number(outcome: AuditResult) -> AuditResult:
-    """Where the user's classes are integers, the tables have them so."""
-    names = "verdicts rates recall frequencies findings images by_source".split()
-    tables: dict[str, Any] = {name: getattr(outcome, name) for name in names}
-    tables = {name: table.assign(**{"class": table["label"]}) for name, table in tables.items()}
-    answers = pd.to_numeric(outcome.images["predicted"], errors="coerce").fillna(-1).astype(int)
+def by_number(result: AuditResult) -> AuditResult:
+    """Return the `result` with integers for the classes in its tables, as the user gave them.
+
+    A prediction that is no class's number becomes -1.
+    """
+    tables: dict[str, Any] = {}
+    for name in _TABLES_OF_CLASSES:
+        table = getattr(result, name)
+        tables[name] = table.assign(**{"class": table["label"]})
+    predicted = pd.to_numeric(result.images["predicted"], errors="coerce").fillna(-1).astype(int)
     tables["images"] = tables["images"].assign(
-        predicted=answers, cue_class=outcome.images["cue_label"]
+        predicted=predicted, cue_class=result.images["cue_label"]
     )
-    return replace(outcome, **tables)
+    return replace(result, **tables)
