@@ -1,5 +1,6 @@
 """Whether a class's DFM carries over to a similar class in another image set."""
 
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.images.image_set import ImageSet
+from freq_shortcuts.images.presets import Counterpart
 from freq_shortcuts.images.renditions import UNNAMED, OodImages
 from freq_shortcuts.images.sampling import sample_other_classes
 from freq_shortcuts.models.binding import BoundModel
@@ -18,11 +20,30 @@ from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.utils.schemas import TRANSFER
 from freq_shortcuts.utils.statistics import rate
 
-ALL_RENDITIONS = "(all)"
-_FEWEST_OTHERS = 200
+ALL_RENDITIONS = "(all)"  # the `rendition` of the rows that pool them all
+_MIN_OTHER_IMAGES = 200  # asked for to measure an FPR, or as many as the class has if that is more
+_UNFILTERED_TOP = 1.0  # the share of the frequencies that an unfiltered image keeps
+
+
+@dataclass(frozen=True, eq=False)
+class _TransferImages:
+    """Out-of-distribution images, prepared for the model and labelled with the audited classes.
+
+    Attributes:
+        in_rendition: by each rendition's name, bool `[N]`. It is empty if the images name none.
+        counterparts: by label, the out-of-distribution class that stands for an audited one.
+    """
+
+    images: ImageSet
+    in_rendition: dict[str, Tensor]
+    counterparts: dict[int, Counterpart]
 
 
 def kept_margins(evaluator: Evaluator, images: ImageSet, dfm: Tensor | None, label: int) -> Tensor:
+    """Return each image's margin for the class `label`, with only the centred mask `dfm` kept.
+
+    With no `dfm`, the images are unfiltered.
+    """
     edit = torch.clone if dfm is None else partial(filtered, keep=evaluator.grid.from_map(dfm))
     return margins(evaluator.edited(images, edit), label)
 
@@ -34,37 +55,65 @@ def rate_transfer(
     ood_images: OodImages | None,
     seed: int,
 ) -> pd.DataFrame:
-    """TPR and FPR for each class and rendition, unfiltered and with each DFM kept."""
+    """Return the TPR and FPR for each class and rendition, unfiltered and with each DFM kept.
+
+    Args:
+        dfms: centred masks `[K, H, W]`, by the share of the frequencies that they hold.
+        ood_images: the out-of-distribution images. With none, the table is empty.
+        seed: for the choice of the other classes' images, on which an FPR is measured.
+    """
     if ood_images is None:
         return TRANSFER.of()
-    found = ood_images.matched(model.class_names)
-    images, names = model.prepare(found.files), sorted(set(found.renditions))
-    rendition_of = torch.tensor([names.index(name) for name in found.renditions])
+    transfer_images = _prepare_images(model, ood_images)
+    rate_class = partial(_rate_class, runner, transfer_images, dfms, seed)
+    by_class = runner.each_class(rate_class, "Rating DFMs on the out-of-distribution images")
+    return TRANSFER.of([row for rows in by_class for row in rows])
 
-    def rated(label: int) -> list[dict[str, Any]]:
-        if label not in found.counterparts:
-            return []
-        own = (images.labels == label).nonzero().flatten()
-        others = sample_other_classes(images.labels, label, max(_FEWEST_OTHERS, len(own)), seed)
-        chosen = torch.cat([own, others])
-        is_own = images.labels[chosen] == label
-        parts = {ALL_RENDITIONS: torch.ones_like(is_own)}
-        if names != [UNNAMED]:
-            parts |= {name: rendition_of[chosen] == n for n, name in enumerate(names)}
-        counterpart, rows = found.counterparts[label], []
-        about = {"class": images.class_names[label], "label": label}
-        about |= {"ood_class": counterpart.name, "group": counterpart.group}
-        for top, dfm in [(1.0, None), *((top, maps[label]) for top, maps in dfms.items())]:
-            margin = runner.run(kept_margins, images.subset(chosen), dfm, label)
-            for name, part in parts.items():
-                row = {
-                    "rendition": name,
+
+def _prepare_images(model: BoundModel, ood_images: OodImages) -> _TransferImages:
+    """Return the images that stand for the model's classes, as the model takes them."""
+    matched = ood_images.matched(model.class_names)
+    images = model.prepare(matched.files)
+    names = sorted(set(matched.renditions))
+    in_rendition = {}
+    if names != [UNNAMED]:
+        rendition_numbers = torch.tensor([names.index(name) for name in matched.renditions])
+        in_rendition = {name: rendition_numbers == number for number, name in enumerate(names)}
+    return _TransferImages(images, in_rendition, matched.counterparts)
+
+
+def _rate_class(
+    runner: JobRunner, ood: _TransferImages, dfms: dict[float, Tensor], seed: int, label: int
+) -> list[dict[str, Any]]:
+    """Return one class's rows of `rate_transfer`. A class with no counterpart has none."""
+    if label not in ood.counterparts:
+        return []
+    images = ood.images
+    own = (images.labels == label).nonzero().flatten()
+    others = sample_other_classes(images.labels, label, max(_MIN_OTHER_IMAGES, len(own)), seed)
+    indices = torch.cat([own, others])
+    is_own = images.labels[indices] == label
+    renditions = {ALL_RENDITIONS: torch.ones_like(is_own)}
+    renditions |= {name: inside[indices] for name, inside in ood.in_rendition.items()}
+
+    counterpart = ood.counterparts[label]
+    filters: list[tuple[float, Tensor | None]] = [(_UNFILTERED_TOP, None)]
+    filters += [(top, maps[label]) for top, maps in dfms.items()]
+    rows = []
+    for top, dfm in filters:
+        image_margins = runner.run(kept_margins, images.subset(indices), dfm, label)
+        for rendition, inside in renditions.items():
+            rows.append(
+                {
+                    "class": images.class_names[label],
+                    "label": label,
+                    "ood_class": counterpart.name,
+                    "group": counterpart.group,
+                    "rendition": rendition,
                     "filter": "unfiltered" if dfm is None else "dfm",
                     "top": top,
+                    **rate("tpr", image_margins[inside & is_own].numpy()),
+                    **rate("fpr", image_margins[inside & ~is_own].numpy()),
                 }
-                tpr, fpr = (margin[part & side].numpy() for side in (is_own, ~is_own))
-                rows.append(about | row | rate("tpr", tpr) | rate("fpr", fpr))
-        return rows
-
-    by_class = runner.each_class(rated, "Rating DFMs on the out-of-distribution images")
-    return TRANSFER.of([row for rows in by_class for row in rows])
+            )
+    return rows
