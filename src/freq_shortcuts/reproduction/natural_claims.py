@@ -7,215 +7,339 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from freq_shortcuts.paper.rule import Rule
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.reproduction import questions
 from freq_shortcuts.reproduction.estimates import Claim, Estimate
-from freq_shortcuts.reproduction.examination import MIDDLE_TOP, TOPS, Examined
-from freq_shortcuts.spectrum.grid import grid_of
+from freq_shortcuts.reproduction.examination import (
+    LARGEST_TOP,
+    MIDDLE_TOP,
+    SMALLEST_TOP,
+    Examined,
+    passes_paper_rule,
+)
+from freq_shortcuts.spectrum.grid import FrequencyGrid, grid_of
 from freq_shortcuts.spectrum.masks import ring_means
 
+# The columns that identify a class, a model, and a case, which is one class in one model.
 _CLASS = ["family", "class"]
-_BOXY = {"cifar10": (8, 9), "imagenette": (6,), "imagenet10": (8, 9)}  # ships and trucks
+_MODEL = ["family", "model"]
+_CASE = ["family", "model", "augmentation", "class"]
+_SHIP_AND_TRUCK_LABELS = {"cifar10": (8, 9), "imagenette": (6,), "imagenet10": (8, 9)}
 
 
 def natural_claims(models: Sequence[Examined]) -> Iterator[Claim]:
-    yield from _about_adcs(models)
-    yield _about_training(models)
-    yield from _about_dfms(models)
-    yield from _about_the_rule(all_rates(models))
-    yield _about_transfer(models)
+    """Yield each claim about natural images, with its measure on `models` if it has one."""
+    one_of_each_family = _one_of_each_family(models)
+    yield _spectra_differ(one_of_each_family)
+    yield _ships_and_trucks_have_lines(one_of_each_family)
+    yield _models_follow_adcs(models)
+    yield _same_classes_lead_early(models)
+    yield _dfms_lie_on_axes(models)
+    yield _architectures_are_alike(models)
+    yield from _claims_about_the_rule(all_rates(models))
+    yield _shortcuts_transfer(models)
     yield Claim(
-        "sin", "Stylised training images bring shortcuts of shape.", "see the tables of ImageNet-10"
+        name="sin",
+        claim="Stylised training images bring shortcuts of shape.",
+        measured="see the tables of ImageNet-10",
     )
     yield Claim(
-        "particular",
-        "Particular classes, such as the zebra and the ox, have the spectra and shortcuts shown.",
-        "see the figures of ImageNet-10",
+        name="particular",
+        claim=(
+            "Particular classes, such as the zebra and the ox, have the spectra and shortcuts "
+            "shown."
+        ),
+        measured="see the figures of ImageNet-10",
     )
 
 
 def all_rates(models: Sequence[Examined]) -> pd.DataFrame:
+    """Return every model's `rates` in one table, with the names of its family, model and class."""
     tables = []
     for model in models:
-        about = {"family": model.family, "model": model.name, "augmentation": model.augmentation}
-        names = model.rates["label"].map(dict(enumerate(model.class_names)))
-        tables.append(model.rates.assign(**about, **{"class": names}))
+        columns = {
+            "family": model.family,
+            "model": model.name,
+            "augmentation": model.augmentation,
+            "class": model.rates["label"].map(dict(enumerate(model.class_names))),
+        }
+        tables.append(model.rates.assign(**columns))
     return pd.concat(tables, ignore_index=True)
 
 
-def _over_classes(cases: pd.DataFrame, values: pd.Series) -> Estimate:
-    """A class counts once, however many models it was examined in."""
+def _mean_over_classes(cases: pd.DataFrame, values: pd.Series) -> Estimate:
+    """Return the mean of `values`, of which there is one for each row of `cases`.
+
+    A class counts once, however many models it was examined in.
+    """
     return Estimate.mean(cases.assign(value=values).groupby(_CLASS)["value"].mean())
 
 
-def _about_adcs(models: Sequence[Examined]) -> Iterator[Claim]:
-    one_each = {m.family: m for m in models[::-1] if m.family != "cifar4"}  # a part of cifar10
-    distinct, boxy = [], []
-    for family, model in one_each.items():
-        grid, classes = grid_of(model.adcs), len(model.class_names)
-        adcs = grid.from_map(model.adcs).double() / (classes - 1)
-        between = torch.corrcoef(adcs.flatten(0, 1))[:classes, classes:]
-        alike = questions.own_and_others(between)
-        distinct += list(alike["same_class"] - alike["other_classes"])
-        on_axes = (grid.u == 0) | (grid.v == 0)
-        chosen = adcs[:, [label for label in _BOXY.get(family, ()) if label < classes]]
-        boxy += (chosen[..., on_axes].mean(2) - chosen[..., ~on_axes].mean(2)).flatten().tolist()
-    yield Claim(
-        "adcs_differs",
-        "Classes differ in their spectra.",
-        "the correlation of a class's ADCS between two halves of the images, less other classes'",
-        Estimate.mean(distinct),
-        0,
-        "classes",
+def _one_of_each_family(models: Sequence[Examined]) -> list[Examined]:
+    """Return each family's first model, which is enough for claims about the images alone.
+
+    The family `cifar4` is left out, because its images are a part of `cifar10`.
+    """
+    by_family = {model.family: model for model in reversed(models) if model.family != "cifar4"}
+    return list(by_family.values())
+
+
+def _scaled_adcs(model: Examined) -> Tensor:
+    """Return `[2, K, F]`: the ADCS of each half of the images, scaled to lie from -1 to 1."""
+    highest = len(model.class_names) - 1
+    return grid_of(model.adcs).from_map(model.adcs).double() / highest
+
+
+def _is_on_axes(grid: FrequencyGrid) -> Tensor:
+    """Return bool `[F]`: the frequencies of horizontal or vertical stripes."""
+    return (grid.u == 0) | (grid.v == 0)
+
+
+def _spectra_differ(models: Sequence[Examined]) -> Claim:
+    """Return the claim that a class's ADCS is its own, and recurs in other images of it."""
+    leads = []
+    for model in models:
+        class_count = len(model.class_names)
+        correlations = torch.corrcoef(_scaled_adcs(model).flatten(0, 1))
+        between_halves = correlations[:class_count, class_count:]
+        similarity = questions.own_and_others(between_halves)
+        leads += list(similarity["same_class"] - similarity["other_classes"])
+    return Claim(
+        name="adcs_differs",
+        claim="Classes differ in their spectra.",
+        measured=(
+            "the correlation of a class's ADCS between two halves of the images, less other "
+            "classes'"
+        ),
+        estimate=Estimate.mean(leads),
+        bar=0,
+        cases="classes",
     )
-    yield Claim(
-        "ships_and_trucks",
-        "Ships and trucks have more energy in horizontal and vertical lines.",
-        "their mean ADCS on the axes less that off them, where the highest ADCS is 1",
-        Estimate.mean(boxy),
-        0,
-        "halves of classes",
+
+
+def _ships_and_trucks_have_lines(models: Sequence[Examined]) -> Claim:
+    """Return the claim that the ADCS of ships and trucks is higher on the spectrum's axes."""
+    excesses = []
+    for model in models:
+        labels = _SHIP_AND_TRUCK_LABELS.get(model.family, ())
+        present_labels = [label for label in labels if label < len(model.class_names)]
+        adcs = _scaled_adcs(model)[:, present_labels]
+        on_axes = _is_on_axes(grid_of(model.adcs))
+        excess = adcs[..., on_axes].mean(2) - adcs[..., ~on_axes].mean(2)
+        excesses += excess.flatten().tolist()
+    return Claim(
+        name="ships_and_trucks",
+        claim="Ships and trucks have more energy in horizontal and vertical lines.",
+        measured="their mean ADCS on the axes less that off them, where the highest ADCS is 1",
+        estimate=Estimate.mean(excesses),
+        bar=0,
+        cases="halves of classes",
     )
+
+
+def _models_follow_adcs(models: Sequence[Examined]) -> Claim:
+    """Return the claim that a class's ADCS predicts its DFM better than other classes' does."""
     aucs = questions.adcs_aucs(models)
-    yield Claim(
-        "adcs_and_dfms",
-        "Models use the frequencies in which a class has more energy.",
-        "the AUC of a class's ADCS for its top-5% DFM, less that of other classes' ADCS",
-        _over_classes(aucs, aucs["same_class"] - aucs["other_classes"]),
-        0,
-        "classes",
+    return Claim(
+        name="adcs_and_dfms",
+        claim="Models use the frequencies in which a class has more energy.",
+        measured="the AUC of a class's ADCS for its top-5% DFM, less that of other classes' ADCS",
+        estimate=_mean_over_classes(aucs, aucs["same_class"] - aucs["other_classes"]),
+        bar=0,
+        cases="classes",
     )
 
 
-def _about_training(models: Sequence[Examined]) -> Claim:
-    leads: dict[str, list[pd.Series]] = {}
+def _same_classes_lead_early(models: Sequence[Examined]) -> Claim:
+    """Return the claim that architectures agree on which classes they learn first.
+
+    A class's lead is its mean F1 under a filter, less that of all classes. The models of two
+    architectures are paired in their order.
+    """
+    leads_by_architecture: dict[str, list[pd.Series]] = {}
     for model in models:
         if len(model.dynamics):
             f1 = model.dynamics.groupby(["filter", "class"])["f1"].mean()
-            leads.setdefault(model.architecture, []).append(f1 - f1.groupby("filter").mean())
-    pairs = itertools.chain(*itertools.starmap(zip, itertools.combinations(leads.values(), 2)))
+            leads = f1 - f1.groupby("filter").mean()
+            leads_by_architecture.setdefault(model.architecture, []).append(leads)
+    correlations = []
+    for first_models, second_models in itertools.combinations(leads_by_architecture.values(), 2):
+        for first, second in zip(first_models, second_models, strict=False):
+            correlations.append(first.corr(second))
     return Claim(
-        "early_classes",
-        "Early in training, the same classes lead on low- and high-passed images in any network.",
-        "the correlation of the classes' mean F1 between architectures, over 1,200 iterations",
-        Estimate.mean(first.corr(second) for first, second in pairs),
-        0,
-        "pairs of models",
+        name="early_classes",
+        claim=(
+            "Early in training, the same classes lead on low- and high-passed images in any "
+            "network."
+        ),
+        measured=(
+            "the correlation of the classes' mean F1 between architectures, over 1,200 iterations"
+        ),
+        estimate=Estimate.mean(correlations),
+        bar=0,
+        cases="pairs of models",
     )
 
 
 def share_on_axes(masks: Tensor) -> dict[str, float]:
-    """Of the frequencies in `masks [K, H, W]`, those of horizontal or vertical stripes.
+    """Return the share of the frequencies in `masks [N, H, W]` that lie on the spectrum's axes.
 
-    Low rings lie mostly on the axes, so `expected` is for masks shuffled within their rings.
+    That is `on_axes`. Low rings lie mostly on the axes, so `expected` is the same share for masks
+    shuffled within their rings.
     """
     grid = grid_of(masks)
-    on_axes = ((grid.u == 0) | (grid.v == 0)).double()
-    weight = grid.from_map(masks).double().sum(0) / grid.from_map(masks).sum()
+    on_axes = _is_on_axes(grid).double()
+    selected = grid.from_map(masks)
+    weights = selected.double().sum(0) / selected.sum()  # [F], which add up to 1
     return {
-        "on_axes": float(weight @ on_axes),
-        "expected": float(weight @ ring_means(grid, on_axes)),
+        "on_axes": float(weights @ on_axes),
+        "expected": float(weights @ ring_means(grid, on_axes)),
     }
 
 
-def _about_dfms(models: Sequence[Examined]) -> Iterator[Claim]:
+def _dfms_lie_on_axes(models: Sequence[Examined]) -> Claim:
+    """Return the claim that the smallest DFMs lie on the spectrum's axes more than by chance."""
     rows = []
     for model in models:
-        maps = grid_of(model.scores).to_map(questions.dfms(model, TOPS[0]))
+        maps = grid_of(model.scores).to_map(questions.dfms(model, SMALLEST_TOP))  # [2, K, H, W]
         for label, name in enumerate(model.class_names):
             rows.append({"family": model.family, "class": name} | share_on_axes(maps[:, label]))
-    axes = pd.DataFrame(rows)
-    yield Claim(
-        "on_axes",
-        "The most dominant frequencies are horizontal and vertical lines.",
-        "the share of a top-1% DFM on the axes, less that of a mask shuffled within its rings",
-        _over_classes(axes, axes["on_axes"] - axes["expected"]),
-        0,
-        "classes",
-    )
-    pairs = questions.overlaps(models, TOPS[-1]).query("differ == 'architecture'")
-    yield Claim(
-        "alike",
-        "Architectures have similar top-10% DFMs.",
-        "the share that two have in common, less that of masks shuffled within their rings",
-        _over_classes(pairs, pairs["same_class"] - pairs["same_rings"]),
-        0,
-        "classes",
-    )
-
-
-def _about_the_rule(rates: pd.DataFrame) -> Iterator[Claim]:
-    case = ["family", "model", "augmentation", "class"]
-    real, controls = (rates[(rates["control"] == "none") == wanted] for wanted in (True, False))
-    flagged, tpr = (real.pivot(index=case, columns="top", values=v) for v in ("flagged", "tpr"))
-    yield Claim(
-        "one_percent",
-        "Some models know a class by 1% of the frequencies, with a high TPR and FPR.",
-        "the share of models with such a class",
-        Estimate.share(flagged[TOPS[0]].groupby(["family", "model"]).any()),
-        0,
-        "models",
-    )
-    yield Claim(
-        "tpr_rises",
-        "TPR is higher with 10% of the frequencies than with 1%.",
-        "the rise",
-        Estimate.mean((tpr[TOPS[-1]] - tpr[TOPS[0]]).groupby(_CLASS).mean()),
-        0,
-        "classes",
-    )
-    middle = flagged[MIDDLE_TOP]
-    yield Claim(
-        "same_at_ten",
-        "The top 10% show the same shortcuts as the top 5%.",
-        "the share of the classes flagged at 5% that are flagged at 10%",
-        Estimate.share(flagged[TOPS[-1]][middle]),
-        0.5,
-        "flagged cases",
-    )
-    at_all = flagged.any(axis=1)
-    augmented = ~at_all.index.get_level_values("augmentation").isin(["", "none"])
-    yield Claim(
-        "augmentation",
-        "AutoAugment and AugMix leave shortcuts.",
-        "the share of the augmented models with a flagged class",
-        Estimate.share(at_all[augmented].groupby(["family", "model"]).any()),
-        0,
-        "models",
-    )
-    of_class, of_family = at_all.astype(float).groupby(_CLASS), at_all.groupby("family")
-    elsewhere = (of_class.transform("sum") - 1) / (of_class.transform("size") - 1)
-    yield Claim(
-        "same_class",
-        "A class with a shortcut in one model has one in others.",
-        "the share of the other models that flag it, less the share of all classes flagged",
-        Estimate.mean((elsewhere - of_family.transform("mean"))[at_all].groupby(_CLASS).mean()),
-        0,
-        "flagged classes",
-    )
-    by_chance = controls.groupby(case)["flagged"].any().reindex(middle.index, fill_value=False)
-    yield Claim(
-        "rule",
-        "Thresholds on TPR and FPR identify shortcuts.",
-        "the share of the flagged top-5% DFMs that a mask shuffled within rings doesn't match",
-        Estimate.share(~by_chance[middle]),
-        0.5,
-        "flagged cases",
-    )
-
-
-def _about_transfer(models: Sequence[Examined]) -> Claim:
-    carried = []
-    for model in (model for model in models if len(model.transfer)):
-        at_home = model.rates.query("control == 'none' and flagged")[["label", "top"]]
-        away = model.transfer[model.transfer["rendition"] == ALL_RENDITIONS].merge(at_home)
-        carried += list(Rule().passes(away.assign(lead=0.0)).groupby(away["label"]).any())
+    shares = pd.DataFrame(rows)
     return Claim(
-        "transfer",
-        "A shortcut carries over to other renditions of its class.",
-        "the share of the classes flagged on photos whose DFM passes the rule on renditions too",
-        Estimate.share(carried),
-        0.5,
-        "flagged cases",
+        name="on_axes",
+        claim="The most dominant frequencies are horizontal and vertical lines.",
+        measured=(
+            "the share of a top-1% DFM on the axes, less that of a mask shuffled within its rings"
+        ),
+        estimate=_mean_over_classes(shares, shares["on_axes"] - shares["expected"]),
+        bar=0,
+        cases="classes",
+    )
+
+
+def _architectures_are_alike(models: Sequence[Examined]) -> Claim:
+    """Return the claim that two architectures' largest DFMs overlap more than by chance."""
+    pairs = questions.overlaps(models, LARGEST_TOP).query("differ == 'architecture'")
+    return Claim(
+        name="alike",
+        claim="Architectures have similar top-10% DFMs.",
+        measured=(
+            "the share that two have in common, less that of masks shuffled within their rings"
+        ),
+        estimate=_mean_over_classes(pairs, pairs["same_class"] - pairs["same_rings"]),
+        bar=0,
+        cases="classes",
+    )
+
+
+def _claims_about_the_rule(rates: pd.DataFrame) -> Iterator[Claim]:
+    """Yield the claims about DFMs' rates and the paper's rule. `rates` is from `all_rates`."""
+    dfm_rates = rates[rates["control"] == "none"]
+    control_rates = rates[rates["control"] != "none"]
+    # These two have a row for each case, and a column for each size of DFM.
+    flagged = dfm_rates.pivot(index=_CASE, columns="top", values="flagged")
+    tpr = dfm_rates.pivot(index=_CASE, columns="top", values="tpr")
+
+    yield Claim(
+        name="one_percent",
+        claim="Some models know a class by 1% of the frequencies, with a high TPR and FPR.",
+        measured="the share of models with such a class",
+        estimate=Estimate.share(flagged[SMALLEST_TOP].groupby(_MODEL).any()),
+        bar=0,
+        cases="models",
+    )
+    rise = tpr[LARGEST_TOP] - tpr[SMALLEST_TOP]
+    yield Claim(
+        name="tpr_rises",
+        claim="TPR is higher with 10% of the frequencies than with 1%.",
+        measured="the rise",
+        estimate=Estimate.mean(rise.groupby(_CLASS).mean()),
+        bar=0,
+        cases="classes",
+    )
+    flagged_at_middle = flagged[MIDDLE_TOP]
+    yield Claim(
+        name="same_at_ten",
+        claim="The top 10% show the same shortcuts as the top 5%.",
+        measured="the share of the classes flagged at 5% that are flagged at 10%",
+        estimate=Estimate.share(flagged[LARGEST_TOP][flagged_at_middle]),
+        bar=0.5,
+        cases="flagged cases",
+    )
+    flagged_at_any_size = flagged.any(axis=1)
+    yield _augmentation_leaves_shortcuts(flagged_at_any_size)
+    yield _shortcuts_recur_in_other_models(flagged_at_any_size)
+    yield _rule_beats_controls(flagged_at_middle, control_rates)
+
+
+def _augmentation_leaves_shortcuts(flagged: pd.Series) -> Claim:
+    """Return the claim that augmented models have shortcuts. `flagged` has a flag for each case."""
+    is_augmented = ~flagged.index.get_level_values("augmentation").isin(["", "none"])
+    return Claim(
+        name="augmentation",
+        claim="AutoAugment and AugMix leave shortcuts.",
+        measured="the share of the augmented models with a flagged class",
+        estimate=Estimate.share(flagged[is_augmented].groupby(_MODEL).any()),
+        bar=0,
+        cases="models",
+    )
+
+
+def _shortcuts_recur_in_other_models(flagged: pd.Series) -> Claim:
+    """Return the claim that models flag the same classes. `flagged` has a flag for each case."""
+    by_class = flagged.astype(float).groupby(_CLASS)
+    # Only flagged cases are used below, so each takes one flag and one model from its class.
+    share_of_other_models = (by_class.transform("sum") - 1) / (by_class.transform("size") - 1)
+    share_in_family = flagged.groupby("family").transform("mean")
+    excess = (share_of_other_models - share_in_family)[flagged]
+    return Claim(
+        name="same_class",
+        claim="A class with a shortcut in one model has one in others.",
+        measured=(
+            "the share of the other models that flag it, less the share of all classes flagged"
+        ),
+        estimate=Estimate.mean(excess.groupby(_CLASS).mean()),
+        bar=0,
+        cases="flagged classes",
+    )
+
+
+def _rule_beats_controls(flagged: pd.Series, control_rates: pd.DataFrame) -> Claim:
+    """Return the claim that where the rule flags a DFM, it doesn't flag the control mask too.
+
+    `flagged` has a flag for each case, at the middle size of DFM.
+    """
+    control_flagged = control_rates.groupby(_CASE)["flagged"].any()
+    control_flagged = control_flagged.reindex(flagged.index, fill_value=False)
+    return Claim(
+        name="rule",
+        claim="Thresholds on TPR and FPR identify shortcuts.",
+        measured=(
+            "the share of the flagged top-5% DFMs that a mask shuffled within rings doesn't match"
+        ),
+        estimate=Estimate.share(~control_flagged[flagged]),
+        bar=0.5,
+        cases="flagged cases",
+    )
+
+
+def _shortcuts_transfer(models: Sequence[Examined]) -> Claim:
+    """Return the claim that a DFM that is flagged on photos is flagged on the renditions too."""
+    carries_over = []
+    for model in models:
+        if not len(model.transfer):
+            continue
+        flagged_dfms = model.rates.query("control == 'none' and flagged")[["label", "top"]]
+        pooled = model.transfer[model.transfer["rendition"] == ALL_RENDITIONS]
+        on_renditions = pooled.merge(flagged_dfms)
+        carries_over += list(passes_paper_rule(on_renditions).groupby(on_renditions["label"]).any())
+    return Claim(
+        name="transfer",
+        claim="A shortcut carries over to other renditions of its class.",
+        measured=(
+            "the share of the classes flagged on photos whose DFM passes the rule on renditions too"
+        ),
+        estimate=Estimate.share(carries_over),
+        bar=0.5,
+        cases="flagged cases",
     )
