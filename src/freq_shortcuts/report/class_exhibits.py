@@ -1,6 +1,6 @@
 """The figure that shows one class's evidence."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,36 +11,48 @@ from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
 
-VIEWS = ("as it is", "made like the others", "the difference")
+VIEWS = ("as it is", "made like the others", "the difference")  # of each example image
+# The colours of the spectrum reach to this quantile of its magnitudes, so that a few extreme
+# frequencies don't set the scale, and at least this far, so that a flat spectrum stays pale.
+_COLOUR_QUANTILE = 0.999
+_MIN_COLOUR_LIMIT_DB = 3
 
 
 def class_exhibit(result: AuditResult, row: Mapping[Any, Any]) -> Exhibit:
+    """Return one class's figure: its examples, where its spectrum differs, and what each edit does.
+
+    `row` is the class's row of `result.verdicts`.
+    """
     label = row["label"]
-    findings, excess = result.findings[result.findings["label"] == label], result.spectra[label]
-    figure, right = drawing.beside_examples(result.examples[label], VIEWS, 3.7, 1.9)
-    where, used = right.subplots(1, 2, width_ratios=(1.25, 1))
-    reach = max(float(excess.abs().flatten().quantile(0.999)), 3)
-    image = drawing.spectrum(where, excess, cmap="RdBu_r", vmin=-reach, vmax=reach)
-    right.colorbar(image, ax=where, shrink=0.7, label="dB above the others")
-    where.set(
+    figure, right = drawing.beside_examples(result.examples[label], VIEWS, height=3.7, ratio=1.9)
+    spectrum_panel, effect_panel = right.subplots(1, 2, width_ratios=(1.25, 1))
+
+    excess_db = result.spectra[label]
+    limit = max(float(excess_db.abs().flatten().quantile(_COLOUR_QUANTILE)), _MIN_COLOUR_LIMIT_DB)
+    image = drawing.spectrum(spectrum_panel, excess_db, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    right.colorbar(image, ax=spectrum_panel, shrink=0.7, label="dB above the others")
+    spectrum_panel.set(
         title="where in the spectrum it differs", xlabel="cycles across", ylabel="cycles down"
     )
-    draw_effects(used, findings, findings["edit"].str.replace("_", " "))
-    used.set_title("what each edit does")
-    right.legend(*used.get_legend_handles_labels(), loc="outside lower right", ncols=2)
-    name = str(row["display_name"])
-    return Exhibit(f"class_{label}", name, row["sentence"], findings, figure, label)
+
+    findings = result.findings[result.findings["label"] == label]
+    draw_effects(effect_panel, findings, findings["edit"].str.replace("_", " "))
+    effect_panel.set_title("what each edit does")
+    right.legend(*effect_panel.get_legend_handles_labels(), loc="outside lower right", ncols=2)
+
+    title = str(row["display_name"])
+    return Exhibit(f"class_{label}", title, row["sentence"], findings, figure, label)
 
 
-def draw_effects(axes: Axes, table: pd.DataFrame, names: Any) -> None:
-    """A line for each row, with its `lost` and its `drawn_in`."""
+def draw_effects(axes: Axes, table: pd.DataFrame, names: Iterable[object]) -> None:
+    """Draw each row's `lost` and `drawn_in` with their intervals, beside the row's name."""
     rows = np.arange(len(table))
-    for offset, name, words, colour in (
+    for offset, column, legend, colour in (
         (-0.15, "lost", "its own images lost", drawing.RED),
         (0.15, "drawn_in", "other images drawn in", drawing.BLUE),
     ):
-        axes.hlines(rows + offset, table[f"{name}_low"], table[f"{name}_high"], colour, lw=1)
-        axes.plot(table[name], rows + offset, "o", color=colour, ms=3, label=words)
+        axes.hlines(rows + offset, table[f"{column}_low"], table[f"{column}_high"], colour, lw=1)
+        axes.plot(table[column], rows + offset, "o", color=colour, ms=3, label=legend)
     axes.set_yticks(rows, [drawing.short(name, 32) for name in names])
     axes.axvline(0, color=drawing.GREY, lw=0.8)
-    axes.set(xlim=(-0.3, 1.03), ylim=(len(rows) - 0.5, -0.5))
+    axes.set(xlim=(-0.3, 1.03), ylim=(len(rows) - 0.5, -0.5))  # the first row is at the top

@@ -16,14 +16,20 @@ INSPECTION_FILES = [PAGE, "inspection.json", *(f"{name}.csv" for name in TABLES)
 
 @dataclass(frozen=True, eq=False)
 class InspectionReport:
+    """An inspection that is ready to be written, with the `command` that reproduces it."""
+
     found: Inspected
     title: str = ""
     command: str = ""
 
     def save(self, folder: Path) -> Path:
+        """Write the page, its tables and inspection.json to `folder`, and return the page's path.
+
+        They replace any earlier report there, once they are whole.
+        """
         found = self.found
-        ordered = found.verdicts.sort_values(
-            "verdict", key=lambda v: v.map(VERDICTS.index), kind="stable"
+        worst_first = found.verdicts.sort_values(
+            "verdict", key=lambda verdicts: verdicts.map(VERDICTS.index), kind="stable"
         )
         with result_folder(folder) as scratch:
             for name in TABLES:
@@ -35,7 +41,7 @@ class InspectionReport:
                 report=self,
                 found=found,
                 summary=inspection_summary(found),
-                verdicts=ordered.to_dict("records"),
+                verdicts=worst_first.to_dict("records"),
                 galleries=pictures.galleries(found.images, found.galleries),
             )
         return folder / PAGE

@@ -20,64 +20,93 @@ from freq_shortcuts.utils.folders import result_folder
 from freq_shortcuts.utils.progress import tracked
 from freq_shortcuts.utils.tables import write_csv
 
-PAGE, SUMMARY = "report.html", "summary.md"
-_MOST_LOSSLESS = 16  # figures of single classes, which take about 0.3 MB each
+PAGE = "report.html"
+SUMMARY = "summary.md"
+# Figures of single classes take about 0.3 MB each. A page with more than this embeds lossy copies.
+_MOST_LOSSLESS = 16
 
 
 @dataclass(frozen=True, eq=False)
 class Report:
-    """A comparison has no `result` of its own, but a `summary`, and `tables` to write."""
+    """The content of a report, ready to be written.
+
+    Attributes:
+        result: the audit. A comparison or a reproduction has none, and its page lists the exhibits.
+        command: the command that reproduces the report.
+        lead: a paragraph above the exhibits of a page with no `result`.
+        notices: warnings that follow the `lead`.
+        tables: further tables to write as CSV, by the stems of their files.
+        summary: the first screen of a page with no `result`.
+    """
 
     result: AuditResult | None
     exhibits: list[Exhibit]
     title: str = ""
-    command: str = ""  # that reproduces it
+    command: str = ""
     lead: str = ""
     notices: tuple[str, ...] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
     summary: Summary | None = None
 
     def save(self, folder: Path) -> Path:
-        """Replace any earlier report in `folder`, once this one is whole. Returns the page."""
+        """Write the report to `folder`, and return the path of its page.
+
+        It replaces any earlier report there, once it is whole.
+        """
         with result_folder(folder) as scratch:
             if self.result:
                 self.result.write(scratch)
-                (scratch / SUMMARY).write_text(markdown_summary(self.result), "utf-8", "replace")
+                markdown = markdown_summary(self.result)
+                (scratch / SUMMARY).write_text(markdown, encoding="utf-8", errors="replace")
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
-            images = self._write_exhibits(scratch)
-            general = [exhibit for exhibit in self.exhibits if exhibit.label is None]
-            template, more = (
-                ("audit.html", self._audit(self.result)) if self.result else ("exhibits.html", {})
-            )
-            write_page(scratch, template, report=self, images=images, general=general, **more)
+            values = {
+                "report": self,
+                "images": self._write_exhibits(scratch),
+                "general": [exhibit for exhibit in self.exhibits if exhibit.label is None],
+            }
+            if self.result:
+                write_page(scratch, "audit.html", **values, **self._audit_values(self.result))
+            else:
+                write_page(scratch, "exhibits.html", **values)
         return folder / PAGE
 
     def _write_exhibits(self, folder: Path) -> dict[str, str | None]:
-        many = sum(exhibit.label is not None for exhibit in self.exhibits) > _MOST_LOSSLESS
+        """Write every exhibit's files, and return each one's data URI by name: None for a table."""
+        class_exhibits = [exhibit for exhibit in self.exhibits if exhibit.label is not None]
+        has_many_classes = len(class_exhibits) > _MOST_LOSSLESS
+        uris = {}
         with tracked("Drawing the figures", self.exhibits) as exhibits:
-            return {e.name: e.write(folder, many and e.label is not None) for e in exhibits}
+            for exhibit in exhibits:
+                compact = has_many_classes and exhibit.label is not None
+                uris[exhibit.name] = exhibit.write(folder, compact)
+        return uris
 
-    def _audit(self, result: AuditResult) -> dict[str, Any]:
+    def _audit_values(self, result: AuditResult) -> dict[str, Any]:
+        """Return the variables that the template audit.html needs beyond those of every page."""
+        labels_with_a_figure = {
+            exhibit.label for exhibit in self.exhibits if exhibit.name == f"class_{exhibit.label}"
+        }
         return {
             "result": result,
             "summary": audit_summary(result),
             "picture": pictures.leading_picture(result),
             "galleries": pictures.galleries(result.images, result.galleries),
             "by_name": {exhibit.name: exhibit for exhibit in self.exhibits},
-            "illustrated": {e.label for e in self.exhibits if e.name == f"class_{e.label}"},
+            "illustrated": labels_with_a_figure,
             "verdicts": by_urgency(result.verdicts).to_dict("records"),
             "frequencies": result.frequencies.to_dict("records"),
             "about": json.dumps(result.about, indent=2, ensure_ascii=False),
         }
 
 
-def _names(text: str) -> Markup:
-    """Sentences put names in backticks."""
+def _names_as_code(text: str) -> Markup:
+    """Return a sentence as escaped HTML, with the names that it puts in backticks set as code."""
     return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
 
 
 def write_page(folder: Path, template: str, **values: Any) -> None:
+    """Render the Jinja `template` with `values`, and write it as the page in `folder`."""
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("freq_shortcuts.report"),
         autoescape=True,
@@ -85,6 +114,8 @@ def write_page(folder: Path, template: str, **values: Any) -> None:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(cell=cell_text, percent=percent, names=_names, in_words=in_words)
+    templates.filters.update(
+        cell=cell_text, percent=percent, names=_names_as_code, in_words=in_words
+    )
     page = templates.get_template(template).render(values)
     (folder / PAGE).write_text(page, encoding="utf-8", errors="replace")

@@ -13,18 +13,25 @@ LEGEND = (
 
 
 def paper_table(result: AuditResult) -> pd.DataFrame:
-    """A row for each class, and a column of text for each size of DFM."""
-    verdicts, dfms = result.verdicts, dfm_rates(result.rates)
-    given = (result.provenance.settings.paper_rule, result.provenance.tuned_rule)
-    paper, tuned = (Rule.parse(rule).passes(dfms) for rule in given)
-    cells = _pairs(dfms["tpr"], dfms["fpr"]) + paper.map({True: " *", False: ""})
-    cells += tuned.map({True: " +", False: ""})
-    cells += " (" + _pairs(dfms["shuffled_tpr"], dfms["shuffled_fpr"]) + ")"
-    wide = dfms.assign(cell=cells).pivot(index="label", columns="top", values="cell")
-    plain = _pairs(verdicts["tpr_clean"], verdicts["fpr_clean"])
-    table = pd.DataFrame({"class": verdicts["display_name"], "unfiltered": plain})
-    return table.join(wide.rename(columns=lambda top: f"top {percent(top)}"))
+    """Return the paper's table as text: a row for each class, and a column for each size of DFM.
+
+    A cell reads `0.90 / 0.20 * + (0.10 / 0.05)`, as `LEGEND` explains.
+    """
+    dfms = dfm_rates(result.rates)
+    passes_paper_rule = Rule.parse(result.provenance.settings.paper_rule).passes(dfms)
+    passes_tuned_rule = Rule.parse(result.provenance.tuned_rule).passes(dfms)
+    cells = _rate_pairs(dfms["tpr"], dfms["fpr"])
+    cells += passes_paper_rule.map({True: " *", False: ""})
+    cells += passes_tuned_rule.map({True: " +", False: ""})
+    cells += " (" + _rate_pairs(dfms["shuffled_tpr"], dfms["shuffled_fpr"]) + ")"
+    by_top = dfms.assign(cell=cells).pivot(index="label", columns="top", values="cell")
+
+    verdicts = result.verdicts
+    unfiltered = _rate_pairs(verdicts["tpr_clean"], verdicts["fpr_clean"])
+    table = pd.DataFrame({"class": verdicts["display_name"], "unfiltered": unfiltered})
+    return table.join(by_top.rename(columns=lambda top: f"top {percent(top)}"))
 
 
-def _pairs(tpr: pd.Series, fpr: pd.Series) -> pd.Series:
+def _rate_pairs(tpr: pd.Series, fpr: pd.Series) -> pd.Series:
+    """Return each TPR and its FPR as text such as `0.90 / 0.20`."""
     return tpr.map("{:.2f}".format) + " / " + fpr.map("{:.2f}".format)

@@ -1,6 +1,5 @@
 """The user's images on a page."""
 
-import base64
 import io
 from pathlib import PurePath
 from typing import Any
@@ -12,29 +11,45 @@ from torch import Tensor
 from freq_shortcuts.auditing.affected_images import Gallery
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.report.class_exhibits import VIEWS
+from freq_shortcuts.report.exhibit import image_uri
 from freq_shortcuts.report.summary import telling_first
 
 
 def data_uri(pixels: Tensor) -> str:
-    """Of uint8 `[C, H, W]`. PNG adds no trace of its own."""
-    Image.fromarray(pixels.permute(1, 2, 0).squeeze(2).numpy()).save(file := io.BytesIO(), "PNG")
-    return "data:image/png;base64," + base64.b64encode(file.getvalue()).decode()
+    """Return uint8 `pixels [C, H, W]` as the data URI of a PNG, which adds no trace of its own."""
+    png = io.BytesIO()
+    Image.fromarray(pixels.permute(1, 2, 0).squeeze(2).numpy()).save(png, "PNG")
+    return image_uri(png.getvalue(), "png")
 
 
 def leading_picture(result: AuditResult) -> dict[str, str]:
-    """By caption, an image of the most urgent class: as it is, edited, and the change."""
+    """Return data URIs, by caption, of one image: as it is, edited, and the change.
+
+    It is from the most urgent class with an open finding and an example. With none, this is empty.
+    """
     for row in telling_first(result.open_findings, result).to_dict("records"):
-        if (views := result.examples.get(row["label"])) is not None and views.shape[1]:
+        examples = result.examples.get(row["label"])  # [view, image, C, H, W]
+        if examples is not None and examples.shape[1] > 0:
             captions = (f"`{row['class']}`, {VIEWS[0]}", *VIEWS[1:])
-            return dict(zip(captions, map(data_uri, views[:, 0]), strict=True))
+            uris = [data_uri(view) for view in examples[:, 0]]
+            return dict(zip(captions, uris, strict=True))
     return {}
 
 
 def galleries(images: pd.DataFrame, stored: dict[int, Gallery]) -> list[list[dict[Any, Any]]]:
-    """For each cue, its shown rows of `images`, each with its picture as `uri`."""
-    found = []
-    for label, (numbers, pictures) in stored.items():
-        rows = images[images["cue_label"] == label].set_index("image").loc[numbers.tolist()]
-        names = ["image " * file.isdigit() + PurePath(file).name for file in rows["file"]]
-        found.append(rows.assign(uri=list(map(data_uri, pictures)), name=names).to_dict("records"))
-    return found
+    """Return, for each cue, the rows of `images` in its gallery, each with a `uri` and a `name`.
+
+    `stored` holds the galleries by the label of the class whose cue they show.
+    """
+    rows_by_cue = []
+    for label, (image_numbers, pictures) in stored.items():
+        rows = images[images["cue_label"] == label].set_index("image").loc[image_numbers.tolist()]
+        uris = [data_uri(pixels) for pixels in pictures]
+        names = [_image_name(file) for file in rows["file"]]
+        rows_by_cue.append(rows.assign(uri=uris, name=names).to_dict("records"))
+    return rows_by_cue
+
+
+def _image_name(file: str) -> str:
+    """Return a file's name without its folders, or `image 12` for an image known by its number."""
+    return f"image {file}" if file.isdigit() else PurePath(file).name

@@ -10,13 +10,15 @@ from freq_shortcuts.images.synthetic import CLASS_NAMES
 from freq_shortcuts.paper.scores import dominant_frequency_maps
 from freq_shortcuts.paper.transfer import ALL_RENDITIONS
 from freq_shortcuts.report import drawing, spectra
-from freq_shortcuts.report import experiment_exhibits as exhibits
+from freq_shortcuts.report import experiment_exhibits as experiment
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.reproduction.band_stops import BAND_STOPS
 from freq_shortcuts.reproduction.claims import Weighed
-from freq_shortcuts.reproduction.examination import TOPS, Examined
+from freq_shortcuts.reproduction.examination import LARGEST_TOP, SMALLEST_TOP, Examined
 from freq_shortcuts.reproduction.synthetic import ARCHITECTURES, BASELINE, SyntheticModel
 
+_SMOOTHING_PROBES = 7  # in each running mean of the curves of Fig. 7
+# The title and the caption of each table of `Weighed` that opens the report.
 _TABLES = {
     "claims": (
         "The paper's claims",
@@ -43,7 +45,6 @@ _TABLES = {
         "Does ADCS foretell the DFM?",
         "AUCs for the frequencies of a top-5% DFM. low_first ranks the lowest frequencies first.",
     ),
-    "models": ("The models", "Only those that are accurate enough are counted."),
 }
 
 
@@ -51,66 +52,100 @@ _TABLES = {
 def reproduction_exhibits(
     weighed: Weighed, synthetic: Sequence[SyntheticModel], natural: Sequence[Examined]
 ) -> list[Exhibit]:
-    tables = [Exhibit(name, *words, getattr(weighed, name)) for name, words in _TABLES.items()]
-    found = [table for table in tables[:-1] if len(table.numbers)]
-    if compared := [model for model in synthetic if model.variant in ARCHITECTURES]:
-        found += _figures(compared)
+    """Return the tables of claims and questions, then the paper's figures, and last the models.
+
+    In `natural`, the models of one family must be next to each other.
+    """
+    exhibits = []
+    for name, (title, caption) in _TABLES.items():
+        table = getattr(weighed, name)
+        if len(table):
+            exhibits.append(Exhibit(name, title, caption, table))
+
+    as_in_the_paper = [model for model in synthetic if model.variant in ARCHITECTURES]
+    if as_in_the_paper:
+        exhibits += _synthetic_figures(as_in_the_paper)
     for family, models in itertools.groupby(natural, lambda model: model.family):
-        found += _maps(family, list(models))
+        exhibits += _family_figures(family, list(models))
     if len(weighed.rates):
-        found += _rates(weighed.rates)
-    for family, models in itertools.groupby(
-        (m for m in natural if len(m.transfer)), lambda m: m.family
-    ):
-        found.append(_transfer(family, list(models)))
-    return [*found, tables[-1]]
+        exhibits += _rate_tables(weighed.rates)
+    with_transfer = [model for model in natural if len(model.transfer)]
+    for family, models in itertools.groupby(with_transfer, lambda model: model.family):
+        exhibits.append(_transfer_table(family, list(models)))
+
+    caption = "Only those that are accurate enough are counted."
+    exhibits.append(Exhibit("models", "The models", caption, weighed.models))
+    return exhibits
 
 
-def _maps(family: str, models: Sequence[Examined]) -> Iterator[Exhibit]:
-    names = models[0].class_names
-    maps = dict(zip(names, models[0].adcs.mean(0), strict=True))
-    yield spectra.adcs_exhibit(f"{family}_adcs", f"{family}: ADCS (Fig. 6)", maps, len(names))
-    if watched := [m.dynamics.assign(model=m.name) for m in models if len(m.dynamics)]:
-        curves = exhibits.long_dynamics(pd.concat(watched)).query("rate != 'f1'")
-        curves = curves.assign(panel=curves["filter"] + " " + curves["rate"])
-        title = f"{family}: precision and recall while training (Fig. 7)"
-        yield exhibits.dynamics_exhibit(f"{family}_dynamics", title, curves, "model", "panel", 7)
-    masks = {model.name: dominant_frequency_maps(model.scores.mean(0)) for model in models}
-    title = f"{family}: top-5% DFMs (Fig. 8)"
-    yield spectra.masks_exhibit(
-        f"{family}_dfms", title, "From all the examined images.", masks, names
-    )
-
-
-def _figures(models: Sequence[SyntheticModel]) -> Iterator[Exhibit]:
-    curves = exhibits.long_dynamics(pd.concat(m.dynamics.assign(**m.key) for m in models))
+def _synthetic_figures(models: Sequence[SyntheticModel]) -> Iterator[Exhibit]:
+    """Yield our Figs. 3 to 5: F1 while training, the relative confusion matrices, and ADCS."""
+    dynamics = pd.concat(model.dynamics.assign(**model.key) for model in models)
+    f1_curves = experiment.long_dynamics(dynamics).query("rate == 'f1'")
     title = "F1 of each class while training (Fig. 3)"
-    yield exhibits.dynamics_exhibit("f1", title, curves.query("rate == 'f1'"), "variant", "dataset")
+    yield experiment.dynamics_exhibit("f1", title, f1_curves, rows="variant", columns="dataset")
+
     deltas = pd.concat(model.deltas.assign(**model.key) for model in models)
-    for name, part in deltas[deltas["test_set"].isin(BAND_STOPS)].groupby("variant", sort=False):
-        title = f"Relative confusion matrices: {name} (Fig. 4)"
-        yield exhibits.confusion_exhibit(f"confusion_{name}", title, part, "dataset")
+    band_stop_deltas = deltas[deltas["test_set"].isin(BAND_STOPS)]
+    for variant, group in band_stop_deltas.groupby("variant", sort=False):
+        title = f"Relative confusion matrices: {variant} (Fig. 4)"
+        yield experiment.confusion_exhibit(f"confusion_{variant}", title, group, rows="dataset")
+
     maps = {
-        f"{model.dataset}, {name}": adcs
+        f"{model.dataset}, {class_name}": adcs
         for model in models
         if model.variant == BASELINE
-        for name, adcs in zip(CLASS_NAMES, model.adcs, strict=True)
+        for class_name, adcs in zip(CLASS_NAMES, model.adcs, strict=True)
     }
-    yield spectra.adcs_exhibit("adcs", "ADCS of the synthetic classes (Fig. 5)", maps, 4, 4)
+    title = "ADCS of the synthetic classes (Fig. 5)"
+    class_count = len(CLASS_NAMES)
+    yield spectra.adcs_exhibit("adcs", title, maps, classes=class_count, columns=class_count)
 
 
-def _rates(rates: pd.DataFrame) -> Iterator[Exhibit]:
-    for family, top in itertools.product(rates["family"].unique(), (TOPS[0], TOPS[-1])):
-        part = rates.query("control == 'none' and family == @family and top == @top")
+def _family_figures(family: str, models: Sequence[Examined]) -> Iterator[Exhibit]:
+    """Yield one family's Figs. 6 to 8: ADCS, any rates while training, and the DFMs.
+
+    The ADCS and the scores are means over the two halves of the images.
+    """
+    class_names = models[0].class_names
+    maps = dict(zip(class_names, models[0].adcs.mean(0), strict=True))
+    title = f"{family}: ADCS (Fig. 6)"
+    yield spectra.adcs_exhibit(f"{family}_adcs", title, maps, classes=len(class_names))
+
+    dynamics = [model.dynamics.assign(model=model.name) for model in models if len(model.dynamics)]
+    if dynamics:
+        curves = experiment.long_dynamics(pd.concat(dynamics)).query("rate != 'f1'")
+        curves = curves.assign(panel=curves["filter"] + " " + curves["rate"])
+        yield experiment.dynamics_exhibit(
+            f"{family}_dynamics",
+            f"{family}: precision and recall while training (Fig. 7)",
+            curves,
+            rows="model",
+            columns="panel",
+            window=_SMOOTHING_PROBES,
+        )
+
+    masks = {model.name: dominant_frequency_maps(model.scores.mean(0)) for model in models}
+    title = f"{family}: top-5% DFMs (Fig. 8)"
+    caption = "From all the examined images."
+    yield spectra.masks_exhibit(f"{family}_dfms", title, caption, masks, class_names)
+
+
+def _rate_tables(rates: pd.DataFrame) -> Iterator[Exhibit]:
+    """Yield each family's Tables 2 and 3: TPR and FPR with the smallest and the largest DFM."""
+    caption = "Unless the protocol is the paper's, DFMs and rates come from different images."
+    for family, top in itertools.product(rates["family"].unique(), (SMALLEST_TOP, LARGEST_TOP)):
+        dfm_rates = rates.query("control == 'none' and family == @family and top == @top")
         title = f"{family}: only the top-{percent(top)} DFM kept (Tables 2 and 3)"
-        caption = "Unless the protocol is the paper's, DFMs and rates come from different images."
-        table = spectra.rates_by_class(part, ["model"])
+        table = spectra.rates_by_class(dfm_rates, ["model"])
         yield Exhibit(f"{family}_top_{100 * top:g}", title, caption, table)
 
 
-def _transfer(family: str, models: Sequence[Examined]) -> Exhibit:
+def _transfer_table(family: str, models: Sequence[Examined]) -> Exhibit:
+    """Return the table of each model's TPR and FPR on all the renditions, by the size of DFM."""
     rates = pd.concat(model.transfer.assign(model=model.name) for model in models)
     rates = rates[rates["rendition"] == ALL_RENDITIONS]
-    table = spectra.rates_by_class(rates.assign(kept=rates["top"].map(percent)), ["model", "kept"])
+    rates = rates.assign(kept=rates["top"].map(percent))
+    table = spectra.rates_by_class(rates, ["model", "kept"])
     caption = "On all the renditions, with the DFMs that the photos gave."
     return Exhibit(f"{family}_transfer", f"{family}: from photos to renditions", caption, table)

@@ -14,13 +14,24 @@ from freq_shortcuts.report.exhibit import Exhibit, map_numbers, mask_numbers
 
 
 def adcs_map(axes: Axes, adcs: Tensor, classes: int) -> AxesImage:
+    """Draw a centred ADCS map, and return its image.
+
+    The colours span all the values that ADCS can take among so many `classes`.
+    """
     return drawing.spectrum(axes, adcs, cmap="RdBu_r", vmin=1 - classes, vmax=classes - 1)
 
 
 def adcs_exhibit(
     name: str, title: str, maps: Mapping[str, Tensor], classes: int, columns: int = 5
 ) -> Exhibit:
-    figure, axes = drawing.wrapped_panels(len(maps), columns, 1.8, 1.9)
+    """Return a figure with a panel for each ADCS map.
+
+    Args:
+        maps: centred `[H, W]` maps, by the titles of their panels.
+        classes: how many classes the ADCS was computed among, which sets the range of the colours.
+        columns: the most panels in a row.
+    """
+    figure, axes = drawing.wrapped_panels(len(maps), columns, width=1.8, height=1.9)
     for panel, (class_name, adcs) in zip(axes, maps.items(), strict=True):
         image = adcs_map(panel, adcs, classes)
         panel.set_title(drawing.short(class_name))
@@ -39,13 +50,22 @@ def by_class(
     draw: Callable[[Axes, Tensor], object],
     frequencies: bool = True,
 ) -> tuple[Figure, dict[tuple[object, ...], Tensor]]:
-    """`rows` holds, under each row's name, maps `[len(class_names), H, W]`."""
-    figure, axes = drawing.panels(len(rows), len(class_names), 1.4, 1.4, sharex="row", sharey="row")
+    """Return a figure with a column for each class, and its panels' values by row and class.
+
+    Args:
+        rows: by each row's name, a map or an image for each of the `class_names`.
+        draw: draws one of those in a panel.
+        frequencies: whether to label the figure's axes as those of a spectrum.
+    """
+    figure, axes = drawing.panels(
+        len(rows), len(class_names), width=1.4, height=1.4, sharex="row", sharey="row"
+    )
     shown: dict[tuple[object, ...], Tensor] = {}
-    for line, (row_name, maps) in zip(axes, rows.items(), strict=True):
-        line[0].set_ylabel(drawing.folded(row_name))
-        for panel, class_name, values in zip(line, class_names, maps, strict=True):
-            draw(panel, shown.setdefault((row_name, class_name), values))
+    for row_axes, (row_name, maps) in zip(axes, rows.items(), strict=True):
+        row_axes[0].set_ylabel(drawing.folded(row_name))
+        for panel, class_name, values in zip(row_axes, class_names, maps, strict=True):
+            shown.setdefault((row_name, class_name), values)
+            draw(panel, shown[row_name, class_name])
     for panel, class_name in zip(axes[0], class_names, strict=True):
         panel.set_title(drawing.folded(class_name))
     if frequencies:
@@ -56,11 +76,16 @@ def by_class(
 def masks_exhibit(
     name: str, title: str, caption: str, rows: Mapping[str, Tensor], class_names: Sequence[str]
 ) -> Exhibit:
+    """Return a figure of masks. `rows` holds, by each row's name, masks `[classes, H, W]`."""
     figure, shown = by_class(rows, class_names, drawing.mask_map)
     return Exhibit(name, title, caption, mask_numbers(shown, ["row", "class"]), figure)
 
 
 def heat_maps_exhibit(rows: Mapping[str, Tensor], class_names: Sequence[str]) -> Exhibit:
+    """Return a figure of Fourier heat maps. `rows` holds, by name, error rates `[classes, H, W]`.
+
+    The name of a single row may be empty.
+    """
     draw = partial(drawing.spectrum, cmap="magma_r", vmin=0, vmax=1)
     figure, shown = by_class(rows, class_names, draw)
     figure.colorbar(figure.axes[0].images[0], ax=figure.axes, label="error rate", shrink=0.8)
@@ -73,9 +98,13 @@ def heat_maps_exhibit(rows: Mapping[str, Tensor], class_names: Sequence[str]) ->
 
 
 def rates_by_class(rates: pd.DataFrame, rows: list[str]) -> pd.DataFrame:
-    """The layout of the paper's Tables 2 and 3: TPR above FPR, and a column for each class."""
+    """Return `rates` as in the paper's Tables 2 and 3: TPR above FPR, and a column for each class.
+
+    The columns named in `rows` split `rates` into groups, each with the same classes in one order.
+    """
     lines = []
-    for key, part in rates.groupby(rows, sort=False):
+    for key, group in rates.groupby(rows, sort=False):
+        class_names = group["class"].astype(str)
         for rate in ("tpr", "fpr"):
-            lines.append([*key, rate.upper(), *part[rate]])
-    return pd.DataFrame(lines, columns=[*rows, "rate", *part["class"].astype(str)])
+            lines.append([*key, rate.upper(), *group[rate]])
+    return pd.DataFrame(lines, columns=[*rows, "rate", *class_names])

@@ -4,52 +4,65 @@ import pandas as pd
 import torch
 
 from freq_shortcuts.images.synthetic import CLASS_NAMES
-from freq_shortcuts.paper.filtered_sets import FilteredSets
+from freq_shortcuts.paper.filtered_sets import CIRCULAR_SUFFIX, FilteredSets
 from freq_shortcuts.report import drawing
-from freq_shortcuts.report import experiment_exhibits as exhibits
+from freq_shortcuts.report import experiment_exhibits as experiment
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.spectrum.filtering import filtered
 from freq_shortcuts.training.dynamics import learning_order
 
-_SAMPLE_CLASSES = 10
+_SAMPLE_CLASSES = 10  # the most classes whose filtered images are shown
 
 
 @drawing.styled()
 def training_exhibits(history: pd.DataFrame, dynamics: pd.DataFrame) -> list[Exhibit]:
-    """Nothing for a model that wasn't trained here."""
+    """Return the exhibits of a model's training. A model that wasn't trained here has none."""
     if history.empty:
         return []
-    found = [exhibits.history_exhibit(history)]
+    exhibits = [experiment.history_exhibit(history)]
     if len(dynamics):
-        curves = exhibits.long_dynamics(dynamics)
-        found.append(
-            exhibits.dynamics_exhibit("dynamics", "Learning dynamics", curves, "filter", "rate")
-        )
-        found.append(exhibits.order_table(learning_order(dynamics)))
-    return found
+        curves = experiment.long_dynamics(dynamics)
+        exhibits += [
+            experiment.dynamics_exhibit(
+                "dynamics", "Learning dynamics", curves, rows="filter", columns="rate"
+            ),
+            experiment.order_table(learning_order(dynamics)),
+        ]
+    return exhibits
 
 
 @drawing.styled()
 def filtering_exhibits(
     sets: FilteredSets, rates: pd.DataFrame, deltas: pd.DataFrame
 ) -> list[Exhibit]:
-    images, rows = sets.images, {}
-    shown = {name: mask for name, mask in sets.masks.items() if not name.endswith("_circular")}
-    for label, name in enumerate(images.class_names[:_SAMPLE_CLASSES]):
-        first = images.of_class(label).inputs(slice(1))
-        views = torch.cat([filtered(first, mask) for mask in shown.values()])
-        rows[name] = list(images.denormalise(views).clamp(0, 1))
-    caption = "Each class's first image in each test set. Clipped for display only."
-    found = [
-        exhibits.samples_exhibit(
-            "filtered_samples", "The filtered test sets", caption, rows, list(shown)
+    """Return samples of the filtered test sets, and the model's confusion and recall on them.
+
+    `rates` are from `class_rates`, and `deltas` from `relative_confusion`. For a synthetic dataset,
+    the table of its bands comes first.
+    """
+    band_stop_deltas = experiment.with_shapes(deltas)
+    exhibits = [
+        _filtered_samples(sets),
+        experiment.confusion_exhibit(
+            "relative_confusion", "Relative confusion matrices", band_stop_deltas, rows="shape"
         ),
-        exhibits.confusion_exhibit(
-            "relative_confusion",
-            "Relative confusion matrices",
-            exhibits.with_shapes(deltas),
-            "shape",
-        ),
-        exhibits.recall_table(rates),
+        experiment.recall_table(rates),
     ]
-    return [exhibits.band_table(), *found] if images.class_names == CLASS_NAMES else found
+    if sets.images.class_names == CLASS_NAMES:
+        exhibits.insert(0, experiment.band_table())
+    return exhibits
+
+
+def _filtered_samples(sets: FilteredSets) -> Exhibit:
+    """Return the figure of each class's first image in every test set but the circular ones."""
+    images = sets.images
+    masks = {name: mask for name, mask in sets.masks.items() if not name.endswith(CIRCULAR_SUFFIX)}
+    rows = {}
+    for label, class_name in enumerate(images.class_names[:_SAMPLE_CLASSES]):
+        first_image = images.of_class(label).inputs(slice(1))
+        views = torch.cat([filtered(first_image, mask) for mask in masks.values()])
+        rows[class_name] = list(images.denormalise(views).clamp(0, 1))
+    caption = "Each class's first image in each test set. Clipped for display only."
+    return experiment.samples_exhibit(
+        "filtered_samples", "The filtered test sets", caption, rows, columns=list(masks)
+    )

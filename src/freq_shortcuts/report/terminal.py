@@ -9,45 +9,73 @@ from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.report.paper_table import LEGEND, paper_table
 from freq_shortcuts.report.summary import Summary, audit_summary, in_words
 
-_MOST_ROWS = 30
-_STYLES = {"shortcut": "bold red", "confounded": "bold red", "inconclusive": "yellow"}
+_MOST_ROWS = 30  # of one table
+_VERDICT_STYLES = {"shortcut": "bold red", "confounded": "bold red", "inconclusive": "yellow"}
 
 
 def print_verdicts(result: AuditResult) -> None:
-    """The summary comes last, where it stays in sight."""
+    """Print an audit's tables, and last its summary, where it stays in sight."""
     if result.scores:
-        table = paper_table(result)
-        table.iloc[:, 2:] = table.iloc[:, 2:].map(lambda cell: str(cell).replace(" (", "\n("))
-        print_table(table, f"{LEGEND} Scores: {result.scored}.")
-    rows = by_urgency(result.verdicts)
-    flagged = rows["verdict"] == "shortcut"
-    details = "\n" + rows["cause"] + "\nseverity " + rows["severity"].map("{:.2f}".format)
-    shown = {"class": rows["display_name"], "verdict": rows["verdict"] + details.where(flagged, "")}
-    state = "will follow" if result.provenance.settings.paper else "were skipped"
-    caption = f"The paper's measures {state}." * (not result.scores)
-    print_table(pd.DataFrame(shown | {"finding": rows["sentence"]}), caption)
+        _print_paper_table(result)
+    _print_verdict_table(result)
     summary = audit_summary(result)
     if len(summary.changes):
         print_table(summary.changes, "Since the baseline.")
     print_summary(summary)
 
 
+def _print_paper_table(result: AuditResult) -> None:
+    """Print the paper's table, with the shuffled mask's rates on a second line of each cell."""
+    table = paper_table(result)
+    dfm_cells = table.iloc[:, 2:]  # after `class` and `unfiltered`
+    table.iloc[:, 2:] = dfm_cells.map(lambda cell: str(cell).replace(" (", "\n("))
+    print_table(table, f"{LEGEND} Scores: {result.scored}.")
+
+
+def _print_verdict_table(result: AuditResult) -> None:
+    """Print each class's verdict and finding, and a shortcut's cause and severity."""
+    verdicts = by_urgency(result.verdicts)
+    is_shortcut = verdicts["verdict"] == "shortcut"
+    details = "\n" + verdicts["cause"] + "\nseverity " + verdicts["severity"].map("{:.2f}".format)
+    table = pd.DataFrame(
+        {
+            "class": verdicts["display_name"],
+            "verdict": verdicts["verdict"] + details.where(is_shortcut, ""),
+            "finding": verdicts["sentence"],
+        }
+    )
+    if result.scores:
+        caption = ""
+    elif result.provenance.settings.paper:
+        caption = "The paper's measures will follow."
+    else:
+        caption = "The paper's measures were skipped."
+    print_table(table, caption)
+
+
 def print_summary(summary: Summary) -> None:
+    """Print a summary's headline, accuracies, notes and numbered steps, as plain text."""
     lines = [f"{summary.title}. {summary.lead}"]
-    lines += [f"  {name}: {in_words(found)}" for name, found in summary.accuracies.items()]
+    lines += [f"  {name}: {in_words(accuracy)}" for name, accuracy in summary.accuracies.items()]
     lines += summary.notes
     lines += [f"{number}. {step}" for number, step in enumerate(summary.steps, 1)]
     Console(markup=False, emoji=False, highlight=False, soft_wrap=True).print("\n".join(lines))
 
 
 def print_table(rows: pd.DataFrame, caption: str = "") -> None:
+    """Print a table's first rows, with a caption that says how many are left out."""
     if len(rows) > _MOST_ROWS:
         caption += f" {len(rows) - _MOST_ROWS} more rows are in the report's folder."
     table = Table(caption=caption.strip(), caption_justify="left", show_lines=True)
     for column in rows:
         table.add_column(Text(str(column)), overflow="fold", no_wrap=column == "verdict")
     for row in rows.head(_MOST_ROWS).astype(str).itertuples(index=False):
-        table.add_row(
-            *(Text(cell, _STYLES.get(cell.partition("\n")[0], "")) for cell in map(str, row))
-        )
+        cells = [_styled_cell(str(cell)) for cell in row]
+        table.add_row(*cells)
     Console(markup=False, emoji=False, highlight=False).print(table)
+
+
+def _styled_cell(cell: str) -> Text:
+    """Return a cell as literal text, in colour if its first line is a verdict that needs a look."""
+    first_line = cell.partition("\n")[0]
+    return Text(cell, _VERDICT_STYLES.get(first_line, ""))
