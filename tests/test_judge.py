@@ -5,12 +5,13 @@ import pandas as pd
 import pytest
 
 import freq_shortcuts as fs
+from freq_shortcuts.auditing.result import by_urgency
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
 from freq_shortcuts.auditing.verdicts.measures import OTHER_SOURCE, UNEDITED, edit_effects
 from freq_shortcuts.utils.schemas import OBSERVATIONS
 
 LEAST = {"far": 8, "tone": 3, "subject": 7, "moved": 0.3, "near": 5, "beyond_shapes": 2}
-LEAST |= {"followed": 0.4, "doubtful": 6}
+LEAST |= {"followed": 0.4, "doubtful": 6, "faint": 99}
 FACTS = {"gap": 1, "gap_low": 0, "gap_high": 2, "tone_gap": 0, "shape_gap": 1, "recall": 1}
 FACTS |= {"fallback_rate": 0, "complete": True, "tied": False, "fell": False, "cause": "spectrum"}
 FACTS |= {"difference": "are sharper than", "likeness": "soft sharp"}
@@ -47,6 +48,7 @@ def judged(least=LEAST, classes=3, **options):
 
 
 FAR = {"gap": 8, "tone_gap": 3}
+OWN_FILES = {"files": "jpeg", "files_described": "JPEG settings"}
 TIED = FAR | {"look": (1, 1), "tied": True}
 
 
@@ -54,7 +56,11 @@ TIED = FAR | {"look": (1, 1), "tied": True}
     ("options", "verdict", "reason"),
     [
         ({}, "none", ""),
-        ({"look": (1, 1), "detail": (1, 1)}, "none", ""),  # its natural look
+        # An appearance that decides most answers is never cleared, however small its gap.
+        ({"look": (0.5, 0.5)}, "inconclusive", "appearance"),
+        ({"look": (0.5, 0.49)}, "none", ""),
+        ({"look": (0.8, 0)}, "inconclusive", "appearance"),
+        ({"look": (0.79, 0)}, "none", ""),
         # The look as a whole.
         (FAR | {"look": (0.3, 0.3)}, "shortcut", "both"),
         (FAR | {"look": (0.6, 0)}, "shortcut", "depends"),
@@ -67,14 +73,25 @@ TIED = FAR | {"look": (1, 1), "tied": True}
         ({"gap": 5, "detail": (0.8, 0)}, "shortcut", "depends"),
         ({"gap": 5, "detail": (0.79, 0)}, "none", ""),
         ({"gap": 4.9, "detail": (1, 1)}, "inconclusive", "trace_or_content"),
-        ({"gap": 2.9, "detail": (1, 1), "shape_gap": 1.5}, "none", ""),
+        ({"gap": 2.9, "detail": (0.45, 0.45), "shape_gap": 1.5}, "none", ""),
         ({"gap": 5, "detail": (1, 1), "shape_gap": 2.6}, "inconclusive", "trace_or_content"),
         # A look that decides both ways, and is neither shape nor tone, is never cleared.
         ({"gap": 2, "look": (0.4, 0.4)}, "inconclusive", "trace_or_content"),
-        ({"gap": 2, "look": (1, 0.39)}, "none", ""),
-        ({"gap": 2, "look": (1, 1), "shape_gap": 1.1}, "none", ""),
-        ({"gap": 2, "look": (1, 1), "tone_gap": 3}, "none", ""),
-        ({"gap": 1.9, "look": (1, 1), "shape_gap": 0}, "none", ""),
+        ({"gap": 2, "look": (0.6, 0.39)}, "none", ""),
+        ({"gap": 2, "look": (0.4, 0.4), "shape_gap": 1.1}, "none", ""),
+        ({"gap": 2, "look": (0.4, 0.4), "tone_gap": 3}, "none", ""),
+        ({"gap": 1.9, "look": (0.4, 0.4), "shape_gap": 0}, "none", ""),
+        # An edit that leaves the difference in place shows nothing.
+        ({"gap": 5, "gap_left": 0.51}, "inconclusive", "edits_failed"),
+        ({"gap": 5, "gap_left": 0.5}, "none", ""),
+        ({"gap": 4.9, "gap_left": 1}, "none", ""),
+        # Files that show a source are a doubt, until something shows that the model ignores it.
+        (OWN_FILES, "inconclusive", "files"),
+        (OWN_FILES | {"trace": "jpeg", "explained": 0.8}, "none", ""),
+        (OWN_FILES | {"trace": "jpeg", "explained": 0.79}, "inconclusive", "files"),
+        (OWN_FILES | {"trace": "tone", "explained": 1}, "inconclusive", "files"),
+        (OWN_FILES | {"source": (0, 0), "tied": True}, "none", "sources"),
+        (OWN_FILES | {"source": (0, 0), "files_persist": True}, "inconclusive", "files"),
         # A class that stands out is cleared only by its intervals.
         ({"gap": 99}, "none", ""),
         ({"gap": 6, "look": (0.15, 0)}, "none", ""),
@@ -98,6 +115,24 @@ TIED = FAR | {"look": (1, 1), "tied": True}
 )
 def test_each_verdict_and_its_boundaries(options, verdict, reason):
     assert judged(**options).loc[0, ["verdict", "reason"]].tolist() == [verdict, reason]
+
+
+@pytest.mark.parametrize(
+    ("options", "found"),
+    [
+        ({}, True),
+        ({"gap": 3.9}, False),
+        ({"detail": (0.59, 0)}, False),
+        ({"tone_gap": 2}, False),
+        ({"shape_gap": 1.2}, False),
+        ({"shape_gap": 4, "tone_gap": 4, "trace": "blur", "explained": 0.65}, True),
+        ({"shape_gap": 4, "tone_gap": 4, "trace": "tone", "explained": 1}, False),
+    ],
+)
+def test_a_difference_that_subjects_rarely_have_needs_less_evidence(options, found):
+    least = LEAST | {"faint": 4, "faint_followed": 0.3}
+    table = judged(least, **{"gap": 4, "detail": (0.6, 0)} | options)
+    assert (table["verdict"][0] == "shortcut") == found
 
 
 def test_with_two_classes_a_shortcut_is_both_classes_and_each_names_the_other():
@@ -187,6 +222,41 @@ def test_an_ordinary_class_is_not_blamed_for_what_another_loses_to_it():
     rows = [observed(0, source=(1, 0), **TIED), observed(1, source=(0, 0.6), tied=True)]
     found = fs.judge(pd.concat([*rows, observed(2, source=(0, 0), tied=True)]), LEAST)
     assert found["verdict"].tolist() == ["shortcut", "none", "none"]
+
+
+def on_a_second_source(*classes):
+    """Each class has its `(lost, drawn_in)` there, and its facts. `a` gets all that is lost."""
+    rows = pd.concat(
+        [
+            observed(label, source=effects, **facts)
+            for label, (effects, facts) in enumerate(classes)
+        ],
+        ignore_index=True,
+    )
+    mistaken = rows.query("label == 0 and not own and edit == @OTHER_SOURCE and after == 1").index
+    rows.loc[mistaken, "truth"] = 1 + np.arange(len(mistaken)) % 2
+    return by_urgency(fs.judge(rows, LEAST))
+
+
+def test_a_class_that_others_collapse_into_is_named_first_and_none_of_them_is_cleared():
+    tied = {"tied": True}
+    found = on_a_second_source(((0, 0.8), tied), ((0.8, 0), tied), ((0.8, 0), tied))
+    assert found["class"].tolist() == ["a", "b", "c"]
+    assert found["verdict"].tolist() == ["shortcut", "inconclusive", "inconclusive"]
+    assert found["reason"].tolist() == ["sources", "victim", "victim"]
+
+
+def test_a_class_that_others_collapse_into_in_a_mere_shift_is_a_doubt():
+    found = on_a_second_source(((0, 0.8), {}), ((0.8, 0), {}), ((0.8, 0), {})).iloc[0]
+    assert found[["class", "verdict", "reason"]].tolist() == ["a", "inconclusive", "absorbs"]
+
+
+def test_a_class_on_whose_own_source_the_others_fail_has_their_loss_as_its_severity():
+    tied = {"tied": True}
+    own = tied | {"own_source": True}
+    found = on_a_second_source(((0, 0), own), ((0.7, 0), tied), ((0, 0), tied)).iloc[0]
+    assert found[["class", "verdict"]].tolist() == ["a", "shortcut"]
+    assert found["severity"] == pytest.approx(0.7)
 
 
 def test_peaks_that_a_classs_own_shape_explains_are_no_shortcut():

@@ -318,3 +318,19 @@ def test_each_trace_can_be_planted_in_part_of_one_class(kind):
 def test_a_plant_that_makes_no_sense_is_refused(plant, words):
     with pytest.raises(fs.InputError, match=words):
         Plant.parse({"class_name": "cat"} | plant)
+
+
+def test_the_straight_edges_of_aerial_photos_are_not_called_stripes(real_data):
+    folder = real_data / "sources" / "aerial" / "ucmerced"
+    findings = fs.inspect(folder).findings
+    assert len(findings) > 2 and not findings["difference"].str.contains("stripes").any()
+
+
+@pytest.mark.parametrize(("per_class", "rated"), [(24, 24), (60, 25)])
+def test_a_class_with_few_images_is_rated_on_both_halves(per_class, rated):
+    def by_side(x):
+        return 20 * (x[..., 16:] - x[..., :16]).mean((1, 2, 3))[:, None]
+
+    images, labels = (part[per_class:] for part in scenes(3, per_class))
+    result = fs.audit(by_side, images, labels - 1, paper=False, settings=QUICK)
+    assert result.verdicts["n_images"].tolist() == [rated, rated]

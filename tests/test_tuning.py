@@ -7,9 +7,12 @@ import pandas as pd
 import pytest
 
 import freq_shortcuts as fs
+from freq_shortcuts.auditing.threshold_selection import chosen_in
 from freq_shortcuts.auditing.verdicts.cases import (
+    SHIPPED_TRIALS,
     labelled_cases,
     read_cases,
+    run_studies,
     tuned_rule,
     tuned_thresholds,
 )
@@ -46,7 +49,9 @@ def test_the_tuner_recovers_a_known_rule_and_repeats_itself():
     assert (rule.passes(cases) == cases["shortcut"]).mean() > 0.92
     pd.testing.assert_frame_equal(trials, again)
     chosen, front = trials[trials["chosen"]].iloc[0], trials[trials["on_front"]]
-    assert chosen["recall"] == front["recall"][front["false_alarms"] <= 0.1].max()
+    allowed = front[front["false_alarms"] <= 0.1]
+    about_best = allowed[allowed["recall"] >= allowed["recall"].max() - 0.04]
+    assert chosen["false_alarms"] == about_best["false_alarms"].min()
     assert chosen["validated_recall"] > 0.8 and chosen["validated_false_alarms"] < 0.15
 
 
@@ -59,8 +64,38 @@ def test_a_larger_budget_of_false_alarms_lowers_the_threshold_that_matters():
         assert found.far == pytest.approx(far, abs=0.5)
 
 
-def test_the_shipped_thresholds_are_the_best_on_the_shipped_cases():
-    assert tuned_thresholds(labelled_cases(), TuningSettings(), Thresholds())[0] == Thresholds()
+def test_the_budget_holds_in_each_family_however_easy_the_others_are():
+    usual = {"tone_gap": 9.0, "shape_gap": 1.0, "lost": 1.0, "drawn_in": 1.0, "by_detail": 0.0}
+    gaps = np.concatenate([np.full(200, 1.0), np.linspace(5, 9, 20), np.linspace(5, 14, 40)])
+    cases = labelled(usual | {"gap": gaps, "reach": 1.0}, np.arange(260) >= 220)
+    cases.loc[:199, "family"] = "easy"
+    found = tuned_thresholds(cases, TuningSettings(trials=60), Thresholds(far=99))[0]
+    assert (gaps[200:220] >= found.far).mean() <= 0.1 and found.far < 11
+
+
+def test_the_shipped_trials_are_those_of_the_default_studies_and_choose_the_shipped_thresholds():
+    trials = run_studies(labelled_cases(), TuningSettings())
+    pd.testing.assert_frame_equal(pd.read_csv(SHIPPED_TRIALS), trials, check_dtype=False)
+    assert chosen_in(trials, Thresholds) == Thresholds()
+
+
+def test_cases_that_the_thresholds_get_right_leave_them_as_they_are(tmp_path):
+    (tmp_path / "cases.csv").write_text(
+        "gap,tone_gap,shape_gap,lost,drawn_in,by_detail,reach,shortcut\n"
+        "20,5,1,0.9,0.9,0.9,1,true\n"
+        "1.5,1,1,0.1,0.1,0,0.2,false\n"
+    )
+    cases = labelled_cases(read_cases(tmp_path / "cases.csv"))
+    assert tuned_thresholds(cases, TuningSettings(), Thresholds())[0] == Thresholds()
+
+
+def test_rows_of_verdicts_are_cases_with_or_without_the_papers_measures(known_result, tmp_path):
+    rows = known_result.verdicts.assign(shortcut=known_result.verdicts["verdict"] == "shortcut")
+    rows.loc[0, ["dfm_top", "dfm_tpr", "dfm_fpr", "dfm_lead"]] = np.nan
+    rows.to_csv(tmp_path / "cases.csv", index=False)
+    cases = read_cases(tmp_path / "cases.csv")
+    assert cases["gap"].tolist() == pytest.approx(rows["gap"].tolist())
+    assert cases["tpr"].isna().tolist() == rows["dfm_tpr"].isna().tolist()
 
 
 def test_the_budget_and_a_users_cases_change_the_thresholds_that_the_verdict_uses(tmp_path):
@@ -69,7 +104,7 @@ def test_the_budget_and_a_users_cases_change_the_thresholds_that_the_verdict_use
     assert audited(false_alarms=0.3).about["thresholds"] != usual.about["thresholds"]
     # This user's ordinary classes look as the detector's shortcut does.
     rows = usual.verdicts.iloc[[0] * 5 + [1]].assign(gap=6.0, by_detail=0.6, shape_gap=1.0)
-    rows = rows.assign(shortcut=["no"] * 5 + ["yes"], tone_gap=0.0)
+    rows = rows.assign(shortcut=["no"] * 5 + ["yes"], tone_gap=2.5, trace="")
     rows.iloc[-1, rows.columns.get_loc("gap")] = 30.0
     rows.iloc[-1, rows.columns.get_loc("by_detail")] = 1.0
     rows.to_csv(tmp_path / "cases.csv", index=False)

@@ -1,5 +1,7 @@
 """The table of labelled cases that comes with the package, and the thresholds that it gives."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 
@@ -21,7 +23,8 @@ from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.tuning import TuningSettings
 from freq_shortcuts.paper.rule import RATES
 
-_LONG = TuningSettings(trials=2000)
+_LONG = TuningSettings(trials=600)
+_STUDIES = 5
 
 
 def read(name: str) -> pd.DataFrame:
@@ -71,12 +74,17 @@ def labelled() -> pd.DataFrame:
 
 
 def tuned_on(table: pd.DataFrame) -> Thresholds:
-    """The result of long studies, which never try the shipped thresholds."""
+    """The median of several studies, which never try the shipped thresholds.
+
+    One study leaves a threshold anywhere in its range if the cases say little about it.
+    """
     cases = ScoredCases.of(verdict_cases(table))
     everything = np.ones(len(cases.cases), dtype=bool)
     thresholds = Thresholds()
     for study in verdict_studies(_LONG):
-        thresholds = study.run(cases, everything, thresholds, tries_start=False)[0]
+        repeats = [replace(study, seed=seed) for seed in range(_STUDIES)]
+        found = [each.run(cases, everything, thresholds, tries_start=False)[0] for each in repeats]
+        thresholds = Thresholds(**pd.DataFrame(map(dict, found)).median())
     return thresholds
 
 

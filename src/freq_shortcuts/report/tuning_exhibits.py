@@ -48,11 +48,15 @@ def tuning_exhibits(trials: pd.DataFrame) -> Iterator[Exhibit]:
 
     caption = (
         "Optuna's trials on labelled cases. On the front, no other trial finds more shortcuts with "
-        "fewer false alarms. The chosen point is the best within the budget of false alarms."
+        "fewer false alarms. Of the points with about the best recall within the budget, that with "
+        "the fewest false alarms is chosen."
     )
     yield Exhibit("tuning", "Tuning the thresholds", caption, trials, figure)
 
-    caption = "The validated rates judge each set of cases by a choice made on the other sets."
+    caption = (
+        "The validated rates are the ones to expect, since they judge each set of cases by a "
+        "choice that was made on the other sets. The others are from the cases that were tuned on."
+    )
     table = pd.DataFrame(rows)[["rule", "point", *_RATES, *_VALIDATED_RATES, "thresholds"]]
     table = table.round(2).rename(columns=lambda name: name.replace("_", " "))
     yield Exhibit("thresholds", "The thresholds", caption, table)

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import pandas as pd
 import torch
@@ -57,7 +58,7 @@ def all_rates(models: Sequence[Examined]) -> pd.DataFrame:
     """Return every model's `rates` in one table, with the names of its family, model and class."""
     tables = []
     for model in models:
-        columns = {
+        columns: dict[str, Any] = {
             "family": model.family,
             "model": model.name,
             "augmentation": model.augmentation,

@@ -29,6 +29,8 @@ _BOUNDS_OF_A_SHORTCUT = {
     "near": (3.5, 7),
     "beyond_shapes": (1, 3),
     "followed": (0.3, 0.7),
+    "faint": (3.5, 6),
+    "faint_followed": (0.25, 0.5),
 }
 _BOUNDS_OF_THE_GATE = {"doubtful": (3.5, 9)}
 _BOUNDS_OF_THE_PAPER = {"tpr": (0.3, 1), "fpr": (-0.3, 0.5), "top": (0.01, 0.14), "lead": (0, 0.9)}
@@ -108,12 +110,14 @@ def verdict_cases(cases: pd.DataFrame) -> pd.DataFrame:
 def verdict_studies(settings: TuningSettings) -> list[Study]:
     """Return the study of the verdict `shortcut`, and then that of the gate."""
     gate_trials = min(settings.trials, _TRIALS_OF_THE_GATE)
-    return [
-        Study(
-            "verdict", _BOUNDS_OF_A_SHORTCUT, has_shortcut, settings.false_alarms, settings.trials
-        ),
-        Study("gate", _BOUNDS_OF_THE_GATE, is_not_cleared, settings.stopped, gate_trials),
-    ]
+    verdict = Study(
+        "verdict", _BOUNDS_OF_A_SHORTCUT, has_shortcut, settings.false_alarms, settings.trials
+    )
+    # To pass a model that will fail is the worst mistake, so the gate gives up no recall.
+    gate = Study(
+        "gate", _BOUNDS_OF_THE_GATE, is_not_cleared, settings.stopped, gate_trials, spare_recall=0
+    )
+    return [verdict, gate]
 
 
 def tuned_thresholds(

@@ -9,7 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.auditing.verdicts.limits import EXPLAINS_THE_GAP, PROCESSING, STANDS_OUT
+from freq_shortcuts.auditing.verdicts.limits import (
+    EXPLAINS_THE_GAP,
+    PROCESSING,
+    STANDS_OUT,
+    SUGGESTS_A_TRACE,
+)
 from freq_shortcuts.auditing.verdicts.rulings import Ruling, first_that_applies
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.utils.schemas import PATTERN
@@ -18,6 +23,9 @@ Columns = Any  # a DataFrame, or a mapping from its columns' names to arrays
 _MOST_ANSWERS = 0.5
 _NEARLY_ALL = 0.8  # of a class's images
 _MOST_OF_THE_GAP = 0.5
+# On the real benchmark, few clean classes are within both limits, and none of those is followed.
+_SAME_TONE = 2.0
+_FAR_BEYOND_SHAPES = 3.5
 _ROUNDING = 1e-9  # rates are ratios of counts, and often lie on a limit
 
 
@@ -55,11 +63,25 @@ def follows_its_detail(measures: Columns, thresholds: Thresholds) -> Any:
     return stands_out & (measures["by_detail"] >= thresholds.followed)
 
 
+def follows_a_faint_trace(measures: Columns, thresholds: Thresholds) -> Any:
+    """The class differs in a way that subjects rarely do, so less evidence is needed.
+
+    That is by a named trace of processing, or in fine detail alone, with the same tone and shapes.
+    """
+    is_processed = measures["processing"] >= SUGGESTS_A_TRACE
+    has_same_tone = measures["tone_gap"] < _SAME_TONE
+    has_same_shapes = measures["gap"] >= _FAR_BEYOND_SHAPES * measures["shape_gap"]
+    is_unlike_a_subject = is_processed | (has_same_tone & has_same_shapes)
+    stands_out = measures["gap"] >= thresholds.faint
+    return is_unlike_a_subject & stands_out & (measures["by_detail"] >= thresholds.faint_followed)
+
+
 def has_shortcut(measures: Columns, thresholds: Thresholds) -> np.ndarray:
     """Return whether the edits show a shortcut for each class."""
     is_no_subject = _shape_gap(measures, thresholds) < thresholds.subject
     by_look = follows_its_look(measures, thresholds) & is_no_subject
-    found = by_look | follows_its_detail(measures, thresholds)
+    by_detail = follows_its_detail(measures, thresholds)
+    found = by_look | by_detail | follows_a_faint_trace(measures, thresholds)
     return np.asarray(found & ~measures["is_plainest"])
 
 
@@ -109,7 +131,7 @@ def by_files_and_edits(measures: pd.DataFrame, thresholds: Thresholds) -> pd.Dat
     measures = edit_measures(measures)
     shortcut = has_shortcut(measures, thresholds)
     both_ways = measures[["lost", "drawn_in"]].min(axis=1) >= thresholds.moved
-    needs_every_edit = measures["gap"] >= min(thresholds.near, thresholds.far)
+    needs_every_edit = measures["gap"] >= min(thresholds.faint, thresholds.near, thresholds.far)
     rulings = [
         Ruling(shortcut & both_ways, "shortcut", "both"),
         Ruling(shortcut & (measures["lost"] >= measures["drawn_in"]), "shortcut", "depends"),

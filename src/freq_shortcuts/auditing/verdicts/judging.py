@@ -8,6 +8,7 @@ import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.measures import class_measures
 from freq_shortcuts.auditing.verdicts.rule import decide
+from freq_shortcuts.auditing.verdicts.second_source import attracts, falls
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.auditing.verdicts.wording import sentences
 from freq_shortcuts.utils.errors import InputError
@@ -79,7 +80,10 @@ def _severity(judged: pd.DataFrame) -> pd.Series:
     recall = judged["source_recall_with"].where(by_sources, judged["recall_with"])
     drawn_in = judged["source_drawn_in"].where(by_sources, judged["drawn_in"])
     share_lost = lost / recall.clip(lower=_SMALLEST_RECALL)
-    severity = pd.Series(np.fmax(share_lost, drawn_in).clip(0, 1))
+    severity = pd.Series(np.fmax(share_lost, drawn_in))
+    # A class can keep its recall and its FPR on a source of its own, while the others fail there.
+    is_unharmed = by_sources & ~falls(judged) & ~attracts(judged)
+    severity = severity.mask(is_unharmed, judged["source_lost"].max()).clip(0, 1)
     severity = severity.where(judged["verdict"] == "shortcut", 0.0)
     severity = severity.mask(judged["fell"], 1.0)
     return severity.abs()  # never -0.0

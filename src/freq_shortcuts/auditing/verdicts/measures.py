@@ -64,7 +64,8 @@ def edit_effects(observations: pd.DataFrame, alpha: float = 0.05) -> pd.DataFram
     )
     keys = ["label", "edit", "fine"]
     effects = []
-    for key, rows in observations.groupby(keys, sort=False).indices.items():
+    for key, positions in observations.groupby(keys, sort=False).indices.items():
+        rows = np.asarray(positions)
         effect: dict[str, Any] = dict(zip(keys, key, strict=True))  # type: ignore[call-overload]
         # An edit is rated on the same images before and after. Another source has other images.
         paired = effect["edit"] != OTHER_SOURCE

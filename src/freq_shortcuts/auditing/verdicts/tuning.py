@@ -14,6 +14,7 @@ from freq_shortcuts.utils.process_state import silenced
 
 T = TypeVar("T", bound=Settings)
 _WORTH_A_MOVE = 0.02  # of the recall; a smaller gain is one or two cases, and mostly luck
+_LUCK = 0.04  # about one standard error of the recall, on the hundred shipped cases that count
 _POPULATION = 20  # of NSGA-II, which then has 15 generations in the default number of trials
 _FOLDS = 3
 
@@ -32,6 +33,7 @@ class Study:
     """A search for the most recall within a `budget` of false alarms.
 
     It varies the thresholds in `bounds`, and leaves the others as they are. `flags` is the rule.
+    It gives up as much as `spare_recall` for fewer false alarms.
     """
 
     name: str
@@ -39,6 +41,8 @@ class Study:
     flags: Flags
     budget: float
     trials: int
+    spare_recall: float = _LUCK
+    seed: int = 0
 
     def run(
         self, cases: ScoredCases, counted: np.ndarray, start: T, *, tries_start: bool
@@ -62,7 +66,7 @@ class Study:
             return rates_of(cases.flagged(self.flags, points[-1]))
 
         with silenced("optuna"):
-            sampler = optuna.samplers.NSGAIISampler(population_size=_POPULATION, seed=0)
+            sampler = optuna.samplers.NSGAIISampler(population_size=_POPULATION, seed=self.seed)
             study = optuna.create_study(directions=["maximize", "minimize"], sampler=sampler)
             if tries_start:
                 inside = {n: np.clip(getattr(start, n), *ends) for n, ends in self.bounds.items()}
@@ -84,8 +88,14 @@ class Study:
         return points[best], table
 
     def _best(self, recall: np.ndarray, false_alarms: np.ndarray) -> int:
-        """If no trial is within the budget, it is the nearest."""
-        return int(np.lexsort((false_alarms, -recall, np.maximum(false_alarms, self.budget)))[0])
+        """Return the trial with the fewest false alarms, of those with about the best recall.
+
+        The very best recall owes something to luck, and uses up the budget, which new cases then
+        exceed. If no trial is within the budget, only the nearest ones count.
+        """
+        is_allowed = false_alarms <= max(self.budget, false_alarms.min())
+        is_good = is_allowed & (recall >= recall[is_allowed].max() - self.spare_recall)
+        return int(np.lexsort((-recall, false_alarms, ~is_good))[0])
 
 
 def tune(studies: Sequence[Study], table: pd.DataFrame, start: T) -> tuple[T, pd.DataFrame]:
