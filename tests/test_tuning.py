@@ -50,7 +50,9 @@ def test_the_tuner_recovers_a_known_rule_and_repeats_itself():
     pd.testing.assert_frame_equal(trials, again)
     chosen, front = trials[trials["chosen"]].iloc[0], trials[trials["on_front"]]
     allowed = front[front["false_alarms"] <= 0.1]
-    about_best = allowed[allowed["recall"] >= allowed["recall"].max() - 0.04]
+    best = allowed["recall"].max()
+    error = np.sqrt(best * (1 - best) / cases["shortcut"].sum())
+    about_best = allowed[allowed["recall"] >= best - error]
     assert chosen["false_alarms"] == about_best["false_alarms"].min()
     assert chosen["validated_recall"] > 0.8 and chosen["validated_false_alarms"] < 0.15
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.planted.truth import POSITIVE_LOSS
+from benchmarks.real_images import RESULTS
 from benchmarks.sources.shipping import drawn_roles, labelled, read, real_cases, tuned_on
 from benchmarks.tables import show
 from freq_shortcuts.auditing.result import by_urgency
@@ -84,11 +85,21 @@ def report() -> None:
         drawn=drawn,
         **{n: r.query("kind == 'confounded'") for n, r in confounded.items()},
     )
+    if (RESULTS / "sources_reseeded.csv").exists():
+        _reseeded(estimated, thresholds)
+    if (RESULTS / "sources_skewed.csv").exists():
+        _skewed(thresholds)
+
+
+def _reseeded(estimated: pd.DataFrame, thresholds: Mapping[str, Thresholds]) -> None:
     again = read("sources_reseeded")
     _across_seeds(estimated, judged(again, thresholds, False))
     unnamed = judged(again, thresholds, True)
     show("With no source named", counts(by_model(real_cases(_crossed(unnamed)))))
     _named_first("With no source named", unnamed)
+
+
+def _skewed(thresholds: Mapping[str, Thresholds]) -> None:
     skewed = judged(read("sources_skewed"), thresholds, True)
     loses = (skewed["true_lost"] >= POSITIVE_LOSS).rename("loses 0.3")
     show("Classes with sources mixed 80 to 20", pd.crosstab(loses, skewed["verdict"]).reset_index())

@@ -113,10 +113,7 @@ def verdict_studies(settings: TuningSettings) -> list[Study]:
     verdict = Study(
         "verdict", _BOUNDS_OF_A_SHORTCUT, has_shortcut, settings.false_alarms, settings.trials
     )
-    # To pass a model that will fail is the worst mistake, so the gate gives up no recall.
-    gate = Study(
-        "gate", _BOUNDS_OF_THE_GATE, is_not_cleared, settings.stopped, gate_trials, spare_recall=0
-    )
+    gate = Study("gate", _BOUNDS_OF_THE_GATE, is_not_cleared, settings.stopped, gate_trials)
     return [verdict, gate]
 
 

@@ -14,7 +14,6 @@ from freq_shortcuts.utils.process_state import silenced
 
 T = TypeVar("T", bound=Settings)
 _WORTH_A_MOVE = 0.02  # of the recall; a smaller gain is one or two cases, and mostly luck
-_LUCK = 0.04  # about one standard error of the recall, on the hundred shipped cases that count
 _POPULATION = 20  # of NSGA-II, which then has 15 generations in the default number of trials
 _FOLDS = 3
 
@@ -33,7 +32,6 @@ class Study:
     """A search for the most recall within a `budget` of false alarms.
 
     It varies the thresholds in `bounds`, and leaves the others as they are. `flags` is the rule.
-    It gives up as much as `spare_recall` for fewer false alarms.
     """
 
     name: str
@@ -41,7 +39,6 @@ class Study:
     flags: Flags
     budget: float
     trials: int
-    spare_recall: float = _LUCK
     seed: int = 0
 
     def run(
@@ -73,7 +70,8 @@ class Study:
                 study.enqueue_trial(inside)
             study.optimize(objective, n_trials=self.trials)
         recall, false_alarms = np.array([t.values for t in study.get_trials(deepcopy=False)]).T
-        best = self._best(recall, false_alarms)
+        positives = int(cases.cases["shortcut"][counted].sum())
+        best = self._best(recall, false_alarms, positives)
         is_near_best = recall[0] >= recall[best] - _WORTH_A_MOVE
         if tries_start and false_alarms[0] <= self.budget and is_near_best:
             best = 0
@@ -87,14 +85,17 @@ class Study:
         )
         return points[best], table
 
-    def _best(self, recall: np.ndarray, false_alarms: np.ndarray) -> int:
-        """Return the trial with the fewest false alarms, of those with about the best recall.
+    def _best(self, recall: np.ndarray, false_alarms: np.ndarray, positives: int) -> int:
+        """Return the trial with the fewest false alarms, within a standard error of the best recall.
 
         The very best recall owes something to luck, and uses up the budget, which new cases then
-        exceed. If no trial is within the budget, only the nearest ones count.
+        exceed. If no trial is within the budget, only the nearest ones count. `positives` is the
+        number of cases that the recall is from.
         """
         is_allowed = false_alarms <= max(self.budget, false_alarms.min())
-        is_good = is_allowed & (recall >= recall[is_allowed].max() - self.spare_recall)
+        highest = min(recall[is_allowed].max(), 1.0)
+        standard_error = np.sqrt(highest * (1 - highest) / max(positives, 1))
+        is_good = is_allowed & (recall >= highest - standard_error)
         return int(np.lexsort((-recall, false_alarms, ~is_good))[0])
 
 
