@@ -48,7 +48,8 @@ def carriers(
     Args:
         table: a row for each of the `images`, with its `file`. Its other columns are kept.
         images: those that were examined.
-        strengths: by label, some images' numbers and how far each is made like the class's.
+        strengths: by label, a pair of image numbers and their scores. A higher score means that
+            the image has more of the class's cue, which is the property that sets the class apart.
         causes: by label, the cause of each cue that is to be listed.
         galleries: the most classes that get a gallery.
     """

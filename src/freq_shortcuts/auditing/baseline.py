@@ -72,8 +72,8 @@ def with_decisions(
 ) -> Result:
     """Return the `result` with its baseline, and with the findings that are accepted.
 
-    A class that the baseline has accepted keeps that record. So an `accept` that stays in a CI
-    script doesn't excuse a new cause.
+    An accepted finding has a class and a cause, and excuses only those. A class that the baseline
+    has accepted gets no new one, so an `accept` that stays in a CI script excuses no new cause.
     """
     check_baseline(baseline, result.verdicts["class"].tolist())
     inherited = baseline.accepted if baseline else ()

@@ -83,10 +83,11 @@ def rate_dfms(
 ) -> Rated:
     """Return the masks' rates on the held-out images, and any heat maps.
 
-    It is the last step that runs the model, so it leaves any cluster.
+    The masks are the dominant frequency maps (DFMs), and any that another search has found. This is
+    the last step that runs the model, so it releases the workers of any Dask cluster.
     """
-    images = sample.halves[1]
-    rates = RATES.of()
+    _, images = sample.halves
+    rates = RATES.of()  # the tables stay empty if no masks were searched for
     transfer = TRANSFER.of()
     maps = None
     with model.running() as runner:

@@ -40,6 +40,7 @@ class Blocks(Edit):
         if self.source is None or self.target is None:
             return images
         coefficients = _block_cosines(images)
+        # Both are sorted samples of magnitudes, along the last axis, for each cosine and channel.
         source = self.source.to(images)
         target = self.target.to(images)
         source_ranks = torch.searchsorted(source, coefficients.abs().flatten(3).contiguous())

@@ -35,16 +35,16 @@ def sharpness(images: Tensor, donors: Tensor) -> Tensor:
     """Return each image filtered so that its energy falls off outwards as its donor's does.
 
     The spectrum is cut into sectors, by ring and direction. Each gets the donor's energy relative
-    to the coarse sector of the same direction, so edges and contrast are kept.
+    to the coarse sector of the same direction, so the contrast and the edges' directions stay.
     """
     radius, direction = polar(*images.shape[2:])
     ring = ((radius * _RINGS).long() - (_COARSE_RINGS - 1)).clamp(min=0)
     sector = _DIRECTIONS * ring + direction
-    coarse_sector = direction  # the number of the sector in ring 0
+    coarse_sector = direction  # the coarse rings are merged into ring 0
 
     own_cosines = cosines(opponent(images))
     donor_cosines = cosines(opponent(donors))
-    beyond_layout = (radius >= 1 / _RINGS).to(own_cosines)  # the first ring is the scene's layout
+    beyond_layout = (radius >= 1 / _RINGS).to(own_cosines)  # below that is the scene's layout
     floor = _ENERGY_FLOOR * images.var()
     own_energy = cell_means(own_cosines.square() * beyond_layout, sector) + floor
     donor_energy = cell_means(donor_cosines.square() * beyond_layout, sector) + floor

@@ -114,6 +114,7 @@ def gap_interval(gap: Any, groups: Any) -> tuple[Any, Any]:
     `groups` is the number of groups on each side. Both arguments may be arrays.
     """
     # The median of n standard normal values has a variance of π / 2n, and there are two medians.
+    # The second term is the error of the spread that they are divided by. No gap is negative.
     variance = (math.pi + _SPREAD_VARIANCE * gap**2) / groups
     half_width = _Z * np.sqrt(variance)
     return np.maximum(gap - half_width, 0), gap + half_width
