@@ -15,6 +15,8 @@ from freq_shortcuts.utils.memory import keep_freed_memory
 from tests.known import detector_task
 from tests.project import Project
 
+# To import these for doctests would put the simulated GPU into every test's process.
+collect_ignore = ["simulated_gpu.py", "on_simulated_gpu.py"]
 os.environ["HF_HUB_OFFLINE"] = "1"
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"  # or else its import asks the network for news
 os.environ["DO_NOT_TRACK"] = "true"

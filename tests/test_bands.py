@@ -110,7 +110,7 @@ def test_the_models_answers_decide_the_white_of_colour_files(tmp_path):
 
     images = fs.open_images(write_tiles(tmp_path, tiles(3), tifffile.imwrite))
     model = fs.Classifier(Nearest(tmp_path, loader), fs.Preprocessing(**UNSCALED), "net")
-    assert bind_model_to_images(model, images).reading.white == 4095
+    assert bind_model_to_images(model, images).binding.reading.white == 4095
 
 
 def satellite_task(root, scale=1):

@@ -62,9 +62,10 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
         assert process.returncode == status, err
         assert out.endswith(f"Report: {Path(name).absolute() / 'report.html'}\n")
         ours = ("Preprocessing:", "Classes and their", "Clean accuracy", "Scoring frequencies")
-        assert all(line.startswith((*ours, "Found")) or "%" in line for line in err.splitlines()), (
-            err
-        )
+        assert all(
+            line.startswith((*ours, "Found", "To see the run")) or "%" in line
+            for line in err.splitlines()
+        ), err
     assert fs.load("all").verdicts["verdict"].tolist() == ["shortcut", "none", "none"]
     assert fs.load("two").about["outputs"] == [1, 2]
     assert "freq-shortcuts audit --images photos" in Path("all/report.html").read_text("utf-8")

@@ -9,6 +9,7 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
+from freq_shortcuts.images.bands import UnfitPicture, check_bands
 from freq_shortcuts.images.decoding import AS_SHOWN, Reading
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
@@ -149,7 +150,19 @@ def prepared(model: Model, images: ImageSource) -> ImageSet:
             "A plain model doesn't say how to preprocess pictures. Pass the tensor that it takes, "
             "or preprocessing=dict(size=..., mean=..., std=...) or dict(transform=...)."
         )
+    if model.preprocessing.channels == 1 and not isinstance(images, ImageSet):
+        _check_grey_or_colour(images)
     return images.prepared(model.preprocessing)
+
+
+def _check_grey_or_colour(images: ImageSource) -> None:
+    """Refuse multi-band images, whose one channel is only a preview, and no model's input."""
+    first = images.subset(torch.arange(len(images.labels))[:1])
+    if shape := first.native_shape():
+        try:
+            check_bands(shape[0], 1)
+        except UnfitPicture as error:
+            raise InputError(f"The first image doesn't fit the model. {error}") from None
 
 
 def bind_model_to_images(

@@ -125,8 +125,8 @@ def quiet_mlflow() -> Iterator[None]:
         yield
 
 
-def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
-    """Return a client of the workspace's store and the experiment's id, and say how to view it."""
+def _open_experiment(root: Path) -> tuple["MlflowClient", str, str]:
+    """Return a client of the workspace's store, the experiment's id, and how to view its runs."""
     from mlflow import MlflowClient, MlflowException
 
     from freq_shortcuts.tracking.databases import without_credentials
@@ -146,8 +146,7 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str]:
                 f"({first_line(error)}). Let MLFLOW_TRACKING_URI name another "
                 "database or a server, such as sqlite:///audits.db."
             ) from None
-    say(store.how_to_view())
-    return client, experiment
+    return client, experiment, store.how_to_view()
 
 
 @contextmanager
@@ -165,12 +164,14 @@ def tracked_run(
         paths: whether the run may name the user's files, as an error's message might.
     """
     with quiet_mlflow():
-        client, run_id = _start_run(root, study, lock, tags, command)
+        client, experiment, how_to_view = _open_experiment(root)
+        run_id = _start_run(client, experiment, root, study, lock, tags, command)
         run = TrackedRun(client, run_id, paths)
         try:
             yield run
         except NothingToDo:
             client.set_terminated(run.id, "FINISHED")
+            say(how_to_view)
             raise
         except Exception as error:
             with suppress(Exception):  # on a full disk, which is the error to report
@@ -181,13 +182,19 @@ def tracked_run(
             client.set_terminated(run.id, "KILLED")
             raise
         client.set_terminated(run.id, "FINISHED")
+        say(how_to_view)
 
 
 def _start_run(
-    root: Path, study: str, lock: Path, tags: Mapping[str, str], command: str
-) -> tuple["MlflowClient", str]:
-    """Create the study's next run, and return a client and the run's id. See `tracked_run`."""
-    client, experiment = _open_experiment(root)
+    client: "MlflowClient",
+    experiment: str,
+    root: Path,
+    study: str,
+    lock: Path,
+    tags: Mapping[str, str],
+    command: str,
+) -> str:
+    """Create the study's next run in the `experiment`, and return its id. See `tracked_run`."""
     lock_key = fingerprint(platform.node(), str(lock))
     _end_dead_runs(client, experiment, lock_key)
     study_key = fingerprint(study)[:_STUDY_KEY_DIGITS]  # a name may hold what a filter can't
@@ -203,7 +210,7 @@ def _start_run(
         "study_run": str(number),
     }
     name = f"{study} #{number}: {pipeline.strip('_')}"
-    return client, client.create_run(experiment, tags=all_tags, run_name=name).info.run_id
+    return client.create_run(experiment, tags=all_tags, run_name=name).info.run_id
 
 
 def _end_dead_runs(client: "MlflowClient", experiment: str, lock_key: str) -> None:
