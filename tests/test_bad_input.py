@@ -113,6 +113,8 @@ def test_typed_text_stays_text():
         "classes": ["01", "no"],
         "seed": 3,
     }
+    names = {"baseline": "007", "label": "no", "prompt": "{}"}
+    assert parse_params([f"{key}={name}" for key, name in names.items()]) == names
 
 
 @pytest.mark.parametrize(

@@ -182,6 +182,10 @@ def test_a_model_with_no_last_linear_layer_is_refused():
     mixed = nn.Sequential(nn.Flatten(), nn.Linear(16, 8), nn.AdaptiveAvgPool1d(2))
     with pytest.raises(fs.InputError, match="one last linear layer"):
         fs.refit(mixed, images, labels, remedy=remedy)
+    unused = nn.Sequential(nn.Flatten(), nn.AdaptiveAvgPool1d(2))
+    unused[0].head = nn.Linear(16, 2)
+    with pytest.raises(fs.InputError, match="one last linear layer"):
+        fs.refit(unused, images, labels, remedy=remedy)
 
 
 def test_a_remedy_also_treats_the_trace_that_the_model_would_turn_to():

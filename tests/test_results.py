@@ -6,7 +6,7 @@ import torch
 from matplotlib.figure import Figure
 
 import freq_shortcuts as fs
-from freq_shortcuts.report.exhibit import Exhibit, file_stems, latex
+from freq_shortcuts.report.exhibit import Exhibit, latex
 from freq_shortcuts.report.page import Report
 from freq_shortcuts.tracking.metrics import metric_names
 from freq_shortcuts.utils.folders import result_files, result_folder
@@ -53,12 +53,12 @@ def test_a_page_of_many_classes_holds_smaller_copies_of_their_figures(tmp_path, 
     assert len({path.read_bytes() for path in tmp_path.glob("figures/*.png")}) == 1
 
 
-def test_names_stay_text_in_latex_metrics_and_file_names():
+def test_names_stay_text_in_latex_and_metrics():
     assert r"50\% \& \$a\_ \\" in latex(pd.DataFrame({"class": ["50% & $a_"]}))
     names = ["a (1)", "a [1]", "A (1)", "../x", "=,+@%"]
-    for safe in (metric_names(names), file_stems(names)):
-        assert len({name.casefold() for name in safe.values()}) == len(names)
-        assert all(re.fullmatch(r"\w[\w .-]*", name) for name in safe.values())
+    safe = metric_names(names)
+    assert len({name.casefold() for name in safe.values()}) == len(names)
+    assert all(re.fullmatch(r"\w[\w .-]*", name) for name in safe.values())
 
 
 def write(folder, *names, fail=False):

@@ -213,6 +213,8 @@ class Parameters(ImageOptions, ModelOptions):
             self.images,
             self.train_images,
             self.shifted_images,
+            self.stylised_images,
+            self.ood_images,
             self.weights,
             self.model,
             self.audit.tuning.cases,

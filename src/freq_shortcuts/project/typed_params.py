@@ -14,7 +14,7 @@ _NEXT_KEY = re.compile(r",(?=\s*[A-Za-z_][\w.-]*\s*=)")
 # The keys whose value is a name or a path, which must stay as it was typed.
 _TEXT_KEYS = re.compile(
     r"(.*\.)?(study|model|(\w+_)?images|(ood_)?class_map|cases|out|weights(_key)?|split|image_root"
-    r"|\w+_column|transform|accept)"
+    r"|\w+_column|transform|accept|baseline|label|prompt)"
 )
 # The keys whose value may be a list or a mapping of such names.
 _TEXT_LISTS = re.compile(r"(.*\.)?(classes|accept|compare|class_map|ood_class_map)")

@@ -2,9 +2,8 @@
 
 import base64
 import io
-import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,7 +17,6 @@ from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.utils.tables import write_csv
 
 _PNG_DPI = 130
-_MAX_STEM_LENGTH = 60  # characters, which keeps a file's name short
 
 # The characters that pandas leaves as they are, though LaTeX doesn't take them as text.
 _LEFT_UNSAFE_BY_PANDAS = str.maketrans(
@@ -93,18 +91,6 @@ def _to_webp(png: bytes) -> bytes:
 def image_uri(content: bytes, image_format: str) -> str:
     """Return the data URI that embeds an image file's `content` in a page."""
     return f"data:image/{image_format};base64,{base64.b64encode(content).decode()}"
-
-
-def file_stems(names: Iterable[str]) -> dict[str, str]:
-    """Return, for each name, a stem of its own that is fit for a file on any system."""
-    stems: dict[str, str] = {}
-    for name in names:
-        safe_name = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
-        stem = safe_name[:_MAX_STEM_LENGTH] or "x"
-        if stem in stems.values():
-            stem = f"{stem}-{len(stems)}"
-        stems.setdefault(name, stem)
-    return stems
 
 
 def cell_text(value: object) -> str:

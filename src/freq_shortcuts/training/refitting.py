@@ -96,7 +96,7 @@ def _last_layer_inputs(evaluator: Evaluator, images: ImageSet, remedy: Remedy | 
 
     The layer that is defined last need not run last, so every linear layer is watched.
     """
-    latest_name = ""
+    latest_name: str | None = None
     latest_inputs = torch.empty(0)
 
     def remember(name: str, _: nn.Module, arguments: tuple[Tensor, ...]) -> None:
@@ -119,9 +119,12 @@ def _last_layer_inputs(evaluator: Evaluator, images: ImageSet, remedy: Remedy | 
                     with exact_arithmetic(evaluator.device):
                         batch = remedy(batch, images.labels[rows])
                 predictions.append(evaluator.clean(batch).argmax(1))
+                if latest_name is None:  # the model has linear layers, but calls none
+                    raise InputError(_NO_LAST_LAYER)
                 values.append(latest_inputs.cpu().float())
                 labels.append(images.labels[rows])
                 advance(len(rows))
+    assert latest_name is not None
     return _Features(latest_name, torch.cat(values), torch.cat(labels), torch.cat(predictions))
 
 

@@ -89,7 +89,8 @@ def remedy_for(
     if not steps:
         assert frequency_remedy
         return frequency_remedy
-    return Exchange(steps, list(exchanged.values()), share or 1.0, frequency_remedy)
+    chance = 1.0 if share is None else share
+    return Exchange(steps, list(exchanged.values()), chance, frequency_remedy)
 
 
 def _dfms(result: AuditResult) -> Tensor:
