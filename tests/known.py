@@ -51,9 +51,9 @@ def detector_task(per_class=50, size=16, seed=0):
     return Detector(), images - 0.5, labels
 
 
-def write_detector_folders(root):
+def write_detector_folders(root, seed=0):
     """The `Detector`'s images as files, for a mean of 0.5 and a std of 0.25."""
-    _, images, labels = detector_task(per_class=30)
+    _, images, labels = detector_task(per_class=30, seed=seed)
     for number, (image, label) in enumerate(zip(images, labels.tolist(), strict=True)):
         (folder := root / ("cue", "left", "right")[label]).mkdir(parents=True, exist_ok=True)
         pixels = ((0.25 * image[0] + 0.5) * 255).round().clamp(0, 255).to(torch.uint8)

@@ -193,8 +193,9 @@ def test_whole_audit_finds_the_shortcut_in_as_many_operations_for_any_number_of_
 @pytest.mark.parametrize("model", [RETRAINED, FINE_TUNED], ids=["retrained", "fine-tuned"])
 def test_whole_mitigation_trains_and_audits_on_the_device(project, tmp_path, model):
     images = write_detector_folders(tmp_path / "photos")
+    training = write_detector_folders(tmp_path / "train", seed=1)
     settings = (
-        f"images={images},train_images={write_detector_folders(tmp_path / 'train')},study=s,"
+        f"images={images},train_images={training},study=s,"
         f"compute.device={GPU},{model},mitigation.classes=[cue],audit.paper=false,"
         "audit.illustrated=0,audit.heat_maps=false"
     )

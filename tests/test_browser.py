@@ -89,7 +89,12 @@ def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(
     sized(browser, 1280, 720)
     assert "<i>scanner</i>" in opened(browser, scanners[0].save(tmp_path))
     summary = browser.find_element("id", "summary")
-    parts = ("Don't ship", "a blur of about", "Expected where no look", "Balance <i>scanner</i>")
+    parts = (
+        "Don't ship",
+        "a blur of about",
+        "Estimated accuracy without",
+        "Balance <i>scanner</i>",
+    )
     assert all(part in summary.text for part in parts), summary.text
     assert summary.rect["y"] + summary.rect["height"] < 720
     assert len(summary.find_elements("tag name", "img")) == 3

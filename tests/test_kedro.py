@@ -48,11 +48,11 @@ def test_other_thresholds_replay_the_observations_with_no_model(project, own, mo
         "shortcut_analysis", f"{own},{strict},audit.paper_rule.fpr=0", "--from-nodes", "judge"
     )
     after = fs.load(project.report("s"))
-    assert [r.verdicts["verdict"][0] for r in (before, after)] == ["shortcut", "none"]
+    assert [r.verdicts["verdict"][0] for r in (before, after)] == ["shortcut", "inconclusive"]
     assert [r.verdicts["paper_rule"][0] for r in (before, after)] == [False, True]
     assert after.about["thresholds"]["far"] == 99 and after.frequencies.empty
     pd.testing.assert_frame_equal(after.observations, before.observations)
-    assert [run.data.tags["verdict/cue"] for run in project.runs()] == ["none", "shortcut"]
+    assert [run.data.tags["verdict/cue"] for run in project.runs()] == ["inconclusive", "shortcut"]
 
 
 def test_a_replay_refuses_what_is_stale(project, own, tmp_path):

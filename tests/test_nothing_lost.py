@@ -35,7 +35,8 @@ COMMANDS = {
     "compare": f"compare {Path(__file__).parent}/released/format_2/blur "
     f"{Path(__file__).parent}/released/format_2/label",
 }
-STATUSES = {"mitigate": 4, "compare": 4}  # nothing is proven on these few images
+# Nothing is proven on so few images, and both compared results have a shortcut.
+STATUSES = {"mitigate": 4, "compare": 3}
 
 
 def colours():
@@ -72,7 +73,8 @@ def test_a_foreign_file_under_any_name_that_we_write_is_left_alone(command):
 
     def is_harmless(foreign, kept=()):
         """With only the `foreign` files, and those of ours that are `kept`."""
-        shutil.rmtree("out", ignore_errors=True), shutil.rmtree(".freq_shortcuts")
+        for folder in ("out", ".freq_shortcuts"):
+            shutil.rmtree(folder, ignore_errors=True)
         wanted = {path: f"mine: {path}".encode() for path in foreign}
         for path, content in ({path: ours[path] for path in kept} | wanted).items():
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -163,22 +165,23 @@ def test_loading_leaves_the_callers_loggers_as_they_were(monkeypatch):
 MARKS = ("secret", "73100099", "1987-0")
 
 
-def write_marked_scans(root):
+def write_marked_scans(root, seed=0):
     """Every name, cell and tag holds a mark, and goes with the class."""
-    rng, rows = np.random.default_rng(0), []
+    rng, rows = np.random.default_rng(seed), []
     for n in range(80):
+        patient = f"73100099{seed}{n:02}"
         kind, file = n // 40, pydicom.Dataset()
         file.file_meta = pydicom.dataset.FileMetaDataset()
         file.SOPClassUID, file.PatientID = (
             pydicom.uid.SecondaryCaptureImageStorage,
-            f"73100099{n:02}",
+            patient,
         )
         file.InstitutionName = file.Manufacturer = file.ViewPosition = f"SECRET{kind}"
         pixels = 60 + 130 * kind + rng.normal(0, 3 + 17 * kind, (16, 16))
         file.set_pixel_data(pixels.clip(0, 255).astype(np.uint8), "MONOCHROME2", 8)
         file.save_as(root / f"secret{n}.dcm", enforce_file_format=True)
         row = {"path": f"secret{n}.dcm", "label": "ab"[kind], "site": f"secret-{kind}"}
-        row |= {"number": f"73100099{n:02}", "born": f"1987-0{1 + n // 10}-1{n % 10}"}
+        row |= {"number": patient, "born": f"1987-0{1 + n // 10}-1{n % 10}"}
         rows.append(row | {"split": f"secret {n % 2}"})
     (root / "secret.png").write_text("unreadable")
     pd.DataFrame([*rows, rows[0] | {"path": "secret.png"}]).to_csv(root / "secret.csv", index=False)
@@ -192,10 +195,11 @@ def test_no_identifier_is_in_a_result_without_pictures_or_in_its_mlflow_run(comm
     given += [] if command == "inspect" else ["--split", "secret 0"]
     given += ["--image-root", str(scans), "--skip-unreadable", "--no-pictures", "--out", "out"]
     if command == "mitigate":
-        shutil.copytree(scans, "more")
-        table = pd.read_csv("more/secret.csv").assign(split="train")
-        table.to_csv("more/secret.csv", index=False)
-        given += ["--train-images", "more/secret.csv", "--set", "audit.stop_near_chance=false"]
+        (more := scans / "more").mkdir()
+        write_marked_scans(more, seed=1)
+        table = pd.read_csv(more / "secret.csv").assign(split="train")
+        table.assign(path="more/" + table["path"]).to_csv("secret.csv", index=False)
+        given += ["--train-images", "secret.csv", "--set", "audit.stop_near_chance=false"]
     assert (ran := invoke(*given)).exit_code == STATUSES.get(command, 0), ran.output
     assert "site" in Path("out/columns.csv").read_text()
     with closing(sqlite3.connect("mlflow.db")) as store:

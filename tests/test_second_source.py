@@ -85,9 +85,15 @@ def test_shifted_images_are_a_second_source_too():
 
 
 def test_a_look_that_the_class_has_in_both_sources_is_its_subject():
-    images, labels, _ = cells((60, 0, 0, 60))
-    assert not audit(by_source, images, labels).passes
-    result = audit(by_source, images, labels, ["north", "south"] * 60)
+    def greener(x):
+        return x + torch.tensor([-0.15, 0.15, -0.15]).view(3, 1, 1)
+
+    def by_colour(x):
+        return 40 * (0.15 - (x[:, 1] - x[:, 0]).mean((1, 2)))[:, None]
+
+    images, labels, _ = cells((60, 0, 0, 60), look=greener)
+    assert not audit(by_colour, images, labels).passes
+    result = audit(by_colour, images, labels, ["north", "south"] * 60)
     assert result.passes and "so that is its subject" in result.verdicts["sentence"][0]
 
 

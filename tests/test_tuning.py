@@ -61,7 +61,8 @@ def test_a_larger_budget_of_false_alarms_lowers_the_threshold_that_matters():
     gaps = np.concatenate([np.linspace(1, 9, 50), np.linspace(6, 14, 50)])
     usual = {"tone_gap": 9.0, "shape_gap": 1.0, "lost": 1.0, "drawn_in": 1.0, "by_detail": 0.0}
     cases = labelled(usual | {"gap": gaps, "reach": 1.0}, np.arange(100) >= 50)
-    for share, far in ((0.02, 9.4), (0.375, 6)):
+    # The budgets allow 9.4 and 6. The recall is one standard error lower at 10 and at 6.4.
+    for share, far in ((0.02, 10), (0.375, 6.4)):
         found = tuned_thresholds(cases, TuningSettings(false_alarms=share), Thresholds(far=99))[0]
         assert found.far == pytest.approx(far, abs=0.5)
 

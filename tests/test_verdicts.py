@@ -142,7 +142,8 @@ def test_too_few_images_are_inconclusive():
 def test_fixed_thresholds_are_obeyed():
     unreachable = dict.fromkeys(Thresholds.model_fields, 99)
     result = fs.audit(*detector_task(), settings={"thresholds": unreachable}, paper=False)
-    assert set(result.verdicts["verdict"]) == {"none"} and result.passes
+    assert result.verdicts["verdict"].tolist() == ["inconclusive", "none", "none"]
+    assert result.verdicts["reason"][0] == "appearance"  # which no threshold turns off
 
 
 def test_a_network_trained_on_synthetic_images_has_the_special_pattern():

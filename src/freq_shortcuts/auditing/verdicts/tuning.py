@@ -86,11 +86,11 @@ class Study:
         return points[best], table
 
     def _best(self, recall: np.ndarray, false_alarms: np.ndarray, positives: int) -> int:
-        """Return the trial with the fewest false alarms, within a standard error of the best recall.
+        """Return the trial with the fewest false alarms, of those with about the best recall.
 
-        The very best recall owes something to luck, and uses up the budget, which new cases then
-        exceed. If no trial is within the budget, only the nearest ones count. `positives` is the
-        number of cases that the recall is from.
+        Those are within one standard error of it, for so many `positives`. The very best recall
+        owes something to luck, and uses up the budget, which new cases then exceed. If no trial is
+        within the budget, only the nearest ones count.
         """
         is_allowed = false_alarms <= max(self.budget, false_alarms.min())
         highest = min(recall[is_allowed].max(), 1.0)
