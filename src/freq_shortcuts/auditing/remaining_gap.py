@@ -8,7 +8,7 @@ import torch
 from freq_shortcuts.auditing.gaps import STANDS_FAR_OUT, Gaps, measure_gaps
 from freq_shortcuts.auditing.proposals import Choice
 from freq_shortcuts.auditing.trials import trials_of
-from freq_shortcuts.auditing.verdicts.limits import STANDS_OUT
+from freq_shortcuts.auditing.verdicts.limits import MOST_OF_THE_GAP, STANDS_OUT
 from freq_shortcuts.edits.edit import Chain
 from freq_shortcuts.edits.trials import TRIALS
 from freq_shortcuts.images.class_sample import ClassSample
@@ -32,7 +32,25 @@ def gap_left(
     seed: int,
     device: torch.device,
 ) -> float:
-    """Return the share of the class's gap that is left after the most thorough edit.
+    """Return the share of the class's gap that the edits leave.
+
+    The first edit is the most thorough one, so the others are tried only if it leaves most of it.
+    """
+    left = _least_left(search, held_out, levels, chosen[:1], seed, device)
+    if left > MOST_OF_THE_GAP and len(chosen) > 1:
+        return _least_left(search, held_out, levels, chosen, seed, device)
+    return left
+
+
+def _least_left(
+    search: ClassSample,
+    held_out: ClassSample,
+    levels: Levels,
+    chosen: Sequence[Choice],
+    seed: int,
+    device: torch.device,
+) -> float:
+    """Return the least share of the class's gap that any of the `chosen` edits leaves.
 
     An edit may move the class's images to the others, or the others to the class. Either is
     measured along the direction that tells the unedited images apart. A direction that was fitted

@@ -11,6 +11,7 @@ import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.limits import (
     EXPLAINS_THE_GAP,
+    MOST_OF_THE_GAP,
     PROCESSING,
     STANDS_OUT,
     SUGGESTS_A_TRACE,
@@ -22,7 +23,6 @@ from freq_shortcuts.utils.schemas import PATTERN
 Columns = Any  # a DataFrame, or a mapping from its columns' names to arrays
 _MOST_ANSWERS = 0.5
 _NEARLY_ALL = 0.8  # of a class's images
-_MOST_OF_THE_GAP = 0.5
 # On the real benchmark, few clean classes are within both limits, and none of those is followed.
 _SAME_TONE = 2.0
 _FAR_BEYOND_SHAPES = 3.5
@@ -106,7 +106,7 @@ def appearance_decides(measures: Columns) -> np.ndarray:
 def edits_failed(measures: Columns, thresholds: Thresholds) -> np.ndarray:
     """The class stands out, and no edit removed that, so the model's answers show nothing."""
     stands_out = measures["gap"] >= thresholds.near
-    return np.asarray(stands_out & (measures["gap_left"] > _MOST_OF_THE_GAP))
+    return np.asarray(stands_out & (measures["gap_left"] > MOST_OF_THE_GAP))
 
 
 def is_not_cleared(measures: Columns, thresholds: Thresholds) -> np.ndarray:

@@ -7,6 +7,7 @@ STANDS_OUT = 3.0  # a gap; a class with a smaller one gets only one edit
 A_REAL_FALL = 0.15  # of a class's rate, where it is measured and not estimated
 A_COLLAPSE = 0.3  # of a class's recall, which the benchmarks count as a failure
 HARMLESS_DROP = 0.1  # of the balanced accuracy, on shifted images
+MOST_OF_THE_GAP = 0.5  # an edit that leaves more has failed
 EXPLAINS_THE_GAP = 0.8  # of the squared distance between two sides, which a named trace closes
 SUGGESTS_A_TRACE = 0.6  # of that distance; no clean class of the real benchmark gets so far
 UNNAMED = ("spectrum", "tone")  # the causes that a subject may have too
