@@ -25,7 +25,7 @@ from tests.test_traces import CASES, task
 
 CHANGELOG = ROOT / "CHANGELOG.md"
 RELEASED = Path(__file__).parent / "released"
-FORMAT_1, FORMAT_2, FORMAT_3 = (RELEASED / f"format_{number}" for number in (1, 2, 3))
+FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = (RELEASED / f"format_{n}" for n in (1, 2, 3, 4))
 
 
 @pytest.fixture(scope="module")
@@ -109,6 +109,18 @@ def test_an_audit_of_format_3_opens_whole_and_is_judged_as_it_was(name, tmp_path
     assert str(fs.remedy_for(result)).startswith("Erase" if name == "pattern" else "Exchange")
 
 
+@pytest.mark.parametrize("name", ["accepted", "baseline"])
+def test_an_audit_of_format_4_opens_whole_with_its_decisions(name):
+    result = fs.load(FORMAT_4 / name)
+    for file in (FORMAT_4 / name / "data").glob("*.parquet"):
+        stored = pd.read_parquet(file)
+        pd.testing.assert_frame_equal(getattr(result, file.stem)[stored.columns], stored)
+    assert {finding.class_name for finding in result.accepted} == {"left", "right"}
+    open_kinds = {"accepted": set(), "baseline": {"sources", "accuracy"}}[name]
+    assert {finding.kind for finding in result.gate} == open_kinds
+    assert (result.baseline is None) == (name == "accepted")
+
+
 def test_an_old_result_never_gets_an_all_clear(audit):
     for result in (audit, fs.load(FORMAT_2 / "blur")):
         clear = replace(result, verdicts=result.verdicts.assign(verdict="none", reason=""))
@@ -157,7 +169,7 @@ def interface():
     return names
 
 
-@pytest.mark.parametrize("folder", [RELEASED, FORMAT_2, FORMAT_3])
+@pytest.mark.parametrize("folder", [RELEASED, FORMAT_2, FORMAT_3, FORMAT_4])
 def test_a_released_name_that_is_gone_has_its_upgrade_step(folder):
     released, now = json.loads((folder / "interface.json").read_text()), interface()
     told = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", CHANGELOG.read_text("utf-8")))))
