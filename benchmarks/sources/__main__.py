@@ -1,4 +1,4 @@
-"""The verdict's benchmark. With the training, it takes about 90 minutes on two cores."""
+"""The verdict's benchmark. With the training, it takes about two hours on two cores."""
 
 import argparse
 
