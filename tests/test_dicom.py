@@ -92,6 +92,7 @@ class Smoothness(torch.nn.Module):
         return -4 * (roughness(x)[:, None] + 6.5)
 
 
+@pytest.mark.slow
 def test_the_same_scans_give_the_same_findings_in_every_format(tmp_path):
     images, labels = scenes(2, 40)
     images[labels == 1] = blurred(images[labels == 1])

@@ -135,6 +135,13 @@ def test_a_difference_that_subjects_rarely_have_needs_less_evidence(options, fou
     assert (table["verdict"][0] == "shortcut") == found
 
 
+def test_a_narrow_pattern_is_not_taken_for_a_faint_trace():
+    rows = pd.concat([observed(0, detail=(0.33, 0), gap=40), observed(1), observed(2)])
+    narrow = rows.assign(edit=rows["edit"].replace("detail", "pattern"))
+    least = LEAST | {"faint": 4, "faint_followed": 0.3}
+    assert fs.judge(narrow, least)["verdict"][0] == "inconclusive"
+
+
 def test_with_two_classes_a_shortcut_is_both_classes_and_each_names_the_other():
     table = judged(classes=2, look=(0.65, 0), **FAR)
     assert table["reason"].tolist() == ["depends", "other_class"]

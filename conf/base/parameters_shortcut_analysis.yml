@@ -2,16 +2,16 @@ audit:
   # The verdict's rule, which docs/verdicts.md gives as a table. Each run's Optuna study starts
   # from these values. If you change one, they all stand as you give them.
   thresholds:
-    far: 8.3  # the gap from which a class's look as a whole can be a shortcut
-    tone: 1.69  # the gap in tone that it needs for that
-    subject: 7.53  # the gap in coarse shape from which such a look may be the subject
+    far: 8.02  # the gap from which a class's look as a whole can be a shortcut
+    tone: 1.65  # the gap in tone that it needs for that
+    subject: 7.28  # the gap in coarse shape from which such a look may be the subject
     moved: 0.27  # the share of the answers that the look must move
-    near: 5.78  # the gap from which a class's detail alone can be a shortcut
-    beyond_shapes: 1.99  # times its gap in coarse shape, which that gap must reach too
-    followed: 0.53  # the share of the answers that its detail must move
-    faint: 4.1  # the gap from which a difference that subjects rarely have can be a shortcut
-    faint_followed: 0.26  # the share of the answers that its detail must move
-    doubtful: 7.82  # the gap from which a class must show that the model ignores its look
+    near: 5.69  # the gap from which a class's detail alone can be a shortcut
+    beyond_shapes: 1.98  # times its gap in coarse shape, which that gap must reach too
+    followed: 0.59  # the share of the answers that its detail must move
+    faint: 3.92  # the gap from which a difference that subjects rarely have can be a shortcut
+    faint_followed: 0.27  # the share of the answers that its detail must move
+    doubtful: 8.2  # the gap from which a class must show that the model ignores its look
   tuning:
     cases: null  # a file of your own labelled cases, which are added to the shipped ones
     false_alarms: 0.1  # the share of each family's clean cases that may get a shortcut

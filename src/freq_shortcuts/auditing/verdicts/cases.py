@@ -28,7 +28,7 @@ _BOUNDS_OF_A_SHORTCUT = {
     "moved": (0.15, 0.6),
     "near": (3.5, 7),
     "beyond_shapes": (1, 3),
-    "followed": (0.3, 0.7),
+    "followed": (0.4, 0.7),  # an edit can move fewer answers of a model that ignores the trace
     "faint": (3.5, 6),
     "faint_followed": (0.25, 0.5),
 }

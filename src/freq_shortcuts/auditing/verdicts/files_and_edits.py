@@ -67,12 +67,13 @@ def follows_a_faint_trace(measures: Columns, thresholds: Thresholds) -> Any:
     """The class differs in a way that subjects rarely do, so less evidence is needed.
 
     That is by a named trace of processing, or in fine detail alone, with the same tone and shapes.
+    A narrow pattern is left out, since its effect counts double already.
     """
     is_processed = measures["processing"] >= SUGGESTS_A_TRACE
     has_same_tone = measures["tone_gap"] < _SAME_TONE
     has_same_shapes = measures["gap"] >= _FAR_BEYOND_SHAPES * measures["shape_gap"]
     is_unlike_a_subject = is_processed | (has_same_tone & has_same_shapes)
-    stands_out = measures["gap"] >= thresholds.faint
+    stands_out = (measures["gap"] >= thresholds.faint) & ~measures["is_pattern"]
     return is_unlike_a_subject & stands_out & (measures["by_detail"] >= thresholds.faint_followed)
 
 
