@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.judgeable import UNJUDGED
-from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, HARMLESS_DROP
+from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING
 from freq_shortcuts.auditing.verdicts.second_source import falls, is_measured
 from freq_shortcuts.utils.records import Record
 from freq_shortcuts.utils.tables import to_nfc
@@ -140,4 +140,4 @@ def _of_the_model(result: "AuditResult") -> Iterator[Finding]:
 
 def _exceeds(value: float, limit: float) -> bool:
     """Rates are ratios of counts, so a value often lies on the limit but for rounding."""
-    return bool(value > limit + 1e-9)
+    return bool(value > limit + ROUNDING)

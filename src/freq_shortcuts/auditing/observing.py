@@ -12,7 +12,7 @@ from freq_shortcuts.auditing.proposals import Choice, Proposals
 from freq_shortcuts.auditing.remaining_gap import gap_left, is_only_a_pattern
 from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.auditing.trials import taken, trials_of
-from freq_shortcuts.auditing.verdicts.limits import FEWEST_UNITS, STANDS_OUT
+from freq_shortcuts.auditing.verdicts.limits import FEWEST_UNITS, MOST_ANSWERS, STANDS_OUT
 from freq_shortcuts.auditing.verdicts.measures import UNEDITED
 from freq_shortcuts.edits.trials import TRIALS
 from freq_shortcuts.images.class_sample import ClassSample
@@ -27,7 +27,6 @@ from freq_shortcuts.utils.schemas import PATTERN
 
 _RATED = 50  # images a side
 _RATED_ONCE = 25  # for a class that doesn't stand out; it is also half of the 50 that we ask for
-_MOST_ANSWERS = 0.5
 _NEARLY_EMPTY = 0.01  # the share of the frequencies that an emptied image keeps
 _EMPTIED = 40  # images, which show the class that the model falls back on
 
@@ -149,4 +148,4 @@ def _renumbered(table: pd.DataFrame, held_out: ImageSet) -> pd.DataFrame:
 def _seems_ignored(table: pd.DataFrame) -> bool:
     """Return whether no edit moves most of the answers, so that the class might be cleared."""
     moved = (table["after"] - table["before"]).abs().groupby(table["edit"]).mean()
-    return bool(moved.max() < _MOST_ANSWERS)
+    return bool(moved.max() < MOST_ANSWERS)

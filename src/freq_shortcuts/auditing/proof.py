@@ -7,12 +7,11 @@ import pandas as pd
 
 from freq_shortcuts.auditing.findings import Kind, findings_of
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
-from freq_shortcuts.auditing.verdicts.limits import UNNAMED
+from freq_shortcuts.auditing.verdicts.limits import ROUNDING, UNNAMED
 from freq_shortcuts.auditing.verdicts.wording import quoted_names, to_collect
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 
-OUTCOMES = ("fixed", "not fixed", "worse", "unproven")
 _A_LOSS = 0.05  # of the expected accuracy
 _MOST_LEFT = 0.5  # of a class's severity, for its shortcut to count as gone
 
@@ -168,7 +167,7 @@ def _no_clear_gain(
     flagged = _flagged(before)
     rows = _by_name(after).reindex(flagged.index)
     effect = rows["source_lost"].where(rows["reason"] == "sources", rows["by_detail"])
-    is_gone = (rows["verdict"] == "none") & (effect <= _MOST_LEFT * flagged["severity"] + 1e-9)
+    is_gone = (rows["verdict"] == "none") & (effect <= _MOST_LEFT * flagged["severity"] + ROUNDING)
     if change is not None and change.value >= 0 and is_gone.all():
         return None
     why = f"The flag is gone from {quoted_names(flagged.index)}, but no clear gain is shown."

@@ -11,8 +11,10 @@ import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.limits import (
     EXPLAINS_THE_GAP,
+    MOST_ANSWERS,
     MOST_OF_THE_GAP,
     PROCESSING,
+    ROUNDING,
     STANDS_OUT,
     SUGGESTS_A_TRACE,
 )
@@ -21,12 +23,10 @@ from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.utils.schemas import PATTERN
 
 Columns = Any  # a DataFrame, or a mapping from its columns' names to arrays
-_MOST_ANSWERS = 0.5
 _NEARLY_ALL = 0.8  # of a class's images
 # On the real benchmark, few clean classes are within both limits, and none of those is followed.
 _SAME_TONE = 2.0
 _FAR_BEYOND_SHAPES = 3.5
-_ROUNDING = 1e-9  # rates are ratios of counts, and often lie on a limit
 
 
 def edit_measures(measures: pd.DataFrame) -> pd.DataFrame:
@@ -100,8 +100,8 @@ def may_be_a_trace(measures: Columns, thresholds: Thresholds) -> np.ndarray:
 
 def appearance_decides(measures: Columns) -> np.ndarray:
     """An edit of colour and texture changes most of the answers, however small the gap is."""
-    both_ways = _moved(measures) >= _MOST_ANSWERS - _ROUNDING
-    return np.asarray(both_ways | (measures["lost"] >= _NEARLY_ALL - _ROUNDING))
+    both_ways = _moved(measures) >= MOST_ANSWERS - ROUNDING
+    return np.asarray(both_ways | (measures["lost"] >= _NEARLY_ALL - ROUNDING))
 
 
 def edits_failed(measures: Columns, thresholds: Thresholds) -> np.ndarray:
