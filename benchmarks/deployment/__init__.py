@@ -1,0 +1,1 @@
+"""The benchmark of the accuracy on shifted images with few labels or none."""

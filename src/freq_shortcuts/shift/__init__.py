@@ -1,0 +1,1 @@
+"""The accuracy on images with few labels or none, from arrays alone. See docs/deployment.md."""
