@@ -8,9 +8,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 import torch
+from selenium.webdriver.support.wait import WebDriverWait
 
 import freq_shortcuts as fs
+from tests import two_sites
 from tests.test_inspection import listed
+from tests.test_second_source import command
 from tests.test_traces import roughness
 
 NAMES = ["<b>x</b>", "=1+1", "naïve, (50%) $a_$"]
@@ -141,3 +144,49 @@ def test_a_thousand_classes_fit_on_a_short_page(browser, known_result, tmp_path)
     )
     assert len(opened_rows) == 51 and page.stat().st_size < 2e6
     assert "950 more classes: 950 none" in browser.find_element("tag name", "summary").text
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.slow
+def test_images_are_labelled_on_the_page_and_the_same_command_reads_the_list(
+    browser, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(two_sites, "NAMES", ["=left</script>", 'right, "ü"'])
+    names = two_sites.NAMES
+    test = dict(zip(two_sites.save("test", two_sites.TEST[0]), two_sites.TEST[1], strict=True))
+    two_sites.listed("test.csv", test, test)
+    truth = two_sites.deployment("the field/naïve, north") | two_sites.deployment(
+        "the field/south", (15, 15), seed=2
+    )
+    given = "audit", "--images", "test.csv", "--model", "tests.two_sites:Fragile", *two_sites.FLAGS
+    assert command(*given, "--shifted-images", "the field", "--out", "out").exit_code == 0
+    asked = pd.read_csv("out/to_label.csv")["path"].tolist()
+    page = tmp_path / "out" / "label.html"
+    assert not any(word in page.read_text("utf-8") for word in ("predicted", "chance_wrong"))
+
+    browser.get(page.as_uri())
+    assert not browser.find_elements("css selector", "[aria-pressed=true]")
+    for path in asked[:8]:
+        browser.find_elements("css selector", "#classes button")[truth[path]].click()
+    browser.refresh()
+    assert "image 9 of 20. You have labelled 8" in browser.find_element("id", "progress").text
+    keys = "s" + "".join(str(truth[path] + 1) for path in asked[9:])
+    browser.find_element("tag name", "body").send_keys(keys)
+    assert "labelled 19 and skipped 1" in browser.find_element("id", "progress").text
+    (downloads := tmp_path / "Downloads").mkdir()
+    behaviour = {"behavior": "allow", "downloadPath": str(downloads)}
+    browser.execute_cdp_cmd("Browser.setDownloadBehavior", behaviour)
+    browser.find_element("id", "save").click()
+    saved = downloads / "labels.csv"
+    WebDriverWait(browser, 30).until(lambda _: saved.exists())
+    assert not browser.get_log("browser")
+
+    again = command(*given, "--shifted-images", saved, "--out", "out")
+    assert again.exit_code == 0, again.output
+    shift = fs.load("out").shift
+    labelled = shift.images[~shift.images["model_labelled"]].set_index("path")["class"]
+    assert labelled.to_dict() == {path: names[truth[path]] for path in asked if path != asked[8]}
+    assert (shift.n_rated, shift.outcome) == (130, "fails")
+    assert shift.by_part["part"].tolist() == ["naïve, north", "south"]
+    assert not set(shift.to_label["path"]) & set(asked)

@@ -106,8 +106,7 @@ def test_a_fall_on_the_shifted_images_stands_in_the_headline():
     )
     summary = audit_summary(result)
     assert (
-        summary.status == "stop"
-        and summary.accuracies["Measured on your shifted images"].value == 0
+        summary.status == "stop" and summary.accuracies[next(iter(summary.accuracies))].value == 0
     )
 
 

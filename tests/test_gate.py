@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -14,6 +15,7 @@ import freq_shortcuts as fs
 from freq_shortcuts.auditing.baseline import with_decisions
 from freq_shortcuts.auditing.left_out import LeftOut
 from freq_shortcuts.auditing.provenance import AuditProvenance
+from freq_shortcuts.auditing.shifted.result import Rate
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
 from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.project.exit_statuses import of_a_proof, of_an_audit
@@ -21,6 +23,10 @@ from freq_shortcuts.report.markdown import markdown_summary
 from freq_shortcuts.report.summary import TITLES, audit_summary
 from freq_shortcuts.report.terminal import print_verdicts
 from freq_shortcuts.results import LabelResults, baseline_for
+from freq_shortcuts.shift.answers import Answers
+from freq_shortcuts.shift.calibration import Calibration
+from freq_shortcuts.shift.estimation import measured
+from freq_shortcuts.shift.outcome import outcome_of
 from freq_shortcuts.tracking.recording import log_audit
 from freq_shortcuts.utils import schemas
 from tests.test_judge import FAR, LEAST, TIED, observed
@@ -83,7 +89,24 @@ def result_of(*kinds, names="abc", shifted=None, count=50, accept=(), baseline=N
         **EMPTY,
         **more,
     )
+    if shifted is not None:
+        result = replace(result, shift=measured_shift(rows, shifted, count))
     return with_decisions(result, accept, baseline)
+
+
+def measured_shift(test, recall, count):
+    labels = np.repeat(test["label"].to_numpy(), count)
+    turns = np.tile(np.arange(count) * len(test), len(test)) + labels
+    is_right = turns < round(recall * len(labels))
+    answers = Answers.of(len(test), np.where(is_right, labels, (labels + 1) % len(test)), labels)
+    estimation = measured(answers, test["recall"].to_numpy(), 0)
+    by_class = test.assign(share=1 / len(test), recall=recall, test_recall=test["recall"])
+    by_class = by_class.assign(recall_low=0, recall_high=1, taken_by="", collapses=False)
+    rates = (
+        Rate.of(each.estimate()) for each in (estimation.rates.accuracy, estimation.rates.drop)
+    )
+    outcome = outcome_of(estimation.chances, Calibration())
+    return fs.Shift(*outcome, *rates, by_class, *[len(labels)] * 3)
 
 
 def one(kind, **more):
@@ -236,7 +259,7 @@ def test_the_accuracies_that_are_shown():
     assert shown(green) == {"On the audited images": 1} and green.expected_accuracy.value == 1
     assert "not yet tested on deployment images" in audit_summary(green).lead
     measured = result_of("clean", "clean", shifted=0.45)
-    assert list(shown(measured).values()) == [1, 0.45] and measured.expected_accuracy.value == 0.45
+    assert list(shown(measured).values()) == [0.45, 1] and measured.expected_accuracy.value == 0.45
     assert list(shown(result_of("own files", "clean")).values()) == [1, 1, 0.5]
 
 

@@ -43,7 +43,7 @@ def _halved(case: Case) -> pd.DataFrame:
     return table.assign(learned=half.numpy())
 
 
-def _files(case: Case, table: pd.DataFrame) -> ImageFiles:
+def as_files(case: Case, table: pd.DataFrame) -> ImageFiles:
     names = tuple(case.sources)
     labels = torch.tensor([names.index(label) for label in table["label"]])
     files = ImageFiles(tuple(table["path"]), labels, names, columns=table[["source"]])
@@ -57,7 +57,7 @@ def images_of(case: Case, learned: bool) -> ImageFiles:
         cells = {s: table[(table["label"] == label) & (table["source"] == s)] for s in sources}
         count = min(_MOST // len(sources), *(len(c) // sources.count(s) for s, c in cells.items()))
         parts += [cell.head(count * sources.count(source)) for source, cell in cells.items()]
-    return _files(case, pd.concat(parts))
+    return as_files(case, pd.concat(parts))
 
 
 def crossed_images(case: Case, count: int, skipped: int = 0) -> ImageFiles | None:
@@ -73,7 +73,7 @@ def crossed_images(case: Case, count: int, skipped: int = 0) -> ImageFiles | Non
         [s not in case.sources[c] for s, c in zip(table["source"], table["label"], strict=True)]
     ]
     table = table[table.groupby("label").cumcount().between(skipped, skipped + count - 1)]
-    return _files(case, table) if len(table) else None
+    return as_files(case, table) if len(table) else None
 
 
 def _trained(case: Case, files: ImageFiles) -> fs.Classifier:
@@ -118,7 +118,7 @@ def truth_of(case: Case, model: fs.Classifier) -> pd.DataFrame:
     equal chance. It is unknown if the set lacks one of the crossed cells.
     """
     table = _halved(case).query("not learned").groupby(["source", "label"]).head(_MOST)
-    images = _files(case, table).prepared(model.preprocessing)
+    images = as_files(case, table).prepared(model.preprocessing)
     answers = torch.cat([model(batch).argmax(1) for batch in images.inputs().split(64)])
     table["right"] = (answers == images.labels).numpy()
     recall = table.pivot_table("right", "label", "source").reindex(list(case.sources))

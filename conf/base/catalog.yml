@@ -24,6 +24,12 @@ own_model:
   type: freq_shortcuts.datasets.inputs.OwnModelDataset
   metadata: {kedro-viz: {layer: raw}}
 
+reference_model:
+  type: freq_shortcuts.datasets.inputs.ReferenceModelDataset
+  source: ${study:reference_model}
+  size: ${study:reference_size}
+  metadata: {kedro-viz: {layer: raw}}
+
 ood_images:
   type: freq_shortcuts.datasets.inputs.OodImagesDataset
   source: ${study:ood_images}
@@ -132,6 +138,35 @@ differences:
   type: freq_shortcuts.datasets.results.RecordDataset
   filepath: data/04_feature/${study:name}/differences.safetensors
   shown: differences
+  metadata: {kedro-viz: {layer: feature}}
+
+shifted_predictions:
+  type: freq_shortcuts.datasets.results.RecordDataset
+  filepath: data/04_feature/${study:name}/shifted_predictions.safetensors
+  shown: table
+  metadata: {kedro-viz: {layer: feature}}
+
+reference_features:
+  type: freq_shortcuts.datasets.results.RecordDataset
+  filepath: data/04_feature/${study:name}/reference_features.safetensors
+  metadata: {kedro-viz: {layer: feature}}
+
+shift_estimate:
+  type: freq_shortcuts.datasets.results.RecordDataset
+  filepath: data/04_feature/${study:name}/shift_estimate.safetensors
+  shown: shift.by_class
+  metadata: {kedro-viz: {layer: feature}}
+
+shift_by_part:
+  type: freq_shortcuts.datasets.results.RecordDataset
+  filepath: data/04_feature/${study:name}/shift_by_part.safetensors
+  shown: shift.by_part
+  metadata: {kedro-viz: {layer: feature}}
+
+shift:
+  type: freq_shortcuts.datasets.results.RecordDataset
+  filepath: data/04_feature/${study:name}/shift.safetensors
+  shown: shift.images
   metadata: {kedro-viz: {layer: feature}}
 
 sources:

@@ -9,7 +9,9 @@ out: null  # a folder that gets a copy of the report
 images: null  # a folder of class folders, or another source of docs/inputs.md
 model: null  # timm:NAME, or another kind of docs/inputs.md
 train_images: null  # like images, to train on
-shifted_images: null  # the same classes from another source; about 10 a class settle a doubt
+shifted_images: null  # from where the model will run, with or without labels
+reference_model: null  # judges those without labels; by default DINOv2, which is downloaded once
+reference_size: 112  # of its input, in pixels
 stylised_images: null  # a stylised copy of train_images, for the augmentation sin
 ood_images: null  # similar classes in other renditions, to rate the DFMs on
 ood_class_map: null  # its class for each of yours: a mapping, a CSV file or imagenet_sct

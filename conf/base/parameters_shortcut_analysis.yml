@@ -18,8 +18,11 @@ audit:
     stopped: 0.5  # and that may fail the gate
     trials: 300  # of Optuna, for each rule
   source_column: null  # of a list, or institution or device for DICOM: each image's source
+  shift_column: null  # of the shifted images' list, such as site or week; each gets an estimate
+  shifted_sample: 2000  # at most so many shifted images are rated, if some have no label
+  labels_to_ask: 20  # how many of them you are asked to label
   accept: []  # classes whose look is their subject, and which pass the gate
-  min_accuracy: null  # the balanced accuracy below which the gate fails
+  min_accuracy: null  # the accuracy below which the gate fails
   finders: []  # your own cues, as FILE.py:FUNCTION
   images_per_class: null  # at most; by default 50 to 200, by the model's cost
   protocol: held_out  # or same, to fit and rate on the same images as the paper does

@@ -17,7 +17,7 @@ __all__ += """
     adcs apply_mask audit balancing_weights compare dominant_frequency_maps frequency_scores inspect
     judge load load_model open_images plot refit remedy_for AuditResult AuditSettings Candidate
     Classifier Comparison Control Cue DfmX Erase FrequencyScores Inspection LabelResults
-    Preprocessing Scatter Swap
+    Preprocessing Scatter Shift Swap
 """.split()
 
 

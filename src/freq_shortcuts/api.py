@@ -23,6 +23,7 @@ from freq_shortcuts.audit_request import AuditRequest
 from freq_shortcuts.auditing.inspection.inspection import inspect_images
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.settings import AuditSettings, Protocol
+from freq_shortcuts.auditing.shifted.result import Shift
 from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.auditing.verdicts.cases import read_cases
 from freq_shortcuts.auditing.verdicts.judging import judge
@@ -31,7 +32,7 @@ from freq_shortcuts.images import sources as locations
 from freq_shortcuts.images.files import sources_of
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.multi_label import MultiLabelImages
-from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.images.options import ImageOptions, ShiftedOptions
 from freq_shortcuts.images.overlap import KnownImages
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.images.renditions import open_ood_images
@@ -43,6 +44,7 @@ from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.tasks import Task, is_probe
 from freq_shortcuts.models.outputs import Kind
+from freq_shortcuts.models.reference import REFERENCE_SIZE, ReferenceChoice
 from freq_shortcuts.models.training_record import remember_training
 from freq_shortcuts.opening import open_model
 from freq_shortcuts.paper.measures import compute_adcs
@@ -200,6 +202,9 @@ def audit(
     accept: str | Sequence[str] | None = None,
     baseline: AuditResult | LabelResults | Location | None = None,
     min_accuracy: float | None = None,
+    reference_model: Model | Location | None = None,
+    reference_size: int = REFERENCE_SIZE,
+    shift_column: str | None = None,
     quiet: bool = False,
 ) -> AuditResult:
     """Return each class's verdict: whether the model has a frequency shortcut for it, and which.
@@ -225,7 +230,8 @@ def audit(
         search: `learned` or `hfss`, or both, to rate their masks beside the DFMs.
         protocol: `held_out`, or `same` to find and rate masks on the same images as the paper does.
         settings: any other key of `audit` in docs/settings.md.
-        shifted_images: a further test set of the same classes, in any form but a tensor.
+        shifted_images: images from where the model will run, in any form that `images` takes. All,
+            some or none may have labels. The result's `shift` says whether the model works there.
         ood_images: a folder of out-of-distribution images to rate the DFMs on.
         ood_class_map: its class for each audited class: a dict, a CSV file or `imagenet_sct`.
         seed: of the sample, and of every other random choice.
@@ -245,7 +251,11 @@ def audit(
         source_column: for a list or DICOM files, the column that says so.
         accept: classes whose look is their subject. What the edits find for them passes the gate.
         baseline: an earlier result. Only findings that are new or worse then fail the gate.
-        min_accuracy: the balanced accuracy below which the gate fails.
+        min_accuracy: the accuracy below which the gate fails.
+        reference_model: gives the features by which shifted images without labels are judged. By
+            default it is DINOv2, which is downloaded once.
+        reference_size: the side of the reference model's inputs, in pixels.
+        shift_column: the column of the shifted images' list that gives their site or period.
         quiet: print no progress and no messages.
 
     Example:
@@ -273,6 +283,7 @@ def audit(
         "label_threshold": label_threshold,
         "accept": accept,
         "min_accuracy": min_accuracy,
+        "shift_column": shift_column,
         "source_column": SOURCE if sources is not None else source_column,
     }
     options = _audit_settings(settings, arguments, is_tensor=labels is not None)
@@ -289,6 +300,7 @@ def audit(
         seed=seed,
         train_images=train_images,
         shifted_images=shifted_images,
+        reference=ReferenceChoice(reference_model, reference_size),
         cases=read_cases(Path(cases_file).expanduser()) if cases_file else None,
         ood_images=open_ood_images(ood_images, ood_class_map) if ood_images else None,
         baseline=baseline,
@@ -511,13 +523,14 @@ def load_model(spec: Location, **options: Any) -> Classifier:
 
 
 def open_images(source: Location | Dataset[Any] | Iterable[Any], **options: Any) -> ImageSource:
-    """Return labelled images for `audit` or `inspect`, read with options that those don't take.
+    """Return images for `audit` or `inspect`, read with options that those don't take.
 
     Args:
         source: the path of a folder, a list or an `.npz` file, or any dataset or loader.
         **options: `classes`, `split`, `group_column`, `path_column`, `label_column`, `label`,
             `image_root`, `class_folders`, `download` and `skip_unreadable`, which docs/inputs.md
-            describes.
+            describes. With `unlabelled=True`, images that have no label are kept, as
+            `shifted_images` needs, and a subfolder is a class only if `classes` names it.
 
     Example:
         >>> import torch
@@ -527,7 +540,11 @@ def open_images(source: Location | Dataset[Any] | Iterable[Any], **options: Any)
         >>> images.class_names, len(images.labels)
         (('0', '2'), 4)
     """
+    unlabelled = options.pop("unlabelled", False)
     image_options = ImageOptions.parse(_paths_as_text(options))
+    if unlabelled:
+        audited = image_options.class_names() or ()
+        image_options = ShiftedOptions.of(image_options.changed({"classes": None}), audited)
     if isinstance(source, str | os.PathLike):
         return locations.open_images(source, image_options)
     return dataset_images(source, image_options)

@@ -16,14 +16,14 @@ from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.flags import flagged_classes, flags_of, real_labels
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.indexed import IndexedImages
-from freq_shortcuts.images.labelling import group_numbers, label_images
+from freq_shortcuts.images.labelling import UNLABELLED, group_numbers, label_images
 from freq_shortcuts.images.multi_label import (
     MultiLabelImages,
     Opener,
     with_any_labels,
     with_one_label,
 )
-from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.options import ImageOptions, Purpose, ShiftedOptions
 from freq_shortcuts.images.sources import Location, further_images, open_images
 from freq_shortcuts.images.torch_data import dataset_opener, is_dataset
 from freq_shortcuts.models.classifier import Classifier, Model
@@ -203,6 +203,19 @@ def more_images(images: Images, label: str | None, purpose: Purpose) -> ImageSou
     if isinstance(images, str | os.PathLike):
         return further_images(images, ImageOptions(label=label), purpose)
     return with_one_label(GivenImages(images).opener(), label)
+
+
+def shifted_images(images: Images, label: str | None, audited: tuple[str, ...]) -> ImageSource:
+    """Return shifted images, which may lack labels. Of several labels, `label` is taken."""
+    options = ShiftedOptions(label=label, audited=audited)
+    if isinstance(images, str | os.PathLike):
+        return further_images(images, options)
+    if is_dataset(images):
+        return with_one_label(dataset_opener(images, options), label)
+    if isinstance(images, ImageSet | ImageFiles | IndexedImages):
+        return images
+    placeholders = [0] * len(cast(Tensor, images))
+    return GivenImages(images, placeholders, [UNLABELLED]).open()
 
 
 def by_number(result: AuditResult) -> AuditResult:

@@ -6,13 +6,13 @@ from typing import Any
 
 import pandas as pd
 
-from freq_shortcuts.arguments import Images, by_number, model_of, more_images
+from freq_shortcuts.arguments import Images, by_number, model_of, more_images, shifted_images
 from freq_shortcuts.auditing.one_label import one_label
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.shifted.checks import check_shifted
 from freq_shortcuts.auditing.steps import Extras, run_audit
 from freq_shortcuts.images.image_set import ImageSource
-from freq_shortcuts.images.options import Purpose
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.renditions import OodImages
 from freq_shortcuts.images.sources import Location
@@ -21,6 +21,7 @@ from freq_shortcuts.models.class_map import ClassMap
 from freq_shortcuts.models.classifier import Model
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.tasks import Task, is_made_here, is_probe, unfitted_half
+from freq_shortcuts.models.reference import ReferenceChoice
 from freq_shortcuts.results import LabelResults, baseline_for
 
 
@@ -37,6 +38,7 @@ class AuditRequest:
     seed: int
     train_images: Images | None
     shifted_images: Images | None
+    reference: ReferenceChoice
     cases: pd.DataFrame | None
     ood_images: OodImages | None
     baseline: AuditResult | LabelResults | Location | None
@@ -46,9 +48,16 @@ class AuditRequest:
         """Return the audit on the `test` images. If they are `unnamed`, a class is its number."""
         is_one_of_several = bool(test.order and test.order.labels)
         label = test.class_names[1] if is_one_of_several else None
-        extras = Extras(self.ood_images, self.cases, baseline_for(self.baseline, label))
-        training = _further(self.train_images, label, "train")
-        shifted = _further(self.shifted_images, label, "test")
+        baseline = baseline_for(self.baseline, label)
+        extras = Extras(self.ood_images, self.cases, baseline, self.reference)
+        training = None
+        if self.train_images is not None:
+            training = more_images(self.train_images, label, "train")
+        shifted = None
+        if self.shifted_images is not None:
+            shifted = shifted_images(self.shifted_images, label, test.class_names)
+            check_shifted(shifted, test, self.settings)
+            self.reference.check_for(shifted)
         if is_made_here(self.model):
             task = Task(test, training, self.seed, self.compute.device)
             classifier = model_of(self.model, test, unnamed, self.preprocessing, task)
@@ -70,7 +79,3 @@ class AuditRequest:
         if not is_one_of_several:
             return self._loaded
         return one_label(self._loaded, test, self.class_map, self.settings, self.compute, self.seed)
-
-
-def _further(images: Images | None, label: str | None, purpose: Purpose) -> ImageSource | None:
-    return None if images is None else more_images(images, label, purpose)

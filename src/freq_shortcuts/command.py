@@ -276,8 +276,9 @@ def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
           --model torchvision:resnet18 --weights best.pt --size 224 --mean 0.45 --std 0.22
 
     The new weights are fixed/after/weights.safetensors. The exit status is 0 for fixed, 3 for not
-    fixed, 4 for unproven and 6 for worse. If no class has a shortcut, nothing is trained, and the
-    status is that of `audit --fail-on shortcut`. See `audit --help` for IMAGES and MODEL.
+    fixed, 4 for unproven and 6 for worse. If no class has a shortcut and the model doesn't fail on
+    any shifted images, nothing is trained, and the status is that of `audit --fail-on shortcut`.
+    See `audit --help` for IMAGES and MODEL.
     """
     with plain_failures():
         from freq_shortcuts.auditing.proof import proof_of

@@ -13,6 +13,7 @@ from freq_shortcuts.auditing.recall import SHIFTED
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.shifted.result import ANOTHER_OUTPUT
 from freq_shortcuts.auditing.threshold_selection import thresholds_of
 from freq_shortcuts.auditing.verdicts.columns import associations, column_sentences
 from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
@@ -20,6 +21,7 @@ from freq_shortcuts.auditing.verdicts.judging import judge
 from freq_shortcuts.auditing.verdicts.measures import UNEDITED, edit_effects
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 from freq_shortcuts.utils.schemas import FINDINGS, IMAGES, RATES, RECALL, TRANSFER, VERDICT_TABLE
+from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.version import versions
 
 
@@ -63,6 +65,7 @@ def judged_result(
         samples=explanation.samples,
         levels=evidence.proposals.gaps.levels,
         left_out=evidence.sources.left_out,
+        shift=evidence.sources.shift,
     )
     result = _with_affected_images(result, evidence, sample, settings.illustrated)
     result = _with_columns(result, sample)
@@ -79,16 +82,18 @@ def _provenance(
     recall = sample.recall
     further_recall = evidence.sources.recall
     shifted_recall = further_recall[further_recall["images"] == SHIFTED]
+    expected = expected_accuracy(judgements, recall["n_units"].to_numpy(), shifted_recall)
+    shift = evidence.sources.shift
+    if shift and not shift.is_measured and shift.accuracy.value < expected.value:
+        expected = Estimate(**vars(shift.accuracy))
     return AuditProvenance(
         **asdict(evidence.description),
         image_shape=sample.images.shape,
         images=len(sample.images),
         accuracy=float(recall["recall"].mean()),
-        expected_accuracy=expected_accuracy(
-            judgements, recall["n_units"].to_numpy(), shifted_recall
-        ),
+        expected_accuracy=expected,
         warnings=sample.warnings,
-        skipped=sample.skipped,
+        skipped=sample.skipped | evidence.sources.skipped,
         grouped=sample.given_groups is not None,
         synthetic=sample.is_drawn,
         fell_when_mended=sample.fell_when_mended,
@@ -113,7 +118,7 @@ def _with_affected_images(
     flagged = by_urgency(verdicts[verdicts["verdict"] == "shortcut"])["label"].tolist()
     shown = one_for_a_pair(flagged, result.differences, classes)
     causes = {label: verdicts["cause"][label] for label in shown}
-    answer_names = pd.Series([*images.class_names, "(another output)"])
+    answer_names = pd.Series([*images.class_names, ANOTHER_OUTPUT])
     answers = answer_names[images.logits.argmax(1).clamp(max=classes).numpy()]
     table = pd.DataFrame({"file": sample.files, "predicted": answers.array})
     strengths = evidence.proposals.gaps.strengths

@@ -45,16 +45,6 @@ def check_searches(evaluator: Evaluator, images: ImageSource, settings: AuditSet
         )
 
 
-def check_shifted(shifted: ImageSource, audited: tuple[str, ...]) -> None:
-    """Refuse shifted images with a class that is not among the `audited`. They may lack some."""
-    unknown = [name for name in shifted.class_names if name not in audited]
-    if unknown:
-        raise InputError(
-            f"The shifted images have classes that the audited ones lack: {listing(unknown)}. "
-            f"Name them as those are ({listing(audited, 3)})."
-        )
-
-
 def _check_can_be_halved(images: ImageSource) -> None:
     """Refuse a class that can't have images both in the search half and in the held-out half."""
     counts = torch.bincount(images.labels).tolist()

@@ -64,7 +64,7 @@ def explain(
         for label in labels:
             sides = ClassSample.draw(images, label, sample.seed, gaps.apart(label))
             own, others = sides.tensors()
-            excess = _decibels(gaps.levels.pixels(own)) - _decibels(gaps.levels.pixels(others))
+            excess = decibels(gaps.levels.pixels(own)) - decibels(gaps.levels.pixels(others))
             if label in with_a_pattern:
                 mask = grid.from_map(marks[label])
                 pattern = find_pattern(mask, own, others)
@@ -89,7 +89,7 @@ def _marks(differences: dict[int, Difference], classes: int, grid: FrequencyGrid
     return marks
 
 
-def _decibels(pixels: Tensor) -> Tensor:
+def decibels(pixels: Tensor) -> Tensor:
     """Return `[H, W]`, centred: the images' mean level of energy at each frequency."""
     energy = spectrum(pixels).abs().square().mean(1) + ROUNDING
     return torch.fft.fftshift(10 * energy.log10().mean(0))

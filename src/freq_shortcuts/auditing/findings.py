@@ -28,6 +28,7 @@ class Kind(StrEnum):
     MENDED = "mended"  # the model is at chance on mended images
     UNJUDGED = "unjudged"  # the class can't be judged
     SHIFT = "shift"  # the accuracy falls on the shifted images
+    PART = "part"  # or at one of their sites, or in one of their periods
     SOURCE_SHIFT = "source_shift"  # or on the test images that are from a second source
     REPEATS = "repeats"  # too few of the shifted images are independent
     ACCURACY = "accuracy"  # it is below the least that the user asks for
@@ -39,7 +40,7 @@ _COLUMNS = (
     *("lost", "drawn_in", "source_lost", "source_drawn_in"),
 )
 _KIND_OF_REASON = {
-    **dict.fromkeys(("sources", "undecided", "absorbs", "victim"), Kind.SOURCES),
+    **dict.fromkeys(("sources", "undecided", "absorbs", "victim", "model_labelled"), Kind.SOURCES),
     **dict.fromkeys(UNJUDGED, Kind.UNJUDGED),
     "only_shortcut": Kind.MENDED,
     "files": Kind.FILES,
@@ -120,13 +121,12 @@ def _severity(row: Mapping[Any, Any], kind: Kind) -> float:
 
 
 def _of_the_model(result: "AuditResult") -> Iterator[Finding]:
-    shifted = result.shifted_accuracy
-    if shifted is not None:
-        at_home = result.test_accuracy_of_shifted_classes
-        drop = at_home - shifted.value
-        least_drop = at_home - shifted.high
-        if _exceeds(drop, HARMLESS_DROP):
-            yield Finding(Kind.SHIFT, _exceeds(least_drop, HARMLESS_DROP), severity=drop)
+    if shift := result.shift:
+        if shift.outcome != "holds":
+            severity = max(shift.drop.value, 0.0)
+            yield Finding(Kind.SHIFT, shift.outcome == "fails", None, shift.reason, severity)
+        if shift.outcome != "fails" and shift.fails_somewhere:
+            yield Finding(Kind.PART, True, severity=float(shift.failing_parts["drop"].max()))
     elif result.verdicts["tied"].any():
         crossed = result.verdicts[is_measured(result.verdicts)]
         drop = crossed["source_lost"].mean()

@@ -12,8 +12,10 @@ from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED, HARMLESS_DRO
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.files import ImageFiles, other_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.unlabelled import labels_among, relabelled
 from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.utils.progress import progress
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,21 +41,27 @@ class AnsweredImages:
         return cls(replace(images, columns=other_columns(source)), independent, paths)
 
 
-def logits_of(evaluator: Evaluator, images: ImageSet) -> Tensor:
-    """Return the model's logits for the images as they are."""
-    return evaluator.clean(images).float()
+def logits_of(evaluator: Evaluator, inputs: Tensor) -> Tensor:
+    """Return the model's logits for the inputs as they are."""
+    return evaluator.clean(inputs).float()
+
+
+def logits_for(model: BoundModel, images: ImageSet, local: bool = False, title: str = "") -> Tensor:
+    """Return the model's logits, from jobs that don't depend on the labels."""
+    parts = []
+    with model.running(local) as runner, progress(title, len(images)) as advance:
+        for logits in runner.map(logits_of, ((batch,) for batch in images.batches())):
+            parts.append(logits)
+            advance(len(logits))
+    return torch.cat(parts)
 
 
 def with_logits(model: BoundModel, source: ImageSource, local: bool = False) -> ImageSet:
     """Return the images with the audited classes' labels, and with the model's logits."""
     names = model.class_names
-    images = model.prepare(source)
-    labels = torch.tensor([names.index(name) for name in source.class_names])[images.labels]
-    images = replace(images, labels=labels, class_names=names, columns=None)
-    batches = ((images.subset(part),) for part in images.slices())
-    with model.running(local) as runner:
-        logits = torch.cat(list(runner.map(logits_of, batches)))
-    return replace(images, logits=logits, groups=units_of(images))
+    images = relabelled(model.prepare(source), labels_among(source, names), names)
+    logits = logits_for(model, images, local)
+    return replace(images, logits=logits, groups=units_of(images), columns=None)
 
 
 def drop_from(test_recall: pd.DataFrame, images: ImageSet) -> float:
@@ -64,17 +72,17 @@ def drop_from(test_recall: pd.DataFrame, images: ImageSet) -> float:
     return float(test_recall.set_index("label")["recall"][recall.index].mean() - recall.mean())
 
 
-def counted_images(shifted: AnsweredImages, test_recall: pd.DataFrame) -> Tensor:
+def counted_images(shifted: ImageSet, independent: Tensor, test_recall: pd.DataFrame) -> Tensor:
     """Return bool `[N]`: the shifted images that the accuracy is measured on.
 
     Those that aren't independent can't speak for a model. But a blurred copy of a test image can
     speak against it, so they are counted where the model fails on them.
     """
-    with_them = drop_from(test_recall, shifted.images)
-    without_them = drop_from(test_recall, shifted.images.subset(shifted.independent))
+    with_them = drop_from(test_recall, shifted)
+    without_them = drop_from(test_recall, shifted.subset(independent))
     if with_them > max(HARMLESS_DROP, without_them):
-        return torch.ones_like(shifted.independent)
-    return shifted.independent
+        return torch.ones_like(independent)
+    return independent
 
 
 def depleted_classes(shifted: AnsweredImages) -> list[str]:

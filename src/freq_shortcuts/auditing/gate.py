@@ -40,9 +40,23 @@ def open_findings(
     ]
     if least_accuracy is not None:
         shortfall = least_accuracy - lowest_accuracy(result, accepted)
-        if shortfall > 0:
+        if _may_reach_or_miss(result, least_accuracy, accepted):
+            found.append(Finding(Kind.ACCURACY, False, severity=max(shortfall, 0.0)))
+        elif shortfall > 0:
             found.append(Finding(Kind.ACCURACY, True, severity=shortfall))
     return found
+
+
+def _may_reach_or_miss(
+    result: "AuditResult", least_accuracy: float, accepted: Collection[Finding]
+) -> bool:
+    """Return whether only labels for the shifted images can tell if the accuracy is reached."""
+    shift = result.shift
+    if shift is None or shift.is_measured or shift.outcome != "unsettled":
+        return False
+    if any(estimate.value < least_accuracy for estimate in _with_shortcuts(result, accepted)):
+        return False
+    return shift.reason == "reference" or shift.accuracy.low < least_accuracy <= shift.accuracy.high
 
 
 def status_of(findings: Collection[Finding]) -> Status:
@@ -82,10 +96,17 @@ def accuracy_if_doubts_hold(
 
 
 def lowest_accuracy(result: "AuditResult", accepted: Collection[Finding] = ()) -> float:
-    """Return the lowest of the accuracies that were measured, estimated, or can't be ruled out."""
+    """Return the accuracy on any shifted images, or a lower one that a shortcut may leave."""
+    usual = result.shift.accuracy if result.shift else result.expected_accuracy
+    estimates = [usual or result.test_accuracy, *_with_shortcuts(result, accepted)]
+    return min(estimate.value for estimate in estimates)
+
+
+def _with_shortcuts(result: "AuditResult", accepted: Collection[Finding]) -> list[Estimate]:
+    """Return the accuracies without a shortcut that was found, and without one that may be."""
+    has_shortcut = (result.verdicts["verdict"] == "shortcut").any()
     estimates = (
-        result.expected_accuracy or result.test_accuracy,
-        result.shifted_accuracy,
+        result.expected_accuracy if has_shortcut else None,
         accuracy_if_doubts_hold(result, accepted),
     )
-    return min(estimate.value for estimate in estimates if estimate)
+    return [estimate for estimate in estimates if estimate]

@@ -10,8 +10,10 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from freq_shortcuts.auditing.shifted.checks import FEWEST_SHIFTED, check_enough_are_new
+from freq_shortcuts.auditing.shifted.sampling import shifted_sample
 from freq_shortcuts.images.image_set import ImageSource
-from freq_shortcuts.images.ordering import ordered_sample
+from freq_shortcuts.images.ordering import image_keys
 from freq_shortcuts.images.overlap import KnownImages
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.binding import BoundModel
@@ -19,7 +21,7 @@ from freq_shortcuts.models.training_record import training_record
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.records import Record
 
-MOST_SHIFTED = 1000  # images of a class that the model is run on
+_FEWEST_TO_RETEST = 8  # shifted images; a model that is trained already is not refused for less
 _FEWEST_TEST_IMAGES = 2  # of a class: one to fit the edits on, and one to rate them on
 
 
@@ -56,10 +58,13 @@ def is_independent(
     return ~repeated
 
 
-def find_independent_images(model: BoundModel, images: ImageSets, seed: int) -> IndependentImages:
+def find_independent_images(
+    model: BoundModel, images: ImageSets, most_shifted: int, seed: int
+) -> IndependentImages:
     """Return which test images and shifted images are evidence about the `model`.
 
-    It was trained on the `images` that say so. One that was fitted in this process knows its own.
+    It was trained on the `images` that say so. One that was fitted in this process knows its own,
+    and so does one that a mitigation has trained on shifted images.
     """
 
     def known(source: ImageSource) -> KnownImages:
@@ -76,8 +81,13 @@ def find_independent_images(model: BoundModel, images: ImageSets, seed: int) -> 
         test_is_new = is_independent(tested, training)
         check_enough_remain(test, test_is_new)
         if shifted is not None:
-            shifted_rows = ordered_sample(shifted, MOST_SHIFTED, seed)
-            shifted_is_new = is_independent(known(shifted.subset(shifted_rows)), training, tested)
+            shifted_rows = shifted_sample(shifted, most_shifted, seed)
+            rated = shifted.subset(shifted_rows)
+            shifted_is_new = is_independent(known(rated), training, tested)
+            if keys := getattr(model.classifier, "adapted_on", ()):
+                shifted_is_new &= ~torch.isin(image_keys(rated), torch.tensor(keys))
+            fewest = _FEWEST_TO_RETEST if images.retest else FEWEST_SHIFTED
+            check_enough_are_new(rated, shifted_is_new, fewest)
     return IndependentImages(test_is_new, shifted_rows, shifted_is_new)
 
 

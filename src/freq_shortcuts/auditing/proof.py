@@ -1,26 +1,38 @@
 """Whether a second model has fixed the shortcuts of a first."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.auditing.findings import Kind, findings_of
+from freq_shortcuts.auditing.findings import findings_of
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
-from freq_shortcuts.auditing.verdicts.limits import ROUNDING, UNNAMED
+from freq_shortcuts.auditing.shifted.gain import true_gain
+from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING, UNNAMED
 from freq_shortcuts.auditing.verdicts.wording import quoted_names, to_collect
+from freq_shortcuts.shift.outcome import FEWEST_LABELS
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 
 _A_LOSS = 0.05  # of the expected accuracy
 _MOST_LEFT = 0.5  # of a class's severity, for its shortcut to count as gone
+_LABEL_MORE = (
+    "Label the images that the new model's audit asks for, and run the same command with that list "
+    "as the shifted images."
+)
 
 
 @dataclass(frozen=True)
 class Proof:
-    """The `change` is that of the expected accuracy, where both results have one.
+    """Whether a fix is proven.
 
-    `needless` is true where the first model had no shortcut, and the last passes and is no worse.
+    Attributes:
+        outcome: `fixed`, `not fixed`, `worse` or `unproven`.
+        why: in a sentence.
+        next_step: in a sentence.
+        change: of the expected accuracy, where both results have one.
+        needless: whether the first model had nothing to fix, and the last passes and is no worse.
+        gain: of the accuracy on shifted images that the first model failed on, by true labels.
     """
 
     outcome: str
@@ -28,42 +40,87 @@ class Proof:
     next_step: str
     change: Estimate | None = None
     needless: bool = False
+    gain: Estimate | None = None
 
     @property
     def reasons(self) -> str:
-        if not self.change:
+        shown = self.gain or self.change
+        if not shown:
             return self.why
-        value, low, high = (f"{100 * share:+.0f}" for share in vars(self.change).values())
-        return f"{self.why} The expected accuracy changes by {value} points ({low} to {high})."
+        subject = "accuracy on the shifted images" if self.gain else "expected accuracy"
+        value, low, high = (f"{100 * share:+.0f}" for share in vars(shown).values())
+        return f"{self.why} The {subject} changes by {value} points ({low} to {high})."
 
 
 def proof_of(before: AuditResult, after: AuditResult) -> Proof:
-    """Return whether the model of `after` has fixed the shortcuts that `before` found.
+    """Return whether the model of `after` has fixed what `before` found.
 
-    It is `fixed` only if `after` passes the gate, and has cleared each of those classes on evidence
-    that is as good as that which flagged it.
+    It is `fixed` only if `after` passes the gate, and has cleared each failure on evidence that is
+    as good as that which showed it. Labels that a model has guessed prove nothing.
     """
     change = _change(before, after)
+    if not (before.shift and before.shift.fails_somewhere and after.shift):
+        return _proof(before, after, change)
+    if proof := _collapse_on_the_test_images(before, after):
+        return proof
+    if not after.shift.is_measured and after.shift.n_labelled < FEWEST_LABELS:
+        why = (
+            f"Only {after.shift.n_labelled} shifted images that the new model was not trained on "
+            "have a true label. Model-labelled images can't prove a fix."
+        )
+        return Proof("unproven", why, _LABEL_MORE)
+    gain = true_gain(before.shift, after.shift)
+    if gain is None and not after.shift.is_measured:
+        why = "The two audits have no shifted image in common, and most of them have no label."
+        return Proof("unproven", why, "Audit both models on the same shifted images.")
+    return replace(_proof(before, after, gain or change), change=change, gain=gain)
+
+
+def _proof(before: AuditResult, after: AuditResult, change: Estimate | None) -> Proof:
+    """Return the proof, in which `change` is that of the accuracy that matters."""
     flagged = _flagged(before)
+    has_failed = before.shift is not None and before.shift.fails_somewhere
     for test in (_worse, _not_fixed):
         if proof := test(before, after, change):
             return proof
     if before.earlier or after.earlier or change is None:
-        needless = flagged.empty and after.passes
-        why = "One result lacks today's tests."
+        needless = flagged.empty and not has_failed and after.passes
+        why = "One result is from a release before 0.3.0, whose tests were different."
         return Proof("unproven", why, "Audit that model again.", change, needless)
     if not after.passes:
         why = "The new model's audit leaves a doubt, so it doesn't pass the gate."
         step = "Settle what its report asks for, and audit it again."
-        return Proof("unproven", why, step, change)
-    if flagged.empty:
+        return Proof("unproven", why, _LABEL_MORE if _can_label(after) else step, change)
+    if flagged.empty and not has_failed:
         why = "The first model had no confirmed shortcut, so there is no fix to prove."
         return Proof("unproven", why, "Choose between them by their accuracy.", change, True)
     for test in (_not_tested_alike, _no_clear_gain):
         if proof := test(before, after, change):
             return proof
-    why = f"The model no longer rests on the shortcut of {quoted_names(flagged.index)}."
-    return Proof("fixed", why, "Use the new model, and test it where it will be used.", change)
+    why = "The new model works on the shifted images."
+    if len(flagged):
+        why = f"The model no longer uses the shortcut of {quoted_names(flagged.index)}."
+    step = "Use the new model."
+    if after.shift is None:
+        step = "Use the new model, and test it on images from where it will run."
+    return Proof("fixed", why, step, change)
+
+
+def _can_label(result: AuditResult) -> bool:
+    return result.shift is not None and not result.shift.is_measured
+
+
+def _collapse_on_the_test_images(before: AuditResult, after: AuditResult) -> Proof | None:
+    """A model that gives up a shortcut does lose accuracy on test images that hold it."""
+    old = before.test_accuracy
+    new = after.test_accuracy
+    may_have_shortcut = (before.verdicts["verdict"] != "none").any()
+    limit = A_COLLAPSE if may_have_shortcut else HARMLESS_DROP
+    has_fallen = old.value - new.value > limit + ROUNDING and new.high < old.low
+    if not has_fallen:
+        return None
+    why = f"Its accuracy on the test images has fallen from {old} to {new}."
+    return Proof("worse", why, "Keep the earlier model.")
 
 
 def _change(before: AuditResult, after: AuditResult) -> Estimate | None:
@@ -139,8 +196,11 @@ def _not_tested_alike(
     rows = _by_name(after).reindex(flagged.index)
     missing = _by_name(before).index.difference(_by_name(after).index)
     fingerprints = {result.provenance.weights_fingerprint for result in (before, after)}
-    had_shifted_images = any(finding.kind == Kind.SHIFT for finding in findings_of(before))
-    needs_a_source = flagged["cause"].isin(UNNAMED) | (flagged["reason"] == "sources")
+    had_shifted_images = before.shift is not None and (
+        before.shift.outcome != "holds" or before.shift.fails_somewhere
+    )
+    was_measured = flagged["reason"].isin(("sources", "model_labelled"))
+    needs_a_source = flagged["cause"].isin(UNNAMED) | was_measured
     unmeasured = rows[needs_a_source & (rows["reason"] != "sources")]
     if len(missing):
         why = f"The second audit lacks {quoted_names(missing)}."
@@ -153,7 +213,10 @@ def _not_tested_alike(
         why = f"No shortcut shows any more, but the images of {names} have only one source."
         label = int(unmeasured["label"].iloc[0])
         step = f"Add {to_collect(after.class_names, label)}, and audit again."
-    elif had_shifted_images and after.shifted_accuracy is None:
+        if _can_label(after):
+            why = f"No shortcut shows any more, but too few shifted images of {names} have a label."
+            step = _LABEL_MORE
+    elif had_shifted_images and after.shift is None:
         why = "The first model failed on shifted images, and the new one was not tested on any."
         step = "Audit it with shifted images that it was not trained on."
     else:
@@ -168,6 +231,12 @@ def _no_clear_gain(
     rows = _by_name(after).reindex(flagged.index)
     effect = rows["source_lost"].where(rows["reason"] == "sources", rows["by_detail"])
     is_gone = (rows["verdict"] == "none") & (effect <= _MOST_LEFT * flagged["severity"] + ROUNDING)
+    if flagged.empty:
+        if change is not None and change.low > 0:
+            return None
+        why = "The new model passes the gate, but no clear gain over the first one is shown."
+        step = _LABEL_MORE if _can_label(after) else "Audit both models on more shifted images."
+        return Proof("unproven", why, step, change)
     if change is not None and change.value >= 0 and is_gone.all():
         return None
     why = f"The flag is gone from {quoted_names(flagged.index)}, but no clear gain is shown."

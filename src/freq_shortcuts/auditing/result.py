@@ -17,6 +17,7 @@ from freq_shortcuts.auditing.left_out import LeftOut
 from freq_shortcuts.auditing.provenance import AuditProvenance
 from freq_shortcuts.auditing.recall import CLEAN, SHIFTED
 from freq_shortcuts.auditing.result_files import read_fields, write_fields
+from freq_shortcuts.auditing.shifted.result import Shift
 from freq_shortcuts.auditing.verdicts.columns import without_values
 from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.edits.causes import Difference
@@ -64,6 +65,7 @@ class AuditResult(Record):
         accepted: the findings that the user has accepted, here or in the baseline.
         baseline: what is kept of the earlier audit that this one was set against, if any.
         left_out: how many images were no evidence about the model, and why.
+        shift: whether the model works on the shifted images, or None if there were none.
 
     Example:
         >>> import torch
@@ -105,6 +107,7 @@ class AuditResult(Record):
     accepted: tuple[Finding, ...] = ()
     baseline: Baseline | None = None
     left_out: LeftOut = LeftOut()
+    shift: Shift | None = None
 
     @property
     def gate(self) -> list[Finding]:
@@ -154,19 +157,13 @@ class AuditResult(Record):
         return _balanced_accuracy(self.test_recall)
 
     @property
-    def test_accuracy_of_shifted_classes(self) -> float:
-        """The same, over only those classes that the shifted images have."""
-        labels = self.recall["label"][self.recall["images"] == SHIFTED]
-        return float(self.test_recall["recall"][self.test_recall["label"].isin(labels)].mean())
-
-    @property
     def expected_accuracy(self) -> Estimate | None:
         """The balanced accuracy where no look goes with a class. Format 1 has none."""
         return self.provenance.expected_accuracy
 
     @property
     def shifted_accuracy(self) -> Estimate | None:
-        """The balanced accuracy on the user's shifted images, if there were any."""
+        """The balanced accuracy on the user's shifted images, if they all have labels."""
         rows = self.recall[self.recall["images"] == SHIFTED]
         return _balanced_accuracy(rows) if len(rows) else None
 
@@ -194,6 +191,7 @@ class AuditResult(Record):
             by_source=self.by_source.assign(source=[f"source {n + 1}" for n in source_numbers]),
             galleries={},
             samples={},
+            shift=self.shift.without_pictures() if self.shift else None,
             images=schemas.IMAGES.of(self.images.assign(file=self.images["image"])),
             provenance=self.provenance.anonymous(),
         )
@@ -239,6 +237,10 @@ class AuditResult(Record):
         """Return the result that this release, or an earlier one, has stored in the `folder`."""
         fields = read_fields(Path(folder).expanduser())
         result = cls(**fields)
+        if "shift" not in fields and (accuracy := result.shifted_accuracy):
+            shifted_recall = result.recall[result.recall["images"] == SHIFTED]
+            shift = Shift.of_format_4(accuracy, result.test_recall, shifted_recall)
+            result = replace(result, shift=shift)
         return result if "accepted" in fields else with_decisions_of_format_3(result)
 
 

@@ -35,15 +35,24 @@ _CHANGED_IN_FORMAT_3 = ("observations", "findings")  # formats 1 and 2 have othe
 _RECORD = "data/record.safetensors"
 _IN_THE_RECORD = (
     *("scores", "adcs", "heat_maps", "examples", "samples", "spectra", "patterns", "differences"),
-    *("levels", "galleries", "earlier", "accepted", "baseline", "left_out"),
+    *("levels", "galleries", "earlier", "accepted", "baseline", "left_out", "shift"),
 )
+# The tables of the shifted images that are also written to be read, by their files' stems.
+_OF_THE_SHIFT = {
+    "shift_by_class": "by_class",
+    "shift_by_part": "by_part",
+    "shift_confusion": "confusion",
+    "shift_images": "images",
+    "to_label": "to_label",
+}
 AUDIT_FILES = [
     "report.html",
+    "label.html",
     "summary.md",
     "about.json",
     "masks.safetensors",
     _RECORD,
-    *(f"{name}.csv" for name in _TABLES),
+    *(f"{name}.csv" for name in (*_TABLES, *_OF_THE_SHIFT)),
     *(f"data/{name}.parquet" for name in _TABLES),
 ]
 
@@ -56,6 +65,9 @@ def write_fields(fields: Fields, folder: Path) -> None:
         _schema(name, fields).write(table, folder / "data" / f"{name}.parquet")
         if len(table) and name != "observations":
             write_csv(table, folder / f"{name}.csv")
+    for stem, name in _OF_THE_SHIFT.items():
+        if fields["shift"] and len(table := getattr(fields["shift"], name)):
+            write_csv(table, folder / f"{stem}.csv")
     masks = {
         f"{search}/{top!r}": maps
         for search, by_top in fields["masks"].items()

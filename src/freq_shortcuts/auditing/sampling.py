@@ -6,11 +6,12 @@ from dataclasses import replace
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.checks import check_auditable, check_searches, check_shifted
+from freq_shortcuts.auditing.checks import check_auditable, check_searches
 from freq_shortcuts.auditing.independence import find_independent_images
 from freq_shortcuts.auditing.near_chance import check_accuracy
 from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.shifted.checks import check_shifted
 from freq_shortcuts.images.confounds import file_warnings
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
@@ -50,14 +51,14 @@ def sample_images(
     test = images["test"]
     shifted = images.get("shifted")
     if shifted is not None:
-        check_shifted(shifted, model.class_names)
+        check_shifted(shifted, test, settings)
     if ood_images is not None:  # so that a faulty file stops the run now
         model.prepare(ood_images.matched(model.class_names).files)
     with model.running(local=True) as runner:
         evaluator = runner.evaluator
         check_auditable(test, evaluator.grid, settings)
         check_searches(evaluator, test, settings)
-        independent = find_independent_images(model, images, seed)
+        independent = find_independent_images(model, images, settings.shifted_sample, seed)
         per_class = images_per_class(evaluator, settings)
         if torch.bincount(test.labels[independent.test]).max() > per_class:
             say(f"Using {per_class} images a class; images_per_class changes that.")

@@ -49,8 +49,11 @@ class AuditSettings(Settings):
         pictures: whether a result holds any of the images, and their files' names.
         exhaustive: try every edit on every class, so that any thresholds can be replayed.
         source_column: the column that says where each image came from.
+        shift_column: the column of the shifted images that gives their site or period.
+        shifted_sample: at most this many shifted images are rated, if some have no label.
+        labels_to_ask: how many shifted images the user is asked to label.
         accept: classes whose look is their subject, and which pass the gate.
-        min_accuracy: the balanced accuracy below which the gate fails.
+        min_accuracy: the accuracy below which the gate fails.
         finders: the user's own finders of cues, as `MODULE:FUNCTION`.
 
     Example:
@@ -83,6 +86,9 @@ class AuditSettings(Settings):
     pictures: bool = True
     exhaustive: bool = False
     source_column: str | None = None
+    shift_column: str | None = None
+    shifted_sample: int = Field(default=2000, ge=40, le=4000)
+    labels_to_ask: int = Field(default=20, ge=1, le=500)
     accept: tuple[str, ...] = ()
     min_accuracy: float | None = Field(default=None, ge=0, le=1)
     finders: tuple[str, ...] = ()

@@ -15,16 +15,20 @@ from torch import Tensor
 
 from freq_shortcuts.auditing.further_sets import (
     AnsweredImages,
-    counted_images,
     depleted_classes,
     with_logits,
 )
 from freq_shortcuts.auditing.gaps import measure_gaps
-from freq_shortcuts.auditing.independence import MOST_SHIFTED, is_independent
+from freq_shortcuts.auditing.independence import is_independent
 from freq_shortcuts.auditing.left_out import LeftOut
 from freq_shortcuts.auditing.recall import SHIFTED, recall_table
 from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.shifted.estimating import ShiftEvidence
+from freq_shortcuts.auditing.shifted.predictions import ShiftedPredictions
+from freq_shortcuts.auditing.shifted.result import Shift
+from freq_shortcuts.auditing.shifted.sampling import MOST_SHIFTED
+from freq_shortcuts.auditing.shifted.second_source import estimated_losses, fair_sample
 from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED
 from freq_shortcuts.auditing.verdicts.measures import OTHER_SOURCE
 from freq_shortcuts.images.confounds import file_differences
@@ -64,6 +68,8 @@ class SourceEvidence(Record):
         by_source: the result's table of that name.
         recall: on the shifted images, and on the test images without any plants.
         left_out: how many images were no evidence.
+        shift: whether the model works on the shifted images.
+        skipped: by path, why each unreadable shifted image was left out.
     """
 
     facts: pd.DataFrame
@@ -71,24 +77,37 @@ class SourceEvidence(Record):
     by_source: pd.DataFrame = field(default_factory=BY_SOURCE.of)
     recall: pd.DataFrame = field(default_factory=RECALL.of)
     left_out: LeftOut = LeftOut()
+    shift: Shift | None = None
+    skipped: dict[str, str] = field(default_factory=dict)
 
 
 def measure_sources(
-    model: BoundModel, images: ImageSets, sample: AuditSample, settings: AuditSettings
+    model: BoundModel,
+    images: ImageSets,
+    sample: AuditSample,
+    predictions: ShiftedPredictions,
+    estimate: ShiftEvidence,
+    settings: AuditSettings,
 ) -> SourceEvidence:
     """Return what the model does on the shifted images, and on each source of the test images."""
     assert sample.independent is not None
     independent = sample.independent
     column = settings.source_column
+    shift = estimate.shift
     sets = {AUDITED: AnsweredImages.of(sample.images, images["test"].subset(sample.rows))}
     recall = [RECALL.of()]
     if rare := rare_images(images["test"], sample, column):
         sets[RARE] = AnsweredImages.of(with_logits(model, rare), rare)
-    if shifted := images.get(SHIFTED):
-        rated = shifted.subset(independent.shifted_rows)
-        sets[SHIFTED] = AnsweredImages.of(with_logits(model, rated), rated, independent.shifted)
-        counted = sets[SHIFTED].images.subset(counted_images(sets[SHIFTED], sample.recall))
-        recall.append(recall_table(SHIFTED, counted))
+    labelled = fair_sample(predictions, shift)
+    depleted: tuple[str, ...] = ()
+    if len(labelled):
+        decoded = predictions.decoded(model, images, labelled)
+        is_new = torch.tensor(labelled["independent"].to_numpy())
+        sets[SHIFTED] = AnsweredImages.of(decoded, predictions.source(images, labelled), is_new)
+        if not predictions.has_unlabelled:
+            counted = decoded.subset(torch.tensor(labelled["rated"].to_numpy()))
+            recall.append(recall_table(SHIFTED, counted))
+            depleted = tuple(depleted_classes(sets[SHIFTED]))
     if unplanted := images.get("unplanted"):
         rated = unplanted.subset(ordered_sample(unplanted, MOST_SHIFTED, sample.seed))
         recall.append(recall_table("unplanted", with_logits(model, rated)))
@@ -101,9 +120,39 @@ def measure_sources(
         evidence.left_out,
         test_images=int((~independent.test).sum()),
         shifted_images=int((~independent.shifted).sum()),
-        depleted_classes=tuple(depleted_classes(sets[SHIFTED])) if shifted else (),
+        depleted_classes=depleted,
     )
-    return replace(evidence, recall=pd.concat(recall), left_out=left_out)
+    facts = evidence.facts
+    if shift and shift.outcome == "fails" and not shift.is_measured:
+        losses = _losses_without_the_gap(model, images, sample, predictions, shift)
+        facts = facts.assign(shift_lost=losses)
+    return replace(
+        evidence,
+        facts=facts,
+        recall=pd.concat(recall),
+        left_out=left_out,
+        shift=shift,
+        skipped=predictions.skipped,
+    )
+
+
+def _losses_without_the_gap(
+    model: BoundModel,
+    images: ImageSets,
+    sample: AuditSample,
+    predictions: ShiftedPredictions,
+    shift: Shift,
+) -> np.ndarray:
+    """Return the estimated loss of each class that stands out in the test images alone, else NaN.
+
+    A class that fails and keeps its appearance, or that never had one, meets a general shift.
+    """
+    rated = predictions.rated.assign(label=shift.images["label"].to_numpy())
+    few = sample_each_class(torch.tensor(rated["label"].to_numpy()), _MOST_FOR_A_GAP, sample.seed)
+    both = joined([sample.images, predictions.decoded(model, images, rated.iloc[few.numpy()])])
+    is_shifted = torch.arange(len(both)) >= len(sample.images)
+    gaps = measure_gaps(both, sample.seed, is_shifted, model.compute.device).table
+    return np.where(_is_gone(gaps), estimated_losses(shift, sample), np.nan)
 
 
 def _with_one_source(classes: int) -> SourceEvidence:
@@ -254,13 +303,19 @@ def _gaps(table: pd.DataFrame, images: ImageSet, seed: int, device: str) -> pd.D
     return measure_gaps(rated.subset(few), seed, crossed[few], device).table
 
 
+def _is_gone(gaps: pd.DataFrame) -> pd.Series:
+    """Return whether each class stands out in its usual source, and no longer in the second one."""
+    lost = gaps["gap"] - gaps["crossed_gap"]
+    return (gaps["crossed_gap"] <= _GAP_LEFT * gaps["gap"]) & (lost >= _GAP_LOST)
+
+
 def _tied_by_appearance(gaps: pd.DataFrame, at_home: pd.Series) -> tuple[bool, pd.Series]:
     """Return whether a class went with a source, and each class's chance of its usual source.
 
     With no column to say so, a class went with a source if its gap is gone in the second one.
     """
     lost = gaps["gap"] - gaps["crossed_gap"]
-    is_gone = (gaps["crossed_gap"] <= _GAP_LEFT * gaps["gap"]) & (lost >= _GAP_LOST)
+    is_gone = _is_gone(gaps)
     if not is_gone.any():
         return False, at_home
     is_alone = gaps.index == lost.where(is_gone).idxmax()

@@ -17,11 +17,17 @@ from freq_shortcuts.auditing.paper_measures import (
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.sampling import sample_images
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.shifted.estimating import estimate_shift
+from freq_shortcuts.auditing.shifted.explaining import explain_shift
+from freq_shortcuts.auditing.shifted.features import extract_features
+from freq_shortcuts.auditing.shifted.following import follow_parts
+from freq_shortcuts.auditing.shifted.predictions import predict_shifted
 from freq_shortcuts.auditing.sources import measure_sources
 from freq_shortcuts.auditing.threshold_selection import tune_thresholds
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.renditions import OodImages
 from freq_shortcuts.models.binding import BoundModel
+from freq_shortcuts.models.reference import ReferenceChoice
 from freq_shortcuts.utils.progress import display
 
 
@@ -33,11 +39,13 @@ class Extras:
         ood_images: out-of-distribution images, to rate the dominant frequency maps on.
         cases: their own labelled cases, to tune the thresholds on.
         baseline: an earlier audit, whose findings are excused.
+        reference: the model that gives a second opinion on shifted images without labels.
     """
 
     ood_images: OodImages | None = None
     cases: pd.DataFrame | None = None
     baseline: AuditResult | None = None
+    reference: ReferenceChoice | None = None
 
 
 def run_audit(
@@ -52,8 +60,15 @@ def run_audit(
         gaps = gaps_of(sample, model.compute.device)
         appearance = name_differences(sample, gaps)
 
-        # Does the model follow that, on a second source and under the edits?
-        sources = measure_sources(model, images, sample, settings)
+        # Does the model work on the shifted images?
+        predictions = predict_shifted(model, images, sample)
+        features = extract_features(extras.reference, model, images, sample, gaps, predictions)
+        shift = estimate_shift(predictions, features, sample, settings)
+        shift = follow_parts(shift, predictions, features, sample, settings)
+        shift = explain_shift(shift, model, images, sample, predictions)
+
+        # Does the model follow what stands out, on a second source and under the edits?
+        sources = measure_sources(model, images, sample, predictions, shift, settings)
         observations, evidence = observe(model, sample, appearance, sources, settings)
 
         trials = tune_thresholds(extras.cases, settings)

@@ -1,6 +1,6 @@
 """What a user can bring: images, a model, labelled cases, and finished studies."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
@@ -14,8 +14,9 @@ from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.auditing.verdicts.cases import labelled_cases, read_cases
 from freq_shortcuts.datasets.base import GivenDataset
 from freq_shortcuts.datasets.previews import TablePreview, table_preview
+from freq_shortcuts.images.built_in import stand_in_images
 from freq_shortcuts.images.image_set import ImageSource
-from freq_shortcuts.images.options import ImageOptions, Purpose
+from freq_shortcuts.images.options import ImageOptions, Purpose, ShiftedOptions
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.renditions import OodImages, open_ood_images
 from freq_shortcuts.images.sources import every_split, further_images, open_images
@@ -23,6 +24,7 @@ from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.tasks import Task, is_made_here, unfitted_half
+from freq_shortcuts.models.reference import ReferenceChoice
 from freq_shortcuts.opening import open_model
 from freq_shortcuts.results import baseline_for
 from freq_shortcuts.utils.errors import InputError, listing, suggestion
@@ -41,10 +43,14 @@ class OwnImagesDataset(GivenDataset):
         return super().load() or ImageSets()
 
     def read(self) -> ImageSets:
-        openers = {
+        openers: dict[str, Callable[[], ImageSource]] = {
             part: cache(partial(_open_part, part, **arguments))
             for part, arguments in self.source.items()
+            if part != "shifted"
         }
+        if "shifted" in self.source:
+            audited = openers.get("test") or openers.get("train")
+            openers["shifted"] = cache(partial(_open_shifted, audited, **self.source["shifted"]))
         return ImageSets(openers)
 
     def fingerprint(self) -> str:
@@ -59,12 +65,20 @@ def _open_part(
 
     With a `probe_seed`, the half that a linear probe is fitted on is left out.
     """
-    image_options = ImageOptions.parse(options)
-    if part == "shifted":
-        return further_images(location, image_options)
     purpose: Purpose = "test" if part == "test" else "train"
-    images = open_images(location, image_options, purpose)
+    images = open_images(location, ImageOptions.parse(options), purpose)
     return images if probe_seed is None else unfitted_half(images, probe_seed)
+
+
+def _open_shifted(
+    audited: Callable[[], ImageSource] | None,
+    location: str,
+    options: Mapping[str, Any],
+    dataset: str,
+) -> ImageSource:
+    """Return the shifted images, for the classes of the `audited` ones or a built-in `dataset`."""
+    class_names = (audited() if audited else stand_in_images(dataset, "test")).class_names
+    return further_images(location, ShiftedOptions.of(ImageOptions.parse(options), class_names))
 
 
 class SplitsDataset(GivenDataset):
@@ -103,13 +117,26 @@ class OwnModelDataset(GivenDataset):
 
     def fingerprint(self) -> str:
         """Return a digest of the model's name, options and files, without loading the model."""
-        code_file = str(self.source).rpartition(":")[0]  # of FILE.py:FUNCTION
         weights = self.options["options"].get("weights")
-        files = []
-        for name in (self.source, code_file, weights):
-            if name:
-                files += _files_at(Path(name).expanduser())
-        return fingerprint(self.source, self.options, [file_fingerprint(file) for file in files])
+        return fingerprint(self.source, self.options, _digests_of_files(self.source, weights))
+
+
+class ReferenceModelDataset(GivenDataset):
+    """This loads the choice of a reference model, which `source` names, with its `size`."""
+
+    def read(self) -> ReferenceChoice:
+        return ReferenceChoice(self.source, self.options["size"])
+
+    def fingerprint(self) -> str:
+        """Return a digest of the model's name, size and files, without loading the model."""
+        return fingerprint(self.source, self.options, _digests_of_files(self.source))
+
+
+def _digests_of_files(model: str, weights: str | None = None) -> list[str]:
+    """Return a digest of each file that a `model` and its `weights` name."""
+    code_file = model.rpartition(":")[0]  # of FILE.py:FUNCTION
+    paths = (Path(name).expanduser() for name in (model, code_file, weights) if name)
+    return [file_fingerprint(file) for path in paths for file in _files_at(path)]
 
 
 def _open_task(parameters: Mapping[str, Any]) -> Task:

@@ -60,8 +60,9 @@ class RecordDataset(StoredDataset):
 
     def preview(self) -> TablePreview:
         """Return the attribute `shown` as a table, or the whole record if it has no such."""
-        record = self.load()
-        shown = getattr(record, self._shown, record)
+        shown = self.load()
+        for name in self._shown.split("."):
+            shown = getattr(shown, name, shown)
         return table_preview(shown) if isinstance(shown, pd.DataFrame) else _fields_preview(shown)
 
 
@@ -342,7 +343,7 @@ class NewModelDataset(_CopiedDataset):
             if model.storable:
                 model.save(file)
             else:
-                write_tensors(file, "weights", own_weights(model))
+                write_tensors(file, "weights", own_weights(model), model.adaptation)
         self._set_aside_all_but(name)
         if rejected:
             say(f"The new model is worse, so don't ship it: {files[-1]}")

@@ -13,6 +13,7 @@ from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, normalize
 
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
+from freq_shortcuts.images.labelling import UNLABELLED
 from freq_shortcuts.images.preprocessing import Preprocessing
 from freq_shortcuts.spectrum.cosines import cosines
 
@@ -60,7 +61,7 @@ def units_of(images: ImageSet) -> Tensor | None:
     """
     thumbnails = small_grey(images)
     pairs_by_class = []
-    for label in range(len(images.class_names)):
+    for label in images.labels.unique().tolist():
         rows = (images.labels == label).nonzero().flatten()
         pairs_in_class = _alike(thumbnails[rows]).triu(1).nonzero()
         pairs_by_class.append(rows[pairs_in_class])
@@ -134,8 +135,8 @@ def have_copies(
 ) -> Tensor:
     """Return bool `[N]`: whether each of the `thumbnails` has a copy among the `others`.
 
-    A copy may be resized, compressed or mirrored. Within a class it may also be shifted a little.
-    `classes` and `other_classes` have the name of each thumbnail's class.
+    A copy may be resized, compressed or mirrored. Within a class, or if it has no label, it may
+    also be shifted a little. `classes` and `other_classes` have the name of each thumbnail's class.
     """
     has_copy = torch.zeros(len(thumbnails), dtype=torch.bool)
     if not len(thumbnails) or not len(others):
@@ -146,8 +147,8 @@ def have_copies(
         return has_copy
     names = np.array(classes)
     other_names = np.array(other_classes)
-    for name in set(classes) & set(other_classes):
-        candidates = others[torch.from_numpy(other_names == name)]
+    for name in set(classes) & {*other_classes, UNLABELLED}:
+        candidates = others[torch.from_numpy((other_names == name) | (name == UNLABELLED))]
         unmatched_rows = (torch.from_numpy(names == name) & ~has_copy).nonzero().flatten()
         if not len(unmatched_rows):
             continue

@@ -70,6 +70,8 @@ class ItemReader:
         if isinstance(item, Mapping):
             group = self._group_in(item) if self._options.group_column else None
             return Example(self._image_in(item), self._label_in(item), group)
+        if self._options.keeps_unlabelled and (bare := _bare_image(item)) is not None:
+            return Example(bare, None)
         if not isinstance(item, Sequence) or isinstance(item, str) or len(item) < 2:
             raise InputError(f"The dataset gives a {type(item).__name__}, with no label. {_ADVICE}")
         image, label, *rest = item
@@ -102,6 +104,9 @@ class ItemReader:
             and not (_holds_pixels(value) or isinstance(value, Mapping))
             and _BOOKKEEPING.isdisjoint(words_of(str(key)))
         ]
+        has_a_label = self._options.label_column or any(key in item for key in LABEL_KEYS)
+        if self._options.keeps_unlabelled and not (has_a_label or fitting):
+            return None
         key = _chosen_key(item, self._options.label_column, LABEL_KEYS, fitting, "label")
         return item[key]
 
@@ -163,11 +168,13 @@ class ItemReader:
         label = as_lists(parts.label)
         is_list_of_images = isinstance(parts.image, list | tuple) and _holds_pixels(parts.image)
         has_several = is_list_of_images or getattr(parts.image, "ndim", None) == 4
+        if label is None:
+            return has_several
         return has_several and isinstance(label, list) and len(label) == len(parts.image)
 
     def _unbatched(self, batch: Example) -> Iterator[Example]:
         """Return the single examples of a batch."""
-        labels = self._by_image(batch.label)
+        labels = [None] * len(batch.image) if batch.label is None else self._by_image(batch.label)
         groups = [None] * len(labels) if batch.group is None else self._by_image(batch.group)
         if not len(batch.image) == len(labels) == len(groups):
             raise InputError(
@@ -186,6 +193,15 @@ class ItemReader:
         if is_default and isinstance(values, list) and torch.is_tensor(values[0]):
             values = torch.stack(values, 1)
         return as_lists(values)
+
+
+def _bare_image(item: Any) -> Any:
+    """Return the image or the batch that an item with no label holds, and None for any other."""
+    if not isinstance(item, list | tuple):
+        return item if _holds_pixels(item) else None
+    if len(item) == 1:  # as a TensorDataset gives
+        return item[0]
+    return item if all(map(_holds_pixels, item)) else None
 
 
 def _metadata_fields(data: Any) -> list[str]:

@@ -28,6 +28,7 @@ from freq_shortcuts.images.decoding import (
 from freq_shortcuts.images.dicom import header_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.labelling import (
+    UNLABELLED,
     Classes,
     ClassOrder,
     group_name,
@@ -173,7 +174,7 @@ def labelled_files(
     `classes`, `columns` and `members` have each path's class, other columns and group. `source`
     names the images in messages.
     """
-    labelling = label_images(source, classes, options.class_names())
+    labelling = label_images(source, classes, options.class_names(), None, options.keeps_unlabelled)
     chosen = tuple(paths[row] for row in labelling.rows)
     files = ImageFiles(chosen, labelling.labels, labelling.class_names, order=labelling.order)
     if members is not None:
@@ -192,8 +193,14 @@ def _without_unreadable(source: object, files: ImageFiles) -> ImageFiles:
     if not faults:
         return files
     files = files.subset(torch.tensor([path not in faults for path in files.paths]))
-    remaining = Classes([files.class_names[n] for n in files.labels.unique()], files.class_names)
-    label_images(source, remaining, files.class_names)  # raises if a class has lost all its files
+    if not files.paths:
+        raise InputError(
+            f"None of the {len(faults)} files of '{source}' can be read. Replace them."
+        )
+    if UNLABELLED not in files.class_names:
+        remaining = [files.class_names[label] for label in files.labels.unique()]
+        # This raises if a class has lost all its files.
+        label_images(source, Classes(remaining, files.class_names), files.class_names)
     message = f"{len(faults)} unreadable files are left out. The report lists them."
     warnings.warn(message, AuditWarning, stacklevel=3)
     skipped = tuple((str(path), reason) for path, reason in faults.items())

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -18,6 +18,8 @@ UNKNOWN = frozenset(["", "?", "na", "n/a", "#n/a", "<na>", "nan", "null"])  # a 
 # A whole number as a spreadsheet may write it, such as 3, +3, 3.0 or 3,0. Group 1 has its digits.
 _INTEGER = re.compile(r"\+?(0|[1-9]\d*)(?:[.,]0+)?")
 _MINUS_ONE = re.compile(r"[-\N{MINUS SIGN}]1(?:[.,]0+)?")
+UNLABELLED = "(no label)"  # the class of shifted images whose label is unknown
+FEWEST_UNLABELLED = 10  # beside labelled images; fewer are left out, and need no reference model
 Names = Sequence[str | None]  # each image's class, or None where it is unknown
 
 
@@ -78,16 +80,22 @@ class Classes:
 def label_images(
     source: object,
     given: Classes,
-    classes: Sequence[str] | None = None,
+    classes: Collection[str] | None = None,
     groups: Sequence[object] | None = None,
+    keep_unlabelled: bool = False,
 ) -> Labelling:
     """Return the images of the `classes`, or of all, with labels that count from 0.
 
     `given` and `groups` have each image's class and group. An image whose class is unknown is left
-    out. `source` names the images in messages.
+    out, or with `keep_unlabelled` is in a last class, `UNLABELLED`. `source` names the images in
+    messages.
     """
-    _tell_unknown(source, given)
     names = given.names
+    if keep_unlabelled and (without_labels := _with_unknown_labels(given)):
+        names = without_labels
+    else:
+        keep_unlabelled = False
+        _tell_unknown(source, given)
     is_numbered = False
     if given.known is None:
         spellings = {name for name in names if name is not None}
@@ -99,25 +107,46 @@ def label_images(
             _check_spelling(source, spellings)
     present = {name for name in names if name is not None}
     all_classes = given.known or sorted(present, key=int if is_numbered else None)
+    if keep_unlabelled and classes is not None:  # those with no label may be of any of them
+        classes = present.intersection(map(to_nfc, classes))
     wanted = _wanted_classes(source, present, classes)
     places = {
         name: int(name) if is_numbered else place
         for place, name in enumerate(all_classes)
         if name in wanted
     }
-    if len(places) < 2:
+    if len(places) < 2 and not keep_unlabelled:
         content = f"only the class '{next(iter(places))}'" if places else "no labelled images"
         raise InputError(f"'{source}' gives {content}. At least two classes are needed.")
     label_of: dict[str | None, int] = {name: label for label, name in enumerate(places)}
+    class_names = tuple(places)
+    if keep_unlabelled:
+        label_of[None] = len(places)
+        class_names += (UNLABELLED,)
     rows = [row for row, name in enumerate(names) if name in label_of]
     total = None if is_numbered else len(all_classes)
     return Labelling(
         rows=rows,
         labels=torch.tensor([label_of[names[row]] for row in rows]),
-        class_names=tuple(places),
+        class_names=class_names,
         groups=None if groups is None else group_numbers([groups[row] for row in rows]),
         order=ClassOrder(tuple(places.values()), total, given.all_labels),
     )
+
+
+def means_no_label(name: str) -> bool:
+    """Return whether a folder's or a class's name says that its images have no labels."""
+    return name.casefold() in ("unlabelled", "unlabeled", UNLABELLED)
+
+
+def _with_unknown_labels(given: Classes) -> Names:
+    """Return each image's class, or nothing unless enough have none to be worth an estimate.
+
+    An unknown flag of multi-label images says that the label is uncertain, so those never are.
+    """
+    names = [None if name is None or means_no_label(name) else name for name in given.names]
+    is_worth_it = names.count(None) >= min(FEWEST_UNLABELLED, len(names))
+    return names if is_worth_it and not given.all_labels else []
 
 
 def _integer_digits(text: str) -> str | None:
@@ -138,7 +167,7 @@ def _tell_unknown(source: object, given: Classes) -> None:
     )
 
 
-def _wanted_classes(source: object, present: set[str], classes: Sequence[str] | None) -> set[str]:
+def _wanted_classes(source: object, present: set[str], classes: Collection[str] | None) -> set[str]:
     """Return the `classes` that the user asks for, which must be `present`, or by default all."""
     if classes is None:
         return present
@@ -168,6 +197,12 @@ def tell_classes(source: object, labels: Tensor, class_names: Sequence[str]) -> 
     That shows at once if folders or a column were taken for the wrong thing.
     """
     counts = zip(class_names, torch.bincount(labels).tolist(), strict=True)
+    if UNLABELLED in class_names:
+        unlabelled = int((labels == len(class_names) - 1).sum())
+        say_once(
+            f"Found {len(labels):,} images in {source}, of which {unlabelled:,} have no label."
+        )
+        return
     sizes = listing((f"{name} ({count:,})" for name, count in counts), 20)
     say_once(f"Found {len(labels):,} images of {len(class_names):,} classes in {source}: {sizes}.")
 

@@ -1,6 +1,6 @@
 """What a user says about a set of images beside its location."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from freq_shortcuts.images.presets import CLASS_PRESETS
 from freq_shortcuts.utils.config import Settings
@@ -23,6 +23,8 @@ class ImageOptions(Settings):
     download: bool = False
     skip_unreadable: bool = False
 
+    keeps_unlabelled: ClassVar[bool] = False
+
     def class_names(self) -> tuple[str, ...] | None:
         """Return the classes to use, with a preset's name expanded, or None for all of them."""
         if not isinstance(self.classes, str):
@@ -38,3 +40,16 @@ class ImageOptions(Settings):
         for key in keys:
             if getattr(self, key):
                 raise InputError(f"{key} can't be used with '{source}'. Leave it out.")
+
+
+class ShiftedOptions(ImageOptions):
+    """The options of shifted images, which may have no labels. `audited` are the test classes."""
+
+    audited: tuple[str, ...] = ()
+
+    keeps_unlabelled: ClassVar[bool] = True
+
+    @classmethod
+    def of(cls, options: ImageOptions, audited: tuple[str, ...]) -> "ShiftedOptions":
+        """Return the `options`, for images that are set against the `audited` classes."""
+        return cls(**options.model_dump(), audited=audited)

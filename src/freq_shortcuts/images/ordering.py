@@ -1,6 +1,8 @@
 """An order that follows from the images alone, so that the given one changes nothing."""
 
+import os
 import zlib
+from collections.abc import Sequence
 from contextlib import suppress
 
 import pandas as pd
@@ -10,6 +12,7 @@ from torch import Tensor
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSet, ImageSource, eight_bits
 from freq_shortcuts.images.sampling import sample_of
+from freq_shortcuts.utils.fingerprints import derived_seed
 
 _CHECKSUMMED_BYTES = 2**16  # at the start of a file, which decide its place
 _CHECKSUM_RANGE = 2**32  # of CRC-32
@@ -20,13 +23,31 @@ def content_order(images: ImageSource) -> Tensor:
 
     Within a class, those of a dataset keep their order, or all would have to be decoded.
     """
+    return (_checksums(images) + _CHECKSUM_RANGE * images.labels).argsort(stable=True)
+
+
+def _checksums(images: ImageSource) -> Tensor:
+    """Return a number for each image from its content, or else from its row in a dataset."""
     if isinstance(images, ImageSet):
-        keys = _pixel_checksums(images)
-    elif isinstance(images, ImageFiles):
-        keys = _file_checksums(images)
+        return torch.tensor(_pixel_checksums(images))
+    if isinstance(images, ImageFiles):
+        return torch.tensor(_file_checksums(images))
+    rows: Tensor = images.rows  # type: ignore[attr-defined]
+    return rows
+
+
+def image_keys(images: ImageSource) -> Tensor:
+    """Return a number by which each image is known again in another run. It gives nothing away."""
+    if isinstance(images, ImageFiles):
+        names = [os.path.basename(str(path)) for path in images.paths]
     else:
-        keys = list(range(len(images.labels)))
-    return (torch.tensor(keys) + _CHECKSUM_RANGE * images.labels).argsort(stable=True)
+        names = [getattr(images, "origin", "")] * len(images.labels)
+    return lottery(list(zip(_checksums(images).tolist(), names, strict=True)))
+
+
+def lottery(keys: Sequence[object], *seed: object) -> Tensor:
+    """Return a random number for each key, which no other key and no label has any effect on."""
+    return torch.tensor([derived_seed(*seed, key) for key in keys])
 
 
 def _pixel_checksums(images: ImageSet) -> list[int]:

@@ -17,11 +17,13 @@ class ImageSets:
 
     The user's `own` are opened when they are first needed. Those that were `made` come first.
     They are a `retest` if a model has been audited on them already, and has since been treated.
+    `earlier_predictions` then has that model's label for each shifted image, by the image's key.
     """
 
     own: Mapping[str, Callable[[], ImageSource]] = field(default_factory=dict)
     made: Mapping[str, ImageSource] = field(default_factory=dict)
     retest: bool = False
+    earlier_predictions: Mapping[int, int] = field(default_factory=dict)
 
     @classmethod
     def of(cls, **own: ImageSource | None) -> Self:

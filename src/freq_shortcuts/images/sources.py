@@ -10,6 +10,7 @@ from freq_shortcuts.images.layouts import arrays, lists, outer_folders, packed, 
 from freq_shortcuts.images.layouts.class_folders import class_folders
 from freq_shortcuts.images.layouts.layout import Layout, Place
 from freq_shortcuts.images.layouts.shards import named_range
+from freq_shortcuts.images.layouts.shifted_folders import shifted_folder
 from freq_shortcuts.images.multi_label import with_one_label
 from freq_shortcuts.images.options import ImageOptions, Purpose
 from freq_shortcuts.images.splits import chosen_split
@@ -24,6 +25,7 @@ READERS = (  # the first that knows a file or folder reads it
     lists.metadata_folder,
     packed.packed_folder,
     tar_shards.tar_folder,
+    shifted_folder,
     outer_folders.split_folders,
     outer_folders.wrapping_folder,
     outer_folders.splits_in_classes,

@@ -116,7 +116,9 @@ def dataset_opener(
     def open_label(label: str | None) -> ImageSource:
         classes = _classes(contents.labels, name, known, label, declared.are_lists)
         members = contents.groups if options.group_column else None
-        chosen = label_images(name, classes, options.class_names(), members)
+        chosen = label_images(
+            name, classes, options.class_names(), members, options.keeps_unlabelled
+        )
         tell_classes(name, chosen.labels, chosen.class_names)
         return contents.labelled(chosen, origin)
 

@@ -2,10 +2,10 @@
 
 import os
 import re
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import pandas as pd
 from torch import Tensor, nn
@@ -46,6 +46,8 @@ class Classifier:
         natural_order: whether it numbers class folders as timm's training script does.
         exclusive: whether it is known to be trained with a softmax.
         published: whether its weights are a library's, and not the user's own.
+        model_labelled: whether it was trained on labels that a reference model gave.
+        adapted_on: the keys of the shifted images that a mitigation has trained it on.
 
     Example:
         >>> import torch
@@ -68,6 +70,8 @@ class Classifier:
     natural_order: bool = False
     exclusive: bool = False
     published: bool = False
+    model_labelled: bool = False
+    adapted_on: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.module, nn.Module):
@@ -93,6 +97,19 @@ class Classifier:
         """Return whether `save` can write it."""
         return self.architecture is not None and isinstance(self.preprocessing, Preprocessing)
 
+    @property
+    def adaptation(self) -> dict[str, Any]:
+        """Return what a file of its weights must tell a later audit about its training."""
+        return {"model_labelled": self.model_labelled, "adapted_on": self.adapted_on}
+
+    def with_adaptation(self, content: Mapping[str, Any]) -> Self:
+        """Return a copy with any `adaptation` that a file's `content` holds."""
+        return replace(
+            self,
+            model_labelled=content.get("model_labelled", False),
+            adapted_on=tuple(content.get("adapted_on", ())),
+        )
+
     def fingerprint(self) -> str:
         """Return a digest of the module, its preprocessing and its classes."""
         conventions = (self.preprocessing, self.output_names, self.natural_order)
@@ -110,6 +127,7 @@ class Classifier:
             "preprocessing": self.preprocessing.model_dump(),
             "output_names": self.output_names,
             "records": {name: table.to_dict("list") for name, table in self.records.items()},
+            **self.adaptation,
         }
         write_tensors(Path(path), "classifier", self.module.state_dict(), content)
 
@@ -124,4 +142,7 @@ class Classifier:
         module = untrained.build(preprocessing.shape, len(names))
         module.load_state_dict(weights)
         records = {name: pd.DataFrame(table) for name, table in content["records"].items()}
-        return cls(module.eval(), preprocessing, content["name"], names, architecture, records)
+        classifier = cls(
+            module.eval(), preprocessing, content["name"], names, architecture, records
+        )
+        return classifier.with_adaptation(content)

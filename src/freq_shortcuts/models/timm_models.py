@@ -52,7 +52,7 @@ def timm_module(
         options["in_chans"] = shape[0]
         if timm.get_pretrained_cfg_value(name, "fixed_input_size"):
             options["img_size"] = shape[1:]
-    weights_file = _downloaded_weights(name) if pretrained else None
+    weights_file = downloaded_weights(name) if pretrained else None
     if weights_file:
         options["pretrained_cfg_overlay"] = {"file": weights_file}
     try:
@@ -68,7 +68,7 @@ def timm_module(
     return module
 
 
-def _downloaded_weights(name: str) -> str | None:
+def downloaded_weights(name: str) -> str | None:
     """Return the path of the model's weights in the hub's local cache, or None.
 
     Left to itself, timm asks the hub about weights that it has, on every load.

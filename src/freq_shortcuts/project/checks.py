@@ -1,20 +1,23 @@
 """Refusing at once what a later node would refuse, perhaps after hours of training."""
 
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from kedro.io import DataCatalog
 from kedro.pipeline import Pipeline
 
 from freq_shortcuts.auditing.baseline import check_baseline
-from freq_shortcuts.auditing.checks import check_auditable, check_shifted
+from freq_shortcuts.auditing.checks import check_auditable
 from freq_shortcuts.auditing.independence import check_enough_remain
+from freq_shortcuts.auditing.shifted.checks import FEWEST_SHIFTED, check_shifted
+from freq_shortcuts.auditing.shifted.sampling import shifted_sample
+from freq_shortcuts.images.built_in import stand_in_images
 from freq_shortcuts.images.files import ImageFiles
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.preprocessing import Transform, probe_inputs
-from freq_shortcuts.images.synthetic import synthetic_images
+from freq_shortcuts.images.unlabelled import has_unlabelled
 from freq_shortcuts.models.class_map import class_outputs
 from freq_shortcuts.models.devices import pick_device
 from freq_shortcuts.project.parameters import Parameters
@@ -37,7 +40,6 @@ from freq_shortcuts.utils.tables import to_nfc
 _MADE_FROM_IMAGES = {"classifier", "bound_model", "audited_images", "mitigated_classifier"}
 # The user's inputs that are checked by loading them.
 _CHECKED_BY_LOADING = ("compared_studies", "baseline", "labelled_cases")
-_STAND_INS_PER_CLASS = 2  # synthetic images, which are checked in place of the built-in dataset
 
 
 def check_request(run: dict[str, Any], parameters: Parameters) -> None:
@@ -102,7 +104,7 @@ def check_inputs(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameter
         return
 
     own = catalog.load("own_images")
-    test = own.get("test") if parameters.own_images else _stand_in_images("test")
+    test = own.get("test") if parameters.own_images else stand_in_images(parameters.dataset, "test")
     _check_nothing_is_missing(to_make, test, parameters)
     examined = [test] if "bound_model" in to_make else []
     if "audited_images" in to_make:
@@ -113,11 +115,6 @@ def check_inputs(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameter
         _check_mitigation(test, catalog, parameters)
     if "classifier" in to_make:  # else the first nodes make these checks soon enough
         _check_model_to_train(own, test, examined, "audited_images" in to_make, parameters)
-
-
-def _stand_in_images(part: Literal["train", "test"]) -> ImageSource:
-    """Return a few images like those of the built-in datasets, which aren't drawn yet."""
-    return synthetic_images(1, _STAND_INS_PER_CLASS, part)
 
 
 def _check_files(pipeline: Pipeline, catalog: DataCatalog, parameters: Parameters) -> None:
@@ -155,9 +152,11 @@ def _checked_further_sets(
     further_sets = []
     shifted = catalog.load("own_images").get("shifted")
     if shifted:
-        class_names = test.class_names if parameters.own_images else shifted.class_names
-        check_shifted(shifted, class_names)
-        further_sets.append(shifted)
+        check_shifted(shifted, test, parameters.audit)
+        catalog.load("reference_model").check_for(shifted)
+        if not parameters.model:  # else they are read soon enough
+            rows = shifted_sample(shifted, parameters.audit.shifted_sample, parameters.seed)
+            further_sets.append(shifted.subset(rows))
     ood_images = catalog.load("ood_images")
     if ood_images:
         further_sets.append(ood_images.matched(test.class_names).files)
@@ -180,7 +179,9 @@ def _check_model_to_train(
         is_audited: whether the run goes on to audit the model.
         parameters: those of the study.
     """
-    training = own["train"] if parameters.own_images else _stand_in_images("train")
+    training = (
+        own["train"] if parameters.own_images else stand_in_images(parameters.dataset, "train")
+    )
     _check_training(training, test, own.get("stylised"), parameters)
     preprocessing = training_preprocessing(training, parameters.training, parameters.planting.size)
     if not parameters.planting.plants:  # else they are read, and resized, before the training
@@ -222,6 +223,12 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
             raise InputError(
                 f"The images have no class {listing(unknown)}. Check mitigation.classes."
             )
+    shifted = catalog.load("own_images").get("shifted")
+    if has_unlabelled(shifted) and len(shifted.labels) < 2 * FEWEST_SHIFTED:
+        raise InputError(
+            f"A fix is trained on half of the shifted images and tested on the rest, so it needs "
+            f"{2 * FEWEST_SHIFTED} of them, and there are {len(shifted.labels)}. Add more."
+        )
     if parameters.model:
         _check_own_model_is_trainable(test, catalog, parameters)
 

@@ -16,6 +16,7 @@ _SECTIONS = {
         "check_frequencies",
         "label_threshold",
         "source_column",
+        "shift_column",
         "accept",
         "min_accuracy",
     ],

@@ -91,7 +91,19 @@ _EFFORT_FLAGS = [
     Flag(
         "--shifted-images",
         "IMAGES",
-        "Images of the same classes from another source. About 10 a class settle a doubt.",
+        "Images from where the model will run. They need no labels, but some or all may have them.",
+    ),
+    Flag(
+        "--reference-model",
+        "MODEL",
+        "Gives the features by which unlabelled shifted images are judged. Default: "
+        "timm:vit_small_patch14_dinov2.lvd142m, which is downloaded once.",
+    ),
+    Flag("--reference-size", "N", "The reference model's input size in pixels. Default: 112."),
+    Flag(
+        "--shift-column",
+        "NAME",
+        "Of the shifted images' list, such as site or week: each value gets an estimate.",
     ),
     Flag(
         "--source-column",

@@ -5,9 +5,10 @@ import warnings
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.images.limits import LARGEST_SIDE
 from freq_shortcuts.images.multi_label import MultiLabelImages, with_any_labels
 from freq_shortcuts.images.options import ImageOptions
 from freq_shortcuts.images.planting import PlantingSettings
@@ -18,6 +19,7 @@ from freq_shortcuts.models.evaluator import ComputeSettings
 from freq_shortcuts.models.loading.options import ModelOptions
 from freq_shortcuts.models.loading.specs import OWN_FILE
 from freq_shortcuts.models.loading.tasks import is_made_here, is_probe
+from freq_shortcuts.models.reference import DEFAULT_REFERENCE, REFERENCE_SIZE
 from freq_shortcuts.paper.filtered_sets import FilteringSettings
 from freq_shortcuts.reproduction.settings import ReproductionSettings
 from freq_shortcuts.training.mitigation_settings import MitigationSettings
@@ -61,6 +63,8 @@ class Parameters(ImageOptions, ModelOptions):
     train_images: Local | None = None
     stylised_images: Local | None = None
     shifted_images: Local | None = None
+    reference_model: Local | None = None
+    reference_size: int = Field(default=REFERENCE_SIZE, ge=8, le=LARGEST_SIDE)
     ood_images: Local | None = None
     ood_class_map: str | dict[str, str] | None = None
     out: Local | None = None
@@ -113,6 +117,9 @@ class Parameters(ImageOptions, ModelOptions):
                 raise ValueError(f"{keys[0]} is about your own {needed}. Set {needed}= too")
         if self.ood_class_map is not None and self.ood_images is None:
             raise ValueError("ood_class_map is set without ood_images. Set that too")
+        if (self.reference_model or self.audit.shift_column) and not self.shifted_images:
+            key = "reference_model" if self.reference_model else "audit.shift_column"
+            raise ValueError(f"{key} is about shifted images. Set shifted_images= too")
         self.audit.check_paper({"ood_images": self.ood_images})
         self.audit.check_paper({"mitigation.remedy=dfm_x": self.mitigation.remedy == "dfm_x"})
         return self
@@ -217,6 +224,7 @@ class Parameters(ImageOptions, ModelOptions):
             self.ood_images,
             self.weights,
             self.model,
+            self.reference_model,
             self.audit.tuning.cases,
             self.class_map,
             self.ood_class_map,
@@ -248,6 +256,7 @@ class Parameters(ImageOptions, ModelOptions):
             "out_comparison": self.out and str(Path(self.out, "comparison")),
             "model_options": self._non_default(ModelOptions),
             "task": self._task(),
+            "reference_model": self.shifted_images and (self.reference_model or DEFAULT_REFERENCE),
             "cases": self.audit.tuning.cases,
         }
 
@@ -260,14 +269,15 @@ class Parameters(ImageOptions, ModelOptions):
             "stylised": self.model_dump(mode="json", include={"classes"}),
         }
         fits_on_test_images = is_probe(self.model) and not self.train_images
-        return {
-            part: {
-                "location": location,
-                "options": options[part],
-                "probe_seed": self.seed if fits_on_test_images and part == "test" else None,
-            }
-            for part, location in self.locations.items()
-        }
+        sources: dict[str, dict[str, Any]] = {}
+        for part, location in self.locations.items():
+            sources[part] = {"location": location, "options": options[part]}
+            if part == "shifted":
+                sources[part]["dataset"] = self.dataset
+            else:
+                is_halved = fits_on_test_images and part == "test"
+                sources[part]["probe_seed"] = self.seed if is_halved else None
+        return sources
 
     def _task(self) -> dict[str, Any]:
         """Return the parameters with which `OwnModelDataset` makes a model for the images.

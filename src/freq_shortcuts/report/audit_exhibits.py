@@ -12,6 +12,7 @@ from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.class_exhibits import class_exhibit, draw_effects
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.report.paper_table import LEGEND, paper_table
+from freq_shortcuts.report.shift_exhibits import shift_exhibits
 from freq_shortcuts.report.transfer_exhibits import transfer_exhibits
 from freq_shortcuts.report.tuning_exhibits import tuning_exhibits
 
@@ -29,7 +30,7 @@ def audit_exhibits(result: AuditResult) -> list[Exhibit]:
     urgent = verdicts.head(drawing.MOST_CLASSES)
     with_examples = verdicts[verdicts["label"].isin(list(result.examples))]
 
-    exhibits = []
+    exhibits = list(shift_exhibits(result.shift)) if result.shift else []
     if not result.earlier:
         exhibits.append(_overview(result, urgent))
     exhibits += [class_exhibit(result, row) for row in with_examples.to_dict("records")]
@@ -69,17 +70,16 @@ def _overview(result: AuditResult, verdicts: pd.DataFrame) -> Exhibit:
 
 
 def _robustness_exhibits(result: AuditResult, verdicts: pd.DataFrame) -> Iterator[Exhibit]:
-    """Yield the recall on shifted images, the recall by source and the heat maps, where measured.
+    """Yield the recall without any plants, that by source and the heat maps, where measured.
 
     They show the classes in `verdicts`, which has the most urgent first.
     """
-    has_shifted_images = result.recall["images"].nunique() > 1
-    if has_shifted_images:
+    if (result.recall["images"] == "unplanted").any():
         recall = result.recall[result.recall["label"].isin(verdicts["label"])]
         recall = recall.sort_values("label", kind="stable")
         columns = ["class", "images", "recall", "low", "high", "n_images"]
         caption = "With 95% intervals. The clean images are the audited ones, with no filter."
-        yield Exhibit("recall", "Recall on shifted images", caption, recall[columns].round(2))
+        yield Exhibit("recall", "Recall on each set of images", caption, recall[columns].round(2))
 
     by_source = result.by_source[result.by_source["label"].isin(verdicts["label"])]
     if len(by_source):

@@ -6,7 +6,8 @@ from pathlib import Path
 from freq_shortcuts.auditing.inspection.inspection import TABLES, VERDICTS, Inspected
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.inspection_summary import inspection_summary
-from freq_shortcuts.report.page import PAGE, write_page
+from freq_shortcuts.report.page import PAGE
+from freq_shortcuts.report.rendering import write_page
 from freq_shortcuts.utils.folders import result_folder
 from freq_shortcuts.utils.storage import write_json
 from freq_shortcuts.utils.tables import write_csv
@@ -36,7 +37,7 @@ class InspectionReport:
                 write_csv(getattr(found, name), scratch / f"{name}.csv")
             write_json(scratch / "inspection.json", "inspection", found.about)
             write_page(
-                scratch,
+                scratch / PAGE,
                 "inspection.html",
                 report=self,
                 found=found,

@@ -1,21 +1,21 @@
 """One self-contained HTML page, with its figures and tables as files beside it."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import jinja2
 import pandas as pd
-from markupsafe import Markup, escape
 
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
-from freq_shortcuts.auditing.verdicts.wording import percent
+from freq_shortcuts.auditing.shifted.pictures import probably_wrong, unfamiliar
 from freq_shortcuts.report import pictures
-from freq_shortcuts.report.exhibit import Exhibit, cell_text
+from freq_shortcuts.report.exhibit import Exhibit
+from freq_shortcuts.report.labelling_page import write_labelling_page
 from freq_shortcuts.report.markdown import markdown_summary
-from freq_shortcuts.report.summary import Summary, audit_summary, in_words
+from freq_shortcuts.report.rendering import write_page
+from freq_shortcuts.report.shift_exhibits import PREFIX
+from freq_shortcuts.report.summary import Summary, audit_summary
 from freq_shortcuts.utils.folders import result_folder
 from freq_shortcuts.utils.progress import tracked
 from freq_shortcuts.utils.tables import write_csv
@@ -58,17 +58,22 @@ class Report:
                 self.result.write(scratch)
                 markdown = markdown_summary(self.result)
                 (scratch / SUMMARY).write_text(markdown, encoding="utf-8", errors="replace")
+                write_labelling_page(self.result, scratch)
             for name, table in self.tables.items():
                 write_csv(table, scratch / f"{name}.csv")
+            general = [exhibit for exhibit in self.exhibits if exhibit.label is None]
             values = {
                 "report": self,
                 "images": self._write_exhibits(scratch),
-                "general": [exhibit for exhibit in self.exhibits if exhibit.label is None],
+                "general": [each for each in general if not each.name.startswith(PREFIX)],
+                "of_the_shift": [each for each in general if each.name.startswith(PREFIX)],
             }
             if self.result:
-                write_page(scratch, "audit.html", **values, **self._audit_values(self.result))
+                write_page(
+                    scratch / PAGE, "audit.html", **values, **self._audit_values(self.result)
+                )
             else:
-                write_page(scratch, "exhibits.html", **values)
+                write_page(scratch / PAGE, "exhibits.html", **values)
         return folder / PAGE
 
     def _write_exhibits(self, folder: Path) -> dict[str, str | None]:
@@ -88,6 +93,8 @@ class Report:
             exhibit.label for exhibit in self.exhibits if exhibit.name == f"class_{exhibit.label}"
         }
         return {
+            "probably_wrong": pictures.shifted_gallery(result.shift, probably_wrong),
+            "unfamiliar": pictures.shifted_gallery(result.shift, unfamiliar),
             "result": result,
             "summary": audit_summary(result),
             "picture": pictures.leading_picture(result),
@@ -98,24 +105,3 @@ class Report:
             "frequencies": result.frequencies.to_dict("records"),
             "about": json.dumps(result.about, indent=2, ensure_ascii=False),
         }
-
-
-def _names_as_code(text: str) -> Markup:
-    """Return a sentence as escaped HTML, with the names that it puts in backticks set as code."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
-
-
-def write_page(folder: Path, template: str, **values: Any) -> None:
-    """Render the Jinja `template` with `values`, and write it as the page in `folder`."""
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("freq_shortcuts.report"),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(
-        cell=cell_text, percent=percent, names=_names_as_code, in_words=in_words
-    )
-    page = templates.get_template(template).render(values)
-    (folder / PAGE).write_text(page, encoding="utf-8", errors="replace")

@@ -1,6 +1,7 @@
 """The user's images on a page."""
 
 import io
+from collections.abc import Callable
 from pathlib import PurePath
 from typing import Any
 
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from freq_shortcuts.auditing.affected_images import Gallery
 from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.shifted.result import Shift
 from freq_shortcuts.report.class_exhibits import VIEWS
 from freq_shortcuts.report.exhibit import image_uri
 from freq_shortcuts.report.summary import telling_first
@@ -48,6 +50,17 @@ def galleries(images: pd.DataFrame, stored: dict[int, Gallery]) -> list[list[dic
         names = [_image_name(file) for file in rows["file"]]
         rows_by_cue.append(rows.assign(uri=uris, name=names).to_dict("records"))
     return rows_by_cue
+
+
+def shifted_gallery(
+    shift: Shift | None, choose: Callable[[Shift], pd.DataFrame]
+) -> list[dict[Any, Any]]:
+    """Return the rows of the shifted images that `choose` gives, each with a `uri` and a `name`."""
+    if shift is None or not shift.pictures:
+        return []
+    rows = choose(shift)
+    uris = [data_uri(shift.pictures[number]) for number in rows["image"]]
+    return rows.assign(uri=uris, name=rows["path"].map(_image_name)).to_dict("records")
 
 
 def _image_name(file: str) -> str:

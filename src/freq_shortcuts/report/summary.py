@@ -14,9 +14,16 @@ from freq_shortcuts.auditing.gate import Status, accuracy_if_doubts_hold, lowest
 from freq_shortcuts.auditing.left_out import LeftOut
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.verdicts.advice import data_advice
-from freq_shortcuts.auditing.verdicts.limits import PROCESSING, UNNAMED
+from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED, PROCESSING, UNNAMED
 from freq_shortcuts.auditing.verdicts.second_source import is_measured
 from freq_shortcuts.auditing.verdicts.wording import quoted, quoted_names, to_collect
+from freq_shortcuts.report.shift_summary import (
+    accuracy_name,
+    shift_lead,
+    shift_notes,
+    shift_reasons,
+    shift_steps,
+)
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 
@@ -30,9 +37,11 @@ _SHORTCUT = "something in how the pictures were made, and not in what they show.
 _MITIGATE = "Train with a remedy, and have the fix tested: `freq-shortcuts mitigate`."
 _NOT_LOOKED_FOR = (
     "Faint traces can be missed, and backgrounds and objects aren't looked for. Test the model on "
-    "images from where it will be used."
+    "images from where it will run, with --shifted-images. They need no labels."
 )
-_ADD_SHIFTED = "Find what differs in the shifted images, and add such images to the training set."
+_KEEP_TESTING = (
+    "Test the model again on new images when the site, the device or the season changes."
+)
 _STEPS = {
     Kind.CLASS_SHIFT: "Add images from the source that it fails on to the training set.",
     Kind.SOURCE_SHIFT: "Add more test images from the second source, to settle the drop.",
@@ -73,16 +82,17 @@ def audit_summary(result: AuditResult) -> Summary:
         lead = _nothing_open(result)
     else:
         lead = " ".join([*_about_classes(rows, status, result), *_about_the_model(gate, result)])
+    if result.shift:
+        lead = f"{shift_lead(result.shift)} {lead}".strip()
+    told = rows if len(rows) or not gate or result.shift else _fallen(result)
     return Summary(
         status=status,
         title=TITLES[status],
         lead=lead,
-        reasons=reasons_of(
-            rows if len(rows) or not gate else _fallen(result), len(result.verdicts)
-        ),
+        reasons=[*shift_reasons(result), *reasons_of(told, len(result.verdicts))],
         steps=_steps(rows, gate, result),
         accuracies=_accuracies(result),
-        notes=_left_out(result.left_out),
+        notes=[*shift_notes(result.shift), *_left_out(result.left_out)],
         changes=_changes(result),
     )
 
@@ -146,12 +156,6 @@ def _about_the_model(gate: list[Finding], result: AuditResult) -> list[str]:
     for finding in gate:
         points = f"{100 * finding.severity:.0f} points"
         match finding.kind:
-            case Kind.SHIFT if finding.confirmed:
-                texts.append(f"It does much worse on your shifted images, by {points}.")
-            case Kind.SHIFT:
-                texts.append(
-                    f"It does {points} worse on your shifted images, which are too few to be sure."
-                )
             case Kind.SOURCE_SHIFT:
                 texts.append(
                     f"It does {points} worse on a second source, on too few images to be sure."
@@ -161,6 +165,11 @@ def _about_the_model(gate: list[Finding], result: AuditResult) -> list[str]:
                 texts.append(
                     f"Too few shifted images of {names} remain, once those that repeat test images "
                     "or training images are left out."
+                )
+            case Kind.ACCURACY if not finding.confirmed:
+                texts.append(
+                    f"Only more labels can tell whether its accuracy reaches the "
+                    f"{result.min_accuracy:.1%} that you ask for."
                 )
             case Kind.ACCURACY:
                 lowest = lowest_accuracy(result, result.accepted)
@@ -183,15 +192,16 @@ def _nothing_open(result: AuditResult) -> str:
         )
     else:
         found = f"None of its {classes} classes was found to rest on a shortcut: {_SHORTCUT}"
-    if result.shifted_accuracy is None:
+    if result.shift is None:
         return f"{found} The model is not yet tested on deployment images."
     return f"{found} Whether its accuracy is enough is yours to judge."
 
 
 def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list[str]:
     status = status_of(gate)
-    steps = _for_the_data(rows, gate, result)
-    if status == "stop" and rows["verdict"].eq("shortcut").any():
+    steps = [*shift_steps(result.shift), *_for_the_data(rows, gate, result)]
+    fails_there = result.shift is not None and result.shift.fails_somewhere
+    if status == "stop" and rows["verdict"].eq("shortcut").any() and not fails_there:
         steps.append(_MITIGATE)
     could_be_the_subject = [
         finding
@@ -208,14 +218,9 @@ def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list
             f"{quoted_names(changed)} was accepted for another cause. To accept the new one, audit "
             "once without the baseline."
         )
-    for finding in gate:
-        if finding.kind == Kind.SHIFT:
-            more = "Add more shifted images, to settle the drop."
-            steps.append(_ADD_SHIFTED if finding.confirmed else more)
-        elif finding.kind in _STEPS:
-            steps.append(_STEPS[Kind(finding.kind)])
+    steps += [_STEPS[Kind(finding.kind)] for finding in gate if finding.kind in _STEPS]
     if status != "stop" and not result.earlier:
-        steps.append(_NOT_LOOKED_FOR)
+        steps.append(_KEEP_TESTING if result.shift else _NOT_LOOKED_FOR)
     return list(dict.fromkeys(steps))
 
 
@@ -236,7 +241,12 @@ def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) 
         if finding.kind == Kind.FILES or (finding.kind == Kind.EDITS and finding.cause in UNNAMED)
     ]
     asked = rows[rows["label"].isin(_rows_of(unsettled, result)["label"])]
-    if len(asked):
+    if len(asked) and result.shift and not result.shift.is_measured:
+        steps.append(
+            f"True labels for about {FEWEST_CROSSED} shifted images of each class can clear "
+            f"{quoted_names(asked['class'])}, if those are from another source."
+        )
+    elif len(asked):
         steps.append(
             f"Collect {to_collect(result.class_names, int(asked['label'].iloc[0]))}. Give them as "
             "--shifted-images, and the audit measures what it has only estimated."
@@ -247,12 +257,14 @@ def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) 
 def _accuracies(result: AuditResult) -> dict[str, Estimate]:
     """The test accuracy is never shown as a forecast, nor an estimate above a measurement."""
     verdicts = result.verdicts
-    shown = {"On the audited images": result.test_accuracy}
     expected = result.expected_accuracy
-    shifted = result.shifted_accuracy
+    shift = result.shift
+    shifted = shift.accuracy if shift else None
+    shown: dict[str, Estimate] = {}
+    if shift and shift.reason != "reference":
+        shown[accuracy_name(shift)] = shift.accuracy
+    shown["On the audited images"] = result.test_accuracy
     is_crossed = is_measured(verdicts) & verdicts["second_source_valid"] & verdicts["tied"]
-    if shifted:
-        shown["Measured on your shifted images"] = shifted
     if expected and not (shifted and shifted.value <= expected.value):
         if is_crossed.all():
             shown["Measured over both sources"] = expected

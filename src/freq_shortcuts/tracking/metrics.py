@@ -11,6 +11,7 @@ from freq_shortcuts.auditing.inspection import inspection
 from freq_shortcuts.auditing.inspection.inspection import Inspected
 from freq_shortcuts.auditing.recall import CLEAN
 from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.shifted.result import Shift
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.paper.rule import dfm_rates
@@ -72,6 +73,8 @@ def audit_metrics(result: AuditResult) -> Iterator[Metric]:
     names = metric_names(result.verdicts["class"])
     yield from _verdict_metrics(result.verdicts, names)
     yield from _recall_metrics(result.recall, names)
+    if result.shift:
+        yield from _shift_metrics(result.shift, names)
     yield from _rate_metrics("dfm", dfm_rates(result.rates), names)
     transfer = result.transfer[result.transfer["rendition"] == ALL_RENDITIONS]
     yield from _rate_metrics("transfer", transfer, names)
@@ -92,6 +95,31 @@ def _recall_metrics(recall: pd.DataFrame, names: dict[object, str]) -> Iterator[
         yield Metric(f"{images}/accuracy", rows["recall"].mean())
         for class_name, value in zip(rows["class"], rows["recall"], strict=True):
             yield Metric(f"{images}/recall/{names[class_name]}", value)
+
+
+def _shift_metrics(shift: Shift, names: dict[object, str]) -> Iterator[Metric]:
+    """Yield the accuracy on the shifted images: in all, for each class, and for each part."""
+    yield Metric("shift/accuracy", shift.accuracy.value)
+    yield Metric("shift/accuracy_low", shift.accuracy.low)
+    yield Metric("shift/accuracy_high", shift.accuracy.high)
+    yield Metric("shift/drop", shift.drop.value)
+    yield Metric("shift/images", shift.n_rated)
+    yield Metric("shift/labelled", shift.n_labelled)
+    by_label = list(names.values())
+    for row in shift.by_class.to_dict("records"):
+        yield Metric(f"shift/share/{by_label[row['label']]}", row["share"])
+        yield Metric(f"shift/recall/{by_label[row['label']]}", row["recall"])
+    parts = shift.by_part.to_dict("records")
+    part_names = metric_names(row["part"] for row in parts)
+    for row in parts:
+        yield Metric(f"shift/part/{part_names[row['part']]}", row["accuracy"])
+
+
+def part_curve(shift: Shift) -> Iterator[Metric]:
+    """Yield the accuracy and its interval with a step for each part, which for weeks is a curve."""
+    for step, row in enumerate(shift.by_part.to_dict("records"), 1):
+        for column in ("accuracy", "low", "high"):
+            yield Metric(f"shift/by_part/{column}", row[column], step)
 
 
 def _rate_metrics(prefix: str, rates: pd.DataFrame, names: dict[object, str]) -> Iterator[Metric]:
@@ -144,3 +172,5 @@ def comparison_metrics(compared: SideBySide) -> Iterator[Metric]:
             yield Metric(f"compared/{studies[study]}/{images}/{column}", value)
     if change := compared.proof.change:
         yield Metric("expected_accuracy_change", change.value)
+    if gain := compared.proof.gain:
+        yield Metric("shift/gain", gain.value)

@@ -29,7 +29,7 @@ def _log_weights(run: TrackedRun, classifier: Classifier, name: str) -> None:
     """Store the classifier's weights in the folder `name` of the run's artifacts."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "weights.safetensors"
-        write_tensors(path, "weights", own_weights(classifier))
+        write_tensors(path, "weights", own_weights(classifier), classifier.adaptation)
         run.log_file(path, name)
 
 

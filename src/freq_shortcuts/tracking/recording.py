@@ -33,6 +33,10 @@ def log_audit(run: TrackedRun, result: AuditResult, prefix: str = "", step: int 
     """Record an audit's tags and metrics, with a `prefix` before their names and at a `step`."""
     tags = {"headline": audit_summary(result).title, "scores": result.scored}
     tags |= _verdict_tags(result.verdicts)
+    if shift := result.shift:
+        tags["shift"] = shift.outcome
+        if shift.worst_part is not None:
+            tags["shift/worst"] = shift.worst_part["part"]
     _log(run, tags, metrics.audit_metrics(result), prefix, step)
 
 
@@ -72,6 +76,8 @@ def record(run: TrackedRun, name: str, data: Any) -> None:
         case AuditResult() if name.endswith("audit_result"):
             log_audit(run, data, prefix)
             _log_verdict_table(run, data, prefix)
+            if data.shift:
+                _log(run, {}, metrics.part_curve(data.shift), prefix)
             if not is_after_mitigation:
                 run.describe(_first_page(data, run.id))
                 _log_best_trials(run, data.trials)

@@ -91,14 +91,17 @@ def lent(images: ImageSets, column: str | None, seed: int) -> ImageSets:
     if crossed(images["train"], column).any():
         return images
     if images.get("shifted"):
-        part = "shifted"
-        is_candidate = torch.ones_like(images[part].labels).bool()
-    else:
-        part = "test"
-        is_candidate = crossed(images[part], column)
+        return lent_half(images, "shifted", None, seed)
+    return lent_half(images, "test", crossed(images["test"], column), seed)
+
+
+def lent_half(images: ImageSets, part: str, is_candidate: Tensor | None, seed: int) -> ImageSets:
+    """Return the images with half of a `part` as the part `lent`, or half of those candidates."""
+    tested = images[part]
+    if is_candidate is None:
+        is_candidate = torch.ones_like(tested.labels).bool()
     if not is_candidate.any():
         return images
-    tested = images[part]
     is_held_out = _half(tested, is_candidate, seed)
     is_lent = is_candidate & ~is_held_out
     if not is_lent.any():

@@ -16,14 +16,9 @@ from freq_shortcuts.edits.causes import Difference
 from freq_shortcuts.edits.cues import Cue
 from freq_shortcuts.edits.named import NamedEdit
 from freq_shortcuts.images.levels import Levels
-from freq_shortcuts.images.parts import ImageSets
-from freq_shortcuts.training.balancing import crossed
-from freq_shortcuts.training.holding_out import lent
-from freq_shortcuts.training.mitigation_settings import MitigationSettings, RemedyName
+from freq_shortcuts.training.mitigation_settings import RemedyName
 from freq_shortcuts.training.remedies import DfmX, Erase, Exchange, Remedy, Scatter, Swap
-from freq_shortcuts.training.retraining import Treatment
 from freq_shortcuts.utils.errors import InputError, NothingToDo, listing
-from freq_shortcuts.utils.progress import say
 from freq_shortcuts.utils.tables import to_nfc
 
 # By name, the steps of an `Exchange`. Each maps images and their donors to new images.
@@ -118,6 +113,10 @@ def _labels_to_treat(result: AuditResult, classes: Sequence[str] | None) -> list
         is_treated = names.isin(list(map(to_nfc, classes)))
     if not is_treated.any():
         unsolved = "" if result.passes else " The model still doesn't pass the gate."
+        if result.shift and result.shift.outcome == "unsettled":
+            unsolved += (
+                " Whether it fails on the shifted images is unsettled, so label more of them."
+            )
         raise NothingToDo(
             f"No class has a shortcut, so there is nothing to mitigate.{unsolved} To treat some "
             "classes all the same, name them in mitigation.classes.",
@@ -231,24 +230,3 @@ def _frequency_remedy(
     swap = Swap(masks[without_pattern], **options) if without_pattern else None
     pattern_remedy = Erase if name == "erase" else Scatter
     return pattern_remedy(patterns, rest=swap, **options)
-
-
-def treatment_for(
-    result: AuditResult, images: ImageSets, settings: MitigationSettings, seed: int
-) -> Treatment:
-    """Return the images to train and test a fix on, and any remedy that edits them.
-
-    If a second source has shown a shortcut, its images take the place of the edits, unless the
-    user has chosen a remedy.
-    """
-    column = result.provenance.settings.source_column
-    remedy = remedy_for(result, settings.remedy_name, settings.share, settings.classes)
-    shortcuts = result.verdicts[result.verdicts["verdict"] == "shortcut"]
-    if settings.remedy == "auto" and shortcuts["reason"].eq("sources").any():
-        return Treatment(lent(images, column, seed), remedy=None, source_column=column)
-    if shortcuts["cause"].isin(UNNAMED).any() and not crossed(images["train"], column).any():
-        say(
-            "No class has training images from a second source, so the images are edited. That "
-            "mends a trace such as JPEG or a blur, but seldom a real difference of source."
-        )
-    return Treatment(images, remedy, column)

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.joining import joined
+from freq_shortcuts.images.ordering import image_keys
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.acceleration import runnable
 from freq_shortcuts.models.binding import BoundModel
@@ -96,11 +97,13 @@ class Treatment:
         images: the study's images, whose parts `train` and `lent` are trained on.
         remedy: the transform that edits them, if any.
         source_column: by which a class's sources are balanced, where it has several.
+        is_model_labelled: whether a reference model has given some of the labels.
     """
 
     images: ImageSets
     remedy: Remedy | None
     source_column: str | None
+    is_model_labelled: bool = False
 
 
 def train_with_remedy(
@@ -121,6 +124,24 @@ def train_with_remedy(
         training: how to train from the start.
         seed: of every random choice.
     """
+    trained = _trained(model, treatment, checkpoint, settings, training, seed)
+    lent = treatment.images.get("lent")
+    keys = image_keys(lent).tolist() if lent else []
+    return replace(
+        trained,
+        model_labelled=trained.model_labelled or treatment.is_model_labelled,
+        adapted_on=(*trained.adapted_on, *keys),
+    )
+
+
+def _trained(
+    model: BoundModel,
+    treatment: Treatment,
+    checkpoint: Path | None,
+    settings: MitigationSettings,
+    training: TrainingSettings,
+    seed: int,
+) -> Classifier:
     classifier = model.classifier
     assert isinstance(classifier, Classifier)
     images, method = _training_images(model, treatment)
@@ -193,4 +214,5 @@ def _training_images(model: BoundModel, treatment: Treatment) -> tuple[ImageSour
     for part, images in parts.items():
         sources += named_sources(images, column, otherwise=part)
     together = joined([model.prepare(images) for images in parts.values()])
-    return balanced(together, sources), " and ".join(["balanced sources", *methods])
+    added = "model-labelled shifted images" if treatment.is_model_labelled else "balanced sources"
+    return balanced(together, sources), " and ".join([added, *methods])

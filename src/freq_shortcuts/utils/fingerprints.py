@@ -20,7 +20,7 @@ from pydantic import BaseModel
 
 _PACKAGE = Path(__file__).parents[1]
 # The packages whose code can change a stored result.
-_SCIENCE = ("utils", "spectrum", "images", "models", "edits", "paper", "auditing", "training")
+_SCIENCE = "utils spectrum images models edits paper shift auditing training".split()
 # A module in one of these folders is not the user's own.
 _INSTALLED = (_PACKAGE, *(sysconfig.get_path(kind) for kind in ("stdlib", "purelib", "platlib")))
 _DIGEST_DIGITS = 32  # hexadecimal, so 128 bits

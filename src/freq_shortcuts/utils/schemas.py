@@ -136,6 +136,7 @@ _CLASS_FACTS: dict[str, type] = {
     "files_persist": bool,
     "own_source": bool,
     "second_source_valid": bool,
+    "shift_lost": float,
 }
 
 # The values, in earlier tables, of the facts that came with format 4.

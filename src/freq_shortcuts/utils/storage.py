@@ -93,12 +93,17 @@ def write_tensors(
 
 def stored_kind(path: Path) -> str | None:
     """Return the kind of one of our safetensors files, and None for any other file."""
+    return stored_content(path).get("format")
+
+
+def stored_content(path: Path) -> dict[str, Any]:
+    """Return the JSON of one of our safetensors files, which is empty for any other file."""
     try:
         with safetensors.safe_open(path, "pt") as file:
             metadata = file.metadata() or {}
-            return json.loads(metadata.get(_METADATA_KEY, "{}")).get("format")
+            return json.loads(metadata.get(_METADATA_KEY, "{}"))
     except (OSError, safetensors.SafetensorError):
-        return None
+        return {}
 
 
 def read_tensors(path: Path, kind: str) -> tuple[dict[str, Tensor], dict[str, Any]]:

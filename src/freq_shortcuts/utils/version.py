@@ -6,8 +6,8 @@ from pathlib import Path
 
 from freq_shortcuts.utils.errors import InputError
 
-VERSION = "0.4.0"
-FORMAT_VERSION = 4
+VERSION = "0.5.0"
+FORMAT_VERSION = 5
 _PACKAGES = ("torch", "torchvision", "timm", "numpy", "pandas", "optuna", "kedro", "mlflow")
 
 

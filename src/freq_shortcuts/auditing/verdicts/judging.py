@@ -84,6 +84,7 @@ def _severity(judged: pd.DataFrame) -> pd.Series:
     # A class can keep its recall and its FPR on a source of its own, while the others fail there.
     is_unharmed = by_sources & ~falls(judged) & ~attracts(judged)
     severity = severity.mask(is_unharmed, judged["source_lost"].max()).clip(0, 1)
+    severity = severity.mask(judged["reason"] == "model_labelled", judged["shift_lost"])
     severity = severity.where(judged["verdict"] == "shortcut", 0.0)
     severity = severity.mask(judged["fell"], 1.0)
     return severity.abs()  # never -0.0

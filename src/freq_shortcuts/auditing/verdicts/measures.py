@@ -16,7 +16,7 @@ OTHER_SOURCE = "other source"
 OF_A_CLASS = (
     "name gap gap_low gap_high tone_gap shape_gap recall fallback_rate complete cause difference "
     "likeness tied fell crossed_gap at_home trace explained gap_left files files_described "
-    "files_persist own_source second_source_valid"
+    "files_persist own_source second_source_valid shift_lost"
 ).split()
 # The effects that are also measured on images from other sources.
 _SOURCE_EFFECTS = (

@@ -8,7 +8,11 @@ from freq_shortcuts.auditing.verdicts.files_and_edits import (
 )
 from freq_shortcuts.auditing.verdicts.judgeable import model_is_near_chance, obstacles
 from freq_shortcuts.auditing.verdicts.rulings import UNDECIDED
-from freq_shortcuts.auditing.verdicts.second_source import by_second_source, repeats_the_cause
+from freq_shortcuts.auditing.verdicts.second_source import (
+    by_second_source,
+    fails_on_guessed_labels,
+    repeats_the_cause,
+)
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
 
 
@@ -16,7 +20,7 @@ def decide(measures: pd.DataFrame, thresholds: Thresholds) -> pd.DataFrame:
     """Return each class's `verdict`, its `reason`, and whether its files are unexplained.
 
     A class that can't be judged is `inconclusive`. Otherwise a measurement on a second source
-    comes before the estimate from the edits.
+    comes before the estimate from the edits. Labels that a model has guessed only confirm a doubt.
     """
     obstacle = obstacles(measures)
     measured = by_second_source(measures)
@@ -28,6 +32,8 @@ def decide(measures: pd.DataFrame, thresholds: Thresholds) -> pd.DataFrame:
     is_cleared = (measured["verdict"] == "none") & ~is_repeated
     is_unsure = (measured["verdict"] == "inconclusive") & ~(has_shortcut & is_repeated)
     decided = estimated.mask(is_cleared | is_unsure, measured)
+    is_confirmed = (decided["verdict"] == "inconclusive") & fails_on_guessed_labels(measures)
+    decided.loc[is_confirmed, ["verdict", "reason"]] = "shortcut", "model_labelled"
     decided = decided.mask(obstacle["verdict"] != UNDECIDED, obstacle)
     # A failure that was measured stands even where the class has too few images for the edits.
     if not model_is_near_chance(measures):

@@ -75,6 +75,11 @@ def by_second_source(measures: pd.DataFrame) -> pd.DataFrame:
     return first_that_applies(rulings, measures.index)
 
 
+def fails_on_guessed_labels(measures: pd.DataFrame) -> pd.Series:
+    """Return the classes that lose their gap on model-labelled shifted images, and fail there."""
+    return measures["shift_lost"] >= A_COLLAPSE
+
+
 def repeats_the_cause(measures: pd.DataFrame, has_shortcut: pd.Series) -> pd.Series:
     """Return the classes whose second source has the same files or named trace as their first.
 

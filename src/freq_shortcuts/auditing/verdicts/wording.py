@@ -78,6 +78,12 @@ def _sentence(row: Row, names: list[str], label: int) -> str:
         case "sources":
             measured = _measured(row, name, others)
             return f"{differs} {measured}" if row["gap"] >= _NOTICED else measured
+        case "model_labelled":
+            return (
+                f"{differs} The shifted images lack that difference, and there its recall falls, "
+                f"or its false positive rate rises, by about {100 * row['shift_lost']:.0f} points. "
+                "That estimate is from model-labelled images."
+            )
         case "absorbs":
             return f"On a second source, other classes collapse into {name}. {_taken(row, name)}"
         case "victim":

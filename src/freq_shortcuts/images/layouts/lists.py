@@ -14,7 +14,7 @@ from freq_shortcuts.images.decoding import EXTENSIONS
 from freq_shortcuts.images.folders import subfolders
 from freq_shortcuts.images.labelling import Names
 from freq_shortcuts.images.layouts.layout import Layout, Place
-from freq_shortcuts.images.layouts.listed_labels import LABELS, Unlabelled
+from freq_shortcuts.images.layouts.listed_labels import LABELS, Unlabelled, listed_classes
 from freq_shortcuts.images.layouts.listed_paths import locate_files
 from freq_shortcuts.images.layouts.official_splits import Splits, folder_splits, listed_splits
 from freq_shortcuts.images.layouts.split_files import is_note_folder, split_lists
@@ -167,12 +167,13 @@ def metadata_folder(place: Place) -> Layout | None:
     path = metadata_of(place.path)
     if path is None:
         return None
-    try:
-        return listed_files(place.inside(path))
-    except Unlabelled:
-        if len(subfolders(place.path)) > 1 and not place.options.label_column:
+    if len(subfolders(place.path)) > 1 and not place.options.label_column:
+        try:
+            table, path_column = _table_of_files(path, place.options)
+            listed_classes(table, place.options, path_column, {})
+        except Unlabelled:
             return None
-        raise
+    return listed_files(place.inside(path))
 
 
 def _line_count(path: Path) -> int:

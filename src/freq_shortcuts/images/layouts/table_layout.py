@@ -9,11 +9,11 @@ import pandas as pd
 
 from freq_shortcuts.images.decoding import File
 from freq_shortcuts.images.files import ImageFiles, labelled_files
-from freq_shortcuts.images.labelling import Names
+from freq_shortcuts.images.labelling import Classes, Names
 from freq_shortcuts.images.layouts.layout import Layout
-from freq_shortcuts.images.layouts.listed_labels import listed_classes
+from freq_shortcuts.images.layouts.listed_labels import Unlabelled, listed_classes
 from freq_shortcuts.images.layouts.official_splits import Splits
-from freq_shortcuts.images.options import ImageOptions
+from freq_shortcuts.images.options import ImageOptions, ShiftedOptions
 from freq_shortcuts.images.splits import SPLIT_KINDS
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.progress import say_once
@@ -41,7 +41,13 @@ def table_layout(
         declared_classes: By column, the class names that the source declares for it.
         find_splits: Returns the splits, given each line's class. It is used where no column does.
     """
-    classes, label_columns = listed_classes(table, options, path_column, declared_classes or {})
+    try:
+        classes, label_columns = listed_classes(table, options, path_column, declared_classes or {})
+    except Unlabelled:
+        if not isinstance(options, ShiftedOptions):
+            raise
+        _check_no_column_of_classes(table, options.audited)
+        classes, label_columns = Classes([None] * len(table.cells)), []
     group_column = _group_column(table, options)
     split_column, splits = _splits_in_column(table, [path_column, *label_columns])
     if not splits and find_splits:
@@ -71,9 +77,22 @@ def table_layout(
         )
 
     labelled = {split for split, rows in splits.items() if any(classes.among(rows).names)}
+    if options.keeps_unlabelled and not labelled:
+        labelled = set(splits)
     for split in sorted(set(splits) - labelled):
         say_once(f"Leaving out the split '{split}' of {table.path}, which has no labels.")
     return Layout(read, labelled)
+
+
+def _check_no_column_of_classes(table: TextTable, audited: Sequence[str]) -> None:
+    """Refuse a list that would be taken for unlabelled, though a column names the classes."""
+    for column, cells in table.cells.items():
+        texts = set(cells) - {""}
+        if texts and texts <= set(audited):
+            raise InputError(
+                f"In {table.path}, the column '{table.headings.get(str(column), column)}' seems to "
+                "hold the labels. Call it label, or remove it."
+            )
 
 
 def class_name_at(number: int, names: Sequence[str], source: Path, written: object) -> str:

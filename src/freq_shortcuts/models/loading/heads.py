@@ -89,20 +89,24 @@ def _with_head(backbone: Loaded, class_names: Sequence[str]) -> Loaded:
     return replace(backbone, module=module, output_names=tuple((name,) for name in class_names))
 
 
-def unfitted_probe(text: str, class_names: Sequence[str], size: tuple[int, int] | None) -> Loaded:
-    """Return the backbone that `text` names, with a head that `fit_probe` has yet to fit.
+def backbone(text: str, size: tuple[int, int] | None) -> Loaded:
+    """Return the pretrained model that `text` names, without its head, so that it gives features.
 
     `text` is `timm:NAME` or `hf:REPO`. `size` is that of the inputs, if the user gave one.
     """
     library, _, name = text.partition(":")
     if library == "timm":
-        backbone = libraries.from_timm(name, pretrained=True, size=size)
-        backbone.module.reset_classifier(0)  # type: ignore[operator]
-        return _with_head(backbone, class_names)
+        loaded = libraries.from_timm(name, pretrained=True, size=size)
+        loaded.module.reset_classifier(0)  # type: ignore[operator]
+        return loaded
     if library == "hf":
-        _, backbone = _hf_backbone(name)
-        return _with_head(backbone, class_names)
+        return _hf_backbone(name)[1]
     raise InputError(f"'probe:{text}' names no backbone. Give probe:timm:NAME or probe:hf:REPO.")
+
+
+def unfitted_probe(text: str, class_names: Sequence[str], size: tuple[int, int] | None) -> Loaded:
+    """Return the `backbone` that `text` names, with a head that `fit_probe` has yet to fit."""
+    return _with_head(backbone(text, size), class_names)
 
 
 @torch.no_grad()

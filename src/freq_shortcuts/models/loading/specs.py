@@ -27,7 +27,7 @@ from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.fingerprints import fingerprint, module_source
 from freq_shortcuts.utils.paths import local
 from freq_shortcuts.utils.progress import say
-from freq_shortcuts.utils.storage import stored_kind
+from freq_shortcuts.utils.storage import stored_content, stored_kind
 
 OWN_FILE = "classifier.safetensors"  # in a folder, the file of a classifier that we stored
 _UNNORMALISED: dict[str, Any] = {"mean": (0.0,), "std": (1.0,)}
@@ -55,13 +55,18 @@ def load_classifier(
     options = options or ModelOptions()
     if options.prompt and not text.startswith(ZERO_SHOT):
         raise InputError(f"prompt is for a model {ZERO_SHOT}REPO. Leave it out.")
-    model = _from_task(text, options, task) if is_made_here(text) else _from_source(text, options)
+    model = _from_task(text, options, task) if is_made_here(text) else from_source(text, options)
     if isinstance(model, Loaded):
-        return _as_classifier(model, text, options, task)
-    # One of our own stored classifiers is complete already.
+        classifier = _as_classifier(model, text, options, task)
+    else:  # one of our own stored classifiers is complete already
+        if options.weights:
+            load_weights(
+                model.module, Path(options.weights), options.weights_key, allow_pickle=False
+            )
+        classifier = with_preprocessing(model, options.preprocessing)
     if options.weights:
-        load_weights(model.module, Path(options.weights), options.weights_key, allow_pickle=False)
-    return with_preprocessing(model, options.preprocessing)
+        return classifier.with_adaptation(stored_content(Path(options.weights).expanduser()))
+    return classifier
 
 
 def _as_classifier(
@@ -210,7 +215,7 @@ def _from_task(text: str, options: ModelOptions, task: Task | None) -> Loaded:
     return heads.zero_shot(repository, task.images.class_names, options.prompt)
 
 
-def _from_source(text: str, options: ModelOptions) -> Loaded | Classifier:
+def from_source(text: str, options: ModelOptions) -> Loaded | Classifier:
     """Return the model of the library, folder, file or function that `text` names."""
     library, _, name = text.partition(":")
     if library in _LIBRARIES and name:

@@ -1,13 +1,10 @@
 """The nodes of the pipeline `data_synthesis`."""
 
-from collections.abc import Callable
-from functools import partial
-
+from freq_shortcuts.images.built_in import GENERATORS
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.planting import PlantingSettings, planted
-from freq_shortcuts.images.shapes import shape_images
-from freq_shortcuts.images.synthetic import DATASETS, SynthesisSettings, synthetic_images
+from freq_shortcuts.images.synthetic import SynthesisSettings
 
 
 def draw_datasets(own: ImageSets, settings: SynthesisSettings) -> dict[str, ImageSet]:
@@ -17,14 +14,10 @@ def draw_datasets(own: ImageSets, settings: SynthesisSettings) -> dict[str, Imag
     """
     if "train" in own.own or "test" in own.own:
         return {}
-    generators: dict[str, Callable[..., ImageSet]] = {
-        name: partial(synthetic_images, band) for band, name in enumerate(DATASETS, start=1)
-    }
-    generators["shapes"] = shape_images
     images_per_class = {"train": settings.train_per_class, "test": settings.test_per_class}
     return {
         f"{name}_{part}": generate(count, part, settings.seed)
-        for name, generate in generators.items()
+        for name, generate in GENERATORS.items()
         for part, count in images_per_class.items()
     }
 

@@ -1,21 +1,24 @@
 """The nodes of the pipeline `mitigation`."""
 
-from dataclasses import replace
 from pathlib import Path
 
 from freq_shortcuts.auditing.further_sets import drop_from, with_logits
 from freq_shortcuts.auditing.recall import recall_table
 from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.sample import AuditSample
 from freq_shortcuts.auditing.settings import AuditSettings
+from freq_shortcuts.auditing.shifted.features import ReferenceFeatures
+from freq_shortcuts.auditing.shifted.predictions import ShiftedPredictions
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.results import Comparison
+from freq_shortcuts.training.adaptation import ShiftedWork
 from freq_shortcuts.training.holding_out import kept_aside
 from freq_shortcuts.training.mitigation_settings import MitigationSettings
-from freq_shortcuts.training.remedy_selection import treatment_for
 from freq_shortcuts.training.retraining import Treatment
+from freq_shortcuts.training.treatments import retest_images, treatment_for
 
 
 def keep_images_aside(
@@ -36,14 +39,18 @@ def keep_images_aside(
 
 
 def choose_treatment(
-    report: Path, images: ImageSets, settings: MitigationSettings, seed: int
+    report: Path,
+    images: ImageSets,
+    sample: AuditSample,
+    predictions: ShiftedPredictions,
+    features: ReferenceFeatures,
+    settings: MitigationSettings,
+    seed: int,
 ) -> tuple[Treatment, ImageSets]:
     """Return what the audit in the `report`'s folder calls for, and the images to retest on."""
-    treatment = treatment_for(AuditResult.load(report.parent), images, settings, seed)
-    remaining = treatment.images
-    if aside := remaining.get("aside"):
-        remaining = remaining.having(shifted=aside)
-    return treatment, replace(remaining, retest=True)
+    work = ShiftedWork(predictions, features, sample)
+    treatment = treatment_for(AuditResult.load(report.parent), images, work, settings, seed)
+    return treatment, retest_images(treatment, predictions)
 
 
 def pair_audits(first_report: Path, second_report: Path) -> dict[str, AuditResult]:

@@ -6,7 +6,7 @@ from freq_shortcuts.pipelines import comparison, reporting, shortcut_analysis, t
 from freq_shortcuts.pipelines.mitigation import nodes
 from freq_shortcuts.training.retraining import train_with_remedy
 
-_OF_BOTH_AUDITS = ("ood_images", "labelled_cases", "baseline", "command")
+_OF_BOTH_AUDITS = ("ood_images", "reference_model", "labelled_cases", "baseline", "command")
 
 
 def create_pipeline() -> Pipeline:
@@ -23,7 +23,15 @@ def create_pipeline() -> Pipeline:
             Pipeline(audit, inputs={"images": "split_images"}),
             Node(
                 nodes.choose_treatment,
-                ["report", "split_images", "params:mitigation", "params:seed"],
+                [
+                    "report",
+                    "split_images",
+                    "audited_images",
+                    "shifted_predictions",
+                    "reference_features",
+                    "params:mitigation",
+                    "params:seed",
+                ],
                 ["treatment", "retest_images"],
                 name="choose_treatment",
             ),

@@ -3,6 +3,7 @@
 from kedro.pipeline import Node, Pipeline
 
 from freq_shortcuts.auditing import evidence, paper_measures, sampling, sources
+from freq_shortcuts.auditing.shifted import estimating, explaining, features, following, predictions
 from freq_shortcuts.pipelines.shortcut_analysis import nodes
 
 
@@ -15,7 +16,12 @@ def create_pipeline() -> Pipeline:
         name="gather_result",
     )
     return Pipeline(
-        [Pipeline(_verdict(), tags="verdict"), Pipeline(_paper(), tags="paper"), gather_result],
+        [
+            Pipeline(_verdict(), tags="verdict"),
+            Pipeline(_shift(), tags=["verdict", "shift"]),
+            Pipeline(_paper(), tags="paper"),
+            gather_result,
+        ],
         namespace="shortcut_analysis",
         prefix_datasets_with_namespace=False,
     )
@@ -37,7 +43,14 @@ def _verdict() -> list[Node]:
         ),
         Node(
             sources.measure_sources,
-            ["bound_model", "images", "audited_images", "params:audit"],
+            [
+                "bound_model",
+                "images",
+                "audited_images",
+                "shifted_predictions",
+                "shift",
+                "params:audit",
+            ],
             "sources",
             name="measure_sources",
         ),
@@ -58,6 +71,54 @@ def _verdict() -> list[Node]:
             ["observations", "evidence", "audited_images", "trials", "baseline", "params:audit"],
             ["verdicts", "verdict_result", "first_report"],
             name="judge",
+        ),
+    ]
+
+
+def _shift() -> list[Node]:
+    return [
+        Node(
+            predictions.predict_shifted,
+            ["bound_model", "images", "audited_images"],
+            "shifted_predictions",
+            name="predict_shifted",
+        ),
+        Node(
+            features.extract_features,
+            [
+                "reference_model",
+                "bound_model",
+                "images",
+                "audited_images",
+                "gaps",
+                "shifted_predictions",
+            ],
+            "reference_features",
+            name="extract_features",
+        ),
+        Node(
+            estimating.estimate_shift,
+            ["shifted_predictions", "reference_features", "audited_images", "params:audit"],
+            "shift_estimate",
+            name="estimate_shift",
+        ),
+        Node(
+            following.follow_parts,
+            [
+                "shift_estimate",
+                "shifted_predictions",
+                "reference_features",
+                "audited_images",
+                "params:audit",
+            ],
+            "shift_by_part",
+            name="follow_parts",
+        ),
+        Node(
+            explaining.explain_shift,
+            ["shift_by_part", "bound_model", "images", "audited_images", "shifted_predictions"],
+            "shift",
+            name="explain_shift",
         ),
     ]
 
