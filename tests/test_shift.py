@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 import torch
 from mlflow import MlflowClient
+from torch import nn
 from torch.utils.data import TensorDataset
 
 import freq_shortcuts as fs
@@ -231,9 +232,9 @@ def test_the_default_reference_on_real_photos_from_another_source(real_data, mon
     classes = ["bike", "keyboard", "mug"]
     test = fs.open_images(office / "amazon", classes=classes)
     web = fs.open_images(office / "caltech", classes=classes)
-    steps = fs.Preprocessing(size=8, mean=0.5, std=0.25)
+    steps = fs.Preprocessing(size=64, mean=0.5, std=0.25)
     is_fitted = torch.arange(len(test.labels)) % 2 == 0
-    linear = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(192, 3))
+    linear = nn.Sequential(nn.AvgPool2d(8), nn.Flatten(), nn.Linear(192, 3))
     training = test.subset(is_fitted).prepared(steps)
     model = fs.refit(linear, training.inputs(), training.labels, sources=["one"] * len(training))
     paths = web.paths[::2]
