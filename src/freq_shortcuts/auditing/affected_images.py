@@ -1,4 +1,6 @@
-"""Which images carry a class's look, and whose answers rest on it."""
+"""Which images carry a class's trace, and thumbnails of the images that a report shows."""
+
+from collections.abc import Iterable
 
 import pandas as pd
 import torch
@@ -11,6 +13,7 @@ from freq_shortcuts.images.image_set import ImageSet
 Gallery = tuple[Tensor, Tensor]  # the images' row numbers, and their uint8 thumbnails
 MOST_GALLERIES = 8  # in one result
 _IMAGES_PER_KIND = 4  # in a gallery, which shows three kinds of image
+_EXAMPLES_OF_A_CLASS = 4
 _THUMBNAIL_SIDE = 96  # pixels, at most
 
 
@@ -106,8 +109,25 @@ def _gallery(images: ImageSet, rows: Tensor, strengths: Tensor, label: int) -> G
     own_weakest = own[_IMAGES_PER_KIND:][-_IMAGES_PER_KIND:]
     others_strongest = strongest_first[~is_own][:_IMAGES_PER_KIND]
     shown = torch.cat([own_strongest, own_weakest, others_strongest])
-    pixels = images.shown(images.inputs(shown).float())
+    return shown, thumbnails(images, shown)
+
+
+def class_examples(images: ImageSet, labels: Iterable[int]) -> dict[int, Tensor]:
+    """Return, by label, thumbnails of a few images that are spread evenly over the class."""
+    examples = {}
+    for label in labels:
+        rows = (images.labels == label).nonzero().flatten()
+        if len(rows):
+            count = min(len(rows), _EXAMPLES_OF_A_CLASS)
+            places = torch.arange(count) * len(rows) // count
+            examples[label] = thumbnails(images, rows[places])
+    return examples
+
+
+def thumbnails(images: ImageSet, rows: Tensor) -> Tensor:
+    """Return uint8 `[N, C, H, W]`: the images in the `rows`, shrunk if they are large."""
+    pixels = images.shown(images.inputs(rows).float())
     scale = _THUMBNAIL_SIDE / max(pixels.shape[2:])
     if scale < 1:
         pixels = interpolate(pixels, scale_factor=scale, mode="bilinear", antialias=True)
-    return shown, pixels
+    return pixels

@@ -2,10 +2,16 @@
 
 from dataclasses import asdict, replace
 
+import numpy as np
 import pandas as pd
 import torch
 
-from freq_shortcuts.auditing.affected_images import carriers, one_for_a_pair, strengths_by_class
+from freq_shortcuts.auditing.affected_images import (
+    carriers,
+    class_examples,
+    one_for_a_pair,
+    strengths_by_class,
+)
 from freq_shortcuts.auditing.evidence import Evidence
 from freq_shortcuts.auditing.explaining import explain
 from freq_shortcuts.auditing.provenance import AuditProvenance, RecordedSettings
@@ -20,6 +26,7 @@ from freq_shortcuts.auditing.verdicts.expected_accuracy import expected_accuracy
 from freq_shortcuts.auditing.verdicts.judging import judge
 from freq_shortcuts.auditing.verdicts.measures import UNEDITED, edit_effects
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
+from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.utils.schemas import FINDINGS, IMAGES, RATES, RECALL, TRANSFER, VERDICT_TABLE
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.version import versions
@@ -63,6 +70,8 @@ def judged_result(
         examples=explanation.examples,
         spectra=explanation.spectra,
         samples=explanation.samples,
+        class_examples=class_examples(sample.images, explanation.samples),
+        confusion=_confusion(sample.images),
         levels=evidence.proposals.gaps.levels,
         left_out=evidence.sources.left_out,
         shift=evidence.sources.shift,
@@ -70,6 +79,20 @@ def judged_result(
     result = _with_affected_images(result, evidence, sample, settings.illustrated)
     result = _with_columns(result, sample)
     return result if settings.pictures else result.without_pictures()
+
+
+def _predictions(images: ImageSet) -> np.ndarray:
+    """Return the name of the class that the model predicts for each image."""
+    assert images.logits is not None
+    names = np.array([*images.class_names, ANOTHER_OUTPUT], dtype=object)
+    return names[images.logits.argmax(1).clamp(max=len(images.class_names)).numpy()]
+
+
+def _confusion(images: ImageSet) -> pd.DataFrame:
+    """Return the `count` of the images for each `class` and what they are `predicted` as."""
+    classes = np.array(images.class_names, dtype=object)[images.labels.numpy()]
+    pairs = pd.DataFrame({"class": classes, "predicted": _predictions(images)}, dtype=str)
+    return pairs.value_counts().sort_index().reset_index()
 
 
 def _provenance(
@@ -112,15 +135,12 @@ def _with_affected_images(
 ) -> AuditResult:
     """Return the result with its `images` and `galleries`, which show who carries each shortcut."""
     images = sample.images
-    assert images.logits is not None
     verdicts = result.verdicts
     classes = len(verdicts)
     flagged = by_urgency(verdicts[verdicts["verdict"] == "shortcut"])["label"].tolist()
     shown = one_for_a_pair(flagged, result.differences, classes)
     causes = {label: verdicts["cause"][label] for label in shown}
-    answer_names = pd.Series([*images.class_names, ANOTHER_OUTPUT])
-    answers = answer_names[images.logits.argmax(1).clamp(max=classes).numpy()]
-    table = pd.DataFrame({"file": sample.files, "predicted": answers.array})
+    table = pd.DataFrame({"file": sample.files, "predicted": _predictions(images)})
     strengths = evidence.proposals.gaps.strengths
     listed, galleries = carriers(table, images, strengths, causes, illustrated)
     listed["relies"] = _relies(listed, evidence.reliance, classes)

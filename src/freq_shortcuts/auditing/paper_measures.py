@@ -1,6 +1,6 @@
 """The steps of an audit that make the paper's own measures. The verdicts don't use them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import torch
@@ -15,7 +15,7 @@ from freq_shortcuts.auditing.settings import AuditSettings
 from freq_shortcuts.auditing.threshold_selection import chosen_in
 from freq_shortcuts.images.renditions import OodImages
 from freq_shortcuts.models.binding import BoundModel
-from freq_shortcuts.paper.masks import Masks, rate_masks
+from freq_shortcuts.paper.masks import Masks, rate_masks, unfiltered_rates
 from freq_shortcuts.paper.measures import compute_adcs, searched_masks
 from freq_shortcuts.paper.rule import Rule, paper_columns
 from freq_shortcuts.paper.scores import FrequencyScores, dominant_frequency_maps, score_frequencies
@@ -39,6 +39,7 @@ class Rated(Record):
     rates: pd.DataFrame
     transfer: pd.DataFrame
     heat_maps: Tensor | None
+    unfiltered: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
 def adcs_of(sample: AuditSample, paper: bool) -> Tensor:
@@ -89,17 +90,19 @@ def rate_dfms(
     _, images = sample.halves
     rates = RATES.of()  # the tables stay empty if no masks were searched for
     transfer = TRANSFER.of()
+    unfiltered = pd.DataFrame()
     maps = None
     with model.running() as runner:
         if searched.masks:
             rates = rate_masks(runner, images, searched.masks, sample.seed)
+            unfiltered = unfiltered_rates(images, sample.seed)
             transfer = rate_transfer(runner, model, searched.masks["dfm"], ood_images, sample.seed)
         if settings.heat_maps:
             budget = budget_of(runner.evaluator, settings)
             by_class = heat_maps(runner, images, settings.heat_map_norm, budget, sample.seed)
             maps = torch.stack(by_class)
     model.leave_cluster()
-    return Rated(rates, transfer, maps)
+    return Rated(rates, transfer, maps, unfiltered)
 
 
 def with_the_papers_measures(
@@ -115,6 +118,7 @@ def with_the_papers_measures(
         result,
         verdicts=VERDICT_TABLE.of(result.verdicts.assign(paper_measures="measured", **columns)),
         rates=rated.rates,
+        unfiltered_rates=rated.unfiltered,
         transfer=rated.transfer,
         masks=searched.masks,
         scores=searched.scores,

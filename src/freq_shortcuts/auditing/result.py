@@ -41,22 +41,27 @@ class AuditResult(Record):
         observations: a row for each rated image and edit. `judge` replays them.
         recall: of each class, on the audited images and on any shifted ones.
         by_source: the same for each class and source, where the sources are known.
-        images: a row for each audited image and each look that a `shortcut` verdict is about.
+        images: a row for each audited image and each trace that a `shortcut` verdict is about.
         columns: a row for each class and each other column of the user's list.
         frequencies: those of each shortcut that is a pattern.
         trials: Optuna's trials.
         differences: by label, how a class that stands out differs from the rest.
         marks: bool `[K, H, W]`, the frequencies of the differences that are a pattern or a band.
         patterns: by label, for such a shortcut: the whole of its pattern.
-        examples: by label, uint8 `[view, image, C, H, W]`: as they are, made like the other
-            classes', and the difference at full contrast.
+        examples: by label, uint8 `[view, image, C, H, W]`: as they are, edited to match the other
+            classes, and the difference at full contrast.
         spectra: by label, float `[H, W]`: by how many decibels the class is above the others.
         samples: by label, uint8 `[C, H, W]`: an image of each of the first classes.
+        class_examples: by label, uint8 `[image, C, H, W]`: a few thumbnails of those classes.
+        confusion: a row for each `class` and what its test images are `predicted` as, with their
+            `count`. It is empty in a result of an earlier release.
         galleries: by label, some images' numbers in `images`, and their thumbnails.
         levels: black and white, in the units of the model's input.
         scores, adcs: the paper's, or None where its measures were skipped.
         masks: `{search: {top: bool [K, H, W]}}`.
         rates: their TPR and FPR in long form, by class, search, top, control and filter.
+        unfiltered_rates: each class's TPR and FPR with no filter, on the images that its masks were
+            rated on. It is empty in a result of an earlier release.
         transfer: rates on out-of-distribution images, if there were any.
         heat_maps: float `[K, H, W]`, if asked for: the error rate under each added frequency.
         provenance: settings, thresholds, accuracy, fingerprints and versions. `about` gives the
@@ -108,6 +113,9 @@ class AuditResult(Record):
     baseline: Baseline | None = None
     left_out: LeftOut = LeftOut()
     shift: Shift | None = None
+    class_examples: dict[int, Tensor] = field(default_factory=dict)
+    confusion: pd.DataFrame = field(default_factory=pd.DataFrame)
+    unfiltered_rates: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def gate(self) -> list[Finding]:
@@ -158,7 +166,7 @@ class AuditResult(Record):
 
     @property
     def expected_accuracy(self) -> Estimate | None:
-        """The balanced accuracy where no look goes with a class. Format 1 has none."""
+        """The estimated balanced accuracy without any shortcut. Format 1 has none."""
         return self.provenance.expected_accuracy
 
     @property
@@ -191,6 +199,7 @@ class AuditResult(Record):
             by_source=self.by_source.assign(source=[f"source {n + 1}" for n in source_numbers]),
             galleries={},
             samples={},
+            class_examples={},
             shift=self.shift.without_pictures() if self.shift else None,
             images=schemas.IMAGES.of(self.images.assign(file=self.images["image"])),
             provenance=self.provenance.anonymous(),
@@ -217,6 +226,11 @@ class AuditResult(Record):
         from freq_shortcuts.results import log_audit_to_mlflow
 
         log_audit_to_mlflow(self, step)
+
+    def _repr_html_(self) -> str:
+        from freq_shortcuts.results import audit_as_html
+
+        return audit_as_html(self)
 
     def _repr_markdown_(self) -> str:
         from freq_shortcuts.results import audit_as_markdown

@@ -36,6 +36,7 @@ _RECORD = "data/record.safetensors"
 _IN_THE_RECORD = (
     *("scores", "adcs", "heat_maps", "examples", "samples", "spectra", "patterns", "differences"),
     *("levels", "galleries", "earlier", "accepted", "baseline", "left_out", "shift"),
+    *("class_examples", "confusion", "unfiltered_rates"),
 )
 # The tables of the shifted images that are also written to be read, by their files' stems.
 _OF_THE_SHIFT = {

@@ -12,6 +12,7 @@ import pandas as pd
 
 from freq_shortcuts.auditing.proof import Proof, proof_of
 from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.paper.rule import Rule, dfm_rates
 from freq_shortcuts.spectrum.grid import grid_of
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.statistics import Estimate, mean_of_rates
@@ -21,6 +22,9 @@ _VERDICT_COLUMNS = (
     "sentence"
 ).split()
 _ACCURACY_COLUMNS = "images study accuracy low high change change_low change_high n_images".split()
+_RATE_COLUMNS = "tpr tpr_low tpr_high fpr fpr_low fpr_high n_images n_others".split()
+_DFM_COLUMNS = ["study", "class", "top", *_RATE_COLUMNS, "paper_rule", "approximate"]
+UNFILTERED = 1.0  # the `top` of rates for which every frequency is kept
 _OVERLAP_COLUMNS = ["first", "second", "class", "mask", "overlap", "by_chance"]
 
 
@@ -65,19 +69,45 @@ class SideBySide:
         first, *_, last = self.studies.values()
         return proof_of(first, last)
 
+    @cached_property
+    def dfm_rates(self) -> pd.DataFrame:
+        """The paper's Tables 2 and 3 in long form: a row for each study, class and size of DFM.
+
+        A `top` of 1 has the rates with no filter. Studies without the paper's measures have no row.
+        """
+        tables = {
+            name: _dfm_rates(result) for name, result in self.studies.items() if result.scores
+        }
+        return _stacked(tables)[_DFM_COLUMNS] if tables else pd.DataFrame(columns=_DFM_COLUMNS)
+
     @property
     def outcome(self) -> str:
         """The proof in a word or two: `fixed`, `not fixed`, `worse` or `unproven`."""
         return self.proof.outcome
 
     def caveats(self) -> list[str]:
-        """Return a sentence in a list if the studies differ in more than the model, else none."""
+        """Return a sentence for each way in which the studies differ in more than the model."""
+        return [*self._test_image_caveats(), *self._deployment_caveats()]
+
+    def _deployment_caveats(self) -> list[str]:
+        counts = {name: each.shift.n_rated for name, each in self.studies.items() if each.shift}
+        if len(set(counts.values())) <= 1:
+            return []
+        each_count = ", ".join(f"{name}: {count:,}" for name, count in counts.items())
+        return [
+            f"The models were rated on different numbers of deployment images ({each_count}). "
+            "A model is not rated on images that it was trained on."
+        ]
+
+    def _test_image_caveats(self) -> list[str]:
         fingerprints = {result.provenance.data_fingerprint for result in self.studies.values()}
         class_lists = {tuple(_labels_by_name(result)) for result in self.studies.values()}
         if len(class_lists) > 1:
             return ["The studies differ in their classes. Accuracy is over those that all have."]
         if len(fingerprints) > 1:
-            return ["The studies differ in their images or preprocessing, not only in the model."]
+            return [
+                "The studies differ in their test images or preprocessing, not only in the model."
+            ]
         return []
 
 
@@ -102,6 +132,18 @@ def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
     table = pd.concat(tables, names=["study", None])
     table = table.reset_index("study").reset_index(drop=True)
     return table.astype({"class": str})
+
+
+def _dfm_rates(result: AuditResult) -> pd.DataFrame:
+    """Return one audit's rates with no filter, and then with each DFM kept."""
+    assert result.scores
+    dfms = dfm_rates(result.rates)
+    is_flagged = Rule.parse(result.provenance.settings.paper_rule).passes(dfms)
+    rates = dfms.assign(paper_rule=is_flagged, approximate=result.scores.approximate)
+    if len(result.unfiltered_rates):
+        marks = {"top": UNFILTERED, "paper_rule": False, "approximate": False}
+        rates = pd.concat([result.unfiltered_rates.assign(**marks), rates], ignore_index=True)
+    return rates.assign(**{"class": rates["label"].map(dict(enumerate(result.class_names)))})
 
 
 def _accuracy(recall: pd.DataFrame) -> pd.DataFrame:
@@ -129,24 +171,25 @@ def _accuracy(recall: pd.DataFrame) -> pd.DataFrame:
             if baseline is None:
                 baseline = accuracy
             else:
-                row |= _change(baseline, accuracy)
+                change = change_between(baseline, accuracy)
+                row |= {
+                    "change": change.value,
+                    "change_low": change.low,
+                    "change_high": change.high,
+                }
             rows.append(row)
     return pd.DataFrame(rows, columns=_ACCURACY_COLUMNS)
 
 
-def _change(before: Estimate, after: Estimate) -> dict[str, float]:
-    """Return the `change` between two accuracies, with its interval.
+def change_between(before: Estimate, after: Estimate) -> Estimate:
+    """Return the change between two accuracies, with its interval.
 
     The interval is Newcombe's, which takes the two test sets to be independent.
     """
     change = after.value - before.value
     margin_below = np.hypot(after.value - after.low, before.high - before.value)
     margin_above = np.hypot(after.high - after.value, before.value - before.low)
-    return {
-        "change": change,
-        "change_low": change - margin_below,
-        "change_high": change + margin_above,
-    }
+    return Estimate(change, float(change - margin_below), float(change + margin_above))
 
 
 def _overlap(studies: Mapping[str, AuditResult]) -> pd.DataFrame:

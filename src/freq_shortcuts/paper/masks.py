@@ -20,6 +20,7 @@ from freq_shortcuts.utils.statistics import rate
 
 Masks = dict[str, dict[float, Tensor]]  # `{search: {top: bool [K, H, W]}}`
 _FEWEST_FOR_A_CONTROL = 12  # images a side
+_FEWEST_OTHERS = 25  # images of the other classes, against which a class is rated
 _OUTWARD_BIAS = 0.25  # of a ring: of two rings that are equally near, the outer is filled first
 
 
@@ -111,12 +112,33 @@ def _filtered_rate(
         return filtered(evaluator.placed(images[part]), keep[mask_rows[part]])
 
     logits = evaluator.logits(len(images), masked, failures=True)
+    return _rate_of(name, logits, images, label)
+
+
+def _rate_of(name: str, logits: Tensor, images: ImageSet, label: int) -> dict[str, float]:
+    """Return the columns of the rate `name`: how often the `images`' `logits` predict `label`."""
     groups = None if images.groups is None else images.groups.numpy()
     return rate(name, margins(logits, label).numpy(), groups)
 
 
+def unfiltered_rates(images: ImageSet, seed: int) -> pd.DataFrame:
+    """Return each class's TPR and FPR with no filter, on the sample that `rate_masks` draws.
+
+    The `images` must have their logits.
+    """
+    rows = []
+    for label in range(len(images.class_names)):
+        sample = ClassSample.draw(images, label, seed, least=_FEWEST_OTHERS)
+        row: dict[str, float] = {"label": label}
+        for name, side in (("tpr", sample.own), ("fpr", sample.others)):
+            assert side.logits is not None
+            row |= _rate_of(name, side.logits, side, label)
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
 def rate_masks(
-    runner: JobRunner, images: ImageSet, masks: Masks, seed: int, others: int = 25
+    runner: JobRunner, images: ImageSet, masks: Masks, seed: int, others: int = _FEWEST_OTHERS
 ) -> pd.DataFrame:
     """Return the table `rates`, with the TPR and FPR of every class under each of its masks.
 

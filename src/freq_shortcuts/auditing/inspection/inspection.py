@@ -6,8 +6,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+import torch
+from torch import Tensor
 
-from freq_shortcuts.auditing.affected_images import Gallery
+from freq_shortcuts.auditing.affected_images import Gallery, class_examples, thumbnails
 from freq_shortcuts.auditing.inspection.evidence import Evidence
 from freq_shortcuts.auditing.inspection.parts import ALL_SPLITS, deciding_tables, stacked
 from freq_shortcuts.auditing.inspection.splits import split_differences
@@ -24,6 +26,8 @@ from freq_shortcuts.utils.version import versions
 
 VERDICTS = ("confounded", "inconclusive", "none")  # by urgency
 TABLES = ("verdicts", "findings", "files", "images", "columns", "copies", "splits", "differences")
+_CLASSES_WITH_EXAMPLES = 30
+_COPIES_WITH_PICTURES = 12
 _SPLIT_COLUMNS = ("split", "other_split", "against")  # those whose cells name a split
 
 
@@ -42,6 +46,8 @@ class Inspected(Record):
         provenance: the number of images, the splits, the seed, skipped files and the versions.
         splits: a row for each class in each split, where there are several.
         differences: a row for each split that is set against the training split.
+        class_examples: by label, uint8 `[image, C, H, W]`: a few thumbnails of the first classes.
+        copy_pictures: for each of the first `copies`, uint8 `[2, C, H, W]`: it and its original.
     """
 
     verdicts: pd.DataFrame
@@ -54,6 +60,8 @@ class Inspected(Record):
     provenance: InspectionProvenance
     splits: pd.DataFrame = field(default_factory=pd.DataFrame)
     differences: pd.DataFrame = field(default_factory=pd.DataFrame)
+    class_examples: dict[int, Tensor] = field(default_factory=dict)
+    copy_pictures: list[Tensor] = field(default_factory=list)
 
     @property
     def about(self) -> dict[str, Any]:
@@ -86,7 +94,9 @@ class Inspected(Record):
         tables = {name: _with_splits_renamed(table, aliases) for name, table in tables.items()}
         splits = [aliases.get(split, split) for split in self.provenance.splits]
         provenance = self.provenance.anonymous().model_copy(update={"splits": splits})
-        return replace(self, galleries={}, provenance=provenance, **tables)
+        return replace(
+            self, galleries={}, class_examples={}, copy_pictures=[], provenance=provenance, **tables
+        )
 
 
 def _with_splits_renamed(table: pd.DataFrame, aliases: dict[str, str]) -> pd.DataFrame:
@@ -131,6 +141,8 @@ def inspect_images(splits: Mapping[str, ImageSource], seed: int) -> Inspected:
         provenance=_provenance(splits, len(views.whole), seed),
         splits=by_split[["split", "class", "verdict", "cause"]],
         differences=differences,
+        class_examples=class_examples(views.whole, range(_CLASSES_WITH_EXAMPLES)),
+        copy_pictures=_copy_pictures(views, copies),
     )
 
 
@@ -175,6 +187,12 @@ def _copies(views: Views) -> pd.DataFrame:
     across_classes = pairs["class"] != pairs["other_class"]
     across_splits = pairs["split"] != pairs["other_split"]
     return pairs[across_classes | across_splits].reset_index(drop=True)
+
+
+def _copy_pictures(views: Views, copies: pd.DataFrame) -> list[Tensor]:
+    """Return the thumbnails of each of the first `copies` and of its original."""
+    pairs = copies[["image", "other_image"]].head(_COPIES_WITH_PICTURES).to_numpy().tolist()
+    return [thumbnails(views.whole, torch.tensor(pair)) for pair in pairs]
 
 
 def _provenance(
