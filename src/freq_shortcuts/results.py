@@ -37,8 +37,15 @@ def log_audit_to_mlflow(result: AuditResult, step: int | None) -> None:
     log_to_the_active_run(result, step)
 
 
-def audit_as_markdown(result: AuditResult) -> str:
+def audit_as_html(result: AuditResult) -> str:
     """Return an audit's summary, as a notebook shows it."""
+    from freq_shortcuts.report.notebook import audit_html
+
+    return audit_html(result)
+
+
+def audit_as_markdown(result: AuditResult) -> str:
+    """Return an audit's summary, for a notebook that shows no HTML."""
     from freq_shortcuts.report.markdown import markdown_summary
 
     return markdown_summary(result)
@@ -98,6 +105,11 @@ class LabelResults(EachLabel[AuditResult]):
         with result_folder(root) as scratch:
             write_csv(shown.verdicts, scratch / _EVERY_LABEL)
         return root / _EVERY_LABEL
+
+    def _repr_html_(self) -> str:
+        from freq_shortcuts.report.notebook import labels_html
+
+        return labels_html(self)
 
 
 def _check_not_its_baseline(result: AuditResult, folder: Path) -> None:
@@ -167,6 +179,8 @@ class Inspection(Inspected):
             `about` gives the same as a dict.
         splits: a row for each class in each split, where there are several.
         differences: a row for each split that is set against the training split.
+        class_examples: by label, uint8 `[image, C, H, W]`: a few thumbnails of the first classes.
+        copy_pictures: for each of the first `copies`, uint8 `[2, C, H, W]`: it and its original.
 
     Example:
         >>> import torch
@@ -192,7 +206,9 @@ class Inspection(Inspected):
         return InspectionReport(shown).save(Path(folder).expanduser())
 
     def _repr_html_(self) -> str:
-        return self.verdicts[["class", "verdict", "cause", "sentence"]].to_html(index=False)
+        from freq_shortcuts.report.notebook import inspection_html
+
+        return inspection_html(self)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -200,6 +216,7 @@ class Comparison(SideBySide):
     """This is what `compare` returns. docs/mitigation.md describes the tables' columns.
 
     `outcome` and `proof` say whether the last study has fixed what the first one found.
+    `dfm_rates` has the paper's table for every study, in long form.
 
     Attributes:
         studies: the audits by name. The first is the baseline.
@@ -223,6 +240,11 @@ class Comparison(SideBySide):
 
     def __repr__(self) -> str:
         return f"Comparison({', '.join(self.studies)}: {self.outcome})"
+
+    def _repr_html_(self) -> str:
+        from freq_shortcuts.report.notebook import comparison_html
+
+        return comparison_html(self)
 
     def _repr_markdown_(self) -> str:
         from freq_shortcuts.report.markdown import markdown_proof

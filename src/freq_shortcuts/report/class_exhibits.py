@@ -11,7 +11,15 @@ from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
 
-VIEWS = ("as it is", "made like the others", "the difference")  # of each example image
+VIEWS = ("original", "edited", "difference")  # of each example image
+# What each edit changes, where its stored name doesn't say so.
+_EDIT_NAMES = {
+    "look": "colour and texture",
+    "detail": "texture",
+    "donor_detail": "donor's texture",
+    "donor_surround": "donor's borders",
+    "trace": "named cause",
+}
 # The colours of the spectrum reach to this quantile of its magnitudes, so that a few extreme
 # frequencies don't set the scale, and at least this far, so that a flat spectrum stays pale.
 _COLOUR_QUANTILE = 0.999
@@ -30,14 +38,15 @@ def class_exhibit(result: AuditResult, row: Mapping[Any, Any]) -> Exhibit:
     excess_db = result.spectra[label]
     limit = max(float(excess_db.abs().flatten().quantile(_COLOUR_QUANTILE)), _MIN_COLOUR_LIMIT_DB)
     image = drawing.spectrum(spectrum_panel, excess_db, cmap="RdBu_r", vmin=-limit, vmax=limit)
-    right.colorbar(image, ax=spectrum_panel, shrink=0.7, label="dB above the others")
+    right.colorbar(image, ax=spectrum_panel, shrink=0.7, label="dB above the other classes")
     spectrum_panel.set(
-        title="where in the spectrum it differs", xlabel="cycles across", ylabel="cycles down"
+        title="difference in the spectrum", xlabel="cycles across", ylabel="cycles down"
     )
 
     findings = result.findings[result.findings["label"] == label]
-    draw_effects(effect_panel, findings, findings["edit"].str.replace("_", " "))
-    effect_panel.set_title("what each edit does")
+    edits = [_EDIT_NAMES.get(edit, edit.replace("_", " ")) for edit in findings["edit"]]
+    draw_effects(effect_panel, findings, edits)
+    effect_panel.set_title("effect of each edit")
     right.legend(*effect_panel.get_legend_handles_labels(), loc="outside lower right", ncols=2)
 
     title = str(row["display_name"])
@@ -48,8 +57,8 @@ def draw_effects(axes: Axes, table: pd.DataFrame, names: Iterable[object]) -> No
     """Draw each row's `lost` and `drawn_in` with their intervals, beside the row's name."""
     rows = np.arange(len(table))
     for offset, column, legend, colour in (
-        (-0.15, "lost", "its own images lost", drawing.RED),
-        (0.15, "drawn_in", "other images drawn in", drawing.BLUE),
+        (-0.15, "lost", "drop in TPR (recall)", drawing.RED),
+        (0.15, "drawn_in", "rise in FPR", drawing.BLUE),
     ):
         axes.hlines(rows + offset, table[f"{column}_low"], table[f"{column}_high"], colour, lw=1)
         axes.plot(table[column], rows + offset, "o", color=colour, ms=3, label=legend)

@@ -1,4 +1,4 @@
-"""The look that all figures share. Sizes of figures and panels are in inches."""
+"""The style that all figures share. Sizes of figures and panels are in inches."""
 
 import io
 import math
@@ -203,5 +203,5 @@ def numbered_matrix(axes: Axes, values: np.ndarray, pattern: str, **options: Any
             background_rgb = image.cmap(image.norm(value))[:3]
             colour = "white" if sum(background_rgb) < _MID_GREY_SUM else "black"
             text = pattern.format(value)
-            axes.text(column, row, text, ha="center", va="center", color=colour, size=6)
+            axes.text(column, row, text, ha="center", va="center", color=colour, size=7)
     return image

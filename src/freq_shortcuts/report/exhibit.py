@@ -49,6 +49,8 @@ class Exhibit:
         name: the stem of its files' names, and its anchor on the page.
         numbers: what the figure shows. With no `figure`, this table is the exhibit.
         label: the class that it is about, if it is about only one.
+        readable: the table in a reader's words, which the page shows in place of `numbers`.
+        folded: whether the page hides it until the reader asks for it.
     """
 
     name: str
@@ -57,6 +59,8 @@ class Exhibit:
     numbers: pd.DataFrame
     figure: Figure | None = None
     label: int | None = None
+    readable: pd.DataFrame | None = None
+    folded: bool = False
 
     def write(self, folder: Path, compact: bool = False) -> str | None:
         """Write the exhibit's files, and return its figure as a data URI, or None for a table.

@@ -12,6 +12,7 @@ from freq_shortcuts.images.synthetic import CLASS_NAMES, class_bands
 from freq_shortcuts.paper.filtered_sets import BANDS, CIRCULAR_SUFFIX
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit
+from freq_shortcuts.report.words import counted
 
 
 def samples_exhibit(
@@ -105,7 +106,7 @@ def dynamics_exhibit(
     if "seed" in dynamics and dynamics["seed"].nunique() > 1:
         caption += " Means over the seeds."
     if window > 1:
-        caption += f" Drawn as running means of {window} probes."
+        caption += f" The curves are running means of {window} probes."
     return Exhibit(name, title, caption, dynamics, figure)
 
 
@@ -134,7 +135,7 @@ def confusion_exhibit(name: str, title: str, deltas: pd.DataFrame, rows: str) ->
     test_sets = deltas["test_set"].unique()
     classes = list(deltas["class"].unique()[: drawing.MOST_CLASSES])
     tick_labels = [drawing.short(class_name, 14) for class_name in classes]
-    side = 0.5 + 0.2 * max(5, len(classes))
+    side = 0.5 + 0.24 * max(5, len(classes))
     figure, axes = drawing.panels(
         len(row_keys), len(test_sets), width=side, height=side + 0.15, sharex=True, sharey=True
     )
@@ -151,8 +152,8 @@ def confusion_exhibit(name: str, title: str, deltas: pd.DataFrame, rows: str) ->
     figure.supxlabel("predicted class", fontsize=8)
     figure.colorbar(image, ax=axes, label="Δ, % of the true class", shrink=0.8)
     caption = (
-        "How the answers on each filtered test set differ from those on the original. B13 keeps "
-        "bands 1 and 3. Near 0 on the diagonal, the kept bands are enough for the class."
+        "How the predictions on each filtered test set differ from those on the original. B13 "
+        "keeps bands 1 and 3. Near 0 on the diagonal, the kept bands are enough for the class."
     )
     return Exhibit(name, title, caption, deltas, figure)
 
@@ -187,6 +188,8 @@ def recall_table(rates: pd.DataFrame) -> Exhibit:
     classes = rates["class"].unique()[: drawing.MOST_CLASSES]
     table = rates.pivot(index="test_set", columns="class", values="recall")
     table = table.loc[rates["test_set"].unique(), classes].reset_index(allow_duplicates=True)
-    return Exhibit(
-        "filtered_recall", "Recall on the filtered test sets", "By test set and class.", table
-    )
+    fewest = rates["n_images"].min()
+    most = rates["n_images"].max()
+    count = counted(most, "image") if fewest == most else f"{fewest:,} to {most:,} images"
+    caption = f"By test set and class. Each recall is from {count}."
+    return Exhibit("filtered_recall", "Recall on the filtered test sets", caption, table)

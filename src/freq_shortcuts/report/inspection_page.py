@@ -43,6 +43,10 @@ class InspectionReport:
                 found=found,
                 summary=inspection_summary(found),
                 verdicts=worst_first.to_dict("records"),
+                class_examples=pictures.class_galleries(
+                    found.verdicts["class"], found.class_examples
+                ),
+                copies=pictures.copy_pairs(found),
                 galleries=pictures.galleries(found.images, found.galleries),
             )
         return folder / PAGE

@@ -6,9 +6,13 @@ from freq_shortcuts.auditing.inspection.inspection import Inspected
 from freq_shortcuts.auditing.verdicts.advice import data_advice
 from freq_shortcuts.images.confounds import MENDED
 from freq_shortcuts.report.summary import Summary, reasons_of, some_classes
+from freq_shortcuts.report.words import counted
 
 # For each column in which two copies of an image may differ, the harm that it does.
-_HARM_OF_COPIES = {"class": "so one of the labels is wrong", "split": "which flatters the test"}
+_HARM_OF_COPIES = {
+    "class": "so one of the labels is wrong",
+    "split": "which inflates the test accuracy",
+}
 
 
 def inspection_summary(found: Inspected) -> Summary:
@@ -27,25 +31,38 @@ def inspection_summary(found: Inspected) -> Summary:
     if len(confounded):
         classes = some_classes(confounded, class_count, "class")
         lead = (
-            f"{classes} can be told apart by how their pictures were made. "
-            "A model may learn that in place of what they show, and fail elsewhere."
+            f"{classes} can be told apart by how the images were captured or processed. "
+            "A model may learn that shortcut instead of what the images show, and then fail in "
+            "deployment."
         )
         reasons = reasons_of(confounded[~confounded["mirrored"]], class_count)
-        return Summary("stop", "Mend this data before training", lead, reasons, steps)
+        return Summary("stop", "Fix this data before training", lead, reasons, steps)
 
     if len(inconclusive):
         if (found.files["cause"] == MENDED).any():
             steps.append("Collect some images of each class from the other classes' sources.")
-        steps.append("Check whether these classes have a source of their own, and audit the model.")
+        steps.append(
+            "Check whether these classes come from a different source than the others, such as "
+            "another camera or site. Then train a model, and audit it."
+        )
         classes = some_classes(inconclusive, class_count, "class")
-        lead = f"{classes} may differ in how their pictures were made."
+        lead = f"{classes} may differ from the rest in how the images were captured or processed."
         reasons = reasons_of(inconclusive, class_count)
-        return Summary("unsure", "This data needs a closer look", lead, reasons, steps)
+        return Summary("unsure", "This data may hold a shortcut", lead, reasons, steps)
 
     status = "unsure" if len(found.copies) or split_steps else "go"
-    lead = f"None of the {class_count} classes can be told apart by how its pictures were made."
-    steps.append("Train, and then audit the model: it may find a cue that is too faint for this.")
-    return Summary(status, "No class has a trace of its own", lead, [], steps)
+    lead = (
+        f"None of the {class_count} classes can be told apart by how its images were captured or "
+        "processed."
+    )
+    if len(found.copies):
+        lead += " But some images are copies of others, in another class or split."
+    if split_steps:
+        lead += " The splits do differ in that way."
+    steps.append(
+        "Train a model, and audit it. It may learn a shortcut that is too faint to see here."
+    )
+    return Summary(status, "No confounded class found", lead, [], steps)
 
 
 def _steps_for_copies(copies: pd.DataFrame) -> list[str]:
@@ -54,9 +71,9 @@ def _steps_for_copies(copies: pd.DataFrame) -> list[str]:
     for column, harm in _HARM_OF_COPIES.items():
         count = (copies[column] != copies[f"other_{column}"]).sum()
         if count:
+            repeats = counted(count, "image repeats", "images repeat")
             steps.append(
-                f"Remove the copies in copies.csv: {count:,} repeat an image of another {column}, "
-                f"{harm}."
+                f"Remove the copies in copies.csv: {repeats} one of another {column}, {harm}."
             )
     return steps
 
@@ -64,8 +81,9 @@ def _steps_for_copies(copies: pd.DataFrame) -> list[str]:
 def _steps_for_splits(differences: pd.DataFrame) -> list[str]:
     """Return a step for each split whose images were made otherwise than another split's."""
     return [
-        f"The split `{row['split']}` wasn't made as `{row['against']}` was. {row['sentence']} "
-        "Unless you mean to test a shift, make both by the same steps."
+        f"The split `{row['split']}` was captured or processed differently from "
+        f"`{row['against']}`. {row['sentence']} Unless you mean to test a shift, prepare both in "
+        "the same way."
         for row in differences.to_dict("records")
         if row["verdict"] == "differs"
     ]

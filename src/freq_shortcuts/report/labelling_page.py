@@ -1,4 +1,4 @@
-"""The page on which a user labels shifted images. It works offline, and shows no model's guess."""
+"""The page on which a user labels deployment images. It is offline, and shows no prediction."""
 
 from pathlib import Path
 

@@ -6,25 +6,31 @@ from collections.abc import Iterable
 import pandas as pd
 
 from freq_shortcuts.auditing.proof import Proof
-from freq_shortcuts.auditing.result import AuditResult, by_urgency
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.verdicts.wording import quoted
-from freq_shortcuts.report.summary import audit_summary, in_words
+from freq_shortcuts.report.summary import audit_summary
+from freq_shortcuts.report.verdict_table import LEGEND, verdict_table
+from freq_shortcuts.report.words import counted, in_words
 
 _MOST_ROWS = 20
-_FIGURES = {"Gap": ("gap", ".1f"), "Lost": ("lost", ".0%"), "Drawn in": ("drawn_in", ".0%")}
 _CODE_SPAN = re.compile(r"(`[^`]+`)")
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]")
 
 
-def markdown_summary(result: AuditResult) -> str:
-    """Return the headline, the accuracies, a table of the classes, and what to do."""
-    summary = audit_summary(result)
+def markdown_summary(result: AuditResult, in_mitigation: bool = False) -> str:
+    """Return the headline, the accuracies, a table of the classes, and what to do.
+
+    An audit that is made `in_mitigation` doesn't advise to run one.
+    """
+    summary = audit_summary(result, in_mitigation)
+    verdicts = verdict_table(result.verdicts)
     accuracies = [f"- {name}: **{in_words(found)}**" for name, found in summary.accuracies.items()]
     blocks = [
         f"### {summary.title}",
         inert(summary.lead),
         "\n".join(accuracies),
-        _table(_verdicts(result)),
+        _table(verdicts.assign(Class=verdicts["Class"].map(quoted))),
+        LEGEND,
         *map(inert, [*summary.reasons, *summary.notes]),
     ]
     if len(summary.changes):
@@ -53,18 +59,6 @@ def _as_code(warning: str) -> str:
     return quoted(warning) if re.search(r"@|://|www\.|_", warning) else inert(warning)
 
 
-def _verdicts(result: AuditResult) -> pd.DataFrame:
-    rows = by_urgency(result.verdicts)
-    columns = {
-        "Class": rows["display_name"].map(quoted),
-        "Verdict": rows["verdict"],
-        "Cause": rows["cause"],
-    }
-    for title, (name, form) in _FIGURES.items():
-        columns[title] = rows[name].map(lambda x, form=form: f"{x:{form}}" if pd.notna(x) else "")
-    return pd.DataFrame(columns)
-
-
 def _table(table: pd.DataFrame) -> str:
     rows: list[Iterable[object]] = [
         table.columns,
@@ -73,7 +67,11 @@ def _table(table: pd.DataFrame) -> str:
     ]
     text = "\n".join(map(_row, rows))
     more = len(table) - _MOST_ROWS
-    return f"{text}\n\nThe report has {more:,} more classes." if more > 0 else text
+    return (
+        f"{text}\n\nThe report has {counted(more, 'more class', 'more classes')}."
+        if more > 0
+        else text
+    )
 
 
 def _row(cells: Iterable[object]) -> str:

@@ -10,12 +10,13 @@ import pandas as pd
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.shifted.pictures import probably_wrong, unfamiliar
 from freq_shortcuts.report import pictures
+from freq_shortcuts.report.comparison_summary import ComparisonScreen
 from freq_shortcuts.report.exhibit import Exhibit
 from freq_shortcuts.report.labelling_page import write_labelling_page
 from freq_shortcuts.report.markdown import markdown_summary
 from freq_shortcuts.report.rendering import write_page
 from freq_shortcuts.report.shift_exhibits import PREFIX
-from freq_shortcuts.report.summary import Summary, audit_summary
+from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.utils.folders import result_folder
 from freq_shortcuts.utils.progress import tracked
 from freq_shortcuts.utils.tables import write_csv
@@ -33,20 +34,18 @@ class Report:
     Attributes:
         result: the audit. A comparison or a reproduction has none, and its page lists the exhibits.
         command: the command that reproduces the report.
-        lead: a paragraph above the exhibits of a page with no `result`.
-        notices: warnings that follow the `lead`.
         tables: further tables to write as CSV, by the stems of their files.
-        summary: the first screen of a page with no `result`.
+        first_screen: what a comparison shows above its exhibits.
+        in_mitigation: whether the audit is part of a mitigation, and so must not advise one.
     """
 
     result: AuditResult | None
     exhibits: list[Exhibit]
     title: str = ""
     command: str = ""
-    lead: str = ""
-    notices: tuple[str, ...] = ()
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    summary: Summary | None = None
+    first_screen: ComparisonScreen | None = None
+    in_mitigation: bool = False
 
     def save(self, folder: Path) -> Path:
         """Write the report to `folder`, and return the path of its page.
@@ -56,7 +55,7 @@ class Report:
         with result_folder(folder) as scratch:
             if self.result:
                 self.result.write(scratch)
-                markdown = markdown_summary(self.result)
+                markdown = markdown_summary(self.result, self.in_mitigation)
                 (scratch / SUMMARY).write_text(markdown, encoding="utf-8", errors="replace")
                 write_labelling_page(self.result, scratch)
             for name, table in self.tables.items():
@@ -72,6 +71,8 @@ class Report:
                 write_page(
                     scratch / PAGE, "audit.html", **values, **self._audit_values(self.result)
                 )
+            elif self.first_screen:
+                write_page(scratch / PAGE, "comparison.html", **values, screen=self.first_screen)
             else:
                 write_page(scratch / PAGE, "exhibits.html", **values)
         return folder / PAGE
@@ -96,8 +97,9 @@ class Report:
             "probably_wrong": pictures.shifted_gallery(result.shift, probably_wrong),
             "unfamiliar": pictures.shifted_gallery(result.shift, unfamiliar),
             "result": result,
-            "summary": audit_summary(result),
+            "summary": audit_summary(result, self.in_mitigation),
             "picture": pictures.leading_picture(result),
+            "class_examples": pictures.audit_examples(result),
             "galleries": pictures.galleries(result.images, result.galleries),
             "by_name": {exhibit.name: exhibit for exhibit in self.exhibits},
             "illustrated": labels_with_a_figure,

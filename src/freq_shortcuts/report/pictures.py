@@ -1,7 +1,7 @@
 """The user's images on a page."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import PurePath
 from typing import Any
 
@@ -10,9 +10,10 @@ from PIL import Image
 from torch import Tensor
 
 from freq_shortcuts.auditing.affected_images import Gallery
+from freq_shortcuts.auditing.inspection.inspection import Inspected
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.shifted.result import Shift
-from freq_shortcuts.report.class_exhibits import VIEWS
+from freq_shortcuts.auditing.verdicts.wording import quoted
 from freq_shortcuts.report.exhibit import image_uri
 from freq_shortcuts.report.summary import telling_first
 
@@ -32,10 +33,40 @@ def leading_picture(result: AuditResult) -> dict[str, str]:
     for row in telling_first(result.open_findings, result).to_dict("records"):
         examples = result.examples.get(row["label"])  # [view, image, C, H, W]
         if examples is not None and examples.shape[1] > 0:
-            captions = (f"`{row['class']}`, {VIEWS[0]}", *VIEWS[1:])
+            captions = (
+                f"A test image of {quoted(row['class'])}",
+                "Edited to match the other classes",
+                "The difference, amplified",
+            )
             uris = [data_uri(view) for view in examples[:, 0]]
             return dict(zip(captions, uris, strict=True))
     return {}
+
+
+def audit_examples(result: AuditResult) -> list[tuple[str, list[str]]]:
+    """Return `class_galleries` of an audit. Earlier releases stored one image of a class."""
+    stored = result.class_examples or {n: image[None] for n, image in result.samples.items()}
+    return class_galleries(result.verdicts["display_name"], stored)
+
+
+def class_galleries(
+    names: Iterable[object], stored: dict[int, Tensor]
+) -> list[tuple[str, list[str]]]:
+    """Return the name and the data URIs of each class whose images are `stored` by its label."""
+    return [
+        (str(name), [data_uri(pixels) for pixels in stored[label]])
+        for label, name in enumerate(names)
+        if label in stored
+    ]
+
+
+def copy_pairs(found: Inspected) -> list[dict[Any, Any]]:
+    """Return the rows of `copies` that have pictures, each with two `uris` and two `names`."""
+    rows = found.copies.head(len(found.copy_pictures)).to_dict("records")
+    for row, pair in zip(rows, found.copy_pictures, strict=True):
+        row["uris"] = [data_uri(pixels) for pixels in pair]
+        row["names"] = [_image_name(str(row[column])) for column in ("file", "same_as")]
+    return rows
 
 
 def galleries(images: pd.DataFrame, stored: dict[int, Gallery]) -> list[list[dict[Any, Any]]]:
@@ -55,7 +86,7 @@ def galleries(images: pd.DataFrame, stored: dict[int, Gallery]) -> list[list[dic
 def shifted_gallery(
     shift: Shift | None, choose: Callable[[Shift], pd.DataFrame]
 ) -> list[dict[Any, Any]]:
-    """Return the rows of the shifted images that `choose` gives, each with a `uri` and a `name`."""
+    """Return the rows of the deployment images that `choose` gives, with a `uri` and a `name`."""
     if shift is None or not shift.pictures:
         return []
     rows = choose(shift)

@@ -29,8 +29,9 @@ class _Row(NamedTuple):
 def adcs(results: Results, classes: Sequence[object] | None = None) -> Figure:
     """Return a figure of ADCS, with a row for each result and a column for each class.
 
-    A frequency is red where the class's mean amplitude exceeds the other classes', and blue where
-    it falls short. This describes the images, not the model.
+    ADCS is the accumulative difference of class-wise average spectra. A frequency is red where the
+    class's mean amplitude exceeds the other classes', and blue where it falls short.
+    This describes the images, not the model.
 
     Args:
         results: an audit's result, or several by the names of their rows.
@@ -67,6 +68,8 @@ def adcs(results: Results, classes: Sequence[object] | None = None) -> Figure:
 def dfms(results: Results, top: float = 0.05, classes: Sequence[object] | None = None) -> Figure:
     """Return a figure of dominant frequency maps, with a row a result and a column a class.
 
+    If any result's scores are approximate, the figure's title says so.
+
     Args:
         results: an audit's result, or several by the names of their rows.
         top: the share of all frequencies that each map holds.
@@ -89,6 +92,7 @@ def dfms(results: Results, top: float = 0.05, classes: Sequence[object] | None =
     """
     rows, class_names = _rows_and_classes(results, classes)
     figure, _ = spectra.by_class(_dfms_by_row(rows, top), class_names, drawing.mask_map)
+    spectra.mark_approximate(figure, {name: row.result.scores for name, row in rows.items()})
     return figure
 
 
@@ -128,6 +132,7 @@ def filtered(
         pictures.setdefault("image", images)  # the top row is the first result's
         pictures[f"{name} DFM".strip()] = _keep_only(images, masks)
     figure, _ = spectra.by_class(pictures, class_names, drawing.picture, frequencies=False)
+    spectra.mark_approximate(figure, {name: row.result.scores for name, row in rows.items()})
     return figure
 
 

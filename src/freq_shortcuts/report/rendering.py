@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.report.exhibit import cell_text
-from freq_shortcuts.report.summary import in_words
+from freq_shortcuts.report.words import counted, in_words
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -27,11 +27,15 @@ def rendered(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     templates.filters.update(
-        cell=cell_text, percent=percent, names=_names_as_code, in_words=in_words
+        cell=cell_text, percent=percent, names=_names_as_code, in_words=in_words, counted=counted
     )
     return templates.get_template(template).render(values)
 
 
 def _names_as_code(text: str) -> Markup:
-    """Return a sentence as escaped HTML, with the names that it puts in backticks set as code."""
-    return Markup(re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text))))
+    """Return a sentence as escaped HTML, with the names that it puts in backticks set as code.
+
+    A flag is kept on one line, since a browser would break it after its dashes.
+    """
+    html = re.sub("`([^`]*)`", r"<code>\1</code>", str(escape(text)))
+    return Markup(re.sub(r"(?<= )--[a-z-]+", r'<span class="unbroken">\g<0></span>', html))

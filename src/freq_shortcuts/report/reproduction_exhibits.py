@@ -22,7 +22,9 @@ _SMOOTHING_PROBES = 7  # in each running mean of the curves of Fig. 7
 _TABLES = {
     "claims": (
         "The paper's claims",
-        "A claim holds if the 95% interval of its value lies above the bar.",
+        "A claim holds if the 95% interval of its value lies above the bar. DFM stands for "
+        "dominant frequency map, and ADCS for accumulative difference of class-wise average "
+        "spectra.",
     ),
     "variations": (
         "What decides the band-stop result",
@@ -38,11 +40,11 @@ _TABLES = {
         "The share of a top-5% DFM that another holds, where the two differ in what is named.",
     ),
     "failure_forecast": (
-        "Which warning foretells the classes that fail under a shift?",
+        "Which warning predicts the classes that fail under a shift?",
         "Rank correlations with a class's error under the shifts, and with its drop in recall.",
     ),
     "adcs_forecast": (
-        "Does ADCS foretell the DFM?",
+        "Does ADCS predict the DFM?",
         "AUCs for the frequencies of a top-5% DFM. low_first ranks the lowest frequencies first.",
     ),
 }

@@ -1,4 +1,4 @@
-"""The figures and tables about the shifted images."""
+"""The figures and tables about the deployment images."""
 
 from collections.abc import Iterator
 
@@ -9,6 +9,7 @@ from freq_shortcuts.auditing.shifted.result import Shift, ShiftCause
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.confusion import confusion_figure
 from freq_shortcuts.report.exhibit import Exhibit, map_numbers
+from freq_shortcuts.report.words import counted
 from freq_shortcuts.utils.statistics import Estimate
 
 PREFIX = "shift_"  # of the exhibits' names, by which the page finds them
@@ -18,46 +19,54 @@ _COLOUR_QUANTILE = 0.999
 _MOST_TICKS = 12
 
 
-def shift_exhibits(shift: Shift) -> Iterator[Exhibit]:
+def shift_exhibits(shift: Shift, test_recall: pd.DataFrame) -> Iterator[Exhibit]:
     """Yield the exhibits, which show the classes that lose most if there are many."""
     lost = (shift.by_class["test_recall"] - shift.by_class["recall"]) * shift.by_class["share"]
     by_class = shift.by_class.iloc[np.argsort(-lost.fillna(0).to_numpy(), kind="stable")]
-    yield _class_table(by_class.head(_MOST_ROWS), shift)
+    yield _class_table(by_class.head(_MOST_ROWS), shift, test_recall)
     if len(shift.by_part):
         yield _parts_figure(shift)
     if len(shift.confusion):
         shown = by_class.head(drawing.MOST_CLASSES).sort_values("label")["class"].tolist()
-        caption = "Each row has the share of a class's shifted images that gets each prediction."
+        caption = "Each row shows how the model classifies one class's deployment images."
+        caption += f" There are {shift.n_rated:,} in all."
         if not shift.is_measured:
             caption += " The shares are estimated."
         figure = confusion_figure(shift.confusion, shown)
         yield Exhibit(
-            f"{PREFIX}confusion", "Which classes turn into which", caption, shift.confusion, figure
+            f"{PREFIX}confusion",
+            "Confusion matrix of the deployment images",
+            caption,
+            shift.confusion,
+            figure,
         )
     if shift.cause:
         yield _spectrum_figure(shift.cause)
 
 
-def _class_table(by_class: pd.DataFrame, shift: Shift) -> Exhibit:
+def _class_table(by_class: pd.DataFrame, shift: Shift, test_recall: pd.DataFrame) -> Exhibit:
     def with_intervals(name: str) -> list[str]:
         ends = by_class.reindex(columns=[name, f"{name}_low", f"{name}_high"]).to_numpy(float)
         return [_as_text(*row) for row in ends]
 
+    on_test_images = test_recall.set_index("label").loc[
+        by_class["label"], ["recall", "low", "high"]
+    ]
     columns = {
         "Class": by_class["class"],
         "Share of the images": with_intervals("share"),
-        "Recall there": with_intervals("recall"),
-        "Test recall": by_class["test_recall"].map("{:.0%}".format),
+        "Deployment recall": with_intervals("recall"),
+        "Test recall": [_as_text(*row) for row in on_test_images.to_numpy(float)],
         "Most often mistaken for": by_class["taken_by"],
         "True labels": by_class["labelled"],
     }
     kind = "measured" if shift.is_measured else "estimated"
     caption = (
-        f"Recall is the share of a class's images that the model gets right. It is {kind} on "
-        f"{shift.n_rated:,} shifted images, and the brackets hold 95% intervals."
+        f"The deployment recall is {kind} on {counted(shift.n_rated, 'image')}, "
+        "and the brackets hold 95% intervals."
     )
     return Exhibit(
-        f"{PREFIX}classes", "Recall on the shifted images", caption, pd.DataFrame(columns)
+        f"{PREFIX}classes", "Recall on the deployment images", caption, pd.DataFrame(columns)
     )
 
 
@@ -99,9 +108,9 @@ def _spectrum_figure(cause: ShiftCause) -> Exhibit:
     figure.colorbar(image, ax=axes[0, 0], label="dB above the test images")
     axes[0, 0].set(xlabel="cycles across", ylabel="cycles down")
     caption = (
-        "Coarse structure lies in the middle, and fine detail at the edges. Red is where the "
-        "shifted images have more than test images of the same classes, and blue where they have "
-        "less."
+        "Coarse structure lies in the middle, and fine texture at the edges. Red is where the "
+        "deployment images have more energy than test images of the same classes, and blue where "
+        "they have less."
     )
     numbers = map_numbers({"decibels": cause.spectrum})
     return Exhibit(f"{PREFIX}spectrum", "How the spectrum differs", caption, numbers, figure)

@@ -1,5 +1,6 @@
 """Figures of spectra and masks, and the layout of the paper's tables."""
 
+import textwrap
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 
@@ -9,8 +10,26 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from torch import Tensor
 
+from freq_shortcuts.paper.scores import FrequencyScores
 from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit, map_numbers, mask_numbers
+
+_TITLE_CHARACTERS_AN_INCH = 14
+
+
+def mark_approximate(figure: Figure | None, scores: Mapping[str, FrequencyScores | None]) -> None:
+    """Say above a figure which of its rows are from approximate `scores`, if any are.
+
+    The `scores` are by the rows' names. The name of a single row may be empty.
+    """
+    methods = [
+        f"{drawing.short(name)} ({each.method})" if name else each.method
+        for name, each in scores.items()
+        if each and each.approximate
+    ]
+    if figure and methods:
+        width = int(_TITLE_CHARACTERS_AN_INCH * figure.get_figwidth())
+        figure.suptitle(textwrap.fill(f"Approximate scores: {', '.join(methods)}", width), size=8)
 
 
 def adcs_map(axes: Axes, adcs: Tensor, classes: int) -> AxesImage:
@@ -38,7 +57,8 @@ def adcs_exhibit(
     figure.colorbar(image, ax=axes, label="ADCS", shrink=0.8)
     drawing.label_frequencies(figure)
     caption = (
-        "Red where a class's mean amplitude exceeds the other classes', blue where it falls short. "
+        "The accumulative difference of class-wise average spectra (ADCS) is red where a class's "
+        "mean amplitude exceeds the other classes', and blue where it falls short. "
         "This describes the images, not the model."
     )
     return Exhibit(name, title, caption, map_numbers(maps), figure)
@@ -91,8 +111,8 @@ def heat_maps_exhibit(rows: Mapping[str, Tensor], class_names: Sequence[str]) ->
     figure.colorbar(figure.axes[0].images[0], ax=figure.axes, label="error rate", shrink=0.8)
     numbers = {f"{row}: {name}".removeprefix(": "): maps for (row, name), maps in shown.items()}
     caption = (
-        "How often a class's images are misclassified when one wave is added. A dark spot that "
-        "several classes share is often another class's shortcut, which draws them in."
+        "Each class's error rate when a wave of one frequency is added to its images. A dark spot "
+        "that several classes share is often the shortcut of the class that they are mistaken for."
     )
     return Exhibit("heat_maps", "Fourier heat maps", caption, map_numbers(numbers), figure)
 

@@ -24,6 +24,7 @@ from freq_shortcuts.report.shift_summary import (
     shift_reasons,
     shift_steps,
 )
+from freq_shortcuts.report.words import WITHOUT_THE_SHORTCUT, counted, in_words
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 
@@ -33,20 +34,28 @@ TITLES = {
     "go": "No shortcut found",
 }
 _MOST_REASONS = 2
-_SHORTCUT = "something in how the pictures were made, and not in what they show."
-_MITIGATE = "Train with a remedy, and have the fix tested: `freq-shortcuts mitigate`."
-_NOT_LOOKED_FOR = (
-    "Faint traces can be missed, and backgrounds and objects aren't looked for. Test the model on "
-    "images from where it will run, with --shifted-images. They need no labels."
+_SHORTCUT = (
+    "A shortcut is a cue in how the images were captured or processed, and not in what they show."
+)
+_MITIGATE = "Run `freq-shortcuts mitigate` to retrain without the shortcut, and to test that fix."
+_ADAPT = "Run `freq-shortcuts mitigate` to train on the deployment images, and to test that fix."
+_IN_MITIGATION = (
+    "This run also retrains the model. See its comparison of before and after for whether that fix "
+    "worked."
+)
+_NOT_TESTED = (
+    "Test the model on deployment images, which come from where it will run. Give them as "
+    "--shifted-images, with or without labels. This audit can miss a faint shortcut, and does not "
+    "test for shortcuts in backgrounds or objects."
 )
 _KEEP_TESTING = (
     "Test the model again on new images when the site, the device or the season changes."
 )
 _STEPS = {
-    Kind.CLASS_SHIFT: "Add images from the source that it fails on to the training set.",
+    Kind.CLASS_SHIFT: "Add images from the source on which the model fails to the training set.",
     Kind.SOURCE_SHIFT: "Add more test images from the second source, to settle the drop.",
-    Kind.REPEATS: "Give shifted images that are neither test images nor training images.",
-    Kind.ACCURACY: "Improve the model, or settle its doubts with images from a second source.",
+    Kind.REPEATS: "Give deployment images that are neither test images nor training images.",
+    Kind.ACCURACY: "Improve the model, or resolve its inconclusive classes with a second source.",
     Kind.EARLIER: "Audit the model again.",
 }
 
@@ -72,8 +81,11 @@ class Summary:
     changes: pd.DataFrame = field(default_factory=pd.DataFrame)
 
 
-def audit_summary(result: AuditResult) -> Summary:
-    """Return the first screen of an audit. Its status is the gate's."""
+def audit_summary(result: AuditResult, in_mitigation: bool = False) -> Summary:
+    """Return the first screen of an audit. Its status is the gate's.
+
+    An audit that is made `in_mitigation` doesn't advise to run one.
+    """
     gate = result.gate
     status = status_of(gate)
     leading = [finding for finding in gate if finding.confirmed] or gate
@@ -90,7 +102,7 @@ def audit_summary(result: AuditResult) -> Summary:
         title=TITLES[status],
         lead=lead,
         reasons=[*shift_reasons(result), *reasons_of(told, len(result.verdicts))],
-        steps=_steps(rows, gate, result),
+        steps=_with_the_fix(_steps(rows, gate, result), rows, result, in_mitigation),
         accuracies=_accuracies(result),
         notes=[*shift_notes(result.shift), *_left_out(result.left_out)],
         changes=_changes(result),
@@ -120,11 +132,6 @@ def telling_first(rows: pd.DataFrame, result: AuditResult) -> pd.DataFrame:
     return rows.iloc[pd.Series(lacking, dtype=bool).argsort(kind="stable")]
 
 
-def in_words(found: Estimate) -> str:
-    """Return a percentage, with its interval if it has one."""
-    return str(found) if found.high > found.low else f"{found.value:.0%}"
-
-
 def _rows_of(findings: list[Finding], result: AuditResult) -> pd.DataFrame:
     """Return the verdicts of the classes that the findings are about, by urgency."""
     names = [finding.class_name for finding in findings]
@@ -140,31 +147,30 @@ def _about_classes(rows: pd.DataFrame, status: Status, result: AuditResult) -> l
     flagged = rows[rows["verdict"] == "shortcut"]
     if status == "stop" and len(flagged):
         names = some_classes(flagged, classes, "display_name")
-        return [f"For {names} it uses a shortcut: {_SHORTCUT}"]
+        return [f"The model uses a shortcut for {names}. {_SHORTCUT}"]
     if not len(rows):
         return []
     names = some_classes(rows, classes, "display_name")
     if status == "stop":
-        return [f"No shortcut is confirmed, but it fails on a second source for {names}."]
-    return [
-        f"For {names}, a shortcut is neither confirmed nor ruled out. A shortcut is {_SHORTCUT}"
-    ]
+        return [f"No shortcut is confirmed, but on a second source the model fails for {names}."]
+    return [f"For {names}, a shortcut is neither confirmed nor ruled out. {_SHORTCUT}"]
 
 
 def _about_the_model(gate: list[Finding], result: AuditResult) -> list[str]:
     texts = []
     for finding in gate:
-        points = f"{100 * finding.severity:.0f} points"
+        points = counted(round(100 * finding.severity), "point")
         match finding.kind:
             case Kind.SOURCE_SHIFT:
                 texts.append(
-                    f"It does {points} worse on a second source, on too few images to be sure."
+                    f"Accuracy is {points} lower on images from a second source, but they are too "
+                    "few to be sure."
                 )
             case Kind.REPEATS:
                 names = quoted_names(result.left_out.depleted_classes)
                 texts.append(
-                    f"Too few shifted images of {names} remain, once those that repeat test images "
-                    "or training images are left out."
+                    f"Too few deployment images of {names} remain, once those that repeat test "
+                    "images or training images are left out."
                 )
             case Kind.ACCURACY if not finding.confirmed:
                 texts.append(
@@ -178,7 +184,7 @@ def _about_the_model(gate: list[Finding], result: AuditResult) -> list[str]:
                     f"{result.min_accuracy:.1%} that you ask for."
                 )
             case Kind.EARLIER:
-                texts.append("An earlier release made this result, without today's tests.")
+                texts.append("An earlier release made this result, with fewer tests than this one.")
     return texts
 
 
@@ -191,18 +197,31 @@ def _nothing_open(result: AuditResult) -> str:
             "worse than in the baseline. Nothing else was found."
         )
     else:
-        found = f"None of its {classes} classes was found to rest on a shortcut: {_SHORTCUT}"
+        found = f"None of the {classes} classes shows a shortcut. {_SHORTCUT}"
     if result.shift is None:
         return f"{found} The model is not yet tested on deployment images."
-    return f"{found} Whether its accuracy is enough is yours to judge."
+    return f"{found} Check that its accuracy is enough for your use."
+
+
+def _with_the_fix(
+    steps: list[str], rows: pd.DataFrame, result: AuditResult, in_mitigation: bool
+) -> list[str]:
+    """Return the `steps` with that of retraining, if the model needs it.
+
+    For a shortcut, it follows the advice on the data, which removes the cause.
+    """
+    fails_in_deployment = result.shift is not None and result.shift.fails_somewhere
+    has_shortcut = result.status == "stop" and rows["verdict"].eq("shortcut").any()
+    if not (fails_in_deployment or has_shortcut):
+        return steps
+    if in_mitigation:
+        return [_IN_MITIGATION, *steps]
+    return [_ADAPT, *steps] if fails_in_deployment else [*steps, _MITIGATE]
 
 
 def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list[str]:
     status = status_of(gate)
     steps = [*shift_steps(result.shift), *_for_the_data(rows, gate, result)]
-    fails_there = result.shift is not None and result.shift.fails_somewhere
-    if status == "stop" and rows["verdict"].eq("shortcut").any() and not fails_there:
-        steps.append(_MITIGATE)
     could_be_the_subject = [
         finding
         for finding in gate
@@ -210,7 +229,8 @@ def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list
     ]
     if status == "unsure" and could_be_the_subject:
         steps.append(
-            "If that look is the class's subject, as a forest is green, say so with --accept."
+            "If that colour or texture belongs to the class, as green does to a forest, accept "
+            "the finding with --accept."
         )
     decided = {finding.class_name for finding in result.accepted}
     if changed := sorted({str(f.class_name) for f in could_be_the_subject} & decided):
@@ -220,7 +240,7 @@ def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list
         )
     steps += [_STEPS[Kind(finding.kind)] for finding in gate if finding.kind in _STEPS]
     if status != "stop" and not result.earlier:
-        steps.append(_KEEP_TESTING if result.shift else _NOT_LOOKED_FOR)
+        steps.append(_KEEP_TESTING if result.shift else _NOT_TESTED)
     return list(dict.fromkeys(steps))
 
 
@@ -243,13 +263,13 @@ def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) 
     asked = rows[rows["label"].isin(_rows_of(unsettled, result)["label"])]
     if len(asked) and result.shift and not result.shift.is_measured:
         steps.append(
-            f"True labels for about {FEWEST_CROSSED} shifted images of each class can clear "
+            f"True labels for about {FEWEST_CROSSED} deployment images of each class can clear "
             f"{quoted_names(asked['class'])}, if those are from another source."
         )
     elif len(asked):
         steps.append(
             f"Collect {to_collect(result.class_names, int(asked['label'].iloc[0]))}. Give them as "
-            "--shifted-images, and the audit measures what it has only estimated."
+            "--shifted-images, and the audit measures the recall that it can now only estimate."
         )
     return steps
 
@@ -263,32 +283,41 @@ def _accuracies(result: AuditResult) -> dict[str, Estimate]:
     shown: dict[str, Estimate] = {}
     if shift and shift.reason != "reference":
         shown[accuracy_name(shift)] = shift.accuracy
-    shown["On the audited images"] = result.test_accuracy
+    shown["On the test images"] = result.test_accuracy
     is_crossed = is_measured(verdicts) & verdicts["second_source_valid"] & verdicts["tied"]
     if expected and not (shifted and shifted.value <= expected.value):
         if is_crossed.all():
-            shown["Measured over both sources"] = expected
+            shown["Measured on both sources together"] = expected
         elif verdicts["verdict"].eq("shortcut").any():
-            shown["Estimated accuracy without the shortcut"] = expected
+            shown[WITHOUT_THE_SHORTCUT] = expected
     lower = accuracy_if_doubts_hold(result, result.accepted)
     if lower and expected:
         if len(shown) == 1:
-            shown["If no doubted class has a shortcut"] = result.test_accuracy
-        shown["If a doubted class has a shortcut, as low as"] = lower
+            shown["If no inconclusive class has a shortcut"] = result.test_accuracy
+        shown["If an inconclusive class has a shortcut, as low as"] = lower
     return shown
 
 
 def _left_out(counts: LeftOut) -> list[str]:
-    texts = {
-        "test images repeat training images or their groups, and are left out": counts.test_images,
-        "shifted images repeat test images or training images, so they can only count against the "
-        "model": counts.shifted_images,
-        "images have no known source, so they are no second source": counts.unknown_source,
-        "images can't clear a class, since they are copies, or no other class has their source": (
-            counts.no_second_source
+    notes = [
+        (
+            counts.test_images,
+            "test image",
+            "Left out, as copies of training images or as members of their groups",
         ),
-    }
-    return [f"{count:,} {text}." for text, count in texts.items() if count]
+        (
+            counts.shifted_images,
+            "deployment image",
+            "Counted only against the model, as copies of test images or training images",
+        ),
+        (counts.unknown_source, "image", "Not used as a second source, for lack of a known source"),
+        (
+            counts.no_second_source,
+            "image",
+            "Not used to clear a class, as copies or as from a source that no other class has",
+        ),
+    ]
+    return [f"{reason}: {counted(count, noun)}." for count, noun, reason in notes if count]
 
 
 def _changes(result: AuditResult) -> pd.DataFrame:
@@ -296,12 +325,15 @@ def _changes(result: AuditResult) -> pd.DataFrame:
     if result.baseline is None or result.baseline.classes.empty:
         return pd.DataFrame()
     table = changes_since(result.baseline, result)
-    recalls = table[["recall_before", "recall"]].map("{:.0%}".format, na_action="ignore")
+    recall_now = {
+        to_nfc(row["class"]): in_words(Estimate(row["recall"], row["low"], row["high"]))
+        for row in result.test_recall.to_dict("records")
+    }
     columns = {
         "Class": table["class"],
         "Verdict before": table["verdict_before"],
         "Verdict now": table["verdict"],
-        "Recall before": recalls["recall_before"],
-        "Recall now": recalls["recall"],
+        "Recall before": table["recall_before"].map("{:.0%}".format, na_action="ignore"),
+        "Recall now": table["class"].map(recall_now),
     }
     return pd.DataFrame(columns).astype(object).fillna("not audited")

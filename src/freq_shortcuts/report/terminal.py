@@ -7,29 +7,25 @@ from rich.text import Text
 
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.report.paper_table import LEGEND, paper_table
-from freq_shortcuts.report.summary import Summary, audit_summary, in_words
+from freq_shortcuts.report.summary import Summary, audit_summary
+from freq_shortcuts.report.words import counted, in_words
 
 _MOST_ROWS = 30  # of one table
 _VERDICT_STYLES = {"shortcut": "bold red", "confounded": "bold red", "inconclusive": "yellow"}
 
 
-def print_verdicts(result: AuditResult) -> None:
-    """Print an audit's tables, and last its summary, where it stays in sight."""
+def print_verdicts(result: AuditResult, in_mitigation: bool = False) -> None:
+    """Print an audit's tables, and last its summary, where it stays in sight.
+
+    An audit that is made `in_mitigation` doesn't advise to run one.
+    """
     if result.scores:
-        _print_paper_table(result)
+        print_table(paper_table(result), f"{LEGEND} Scores: {result.scored}.")
     _print_verdict_table(result)
-    summary = audit_summary(result)
+    summary = audit_summary(result, in_mitigation)
     if len(summary.changes):
         print_table(summary.changes, "Since the baseline.")
     print_summary(summary)
-
-
-def _print_paper_table(result: AuditResult) -> None:
-    """Print the paper's table, with the shuffled mask's rates on a second line of each cell."""
-    table = paper_table(result)
-    dfm_cells = table.iloc[:, 2:]  # after `class` and `unfiltered`
-    table.iloc[:, 2:] = dfm_cells.map(lambda cell: str(cell).replace(" (", "\n("))
-    print_table(table, f"{LEGEND} Scores: {result.scored}.")
 
 
 def _print_verdict_table(result: AuditResult) -> None:
@@ -56,6 +52,8 @@ def _print_verdict_table(result: AuditResult) -> None:
 def print_summary(summary: Summary) -> None:
     """Print a summary's headline, accuracies, notes and numbered steps, as plain text."""
     lines = [f"{summary.title}. {summary.lead}"]
+    if summary.accuracies:
+        lines.append("Accuracy, with 95% intervals:")
     lines += [f"  {name}: {in_words(accuracy)}" for name, accuracy in summary.accuracies.items()]
     lines += summary.notes
     lines += [f"{number}. {step}" for number, step in enumerate(summary.steps, 1)]
@@ -65,7 +63,7 @@ def print_summary(summary: Summary) -> None:
 def print_table(rows: pd.DataFrame, caption: str = "") -> None:
     """Print a table's first rows, with a caption that says how many are left out."""
     if len(rows) > _MOST_ROWS:
-        caption += f" {len(rows) - _MOST_ROWS} more rows are in the report's folder."
+        caption += f" The report's folder has {counted(len(rows) - _MOST_ROWS, 'more row')}."
     table = Table(caption=caption.strip(), caption_justify="left", show_lines=True)
     for column in rows:
         table.add_column(Text(str(column)), overflow="fold", no_wrap=column == "verdict")
@@ -76,6 +74,6 @@ def print_table(rows: pd.DataFrame, caption: str = "") -> None:
 
 
 def _styled_cell(cell: str) -> Text:
-    """Return a cell as literal text, in colour if its first line is a verdict that needs a look."""
+    """Return a cell as literal text, in colour if its first line is a verdict that is a finding."""
     first_line = cell.partition("\n")[0]
     return Text(cell, _VERDICT_STYLES.get(first_line, ""))

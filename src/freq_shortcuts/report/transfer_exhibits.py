@@ -24,7 +24,8 @@ def transfer_exhibits(result: AuditResult, labels: list[int]) -> list[Exhibit]:
         shown = transfer[transfer["label"].isin(first_labels)]
     caption = (
         "Each class's DFM, applied to its counterpart in the out-of-distribution images. "
-        f"Scores: {result.scored}."
+        "The file transfer.csv has each rate's count and interval. "
+        f"Frequency scores: {result.scored}."
     )
     figure = _transfer_figure(shown)
     exhibits = [Exhibit("transfer", "Out of distribution", caption, transfer, figure)]

@@ -23,8 +23,8 @@ class _StudyNames(NamedTuple):
 
 
 _STUDIES = {
-    "verdict": _StudyNames(title="Our verdict", first_trial="shipped"),
-    "rule": _StudyNames(title="The paper's rule", first_trial="the paper's"),
+    "verdict": _StudyNames(title="The verdict", first_trial="shipped"),
+    "rule": _StudyNames(title="The paper's criterion", first_trial="the paper's"),
 }
 
 
@@ -42,24 +42,31 @@ def tuning_exhibits(trials: pd.DataFrame) -> Iterator[Exhibit]:
         first = own_trials.iloc[0]
         chosen = own_trials[own_trials["chosen"]].iloc[0]
         _draw_trials(panel, own_trials, {names.first_trial: first, "chosen": chosen})
-        panel.set(title=names.title, xlabel="false alarms", ylabel="recall", ylim=(0, 1))
+        panel.set(
+            title=names.title,
+            xlabel="false alarm rate",
+            ylabel="share of shortcuts found",
+            ylim=(0, 1),
+        )
         rows.append(_table_row(names.title, names.first_trial, first))
         rows.append(_table_row(names.title, "chosen", chosen) | dict(chosen[_VALIDATED_RATES]))
 
     caption = (
-        "Optuna's trials on labelled cases. On the front, no other trial finds more shortcuts with "
-        "fewer false alarms. Of the points with about the best recall within the budget, that with "
+        "Each point is a set of thresholds that Optuna tried on cases whose shortcuts are known. "
+        "On the Pareto front, no other trial finds more shortcuts with fewer false alarms. Of the "
+        "trials that find about the most shortcuts within the budget of false alarms, the one with "
         "the fewest false alarms is chosen."
     )
-    yield Exhibit("tuning", "Tuning the thresholds", caption, trials, figure)
+    yield Exhibit("tuning", "Tuning the thresholds", caption, trials, figure, folded=True)
 
     caption = (
-        "The validated rates are the ones to expect, since they judge each set of cases by a "
-        "choice that was made on the other sets. The others are from the cases that were tuned on."
+        "Recall is here the share of the known shortcuts that are found. Expect the validated "
+        "rates, which are cross-validated over the sets of cases. The others are from the cases "
+        "that the thresholds were tuned on."
     )
     table = pd.DataFrame(rows)[["rule", "point", *_RATES, *_VALIDATED_RATES, "thresholds"]]
     table = table.round(2).rename(columns=lambda name: name.replace("_", " "))
-    yield Exhibit("thresholds", "The thresholds", caption, table)
+    yield Exhibit("thresholds", "The thresholds", caption, table, folded=True)
 
 
 def _table_row(rule: str, point: str, trial: pd.Series) -> dict[str, Any]:
@@ -78,7 +85,9 @@ def _draw_trials(axes: Axes, trials: pd.DataFrame, marked: dict[str, pd.Series])
     axes.plot(
         trials["false_alarms"], trials["recall"], ".", color=drawing.GREY, ms=2, label="trial"
     )
-    axes.plot(front["false_alarms"], front["recall"], ".-", color=drawing.BLUE, label="front")
+    axes.plot(
+        front["false_alarms"], front["recall"], ".-", color=drawing.BLUE, label="Pareto front"
+    )
     for (name, trial), marker in zip(marked.items(), ("kx", "ro"), strict=True):
         axes.plot(trial["false_alarms"], trial["recall"], marker, mfc="none", ms=9, label=name)
     axes.legend(loc="lower right")
