@@ -8,6 +8,7 @@ treatment: *in_memory
 mitigated_classifier: *in_memory
 retest_images: *in_memory
 proof: *in_memory
+entry_page: *in_memory
 "after.{step}": *in_memory
 
 mitigation_checkpoint:

@@ -13,6 +13,7 @@ from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.classifier import Classifier
+from freq_shortcuts.report.navigation import link_mitigation
 from freq_shortcuts.results import Comparison
 from freq_shortcuts.training.adaptation import ShiftedWork
 from freq_shortcuts.training.holding_out import kept_aside
@@ -64,3 +65,19 @@ def pair_audits(first_report: Path, second_report: Path) -> dict[str, AuditResul
 def deliver_model(classifier: Classifier, compared: Comparison) -> tuple[Classifier, bool]:
     """Return the new model, and whether it is rejected for being worse."""
     return classifier, compared.outcome == "worse"
+
+
+def link_pages(
+    before: Path, after: Path, comparison: Path, model_folder: Path, pictures: bool
+) -> Path:
+    """Link the finished pages to each other, and return the comparison's, where a reader starts.
+
+    This comes last, so a mitigation that ends early leaves no link to a page that it never wrote.
+    """
+    link_mitigation(before, after, comparison, model_folder, pictures)
+    return comparison
+
+
+def announce_entry_page(page: Path) -> None:
+    """Print the page at which a reader starts."""
+    print(f"Start here, for before and after side by side: {page}")

@@ -2,8 +2,9 @@
 
 from kedro.pipeline import Node, Pipeline
 
-from freq_shortcuts.pipelines import comparison, reporting, shortcut_analysis, training
+from freq_shortcuts.pipelines import comparison, shortcut_analysis, training
 from freq_shortcuts.pipelines.mitigation import nodes
+from freq_shortcuts.pipelines.reporting.pipeline import create_mitigation_pipeline
 from freq_shortcuts.training.retraining import train_with_remedy
 
 _OF_BOTH_AUDITS = ("ood_images", "reference_model", "labelled_cases", "baseline", "command")
@@ -11,7 +12,7 @@ _OF_BOTH_AUDITS = ("ood_images", "reference_model", "labelled_cases", "baseline"
 
 def create_pipeline() -> Pipeline:
     """Return an audit, a second training, and the new model's audit, with their comparison."""
-    audit = shortcut_analysis.create_pipeline() + reporting.create_pipeline(with_filtering=False)
+    audit = shortcut_analysis.create_pipeline() + create_mitigation_pipeline()
     return Pipeline(
         [
             Node(
@@ -55,6 +56,19 @@ def create_pipeline() -> Pipeline:
                 "new_model",
                 name="deliver_model",
             ),
+            Node(
+                nodes.link_pages,
+                [
+                    "report",
+                    "after.report",
+                    "after.comparison_report",
+                    "new_model",
+                    "params:audit.pictures",
+                ],
+                "entry_page",
+                name="link_pages",
+            ),
+            Node(nodes.announce_entry_page, "entry_page", None, name="announce_entry_page"),
         ]
     )
 

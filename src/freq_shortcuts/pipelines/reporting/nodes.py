@@ -1,5 +1,6 @@
 """The nodes of the pipeline `reporting`."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pandas as pd
@@ -40,6 +41,19 @@ def compose_report(
     if sets is not None and rates is not None and deltas is not None:
         exhibits += filtering_exhibits(sets, rates, deltas)
     return Report(result, exhibits, study, command)
+
+
+def compose_mitigation_report(
+    result: AuditResult, study: str, command: str, history: pd.DataFrame, dynamics: pd.DataFrame
+) -> Report:
+    """Return the report of an audit within a mitigation, which doesn't advise to run one."""
+    return replace(compose_report(result, study, command, history, dynamics), in_mitigation=True)
+
+
+def announce_in_mitigation(result: AuditResult, page: Path) -> None:
+    """Print the verdicts of an audit within a mitigation, and where its report is."""
+    print_verdicts(result, in_mitigation=True)
+    print(f"Report: {page}")
 
 
 def announce(result: AuditResult, page: Path) -> None:
