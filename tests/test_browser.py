@@ -4,10 +4,14 @@ import json
 import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
+from urllib.parse import urlparse
+from urllib.request import url2pathname
 
 import pandas as pd
 import pytest
 import torch
+from PIL import Image
 from selenium.webdriver.support.wait import WebDriverWait
 
 import freq_shortcuts as fs
@@ -54,7 +58,7 @@ def opened(browser, page, least=2):
 def test_an_audit_shows_names_as_text_and_needs_no_network(browser, known_result, tmp_path):
     cells = opened(browser, known_result.save(tmp_path))
     assert cells[0] == NAMES[0] and set(cells[:3]) == set(NAMES)
-    assert len(browser.find_elements("css selector", "h3 ~ img")) >= 3
+    assert len(browser.find_elements("css selector", "h3 ~ .chart img")) >= 3
 
 
 def test_only_a_shortcut_shows_a_severity_since_0_would_read_as_cured(
@@ -69,6 +73,16 @@ def test_only_a_shortcut_shows_a_severity_since_0_would_read_as_cured(
 def sized(browser, width, height):
     screen = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
     browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
+
+
+def smallest_label(browser, folder):
+    """The height on the screen, in px, of text of 7 points in the figure that is shrunk most."""
+    overview = browser.find_element("css selector", "#overview ~ .chart img")
+    with Image.open(folder / "figures" / "overview.png") as figure:
+        dots_an_inch = figure.info["dpi"][0]
+    charts = [overview, *browser.find_elements("css selector", "body > .chart img")]
+    scale = min(chart.size["width"] / chart.get_property("naturalWidth") for chart in charts)
+    return 7 / 72 * dots_an_inch * scale
 
 
 @pytest.fixture(scope="module")
@@ -101,9 +115,11 @@ def test_the_first_screen_says_whether_to_ship_why_the_cost_and_what_to_do(
     assert all(part in summary.text for part in parts), summary.text
     assert summary.rect["y"] + summary.rect["height"] < 720
     assert len(summary.find_elements("tag name", "img")) == 3
-    assert [h.text for h in browser.find_elements("tag name", "h2")][-1] == "Method"
+    assert [h.text for h in browser.find_elements("css selector", "body > h2")][-1] == "Method"
     sized(browser, 375, 700)
     assert browser.execute_script("return document.documentElement.scrollWidth") <= 375
+    assert smallest_label(browser, tmp_path) >= 9
+    assert not browser.find_element("id", "tuning").is_displayed()
     browser.execute_cdp_cmd("Emulation.clearDeviceMetricsOverride", {})
 
 
@@ -190,3 +206,84 @@ def test_images_are_labelled_on_the_page_and_the_same_command_reads_the_list(
     assert (shift.n_rated, shift.outcome) == (130, "fails")
     assert shift.by_part["part"].tolist() == ["naïve, north", "south"]
     assert not set(shift.to_label["path"]) & set(asked)
+
+
+def follow_links(browser, entry):
+    """Clicks every link from the `entry` page on. Returns the files that each page links to."""
+    targets = {}
+    waiting = [entry]
+    while waiting:
+        page = waiting.pop()
+        if page in targets:
+            continue
+        targets[page] = set()
+        browser.get(page.as_uri())
+        for number in range(len(browser.find_elements("tag name", "a"))):
+            link = browser.find_elements("tag name", "a")[number]
+            address = urlparse(link.get_property("href"))
+            target = Path(url2pathname(address.path))
+            assert address.scheme == "file" and target.is_file(), (page, address)
+            if address.fragment:
+                assert target == page and browser.find_elements("id", address.fragment)
+                continue
+            targets[page].add(target)
+            if target.suffix == ".html":
+                link.click()
+                assert browser.current_url == target.as_uri()
+                assert browser.find_element("tag name", "h1").text
+                waiting.append(target)
+                browser.back()
+    return targets
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.slow
+def test_every_link_between_the_demos_pages_works(browser, project):
+    cheap = "study=the demo #1,mitigation.classes=disc,mitigation.remedy=scatter,training.epochs=2"
+    project.run("inspection", cheap, "--env", "demo")
+    output = project.run("mitigation", cheap, "--env", "demo")
+    endings = (".comparison", "", ".after", ".inspection")
+    pages = [project.report(f"the demo #1{ending}") / "report.html" for ending in endings]
+    entry = pages[0]
+    assert output.splitlines()[-1].startswith("Start here")
+    assert output.rstrip().endswith(str(entry))
+
+    targets = follow_links(browser, entry)
+    (model,) = targets[entry] - set(pages)
+    assert model.parent == project.root / "data" / "06_models" / "the demo #1.after"
+    assert {page: targets[page] - {model} for page in pages} == {
+        page: set(pages) - {page} for page in pages
+    }
+    browser.get(entry.as_uri())
+    assert str(model.relative_to(project.root)) in browser.find_element("id", "new_model").text
+    assert len(fs.load(pages[1].parent).verdicts) == 4
+    project.run("inspection", cheap, "--env", "demo")  # which may still replace its page
+
+
+@pytest.mark.usefixtures("no_figures")
+@pytest.mark.slow
+@pytest.mark.parametrize("pictures", [True, False])
+def test_every_link_works_in_a_folder_of_the_users_after_it_has_moved(
+    browser, tmp_path, monkeypatch, pictures
+):
+    monkeypatch.chdir(tmp_path)
+    two_sites.save("train", *two_sites.photos((40, 40), 5))
+    two_sites.save("test", *two_sites.TEST)
+    two_sites.deployment("field")
+    given = "--train-images train --images test --shifted-images field --out secret".split()
+    given += ["--model", "tests.two_sites:Fragile", "--mode", "refit", *two_sites.FLAGS]
+    ran = command("mitigate", *given, *([] if pictures else ["--no-pictures"]))
+    assert ran.output.rstrip().endswith(str(Path("secret/comparison/report.html").absolute()))
+    out = Path("secret").rename(tmp_path / "moved")
+    entry, before, after = (out / part / "report.html" for part in ("comparison", "", "after"))
+    labelling = {out / "after" / "label.html"} if pictures else set()
+
+    targets = follow_links(browser, entry)
+    assert targets[entry] == {before, after, out / "after" / "weights.safetensors", *labelling}
+    assert {entry, after} <= targets[before] and {entry, before} <= targets[after]
+    for file in (before, out / "summary.md"):
+        assert "freq-shortcuts mitigate`" not in file.read_text("utf-8").replace("</code>", "`")
+    assert "Run `freq-shortcuts mitigate`" not in ran.output
+    assert ("secret" in entry.read_text("utf-8")) == pictures
+    browser.get(entry.as_uri())
+    assert "different numbers of deployment images" in browser.find_element("id", "summary").text

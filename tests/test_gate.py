@@ -256,7 +256,7 @@ def test_the_accuracies_that_are_shown():
         return {k: round(found.value, 2) for k, found in audit_summary(result).accuracies.items()}
 
     green = result_of("clean", "clean")
-    assert shown(green) == {"On the audited images": 1} and green.expected_accuracy.value == 1
+    assert shown(green) == {"On the test images": 1} and green.expected_accuracy.value == 1
     assert "not yet tested on deployment images" in audit_summary(green).lead
     measured = result_of("clean", "clean", shifted=0.45)
     assert list(shown(measured).values()) == [0.45, 1] and measured.expected_accuracy.value == 0.45

@@ -128,7 +128,7 @@ def test_the_command_is_tracked_gates_and_can_leave_out_the_files(tmp_path, empt
     flags = ["--images", listed(tmp_path / "secrets"), "--out", tmp_path / "out", "--no-pictures"]
     flags += ["--workspace", tmp_path, "--fail-on", "confounded"]
     run = CliRunner().invoke(main, ["inspect", *map(str, flags)], catch_exceptions=False)
-    assert run.exit_code == 3 and "Mend this data before training" in run.output
+    assert run.exit_code == 3 and "Fix this data before training" in run.output
     assert not any(b"secret" in file.read_bytes() for file in (tmp_path / "out").iterdir())
     client = MlflowClient(f"sqlite:///{tmp_path / 'mlflow.db'}")
     (tracked,) = client.search_runs([client.get_experiment_by_name("freq_shortcuts").experiment_id])

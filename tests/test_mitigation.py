@@ -284,7 +284,8 @@ def test_the_built_in_example_runs_the_whole_loop(project):
     changes = "mitigation.classes=disc,audit.illustrated=0,audit.budget=200"
     assert "Training again from the start" in project.run("mitigation", changes)
     page = (project.report("mitigation_demo.comparison") / "report.html").read_text("utf-8")
-    assert "Fourier heat maps" in page and "unplanted" in page and "retrained with Erase" in page
+    assert "Fourier heat maps" in page and "retrained with Erase" in page
+    assert "test images without the planted shortcut" in page and "unplanted" not in page
     stored = fs.load_model(project.root / "data/06_models/mitigation_demo.after").fingerprint()
     assert stored == fs.load(project.report("mitigation_demo.after")).about["weights_fingerprint"]
     project.run("comparison", "compare=[mitigation_demo,mitigation_demo.after],study=c")

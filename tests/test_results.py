@@ -20,9 +20,17 @@ def saved(known_result, tmp_path_factory):
 
 def test_a_saved_result_loads_whole(known_result, saved):
     loaded = fs.load(saved)
-    for name in ("verdicts", "rates", "frequencies", "trials", "transfer"):
+    for name in (
+        "verdicts",
+        "rates",
+        "frequencies",
+        "trials",
+        "transfer",
+        "confusion",
+        "unfiltered_rates",
+    ):
         pd.testing.assert_frame_equal(getattr(loaded, name), getattr(known_result, name))
-    for name in ("masks", "marks", "spectra", "adcs", "examples"):
+    for name in ("masks", "marks", "spectra", "adcs", "examples", "class_examples"):
         torch.testing.assert_close(getattr(loaded, name), getattr(known_result, name))
     assert torch.equal(loaded.scores.values, known_result.scores.values)
     assert loaded.about == known_result.about
@@ -38,7 +46,14 @@ def test_the_page_is_self_contained_and_names_stay_text(saved):
 
 def test_every_figure_has_a_pdf_and_its_numbers(saved):
     figures = list((saved / "figures").glob("*.png"))
-    assert {f.stem for f in figures} == {"overview", "class_0", "dfms", "adcs", "tuning"}
+    assert {f.stem for f in figures} == {
+        "overview",
+        "class_0",
+        "confusion",
+        "dfms",
+        "adcs",
+        "tuning",
+    }
     assert all(f.with_suffix(end).stat().st_size for f in figures for end in (".pdf", ".csv"))
 
 

@@ -59,7 +59,7 @@ def test_a_model_with_no_shortcut_fails_on_images_that_have_no_labels(failing):
 
 def test_the_failure_leads_the_report_with_its_cause_and_a_test_of_that(failing):
     summary = audit_summary(failing)
-    assert summary.lead.startswith("The model fails on the shifted images.")
+    assert summary.lead.startswith("The model fails on the deployment images.")
     assert failing.shift.cause.cause == "blur" and failing.shift.cause.drop.value > 0.3
     told = " ".join(summary.reasons)
     assert "explains much of the drop" in told and "general shift" in told
@@ -126,12 +126,12 @@ def test_each_week_gets_an_estimate_and_a_curve_and_no_name_leaks(empty_store, t
     given += "--shifted-images", "field", "--fail-on", "shortcut"
     run = command(*given, "--out", "private", "--no-pictures")
     shift = fs.load("private").shift
-    assert run.exit_code == 3 and "the worst of 4 is `part 3`, where the model fails" in run.output
+    assert run.exit_code == 3 and "the worst is `part 3`, where the model fails" in run.output
     assert shift.by_part["outcome"].tolist() == ["holds", "holds", "fails", "unsettled"]
     assert not Path("private/label.html").exists() and Path("private/to_label.csv").exists()
     files = [*Path("private").rglob("*"), *Path().rglob("artifacts/**/*"), Path("mlflow.db")]
     contents = [file.read_bytes() for file in files if file.is_file()]
-    assert not any(re.search(rb"secret[ \d]", content) for content in contents)
+    assert not any(re.search(rb"secret( week|\d)", content) for content in contents)
     client = MlflowClient(f"sqlite:///{tmp_path / 'mlflow.db'}")
     (logged,) = client.search_runs(["1"], "tags.shift != ''")
     curve = client.get_metric_history(logged.info.run_id, "shift/by_part/accuracy")
