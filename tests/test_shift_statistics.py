@@ -164,6 +164,14 @@ def test_images_of_no_known_class_are_pointed_out_and_a_new_source_is_not():
     assert is_unfamiliar[:5].all() and is_unfamiliar[5:].mean() <= 0.01  # the fence's own rate
 
 
+def test_a_new_source_for_one_class_alone_is_not_taken_for_an_unknown_class():
+    shifted = world((90, 90), 1.0, 12, noise=0.1)
+    shifted.features[90:, -1] += 0.6
+    test = world((50, 50), 1.0, 13, noise=0.1)
+    test, shifted = (replace(each, features=normalize(each.features)) for each in (test, shifted))
+    assert resembles_no_class(test, shifted).mean() <= 0.02  # near the fence's own rate
+
+
 def test_the_published_estimates_on_a_case_that_can_be_worked_by_hand():
     labels = np.array([0, 0, 1, 1])
     sure = 50 * np.eye(2)

@@ -14,7 +14,7 @@ _MOST_COMPARED = 1000  # test images, which bounds the cost of the kernel's inve
 _RIDGE = 2.0
 _CLASS_VARIANCE = 100.0  # so large that each class's share of shifted images is fitted freely
 _NEAREST = 3  # test images, whose mean similarity says how strange an image is
-_FENCE = 2.0  # interquartile ranges above the upper quartile, which about 1% of real images pass
+_FENCE = 2.0  # interquartile ranges above the upper quartile, beyond which an image is an outlier
 _LEAST_SIMILARITY = 0.01
 
 
@@ -70,7 +70,8 @@ def source_test(
 def resembles_no_class(test: Answers, shifted: Answers) -> np.ndarray:
     """Return whether each shifted image is far further from every test image than is usual.
 
-    A new source makes all its images somewhat strange, so the limit allows for the median's rise.
+    A new source makes its images somewhat strange, some more than others. So the limit allows for
+    the median's rise, and for the spread of the nearer half, which images of no class don't reach.
     """
     assert test.features is not None and shifted.features is not None
     rows = np.random.default_rng(0).permutation(len(test))[:_MOST_COMPARED]
@@ -79,8 +80,12 @@ def resembles_no_class(test: Answers, shifted: Answers) -> np.ndarray:
     usual = _distances(among_test)
     distances = _distances(shifted.features @ test.features.T)
     lower, median, upper = np.quantile(usual, [0.25, 0.5, 0.75])
-    rise = max(float(np.median(distances) - median), 0.0)
-    return distances > upper + rise + _FENCE * (upper - lower)
+    shifted_lower, shifted_median = np.quantile(distances, [0.25, 0.5])
+    rise = max(shifted_median - median, 0.0)
+    by_test_images = upper + rise + _FENCE * (upper - lower)
+    half_range = shifted_median - shifted_lower
+    by_shifted_images = shifted_median + half_range + _FENCE * 2 * half_range
+    return distances > max(by_test_images, by_shifted_images)
 
 
 def _distances(similarity: np.ndarray) -> np.ndarray:
