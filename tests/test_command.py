@@ -61,7 +61,12 @@ def test_two_real_commands_at_once_print_only_their_own_lines():
         out, err = process.communicate()
         assert process.returncode == status, err
         assert out.endswith(f"Report: {Path(name).absolute() / 'report.html'}\n")
-        ours = ("Preprocessing:", "Classes and their", "Clean accuracy", "Scoring frequencies")
+        ours = (
+            "Preprocessing:",
+            "Classes and their",
+            "Balanced test accuracy",
+            "Scoring frequencies",
+        )
         assert all(
             line.startswith((*ours, "Found", "To see the run")) or "%" in line
             for line in err.splitlines()

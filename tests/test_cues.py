@@ -71,7 +71,7 @@ def test_a_new_kind_is_remedied(result):
 def test_a_finder_that_does_not_exist_is_refused_before_the_work(capsys):
     with pytest.raises(fs.InputError, match="can't be imported"):
         fs.audit(*detector_task(), settings={"finders": "tests.toy_cue:nothing"})
-    assert "Clean accuracy" not in capsys.readouterr().err
+    assert "Balanced test accuracy" not in capsys.readouterr().err
 
 
 def test_kinds_with_equal_fields_have_different_fingerprints():

@@ -146,19 +146,19 @@ def test_with_two_classes_a_shortcut_is_both_classes_and_each_names_the_other():
     table = judged(classes=2, look=(0.65, 0), **FAR)
     assert table["reason"].tolist() == ["depends", "other_class"]
     assert table["sentence"][0] == (
-        "The `a` images are sharper than the `b` ones. Made as soft, only 35% of them are still "
-        "called `a`."
+        "The `a` images are sharper than the `b` ones. With that difference removed, recall for "
+        "`a` drops from 100% to 35% (on 100 images)."
     )
 
 
 @pytest.mark.parametrize(
     ("options", "words"),
     [
-        ({"look": (0.4, 0)}, "so 40% of the class rests on its natural look"),
-        ({"gap": 7, "look": (0.5, 0)}, "add about 10 images of `a` from where the other classes"),
-        (TIED | {"source": (0, 0), "crossed_gap": 8}, "in both, so that is its subject"),
+        ({"look": (0.4, 0)}, "colour and texture, recall for `a` drops from 100% to 60%"),
+        ({"gap": 7, "look": (0.5, 0)}, "add about 10 images of `a` from the other classes' camera"),
+        (TIED | {"source": (0, 0), "crossed_gap": 8}, "in both sources, so it comes from what"),
         ({"source": (0.6, 0)}, "that is a shift, and not a shortcut"),
-        (TIED | {"source": (0.9, 0)}, "10% of the 10 from another. That settles it"),
+        (TIED | {"source": (0.9, 0)}, "10% on 10 images from another. So the model's prediction"),
     ],
 )
 def test_a_sentence_says_what_was_measured_and_what_would_settle_it(options, words):

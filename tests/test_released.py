@@ -85,7 +85,7 @@ def test_an_audit_of_format_2_opens_whole_and_gives_a_remedy(name, cause, tmp_pa
     stored = safetensors.torch.load_file(FORMAT_2 / name / "data" / "record.safetensors")
     kept = safetensors.torch.load_file(tmp_path / "data" / "record.safetensors")
     assert set(map(fingerprint, stored.values())) <= set(map(fingerprint, kept.values()))
-    with pytest.raises(fs.InputError, match="lacks today's tests"):
+    with pytest.raises(fs.InputError, match="from a release before 0.3.0"):
         fs.judge(result)
     torch.manual_seed(0)
     model, images, labels = task(*CASES[name][:2]) if name in CASES else detector_task(seed=1)

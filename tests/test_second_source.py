@@ -81,7 +81,7 @@ def test_shifted_images_are_a_second_source_too():
         by_source, images, labels, shifted_images=shifted, paper=False, settings=QUICK
     )
     assert set(result.verdicts["reason"]) == {"sources"} and not result.passes
-    assert "knew only the shortcut" in result.verdicts["sentence"][0]
+    assert "prediction depends on the source" in result.verdicts["sentence"][0]
 
 
 def test_a_look_that_the_class_has_in_both_sources_is_its_subject():
@@ -94,7 +94,7 @@ def test_a_look_that_the_class_has_in_both_sources_is_its_subject():
     images, labels, _ = cells((60, 0, 0, 60), look=greener)
     assert not audit(by_colour, images, labels).passes
     result = audit(by_colour, images, labels, ["north", "south"] * 60)
-    assert result.passes and "so that is its subject" in result.verdicts["sentence"][0]
+    assert result.passes and "comes from what the images show" in result.verdicts["sentence"][0]
 
 
 def test_one_value_of_a_column_does_not_clear_a_named_trace():
@@ -115,7 +115,7 @@ def test_a_failure_on_a_source_that_no_class_went_with_is_a_shift():
 
 def test_the_report_asks_for_the_smallest_thing_that_would_settle_it():
     steps = audit_summary(audit(by_source, *cells((50, 0, 0, 50))[:2])).steps
-    asked = "about 10 images of `right` from where `left` was photographed, and 10 of `left` from"
+    asked = "about 10 images of `right` from the camera or site of `left`, and 10 of `left` from"
     assert any(asked in step for step in steps)
 
 
@@ -233,7 +233,7 @@ def test_a_mended_copy_has_no_trace_and_shows_what_a_model_knew(tmp_path, monkey
     )
     assert (
         audited.exit_code == 3
-        and "knew only the shortcut" in fs.load("out").verdicts["sentence"][0]
+        and "learned only the shortcut" in fs.load("out").verdicts["sentence"][0]
     )
 
 

@@ -76,7 +76,7 @@ def test_a_stray_image_or_a_few_blanks_leave_a_labelled_set_as_it_was():
 def test_a_misnamed_class_is_not_taken_for_a_site(folders):
     for name in folders:
         save(f"field/{name}", IMAGES)
-    with pytest.raises(fs.InputError, match="seems to be a class that the audited images lack"):
+    with pytest.raises(fs.InputError, match="seems to be a class that the test images lack"):
         read("field")
 
 
@@ -106,8 +106,11 @@ def _only_those_asked_for():
     ("write", "message"),
     [
         (_empty, "'field' holds no images"),
-        (lambda: save("field", IMAGES[:7]), "only 7 shifted images.*needs 20"),
-        (lambda: save("field", TEST[0][::2]), "40 of 40 shifted images are copies of test images"),
+        (lambda: save("field", IMAGES[:7]), "only 7 deployment images.*needs 20"),
+        (
+            lambda: save("field", TEST[0][::2]),
+            "40 of 40 deployment images are copies of test images",
+        ),
         (_broken, r"(?s)can't be read.*secret3\.png"),
         (_only_those_asked_for, "only those of to_label.csv"),
     ],
@@ -134,7 +137,9 @@ def test_without_a_connection_the_default_reference_stops_the_run_before_any_wor
 
 def test_a_multi_label_audit_refuses_images_without_labels():
     flags = torch.stack([TEST[1], torch.arange(80) % 2], 1)
-    with pytest.raises(fs.InputError, match="multi-label audit needs shifted images with labels"):
+    with pytest.raises(
+        fs.InputError, match="multi-label audit needs deployment images with labels"
+    ):
         audit(lambda x: Robust()(x).expand(-1, 2), IMAGES, (TEST[0], flags))
 
 

@@ -158,10 +158,11 @@ def blur():
 
 def test_the_sentence_gives_the_dose_and_the_effect(blur):
     assert blur.verdicts["sentence"][0] == (
-        "The `cat` images show a blur of about σ 0.8 px, unlike the others. Made like those, none "
-        "of them is still called `cat`. Made like `cat`, 100% of the others are called `cat`."
+        "The `cat` images show a blur of about σ 0.8 px, unlike the others. With that difference "
+        "removed, recall for `cat` drops from 100% to 0% (on 25 images). When other images are "
+        "edited to have it, 100% of them are predicted as `cat`, a rise of 100 points (88 to 100)."
     )
-    assert "rests on its natural look" in blur.verdicts["sentence"][1]
+    assert "With their colour and texture, recall for" in blur.verdicts["sentence"][1]
     assert blur.verdicts["is_fallback"][0]  # which doesn't hide it
 
 

@@ -18,7 +18,7 @@ _A_LOSS = 0.05  # of the expected accuracy
 _MOST_LEFT = 0.5  # of a class's severity, for its shortcut to count as gone
 _LABEL_MORE = (
     "Label the images that the new model's audit asks for, and run the same command with that list "
-    "as the shifted images."
+    "as the deployment images."
 )
 
 
@@ -47,7 +47,7 @@ class Proof:
         shown = self.gain or self.change
         if not shown:
             return self.why
-        subject = "accuracy on the shifted images" if self.gain else "expected accuracy"
+        subject = "accuracy on the deployment images" if self.gain else "expected accuracy"
         value, low, high = (f"{100 * share:+.0f}" for share in vars(shown).values())
         return f"{self.why} The {subject} changes by {value} points ({low} to {high})."
 
@@ -65,14 +65,14 @@ def proof_of(before: AuditResult, after: AuditResult) -> Proof:
         return proof
     if not after.shift.is_measured and after.shift.n_labelled < FEWEST_LABELS:
         why = (
-            f"Only {after.shift.n_labelled} shifted images that the new model was not trained on "
-            "have a true label. Model-labelled images can't prove a fix."
+            f"Only {after.shift.n_labelled} deployment images that the new model was not trained "
+            "on have a true label. Model-labelled images can't prove a fix."
         )
         return Proof("unproven", why, _LABEL_MORE)
     gain = true_gain(before.shift, after.shift)
     if gain is None and not after.shift.is_measured:
-        why = "The two audits have no shifted image in common, and most of them have no label."
-        return Proof("unproven", why, "Audit both models on the same shifted images.")
+        why = "The two audits have no deployment image in common, and most of them have no label."
+        return Proof("unproven", why, "Audit both models on the same deployment images.")
     return replace(_proof(before, after, gain or change), change=change, gain=gain)
 
 
@@ -88,7 +88,7 @@ def _proof(before: AuditResult, after: AuditResult, change: Estimate | None) -> 
         why = "One result is from a release before 0.3.0, whose tests were different."
         return Proof("unproven", why, "Audit that model again.", change, needless)
     if not after.passes:
-        why = "The new model's audit leaves a doubt, so it doesn't pass the gate."
+        why = "The new model's audit has an unconfirmed finding, so it doesn't pass the gate."
         step = "Settle what its report asks for, and audit it again."
         return Proof("unproven", why, _LABEL_MORE if _can_label(after) else step, change)
     if flagged.empty and not has_failed:
@@ -97,7 +97,7 @@ def _proof(before: AuditResult, after: AuditResult, change: Estimate | None) -> 
     for test in (_not_tested_alike, _no_clear_gain):
         if proof := test(before, after, change):
             return proof
-    why = "The new model works on the shifted images."
+    why = "The new model works on the deployment images."
     if len(flagged):
         why = f"The model no longer uses the shortcut of {quoted_names(flagged.index)}."
     step = "Use the new model."
@@ -214,11 +214,14 @@ def _not_tested_alike(
         label = int(unmeasured["label"].iloc[0])
         step = f"Add {to_collect(after.class_names, label)}, and audit again."
         if _can_label(after):
-            why = f"No shortcut shows any more, but too few shifted images of {names} have a label."
+            why = (
+                f"No shortcut shows any more, but too few deployment images of {names} have a "
+                "label."
+            )
             step = _LABEL_MORE
     elif had_shifted_images and after.shift is None:
-        why = "The first model failed on shifted images, and the new one was not tested on any."
-        step = "Audit it with shifted images that it was not trained on."
+        why = "The first model failed on deployment images, and the new one was not tested on any."
+        step = "Audit it with deployment images that it was not trained on."
     else:
         return None
     return Proof("unproven", why, step, change)
@@ -235,9 +238,9 @@ def _no_clear_gain(
         if change is not None and change.low > 0:
             return None
         why = "The new model passes the gate, but no clear gain over the first one is shown."
-        step = _LABEL_MORE if _can_label(after) else "Audit both models on more shifted images."
+        step = _LABEL_MORE if _can_label(after) else "Audit both models on more deployment images."
         return Proof("unproven", why, step, change)
     if change is not None and change.value >= 0 and is_gone.all():
         return None
-    why = f"The flag is gone from {quoted_names(flagged.index)}, but no clear gain is shown."
+    why = f"No shortcut is found for {quoted_names(flagged.index)} now, but no clear gain is shown."
     return Proof("unproven", why, "Audit both models on more images.", change)

@@ -42,7 +42,7 @@ def images_that_rely(
         images = sample.images.subset(rows)
         return rows[runner.run(lost_to_edit, sides, images, gaps.levels, edit, sample.seed)]
 
-    by_label = runner.each_class(relying, "Finding the answers that rest on a look")
+    by_label = runner.each_class(relying, "Finding the predictions that depend on it")
     return {label: rows for label, rows in enumerate(by_label) if rows is not None}
 
 

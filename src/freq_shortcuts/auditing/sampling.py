@@ -69,7 +69,10 @@ def sample_images(
         sample = replace(sample, images=answered)
         accuracy = float(sample.recall["recall"].mean())
         classes = len(model.class_names)
-        say(f"Clean accuracy: {accuracy:.3f} on {len(answered):,} images of {classes} classes.")
+        say(
+            f"Balanced test accuracy: {accuracy:.3f} on {len(answered):,} images of {classes} "
+            "classes."
+        )
         # A retrained model that has fallen to chance is worse, and no setting is at fault.
         stops = settings.stop_near_chance and not images.retest
         fell = check_accuracy(accuracy, evaluator, answered, stops, is_mended(test))

@@ -88,7 +88,7 @@ def file_differences(files: ImageFiles) -> pd.DataFrame:
 def _quality_differences(table: pd.DataFrame) -> list[_Difference]:
     """Return the classes whose JPEG quality is clearly higher or lower than the rest's."""
     return [
-        _Difference(name, _direction(own, rest), f"about {own:.0f} against {rest:.0f}")
+        _Difference(name, _direction(own, rest), f"about {own:.0f}, and {rest:.0f} in the others")
         for name, own, rest in _standing_out(table, table["quality"], np.median)
         if abs(own - rest) >= _MIN_QUALITY_GAP
     ]
@@ -97,7 +97,7 @@ def _quality_differences(table: pd.DataFrame) -> list[_Difference]:
 def _size_differences(table: pd.DataFrame) -> list[_Difference]:
     """Return the classes whose pictures are clearly larger or smaller than the rest's."""
     return [
-        _Difference(name, _direction(own, rest), f"{own:.0f} px against {rest:.0f}")
+        _Difference(name, _direction(own, rest), f"{own:.0f} px, and {rest:.0f} in the others")
         for name, own, rest in _standing_out(table, table["side"], np.median)
         if max(own / rest, rest / own) >= _MIN_SIZE_RATIO
     ]
@@ -120,8 +120,11 @@ def _categorical_differences(table: pd.DataFrame, column: str) -> list[_Differen
     known = table.dropna(subset=column)
     n_tested = _VALUES_TESTED_PER_CLASS * table["class"].nunique()
     commonest = table[column].value_counts().index[:n_tested]
+    words = "{own:.0%} are {value}, and {rest:.0%} of the others are"
+    if column == "tables":  # their name is a checksum, which tells a reader nothing
+        words = "{own:.0%} use settings that {rest:.0%} of the others use"
     return [
-        _Difference(name, value, f"{own:.0%} {value} against {rest:.0%}")
+        _Difference(name, value, words.format(own=own, rest=rest, value=value))
         for value in sorted(commonest)
         for name, own, rest in _standing_out(known, known[column] == value, np.mean)
         if own > rest
@@ -133,7 +136,7 @@ def file_warnings(differences: pd.DataFrame) -> list[str]:
     present = differences[differences["cause"] != MENDED]
     return [
         f"The classes differ in {trait} ({listing(rows['class'] + ': ' + rows['text'], 4)}). That "
-        "alone can plant a frequency shortcut, so make all the classes' files in the same way."
+        "alone can cause a frequency shortcut, so make all the classes' files in the same way."
         for trait, rows in present.groupby("trait", sort=False)
     ]
 

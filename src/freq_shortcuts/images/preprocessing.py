@@ -44,7 +44,7 @@ _MAX_COLOURS = 4  # with alpha. An axis that is no longer holds channels, and no
 class Preprocessing(Settings):
     """Resize a picture, crop its centre, and normalise it, to make a model's input.
 
-    Args:
+    Attributes:
         size: The input's height and width in pixels, or one number for a square.
         mean: What is subtracted from each channel, on the scale from 0 to 1. One number stands for
             all three channels of RGB.

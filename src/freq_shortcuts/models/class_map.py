@@ -104,7 +104,7 @@ def _read_json_map(path: Path) -> dict[str, int | str]:
     try:
         content = json.loads(text_of(path), object_pairs_hook=partial(_unambiguous, path=path))
     except json.JSONDecodeError as error:
-        raise InputError(f"{path} is not JSON ({error}). Mend it.") from None
+        raise InputError(f"{path} is not JSON ({error}). Correct it.") from None
     if isinstance(content, list):
         return _unambiguous([(str(name), output) for output, name in enumerate(content)], path)
     if not isinstance(content, dict):

@@ -31,9 +31,9 @@ _IMAGENET = {"mean": (0.485, 0.456, 0.406), "std": (0.229, 0.224, 0.225)}
 _BATCH_SIZE = 16
 _STORED_AT_ONCE = 128  # images, which are the most that a killed run has to do again
 _REMEDY = (
-    "Shifted images without labels need a reference model. Connect once so that it can be "
+    "Deployment images without labels need a reference model. Connect once so that it can be "
     "downloaded, or name one on this machine in reference_model (--reference-model), or label "
-    "every shifted image."
+    "every deployment image."
 )
 
 
@@ -144,7 +144,7 @@ def _loaded(name: str, size: int) -> Loaded | Classifier:
             amount = f" ({_DEFAULT_MEGABYTES} MB)" if name == DEFAULT_REFERENCE else ""
             say(
                 f"Downloading the reference model {name}{amount} from huggingface.co, for the "
-                "shifted images that have no labels. None of your data is sent."
+                "deployment images that have no labels. None of your data is sent."
             )
     if library in ("timm", "hf"):
         return heads.backbone(name, (size, size))

@@ -66,21 +66,23 @@ _IMAGE_FLAGS = [
     Flag("--classes", "A,B", "Only these classes."),
     Flag("--split", "NAME", "Where the images have splits. Default: test, else val. Or all."),
     Flag(
-        "--group-column", "NAME", "Of a list, such as patient: no group is both searched and rated."
+        "--group-column",
+        "NAME",
+        "A column such as patient. Images of one group are never split, and count as one.",
     ),
     Flag(
         "--path-column",
         "NAME",
-        "Of a list, if it isn't called path or the like. Or {site}/{id}.png.",
+        "A list's column of files, if it isn't called path. Or a pattern: {site}/{id}.png.",
     ),
-    Flag("--label-column", "NAME", "Of a list, if it isn't called label, class or the like."),
-    Flag("--label", "NAME", "Of a multi-label list: only this label, present against absent."),
+    Flag("--label-column", "NAME", "A list's column of classes, if it isn't called label."),
+    Flag("--label", "NAME", "Audit only this label of a multi-label list."),
     Flag("--image-root", "FOLDER", "Where a list's paths start, or a torchvision dataset lies."),
     Flag("--class-folders", None, "The folders are the classes, even if they look like patients."),
     Flag("--download", None, "Let torchvision download its dataset."),
     Flag("--skip-unreadable", None, "Leave out unreadable files, and list them in the report."),
     Flag("--no-pictures", None, "Leave out the images, their files' names and columns' values."),
-    Flag("--seed", "N", "Default: 0."),
+    Flag("--seed", "N", "The seed of every random choice. Default: 0."),
     Flag(
         "--study",
         "NAME",
@@ -96,26 +98,38 @@ _EFFORT_FLAGS = [
     Flag(
         "--reference-model",
         "MODEL",
-        "Gives the features by which unlabelled shifted images are judged. Default: "
+        "Gives the features by which unlabelled deployment images are judged. Default: "
         "timm:vit_small_patch14_dinov2.lvd142m, which is downloaded once.",
     ),
     Flag("--reference-size", "N", "The reference model's input size in pixels. Default: 112."),
     Flag(
         "--shift-column",
         "NAME",
-        "Of the shifted images' list, such as site or week: each value gets an estimate.",
+        "A column of the deployment images, such as site or week. Each value gets an estimate.",
     ),
     Flag(
         "--source-column",
         "NAME",
-        "Of a list, or institution or device for DICOM: each image's source.",
+        "The column with each image's camera or site. For DICOM: institution or device.",
     ),
-    Flag("--method", "NAME", "Of the paper's scores: auto, exact, screened, gradient or bisected."),
+    Flag(
+        "--method",
+        "NAME",
+        "How the paper's frequency scores are found: auto, exact, screened, gradient or bisected.",
+    ),
     Flag(
         "--budget", "N", "Model evaluations a class for those scores. Default: by the model's cost."
     ),
-    Flag("--images-per-class", "N", "At most this many. Verdicts need 20, and 50 is good."),
-    Flag("--search", "NAME", "learned or hfss, to rate their masks beside the paper's DFMs."),
+    Flag(
+        "--images-per-class",
+        "N",
+        "The most test images of a class to use. Verdicts need 20, and 50 is good.",
+    ),
+    Flag(
+        "--search",
+        "NAME",
+        "learned or hfss, to rate their masks beside the paper's dominant frequency maps.",
+    ),
     Flag(
         "--check-frequencies", "N", "Estimate approximate scores' error from N exact ones a class."
     ),

@@ -45,7 +45,7 @@ def lent_with_guesses(images: ImageSets, work: ShiftedWork, seed: int) -> ImageS
     labels = guessed_labels(work.features.test_answers(work.sample), shifted)
     n_guessed = int((is_lent & ~shifted.is_labelled).sum())
     say(
-        f"Training on {is_lent.sum():,} of the shifted images, of which {n_guessed:,} are "
+        f"Training on {is_lent.sum():,} of the deployment images, of which {n_guessed:,} are "
         f"model-labelled, and testing on the other {(~is_lent).sum():,}."
     )
     lent = relabelled(source, torch.tensor(labels), names).subset(torch.tensor(is_lent))
@@ -61,7 +61,7 @@ def _first_half(source: ImageSource, keys: pd.Series, seed: int) -> np.ndarray:
     is_first = tickets < np.median(tickets)
     if not is_first.any():
         raise InputError(
-            "Most of the shifted images are of one group, so none are left to test a fix on. Add "
-            "images of other groups."
+            "Most of the deployment images are of one group, so none are left to test a fix on. "
+            "Add images of other groups."
         )
     return is_first

@@ -106,8 +106,9 @@ def lent_half(images: ImageSets, part: str, is_candidate: Tensor | None, seed: i
     is_lent = is_candidate & ~is_held_out
     if not is_lent.any():
         return images
+    name = "deployment" if part == "shifted" else part
     say(
-        f"Training on {int(is_lent.sum())} of the {part} images, which come from other sources, "
+        f"Training on {int(is_lent.sum())} of the {name} images, which come from other sources, "
         f"and testing on the other {int(is_held_out.sum())}."
     )
     # The held-out half stays even if it shares a group, as it does where a class has only one.

@@ -115,7 +115,7 @@ def _labels_to_treat(result: AuditResult, classes: Sequence[str] | None) -> list
         unsolved = "" if result.passes else " The model still doesn't pass the gate."
         if result.shift and result.shift.outcome == "unsettled":
             unsolved += (
-                " Whether it fails on the shifted images is unsettled, so label more of them."
+                " Whether it fails on the deployment images is unsettled, so label more of them."
             )
         raise NothingToDo(
             f"No class has a shortcut, so there is nothing to mitigate.{unsolved} To treat some "

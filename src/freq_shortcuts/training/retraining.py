@@ -214,5 +214,7 @@ def _training_images(model: BoundModel, treatment: Treatment) -> tuple[ImageSour
     for part, images in parts.items():
         sources += named_sources(images, column, otherwise=part)
     together = joined([model.prepare(images) for images in parts.values()])
-    added = "model-labelled shifted images" if treatment.is_model_labelled else "balanced sources"
+    added = (
+        "model-labelled deployment images" if treatment.is_model_labelled else "balanced sources"
+    )
     return balanced(together, sources), " and ".join([added, *methods])

@@ -103,19 +103,19 @@ def _class_verdict(
     elif len(mended_traits):
         verdict = "inconclusive"
         sentences.append(
-            f"The files are mended, but {mended_traits['text'].iloc[0]}. So the class has a source "
-            "of its own, and a model may still learn what mending can't remove, such as the camera."
+            f"The files have one format now, but {mended_traits['text'].iloc[0]}. So the class has "
+            "a source of its own, and a model may still learn the rest of it, such as the camera."
         )
     elif finding["too_few"]:
         verdict = "inconclusive"
         too_few = True
-        sentences = ["A search for traces needs 20 different images a class, of 8 px or more."]
+        sentences = ["A verdict needs 20 different images of each class, of 8 px or more."]
     elif finding["doubtful"]:
         verdict = "inconclusive"
-        sentences.append("That may come from their source or from what they show.")
+        sentences.append("That may come from how they were taken, or from what they show.")
     else:
         verdict = "inconclusive" if remark else "none"
-        sentences = ["Neither its pictures nor its files stand out in how they were made."]
+        sentences = ["Its images and files don't differ from the others' in how they were made."]
     return {
         "class": name,
         "verdict": verdict,

@@ -20,7 +20,7 @@ def check_shifted(shifted: ImageSource, test: ImageSource, settings: AuditSettin
     unknown = [name for name in shifted.class_names if name not in (*test.class_names, UNLABELLED)]
     if unknown:
         raise InputError(
-            f"The shifted images have classes that the audited ones lack: {listing(unknown)}. "
+            f"The deployment images have classes that the test images lack: {listing(unknown)}. "
             f"Name them as those are ({listing(test.class_names, 3)}), or leave their labels blank."
         )
     _check_columns(shifted, settings)
@@ -28,12 +28,12 @@ def check_shifted(shifted: ImageSource, test: ImageSource, settings: AuditSettin
         return
     if test.order and test.order.labels:
         raise InputError(
-            "A multi-label audit needs shifted images with labels, and these have none. Give a "
+            "A multi-label audit needs deployment images with labels, and these have none. Give a "
             "list with a column for each label, or leave out shifted_images (--shifted-images)."
         )
     if len(shifted.labels) < FEWEST_SHIFTED:
         raise InputError(
-            f"There are only {len(shifted.labels)} shifted images. An estimate without labels "
+            f"There are only {len(shifted.labels)} deployment images. An estimate without labels "
             f"needs {FEWEST_SHIFTED}, and 200 is good. Add more, or label them all."
         )
 
@@ -42,9 +42,9 @@ def _check_columns(shifted: ImageSource, settings: AuditSettings) -> None:
     columns = other_columns(shifted)
     if LABEL_ORDER in columns and (columns[LABEL_ORDER] != "").all():
         raise InputError(
-            "The shifted images are only those of to_label.csv, which are not a fair sample. Give "
-            "a list of all the shifted images, with these labels filled in and the rest blank. "
-            "The page label.html saves such a list."
+            "The deployment images are only those of to_label.csv, which are not a fair sample. "
+            "Give a list of all the deployment images, with these labels filled in and the rest "
+            "blank. The page label.html saves such a list."
         )
     if settings.shift_column is None:
         return
@@ -52,7 +52,7 @@ def _check_columns(shifted: ImageSource, settings: AuditSettings) -> None:
     if name not in columns:
         known = f"only {listing(columns, 10)}" if columns.shape[1] else "nor any other"
         raise InputError(
-            f"The shifted images have no column '{settings.shift_column}', {known}. Check "
+            f"The deployment images have no column '{settings.shift_column}', {known}. Check "
             "shift_column (--shift-column)."
         )
     if columns[name].nunique() > MOST_PARTS:
@@ -66,7 +66,7 @@ def check_enough_are_new(shifted: ImageSource, is_new: Tensor, fewest: int) -> N
     """Refuse images without labels if fewer than `fewest` of them are evidence about the model."""
     if has_unlabelled(shifted) and is_new.sum() < fewest:
         raise InputError(
-            f"{int((~is_new).sum()):,} of {len(is_new):,} shifted images are copies of test images "
-            "or of training images, which leaves too few for an estimate. Give shifted_images "
-            "(--shifted-images) other images, from where the model will run."
+            f"{int((~is_new).sum()):,} of {len(is_new):,} deployment images are copies of test "
+            "images or of training images, which leaves too few for an estimate. Give "
+            "shifted_images (--shifted-images) other images, from where the model will run."
         )

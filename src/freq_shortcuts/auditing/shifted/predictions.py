@@ -97,7 +97,7 @@ def predict_shifted(
     independent = sample.independent.shifted
     source = given.subset(rows)
     prepared = model.prepare(source)
-    logits = logits_for(model, prepared, title="Running the model on the shifted images")
+    logits = logits_for(model, prepared, title="Running the model on the deployment images")
     labels = labels_among(source, model.class_names)
     units = units_of(prepared)
     rated = independent

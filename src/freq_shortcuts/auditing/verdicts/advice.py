@@ -7,7 +7,7 @@ from freq_shortcuts.auditing.verdicts.wording import quoted, quoted_names
 from freq_shortcuts.utils.errors import listing
 
 _MOST_VALUES_NAMED = 3  # of a column, in one sentence
-_SAME_STEPS = "Make every class's images by the same steps"
+_SAME_STEPS = "Process every class's images in the same way"
 _ADVICE_BY_CAUSE = {
     "jpeg": "Save every class's images again from the originals, with one JPEG setting. If the "
     "originals are gone, `freq-shortcuts mend` compresses them all as much as the worst.",
@@ -15,7 +15,7 @@ _ADVICE_BY_CAUSE = {
     "compressed. A PNG keeps a JPEG's trace, so failing that, use `freq-shortcuts mend`.",
     "size": "Collect every class's images at the same size. Failing that, `freq-shortcuts mend` "
     "shrinks them all to the smallest class's.",
-    "mended": "Mending gives the files one format, but can't undo the rest of a source, such as "
+    "mended": "`mend` gives the files one format, but can't undo the rest of a source, such as "
     "its camera or its patients. Collect some images of each class from the others' sources.",
     "bit_depth": "Store every class's images with the same bit depth and the same channels.",
     "resampling": f"{_SAME_STEPS}, from the same size and with the same method of resizing.",
@@ -51,8 +51,8 @@ def _advice_on_columns(flagged: pd.DataFrame, columns: pd.DataFrame) -> list[str
         # A value is empty in a result that was saved without the user's data.
         values = [quoted(value) if value else "one of them" for value in rows["value"].unique()]
         steps.append(
-            f"Balance {quoted(column)}. Each class needs images of each of its values, in like "
-            f"shares: {quoted_names(rows['class'])} now {verb} mostly from "
+            f"Balance {quoted(column)}. Each class needs similar shares of all its "
+            f"values: {quoted_names(rows['class'])} now {verb} mostly from "
             f"{listing(values, _MOST_VALUES_NAMED)}."
         )
     return steps

@@ -240,23 +240,25 @@ def telling(columns: pd.DataFrame) -> pd.DataFrame:
 
 
 def column_sentences(columns: pd.DataFrame) -> dict[int, str]:
-    """Return, by label, a sentence about the column that goes most with the class."""
+    """Return, by label, a sentence about the column that is most associated with the class."""
     sentences = {}
     for row in telling(columns).reset_index().to_dict("records"):
-        goes_with = "the class and with this look" if row["both"] else "the class"
-        value = f"it is {quoted(row['value'])}" if row["value"] else "it has one value"
+        predicted = "the class and this difference" if row["both"] else "the class"
         sentences[row["label"]] = (
-            f"The column {quoted(row['column'])} goes with {goes_with}: {value} for "
-            f"{row['in_class']:.0%} of {quoted(row['class'])}, and for {row['in_others']:.0%} of "
-            "the other images."
+            f"The column {quoted(row['column'])} predicts {predicted}: {_has(row['value'])} for "
+            f"{row['in_class']:.0%} of the {quoted(row['class'])} images, and for "
+            f"{row['in_others']:.0%} of the others."
         )
     return sentences
 
 
+def _has(value: str) -> str:
+    """Every release has used these words, so they can be found in a stored result's sentences."""
+    return f"it is {quoted(value)}" if value else "it has one value"
+
+
 def without_values(columns: pd.DataFrame, sentences: pd.Series) -> tuple[pd.DataFrame, pd.Series]:
     """Return the table `columns` and the verdicts' `sentences`, with none of the user's values."""
-    blank_columns = columns.assign(value="")
-    blank_remarks = column_sentences(blank_columns)
-    for label, remark in column_sentences(columns).items():
-        sentences = sentences.str.replace(remark, blank_remarks[label], regex=False)
-    return blank_columns, sentences
+    for value in columns["value"].unique():
+        sentences = sentences.str.replace(_has(value), _has(""), regex=False)
+    return columns.assign(value=""), sentences

@@ -44,7 +44,7 @@ def judge(
     if not isinstance(table, pd.DataFrame) or "label" not in table:
         raise InputError("These are no observations. Pass a result, or result.observations.")
     if table.empty or not set(OBSERVATIONS.columns) <= set(table):
-        raise InputError("This result lacks today's tests, so it can't be judged. Audit again.")
+        raise InputError("This result is from a release before 0.3.0. Audit the model again.")
     if not 0 < alpha < 1:
         raise InputError(f"alpha is {alpha}. Give a chance between 0 and 1, such as 0.05.")
     if not isinstance(thresholds, Thresholds | Mapping | None):

@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from freq_shortcuts.auditing.verdicts.limits import A_REAL_FALL, near_chance
+from freq_shortcuts.auditing.verdicts.limits import A_REAL_FALL
 from freq_shortcuts.utils.errors import listing
 
 _FEW = 10  # images from another source, which settle a doubt
@@ -40,20 +40,18 @@ def to_collect(names: Sequence[str], label: int) -> str:
     if len(names) == 2:
         other = quoted(names[1 - label])
         return (
-            f"about {_FEW} images of {name} from where {other} was photographed, and {_FEW} of "
-            f"{other} from where {name} was"
+            f"about {_FEW} images of {name} from the camera or site of {other}, and {_FEW} of "
+            f"{other} from that of {name}"
         )
     return (
-        f"about {_FEW} images of {name} from where the other classes were photographed, and "
-        f"{_FEW} of each other class from where {name} was"
+        f"about {_FEW} images of {name} from the other classes' camera or site, and {_FEW} of each "
+        f"other class from that of {name}"
     )
 
 
 def sentences(table: pd.DataFrame) -> list[str]:
     """Return each class's sentence, from its measures, its `verdict` and its `reason`."""
     names = list(table["class"])
-    accuracy_elsewhere = table["source_recall_without"].mean(skipna=False)
-    table = table.assign(at_chance_elsewhere=near_chance(accuracy_elsewhere, len(table)))
     texts = []
     for label, row in enumerate(table.to_dict("records")):
         parts = [_sentence(row, names, label)]
@@ -67,33 +65,34 @@ def _sentence(row: Row, names: list[str], label: int) -> str:
     name = quoted(names[label])
     others = the_others(names, label)
     differs = f"The {name} images {row['difference']} {others}."
-    settle = f"To settle it, add {to_collect(names, label)}."
-    source_or_subject = f"That may come from their source or from what they show. {settle}"
+    settle = f"To find out, add {to_collect(names, label)}."
+    source_or_subject = f"That may come from how they were taken, or from what they show. {settle}"
     match row["reason"]:
         case "only_shortcut":
             return (
-                f"On the mended images the model is at chance, and recognises {row['recall']:.0%} "
-                f"of {name}. It knew only the shortcut, so train it again on mended images."
+                f"With every class saved in the same way, the model is at chance, and its recall "
+                f"for {name} is {row['recall']:.0%}. It had learned only the shortcut, so train it "
+                "again on such files."
             )
         case "sources":
-            measured = _measured(row, name, others)
+            measured = _measured(row, name)
             return f"{differs} {measured}" if row["gap"] >= _NOTICED else measured
         case "model_labelled":
             return (
-                f"{differs} The shifted images lack that difference, and there its recall falls, "
-                f"or its false positive rate rises, by about {100 * row['shift_lost']:.0f} points. "
-                "That estimate is from model-labelled images."
+                f"{differs} The deployment images lack that difference. There its recall falls, or "
+                f"its false positive rate rises, by about {_points(row['shift_lost'])} points, as "
+                "estimated from model-labelled images."
             )
         case "absorbs":
-            return f"On a second source, other classes collapse into {name}. {_taken(row, name)}"
+            return f"Other classes are mistaken for {name}. {_taken(row, name)}"
         case "victim":
             return f"{_elsewhere(row, name)} {_taker(row, names)}"
         case "undecided":
-            return f"{_elsewhere(row, name)} Those are too few, and 30 would settle it."
+            return f"{_elsewhere(row, name)} Those are too few to be sure, and 30 would be enough."
         case "trace_or_content":
-            return f"{differs} {_estimated(row, name, others)} {source_or_subject}"
+            return f"{differs} {_estimated(row, name)} {source_or_subject}"
         case "appearance":
-            return f"{_reliance(row, name, others)} {source_or_subject}"
+            return f"{_reliance(row, name)} {source_or_subject}"
         case "edits_failed":
             return (
                 f"{differs} No edit removed more than {1 - row['gap_left']:.0%} of that "
@@ -107,13 +106,34 @@ def _sentence(row: Row, names: list[str], label: int) -> str:
         case "few_images" | "unknown_class" | "model_fails" | "stopped_early":
             return _unjudged(row, name)
     if row["verdict"] == "shortcut":
-        return f"{differs} {_estimated(row, name, others)}"
-    is_noticed = row["gap"] >= _NOTICED
-    start = differs if is_noticed else f"The {name} images don't stand out."
+        return f"{differs} {_estimated(row, name)}"
+    if row["gap"] >= _NOTICED:
+        return f"{differs} With that difference removed, {_recall(row, name)}."
     return (
-        f"{start} Made like {others}, {row['recall_without']:.0%} of them are called {name}, "
-        f"against {row['recall_with']:.0%} before, so {max(row['lost'], 0):.0%} of the class "
-        f"rests on {'that' if is_noticed else 'its natural look'}."
+        f"The {name} images were made much as {others} were. With their colour and texture, "
+        f"{_recall(row, name)}."
+    )
+
+
+def _points(share: float) -> str:
+    return f"{100 * share:.0f}"
+
+
+def _recall(row: Row, name: str) -> str:
+    """Return what an edit does to the class's recall, and on how many images."""
+    before = f"{row['recall_with']:.0%}"
+    after = f"{row['recall_without']:.0%}"
+    verb = "drops" if row["lost"] >= A_REAL_FALL else "goes"
+    change = f"stays at {after}" if before == after else f"{verb} from {before} to {after}"
+    return f"recall for {name} {change} (on {row['n_images']:,} images)"
+
+
+def _false_positives(row: Row, name: str) -> str:
+    """Return what an edit of the other classes' images does to the class's false positive rate."""
+    return (
+        f"{row['taken']:.0%} of them are predicted as {name}, a rise of "
+        f"{_points(row['drawn_in'])} points ({_points(row['drawn_in_low'])} to "
+        f"{_points(row['drawn_in_high'])})"
     )
 
 
@@ -121,10 +141,10 @@ def _unjudged(row: Row, name: str) -> str:
     is_grouped = row["n_units"] != row["n_images"]
     units = "groups (copies of an image count as one)" if is_grouped else "images"
     return {
-        "few_images": f"{row['n_units']} held-out {units} are too few to judge by. 50 different "
-        f"images of {name}, of 8 px or more, would settle it.",
-        "unknown_class": f"The model doesn't know this class or this task: it recognises "
-        f"{row['recall']:.0%} of {name}. Check the class mapping and the preprocessing.",
+        "few_images": f"{row['n_units']} held-out {units} are too few for a verdict. Give 50 "
+        f"different images of {name}, of 8 px or more.",
+        "unknown_class": f"The model doesn't know this class or this task: its recall for {name} "
+        f"is {row['recall']:.0%}. Check the class mapping and the preprocessing.",
         "model_fails": "The model returns NaN for many edited images, so they show nothing. Make "
         "it take any input.",
         "stopped_early": "Too few edits were tried for thresholds as low as these. Audit again "
@@ -132,39 +152,40 @@ def _unjudged(row: Row, name: str) -> str:
     }[row["reason"]]
 
 
-def _reliance(row: Row, name: str, others: str) -> str:
-    return (
-        f"The model relies on colour and texture for {name}. With those of {others}, its recall "
-        f"drops from {row['recall_with']:.0%} to {row['recall_without']:.0%}. With those of "
-        f"{name}, {row['taken']:.0%} of {others} are called {name}."
+def _reliance(row: Row, name: str) -> str:
+    text = (
+        f"The model relies on colour and texture for {name}. With those of the other classes, "
+        f"{_recall(row, name)}."
     )
+    if row["drawn_in"] >= A_REAL_FALL:
+        text += f" When other images get those of {name}, {_false_positives(row, name)}."
+    return text
 
 
-def _estimated(row: Row, name: str, others: str) -> str:
-    like = [f"as {word}" for word in row["likeness"].split()] or ["like those", f"like {name}"]
-    loses = row["lost"] >= A_REAL_FALL
-    draws_in = row["drawn_in"] >= A_REAL_FALL
-    if not row["recall_without"]:
-        left = "none of them is"
-    else:
-        left = f"{'only ' if loses else ''}{row['recall_without']:.0%} of them are"
+def _estimated(row: Row, name: str) -> str:
+    attracts = row["drawn_in"] >= A_REAL_FALL
     texts = []
-    if loses or not draws_in:
-        texts.append(f"Made {like[0]}, {left} still called {name}.")
-    if draws_in:
-        texts.append(f"Made {like[1]}, {row['taken']:.0%} of {others} are called {name}.")
+    if row["lost"] >= A_REAL_FALL or not attracts:
+        texts.append(f"With that difference removed, {_recall(row, name)}.")
+    if attracts:
+        texts.append(f"When other images are edited to have it, {_false_positives(row, name)}.")
     return " ".join(texts)
 
 
 def _elsewhere(row: Row, name: str) -> str:
     return (
-        f"The model recognises {row['source_recall_with']:.0%} of {name} from its usual source, "
-        f"and {row['source_recall_without']:.0%} of the {row['source_n_units']:.0f} from another."
+        f"Recall for {name} is {row['source_recall_with']:.0%} on its usual source, and "
+        f"{row['source_recall_without']:.0%} on {row['source_n_units']:.0f} images from another."
     )
 
 
-def _taken(row: Row, name: str, others: str = "the others") -> str:
-    return f"Of {others} from another source, the model calls {row['source_taken']:.0%} {name}."
+def _taken(row: Row, name: str) -> str:
+    low = _points(row["source_drawn_in_low"])
+    high = _points(row["source_drawn_in_high"])
+    return (
+        f"On a second source, {row['source_taken']:.0%} of the other images are predicted as "
+        f"{name}, a rise of {_points(row['source_drawn_in'])} points ({low} to {high})."
+    )
 
 
 def _taker(row: Row, names: list[str]) -> str:
@@ -172,23 +193,22 @@ def _taker(row: Row, names: list[str]) -> str:
     if pd.isna(row["source_taken_by"]):
         return text
     return (
-        f"Its commonest wrong answer there is {quoted(names[int(row['source_taken_by'])])}. {text}"
+        f"There it is most often mistaken for {quoted(names[int(row['source_taken_by'])])}. {text}"
     )
 
 
-def _measured(row: Row, name: str, others: str) -> str:
+def _measured(row: Row, name: str) -> str:
     texts = [_elsewhere(row, name)] if row["source_n_units"] > 0 else []
     if row["verdict"] == "shortcut":
         if row["source_drawn_in"] >= A_REAL_FALL:
-            texts.append(_taken(row, name, others))
+            texts.append(_taken(row, name))
         elif not row["source_lost"] >= A_REAL_FALL:
             texts.append(f"But {name} has a source of its own, on which other classes fail.")
-        why = "knew only the shortcut" if row["at_chance_elsewhere"] else "goes by the source"
-        texts.append(f"That settles it: the model {why}.")
+        texts.append("So the model's prediction depends on the source.")
     elif row["source_lost"] >= A_REAL_FALL and row["source_lost_low"] > 0:
-        texts.append("No class went with a source, so that is a shift, and not a shortcut.")
+        texts.append("No class has a source of its own, so that is a shift, and not a shortcut.")
     elif row["gap"] >= _NOTICED and row["crossed_gap"] >= row["gap"] / 2:
-        texts.append("That settles it: the class has its look in both, so that is its subject.")
+        texts.append("The difference is in both sources, so it comes from what the images show.")
     else:
-        texts.append("That settles it: the model does not go by the source.")
+        texts.append("So the model's prediction does not depend on the source.")
     return " ".join(texts)

@@ -74,7 +74,7 @@ def _check_no_class_is_misnamed(root: Path, folders: set[Folders], audited: Sequ
                 break
             if each[:depth] in parents or _stem(name) in stems:
                 raise InputError(
-                    f"In '{root}', the folder '{name}' seems to be a class that the audited images "
+                    f"In '{root}', the folder '{name}' seems to be a class that the test images "
                     f"lack. Name it as they are named ({listing(audited, 3)}). If its images have "
                     "no labels, call it unlabelled."
                 )

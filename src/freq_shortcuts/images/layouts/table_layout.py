@@ -103,7 +103,9 @@ def class_name_at(number: int, names: Sequence[str], source: Path, written: obje
     if number < 0:
         return NO_LABEL
     if number >= len(names):
-        raise InputError(f"{source} has {len(names)} class names, and a label {written}. Mend it.")
+        raise InputError(
+            f"{source} has {len(names)} class names, and a label {written}. Correct it."
+        )
     return names[number]
 
 

@@ -229,7 +229,7 @@ def _fields(file: TarMember) -> dict[str, Any]:
     try:
         content = json.loads(_text(file))
     except ValueError as error:
-        raise InputError(f"{file} is not JSON ({error}). Mend it.") from None
+        raise InputError(f"{file} is not JSON ({error}). Correct it.") from None
     if not isinstance(content, dict):
         return {"label": content}
     return {column_name(key): cell for key, cell in content.items() if not isinstance(cell, dict)}
