@@ -2,6 +2,8 @@ import gc
 import math
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -35,6 +37,15 @@ def real_data():
     if not folder:
         pytest.skip("FREQ_SHORTCUTS_DATA is unset, so there are no real images")
     return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def default_reference():
+    """Downloads the default reference model, in a process that may use the network."""
+    online = {name: value for name, value in os.environ.items() if name != "HF_HUB_OFFLINE"}
+    code = "from freq_shortcuts.models.reference import load_reference; load_reference()"
+    if subprocess.run([sys.executable, "-c", code], env=online, capture_output=True).returncode:
+        pytest.skip("The reference model can't be downloaded")
 
 
 @pytest.fixture(scope="session")

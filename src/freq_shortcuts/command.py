@@ -85,15 +85,15 @@ def main() -> None:
 
 
 @main.command()
-@click.option("--images", required=True, metavar="IMAGES", help="See above.")
-@click.option("--model", required=True, metavar="MODEL", help="See above.")
+@click.option("--images", required=True, metavar="IMAGES", help="The test images; see above.")
+@click.option("--model", required=True, metavar="MODEL", help="The classifier; see above.")
 @click.option(
     "--train-images",
     metavar="IMAGES",
-    help="What the model was trained on. Images that repeat them are no evidence. A probe is "
-    "fitted on them, or else on half of the images.",
+    help="The model's training images. Test images that repeat them are left out. A probe is "
+    "fitted on them, or else on half of the test images.",
 )
-@click.option("--out", metavar="FOLDER", help="For report.html, verdicts.csv and the rest.")
+@click.option("--out", metavar="FOLDER", help="The folder for report.html and the tables.")
 @click.option(
     "--fail-on",
     type=click.Choice(["shortcut"]),
@@ -104,13 +104,16 @@ def main() -> None:
     "--baseline", metavar="FOLDER", help="An earlier audit. Only what is new or worse fails."
 )
 @click.option(
-    "--accept", multiple=True, metavar="CLASS", help="Its look is its subject, so it passes."
+    "--accept",
+    multiple=True,
+    metavar="CLASS",
+    help="This class passes, since its colour and texture are part of what it shows.",
 )
 @click.option(
     "--min-accuracy",
     type=click.FloatRange(0, 1),
     metavar="SHARE",
-    help=f"Exit with {INACCURATE} if the accuracy is below this, such as 0.8: on the shifted "
+    help=f"Exit with {INACCURATE} if the accuracy is below this, such as 0.8: on the deployment "
     "images, without a shortcut, or if an inconclusive class turns out to have one.",
 )
 @with_flags(AUDIT_FLAGS)
@@ -118,6 +121,8 @@ def main() -> None:
 @workspace_option
 def audit(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
     """Test each class of a model for a frequency shortcut, and write a report.
+
+    With --shifted-images, also estimate the model's accuracy on images from where it is deployed.
 
     \b
       freq-shortcuts audit --images photos --model timm:resnet18.a1_in1k --out report
@@ -219,8 +224,8 @@ def _print_label_verdicts(labels: tuple[str, ...], audits: "LabelResults") -> No
 @click.option(
     "--images", required=True, metavar="IMAGES", help="As for audit. Every split is read."
 )
-@click.option("--train-images", metavar="IMAGES", help="If they lie apart from the test images.")
-@click.option("--out", metavar="FOLDER", help="For report.html, verdicts.csv and the rest.")
+@click.option("--train-images", metavar="IMAGES", help="Training images, if they are elsewhere.")
+@click.option("--out", metavar="FOLDER", help="The folder for report.html and the tables.")
 @click.option(
     "--fail-on",
     type=click.Choice(["confounded"]),
@@ -231,13 +236,13 @@ def _print_label_verdicts(labels: tuple[str, ...], audits: "LabelResults") -> No
 @settings_option
 @workspace_option
 def inspect(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
-    """Tell, with no model, whether the classes differ in how their pictures were made.
+    """Tell, with no model, whether the classes differ in how their images were made.
 
     \b
       freq-shortcuts inspect --images photos --out report
       freq-shortcuts inspect --images scans.csv --group-column patient --out report
 
-    A list's other columns, such as site or date, are set against the classes and their traces.
+    A list's other columns, such as site or date, are tested for association with the classes.
     """
     with plain_failures():
         catalog = _run("inspection", _parameters(flags, settings), workspace)
@@ -247,9 +252,11 @@ def inspect(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **f
 
 @main.command()
 @click.option("--images", required=True, metavar="IMAGES", help="Test images, as for audit.")
-@click.option("--train-images", required=True, metavar="IMAGES", help="Of the same classes.")
+@click.option(
+    "--train-images", required=True, metavar="IMAGES", help="Training images of the same classes."
+)
 @click.option("--model", required=True, metavar="MODEL", help="As for audit, but not an export.")
-@click.option("--out", metavar="FOLDER", help="For the first audit, after/ and comparison/.")
+@click.option("--out", metavar="FOLDER", help="The folder for the reports and the new model.")
 @click.option(
     "--remedy",
     metavar="NAME",
@@ -263,8 +270,8 @@ def inspect(fail_on: str | None, settings: tuple[str, ...], workspace: Path, **f
     is_flag=True,
     help="The model is only used for the images' classes, so its other outputs may be spoiled.",
 )
-@click.option("--epochs", metavar="N", help="Of fine-tuning. Default: 5.")
-@click.option("--learning-rate", metavar="RATE", help="Of SGD. Default: 0.01.")
+@click.option("--epochs", metavar="N", help="The epochs of fine-tuning. Default: 5.")
+@click.option("--learning-rate", metavar="RATE", help="The learning rate of SGD. Default: 0.01.")
 @with_flags(AUDIT_FLAGS)
 @settings_option
 @workspace_option
@@ -277,7 +284,7 @@ def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
 
     The new weights are fixed/after/weights.safetensors. The exit status is 0 for fixed, 3 for not
     fixed, 4 for unproven and 6 for worse. If no class has a shortcut and the model doesn't fail on
-    any shifted images, nothing is trained, and the status is that of `audit --fail-on shortcut`.
+    any deployment images, nothing is trained, and the status is that of `audit --fail-on shortcut`.
     See `audit --help` for IMAGES and MODEL.
     """
     with plain_failures():
@@ -294,7 +301,9 @@ def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
 
 
 @main.command()
-@click.option("--images", required=True, metavar="IMAGES", help="Files. Every split is mended.")
+@click.option(
+    "--images", required=True, metavar="IMAGES", help="Image files. Every split is copied."
+)
 @click.option("--out", required=True, metavar="FOLDER", help="A new folder for the copy.")
 @with_flags(MENDING_FLAGS)
 @workspace_option
@@ -319,8 +328,20 @@ def mend(images: str, out: str, workspace: Path, **flags: Any) -> None:
 
 
 @main.command()
+@click.option("--out", required=True, metavar="FOLDER", help="A new folder for the images.")
+def example(out: str) -> None:
+    """Draw the tutorial's images: shapes from two cameras, for training, testing and deployment."""
+    with plain_failures():
+        from freq_shortcuts.images.two_cameras import write_example
+
+        counts = write_example(Path(out).expanduser())
+        sizes = ", ".join(f"{part}/ ({count})" for part, count in counts.items())
+        click.echo(f"The images are in {out}: {sizes}.")
+
+
+@main.command()
 @click.argument("studies", nargs=-1, required=True)
-@click.option("--out", metavar="FOLDER", help="For report.html and the tables.")
+@click.option("--out", metavar="FOLDER", help="The folder for report.html and the tables.")
 @workspace_option
 def compare(studies: tuple[str, ...], out: str | None, workspace: Path) -> None:
     """Set two or more audits side by side. Give their --out folders, or their --study names.
