@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/.installed
 
-.PHONY: demo test test-all bench lint install
+.PHONY: demo test test-all bench lint docs install
 
 demo: $(READY)
 	$(BIN)/kedro run --env demo --pipeline inspection
@@ -22,6 +22,9 @@ lint: $(READY)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
+
+docs: $(READY)
+	$(BIN)/mkdocs build
 
 install: $(READY)
 
