@@ -115,8 +115,8 @@ def test_the_carriers_are_picked_out_and_the_column_behind_them_is_named(tmp_pat
     numbers = found.images["file"].str.extract(r"secret(\d+)")[0].astype(int)
     assert roc_auc_score(numbers < 30, found.images["strength"]) == 1
     assert found.verdicts["sentence"][0].endswith(
-        "The column `<i>scanner</i>` goes with the class and with this look: it is `=old` for 60% "
-        "of `cat`, and for 0% of the other images."
+        "The column `<i>scanner</i>` predicts the class and this difference: it is `=old` for 60% "
+        "of the `cat` images, and for 0% of the others."
     )
     assert "ward" not in found.verdicts["sentence"][0]
 
@@ -143,4 +143,4 @@ def test_two_hospitals_are_confounded_and_the_site_is_named(real_data):
     images = fs.open_images(real_data / "chest_xrays" / "images.csv", classes=["covid", "normal"])
     verdicts = fs.inspect(images).verdicts
     assert set(verdicts["verdict"]) == {"confounded"}
-    assert "The column `site` goes with the class and with this look" in verdicts["sentence"][0]
+    assert "The column `site` predicts the class and this difference" in verdicts["sentence"][0]

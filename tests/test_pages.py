@@ -49,10 +49,16 @@ def test_an_earlier_result_shows_the_one_image_that_it_has_of_a_class(green, tmp
     assert examples_on(earlier.save(tmp_path)) == 2
 
 
-def test_an_inspection_shows_each_class_and_its_copies_unless_it_has_no_pictures(tmp_path):
+@pytest.fixture(scope="module")
+def found():
+    """An inspection of images of which the last is a copy of the first, in another class."""
     images, labels = two_sites.photos((6, 6), 0)
     images[-1] = images[0]
-    found = fs.inspect(images, labels)
+    return fs.inspect(images, labels, class_names=["<b>x</b>", "right"])
+
+
+def test_an_inspection_shows_each_class_and_its_copies_unless_it_has_no_pictures(found, tmp_path):
+    images, _ = two_sites.photos((6, 6), 0)
     ((copy, original),) = found.copy_pictures
     assert torch.equal(copy, original)
     assert torch.corrcoef(torch.stack([copy.flatten(), images[0].flatten()]))[0, 1] > 0.99
@@ -111,8 +117,9 @@ def test_a_comparison_shows_the_deployment_images_the_gain_and_every_change():
     images, labels = two_sites.photos((30, 30), 1, blur=True)
     results = {}
     for name, model, step in (("old", two_sites.Fragile(), 1), ("new", two_sites.Robust(), 2)):
-        shifted = ImageSet.of(images[::step], labels[::step], two_sites.NAMES)
-        results[name] = two_sites.audit(model, shifted)
+        shifted = torch.utils.data.TensorDataset(images[::step], labels[::step])
+        how = {"shifted_images": shifted, "paper": False, "settings": two_sites.QUICK}
+        results[name] = fs.audit(model, *two_sites.photos((12, 12), 0), **how)
     compared = fs.compare(results)
     assert "deployment images (old: 60, new: 30)" in compared.caveats()[0]
     table = deployment_table(compared)
@@ -129,13 +136,12 @@ def test_an_audit_within_a_mitigation_does_not_advise_one(known_result):
     assert "freq-shortcuts mitigate" not in str(audit_summary(known_result, in_mitigation=True))
 
 
-def test_every_result_is_html_in_a_notebook_and_names_stay_text(known_result):
+def test_every_result_is_html_in_a_notebook_and_names_stay_text(known_result, found):
     name = known_result.class_names[0]
-    images, labels = two_sites.photos((4, 4), 0)
     results = [
         known_result,
         fs.compare({"before": known_result, name: known_result}),
-        fs.inspect(images, labels, class_names=[name, "right"]),
+        found,
         LabelResults({name: known_result}, labels=(name,)),
     ]
     for result in results:

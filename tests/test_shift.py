@@ -204,7 +204,9 @@ def test_labelled_shifted_images_are_trained_on_though_no_class_has_a_shortcut()
     save("train", *photos((60, 60), 5))
     save("field", *photos((30, 30), 1, blur=True))
     run = _mitigate("field", "out")
-    assert run.exit_code == 0 and "Training on 30 of the shifted images" in run.output, run.output
+    assert run.exit_code == 0 and "Training on 30 of the deployment images" in run.output, (
+        run.output
+    )
     assert set(fs.load("out").verdicts["verdict"]) == {"none"}
 
 
