@@ -113,6 +113,7 @@ def test_a_comparison_has_the_papers_table_for_each_model(known_result, approxim
     assert "dfm_rates" in exhibits
 
 
+@pytest.mark.slow
 def test_a_comparison_shows_the_deployment_images_the_gain_and_every_change():
     images, labels = two_sites.photos((30, 30), 1, blur=True)
     results = {}
