@@ -4,12 +4,24 @@ import abc
 from pathlib import Path
 from typing import Any, ClassVar
 
+import pandas as pd
 from kedro.io import AbstractDataset, Version
 
+from freq_shortcuts.datasets.previews import (
+    NOT_STORED,
+    ImagePreview,
+    Metadata,
+    NoPreview,
+    TablePreview,
+    image_preview,
+    table_preview,
+)
+from freq_shortcuts.datasets.tables import as_table
 from freq_shortcuts.utils.errors import InputError
 from freq_shortcuts.utils.paths import is_remote, local
 
-Metadata = dict[str, Any] | None
+_NOT_GIVEN = "This input was not given to the study."
+_NO_RESULT = "This is only the place where an interrupted training keeps its progress."
 
 
 def _local_path(location: str) -> Path:
@@ -28,6 +40,7 @@ class StoredDataset(AbstractDataset[Any, Any]):
     """This is the base of the datasets that are one file at `filepath`, or a folder at `path`.
 
     A subclass gives `read`, and perhaps `write`. A run keeps what it has saved in memory.
+    kedro-viz shows what `table` returns.
 
     With `versioned: true`, each run's copy lies at `<path>/<version>/<name>`, as in Kedro's own
     datasets. Those can't be the base, since they require every save to write something.
@@ -90,6 +103,24 @@ class StoredDataset(AbstractDataset[Any, Any]):
         if self.loads_what_it_saves:
             self._cached = data
 
+    def preview(self) -> TablePreview:
+        """Return the first rows of `table`, or the reason why there are none."""
+
+        def stored_table() -> pd.DataFrame:
+            self.check_stored()
+            return self.table()
+
+        return table_preview(stored_table, self.metadata)
+
+    def table(self) -> pd.DataFrame:
+        """Return the stored data as a table."""
+        return as_table(self.load())
+
+    def check_stored(self) -> None:
+        """Raise `NoPreview` unless there is something to read."""
+        if not self.exists():
+            raise NoPreview(NOT_STORED)
+
     def check_replaceable(self) -> None:
         """Refuse to go on if a write would replace a file in a folder that isn't ours."""
 
@@ -109,6 +140,23 @@ class StoredDataset(AbstractDataset[Any, Any]):
 
     def _release(self) -> None:
         self._cached = None
+
+
+class PicturedDataset(StoredDataset):
+    """This is the base of the stored datasets whose preview is a picture, and no table."""
+
+    @abc.abstractmethod
+    def picture(self) -> bytes:
+        """Return a PNG file that shows the stored data."""
+
+    def preview(self) -> ImagePreview:  # type: ignore[override]
+        """Return the `picture`, or the reason why there is none."""
+
+        def stored_picture() -> bytes:
+            self.check_stored()
+            return self.picture()
+
+        return image_preview(stored_picture)
 
 
 class OutdatedDataset(AbstractDataset[Any, Any]):
@@ -161,6 +209,15 @@ class GivenDataset(AbstractDataset[Any, Any]):
     def save(self, data: Any) -> None:
         raise NotImplementedError("A user's input is never written.")
 
+    def preview(self) -> TablePreview:
+        """Return the first rows of `table`, or the reason why there are none."""
+        make = self.table if self.source else pd.DataFrame
+        return table_preview(make, self.metadata, _NOT_GIVEN)
+
+    def table(self) -> pd.DataFrame:
+        """Return a table about the input that the user has given."""
+        return as_table(self.load())
+
     def _describe(self) -> dict[str, Any]:
         return {"source": self.source}
 
@@ -180,6 +237,10 @@ class ScratchDataset(AbstractDataset[Any, Any]):
 
     def save(self, data: Any) -> None:
         self._value = data
+
+    def preview(self) -> TablePreview:
+        """Return the reason why there is nothing to show, since the value is no result."""
+        return table_preview(pd.DataFrame, self.metadata, _NO_RESULT)
 
     def _describe(self) -> dict[str, Any]:
         return {}

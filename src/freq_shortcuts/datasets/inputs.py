@@ -14,6 +14,7 @@ from freq_shortcuts.auditing.side_by_side import study_names
 from freq_shortcuts.auditing.verdicts.cases import labelled_cases, read_cases
 from freq_shortcuts.datasets.base import GivenDataset
 from freq_shortcuts.datasets.previews import TablePreview, table_preview
+from freq_shortcuts.datasets.tables import as_table, counts_table, settings_table
 from freq_shortcuts.images.built_in import stand_in_images
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.options import ImageOptions, Purpose, ShiftedOptions
@@ -53,6 +54,10 @@ class OwnImagesDataset(GivenDataset):
             openers["shifted"] = cache(partial(_open_shifted, audited, **self.source["shifted"]))
         return ImageSets(openers)
 
+    def table(self) -> pd.DataFrame:
+        counts = counts_table(self.load().some(*self.source))
+        return counts.assign(location=[self.source[part]["location"] for part in counts["set"]])
+
     def fingerprint(self) -> str:
         """Return a digest of all the parts, which opens them."""
         return fingerprint(self.load().some(*self.source))
@@ -87,6 +92,9 @@ class SplitsDataset(GivenDataset):
     def read(self) -> dict[str, ImageSource]:
         return every_split(self.source, ImageOptions.parse(self.options["options"]))
 
+    def table(self) -> pd.DataFrame:
+        return counts_table(self.load())
+
 
 class OwnModelDataset(GivenDataset):
     """This loads the user's model, which `source` names.
@@ -110,6 +118,10 @@ class OwnModelDataset(GivenDataset):
         class_map = parameters["class_map"]
         return cast(Classifier, one_label(model, task.images, class_map, audit, compute, task.seed))
 
+    def table(self) -> pd.DataFrame:
+        """Return the model's name and options, without loading the model."""
+        return settings_table({"model": self.source, **self.options["options"]})
+
     def _workspace(self) -> Path | None:
         """Return the workspace if the project is a command's hidden one, and else None."""
         project = Path(self.options["path"]).parent
@@ -126,6 +138,9 @@ class ReferenceModelDataset(GivenDataset):
 
     def read(self) -> ReferenceChoice:
         return ReferenceChoice(self.source, self.options["size"])
+
+    def table(self) -> pd.DataFrame:
+        return settings_table({"model": self.source, "size": self.options["size"]})
 
     def fingerprint(self) -> str:
         """Return a digest of the model's name, size and files, without loading the model."""
@@ -161,6 +176,9 @@ class OodImagesDataset(GivenDataset):
     def read(self) -> OodImages:
         return open_ood_images(self.source, self.options["class_map"])
 
+    def table(self) -> pd.DataFrame:
+        return settings_table({"location": self.source, "images": len(self.load().paths)})
+
 
 class CasesDataset(GivenDataset):
     """This loads the user's labelled cases, which are added to those that come with the package."""
@@ -169,7 +187,8 @@ class CasesDataset(GivenDataset):
         return read_cases(Path(self.source).expanduser())
 
     def preview(self) -> TablePreview:
-        return table_preview(labelled_cases(self.load()))
+        """Return the user's cases, or if there are none, those of the package."""
+        return table_preview(self.load if self.source else labelled_cases, self.metadata)
 
 
 class StudyDataset(GivenDataset):
@@ -203,3 +222,7 @@ class StudiesDataset(StudyDataset):
         if len(names) < 2:
             raise InputError("Set compare to two or more studies, as in compare=[a,b].")
         return {name: AuditResult.load(folder) for name, folder in zip(names, folders, strict=True)}
+
+    def table(self) -> pd.DataFrame:
+        tables = {study: as_table(result) for study, result in self.load().items()}
+        return pd.concat(tables, names=["study"]).reset_index("study")

@@ -1,82 +1,77 @@
-"""Previews for kedro-viz, which knows their kinds by the names of these types."""
+"""Previews for kedro-viz, which knows their kinds by the names of these types.
+
+kedro-viz shows nothing if a preview fails. So a dataset with nothing to show previews the reason.
+"""
 
 import base64
-import io
-from functools import partial
+from collections.abc import Callable
 from typing import Any, NewType
 
 import pandas as pd
-import torch
-from torch import Tensor
+from kedro.io import DatasetError
 
-from freq_shortcuts.images.image_set import ImageSet, ImageSource
-from freq_shortcuts.images.preprocessing import Preprocessing
-from freq_shortcuts.report import drawing, spectra
+from freq_shortcuts.datasets.sheets import sentence_sheet
+from freq_shortcuts.utils.errors import InputError
 
 TablePreview = NewType("TablePreview", dict[Any, Any])
 ImagePreview = NewType("ImagePreview", str)
+Metadata = dict[str, Any] | None
 
-# How much a preview shows. These are round figures.
-_CLASSES = 6
-_IMAGES_PER_CLASS = 6
-_TILE_SIDE = 96  # pixels
+NO_PREVIEW = "Why there is no preview"  # the title above a reason
+NOT_STORED = "No run of this study has made this dataset. Run a pipeline that has it."
+_EMPTY = "The run had nothing to put into this dataset."
 _ROWS = 20
 _DECIMALS = 3
 
 
-def table_preview(table: pd.DataFrame) -> TablePreview:
-    """Return the table's first rows as text."""
-    shown = table.head(_ROWS).round(_DECIMALS).astype(str).fillna("")
-    return TablePreview(shown.to_dict("split"))
+class NoPreview(Exception):
+    """A dataset has nothing to show. The message says why, in whole sentences."""
 
 
-def png_preview(content: bytes) -> ImagePreview:
-    """Return the `content` of a PNG file in the form that kedro-viz shows."""
+def if_empty(metadata: Metadata, default: str = _EMPTY) -> NoPreview:
+    """Return the reason that a catalog's entry gives, under `if_empty`, for having no content."""
+    return NoPreview((metadata or {}).get("if_empty", default))
+
+
+def table_preview(
+    make: Callable[[], pd.DataFrame], metadata: Metadata, default: str = _EMPTY
+) -> TablePreview:
+    """Return the first rows of the table that `make` returns as text, or why there are none.
+
+    For an empty table, the reason is in the dataset's `metadata`, or else is the `default`.
+    """
+    try:
+        table = make()
+        if table.empty:
+            raise if_empty(metadata, default)
+    except (NoPreview, InputError, DatasetError, OSError) as error:
+        return TablePreview({"index": [0], "columns": [NO_PREVIEW], "data": [[_reason(error)]]})
+    rows = [[_cell(value) for value in row] for row in table.head(_ROWS).itertuples(index=False)]
+    if len(table) > _ROWS:
+        rows.append([f"({len(table):,} rows in all)", *[""] * (table.shape[1] - 1)])
+    columns = [str(name) for name in table.columns]
+    return TablePreview({"index": list(range(len(rows))), "columns": columns, "data": rows})
+
+
+def image_preview(make: Callable[[], bytes]) -> ImagePreview:
+    """Return the PNG file that `make` returns, or a picture of the reason why there is none."""
+    try:
+        content = make()
+    except (NoPreview, InputError, DatasetError, OSError) as error:
+        content = sentence_sheet(NO_PREVIEW, _reason(error))
     return ImagePreview(base64.b64encode(content).decode())
 
 
-def images_preview(images: ImageSource | None) -> ImagePreview:
-    """Return a sheet of the first images of the first classes, or a white square for no images."""
-    from torchvision.transforms.functional import resize, to_pil_image
-    from torchvision.utils import make_grid
-
-    tiles = _first_images(images) if images else [torch.ones(1, 1, 1)]
-    resized = [resize(tile, [_TILE_SIDE, _TILE_SIDE]) for tile in tiles]
-    sheet = make_grid(resized, nrow=_IMAGES_PER_CLASS)
-    png = io.BytesIO()
-    to_pil_image(sheet.clamp(0, 1)).save(png, "PNG")
-    return png_preview(png.getvalue())
+def _reason(error: Exception) -> str:
+    """Return the sentences that explain an `error`, without Kedro's wrapping of it."""
+    if isinstance(error, NoPreview):
+        return str(error)
+    cause = error.__cause__ if isinstance(error, DatasetError) and error.__cause__ else error
+    return f"This dataset can't be read. {cause}"
 
 
-def _first_images(images: ImageSource) -> list[Tensor]:
-    """Return the pixels `[C, H, W]` of the first images of the first classes. `C` is at most 3."""
-    tiles: list[Tensor] = []
-    for label in range(min(_CLASSES, len(images.class_names))):
-        rows = (images.labels == label).nonzero().flatten()
-        chosen = images.subset(rows[:_IMAGES_PER_CLASS])
-        if isinstance(chosen, ImageSet):
-            pixels = chosen.pixels()
-        else:
-            pixels = chosen.prepared(Preprocessing(size=_TILE_SIDE, mean=0, std=1)).pixels()
-        tiles.extend(pixels[:, :3])
-    return tiles
-
-
-@drawing.styled()
-def maps_preview(rows: dict[str, Tensor]) -> ImagePreview:
-    """Return a figure of the first classes' masks or ADCS maps.
-
-    `rows` holds a map for each class, as `[K, H, W]`, under the name of each row of the figure.
-    """
-    shown = {name: maps[:_CLASSES] for name, maps in rows.items() if len(maps)}
-    if not shown:
-        return images_preview(None)
-    first_row = next(iter(rows.values()))
-    n_classes = len(first_row)
-    are_masks = first_row.dtype == torch.bool
-    draw = drawing.mask_map if are_masks else partial(spectra.adcs_map, classes=n_classes)
-    class_names = [f"class {label}" for label in range(min(n_classes, _CLASSES))]
-    figure, _ = spectra.by_class(shown, class_names, draw)
-    png = io.BytesIO()
-    figure.savefig(png, format="png")
-    return png_preview(png.getvalue())
+def _cell(value: Any) -> str:
+    """Return a table's value as text, which is empty for a missing one."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return ""
+    return str(round(value, _DECIMALS) if isinstance(value, float) else value)

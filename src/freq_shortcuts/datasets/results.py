@@ -1,23 +1,18 @@
-"""What the pipelines make, beside the tables and the JSON, which kedro-datasets stores."""
+"""What the pipelines make, beside the tables and the JSON, which `stock.py` stores."""
 
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from freq_shortcuts.auditing.result import AuditResult, by_urgency
+from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.result_files import AUDIT_FILES
 from freq_shortcuts.auditing.sample import AuditSample
-from freq_shortcuts.datasets.base import StoredDataset
+from freq_shortcuts.datasets import sheets
+from freq_shortcuts.datasets.base import PicturedDataset, StoredDataset
 from freq_shortcuts.datasets.inputs import OwnImagesDataset, OwnModelDataset
-from freq_shortcuts.datasets.previews import (
-    ImagePreview,
-    TablePreview,
-    images_preview,
-    maps_preview,
-    png_preview,
-    table_preview,
-)
+from freq_shortcuts.datasets.previews import NOT_STORED, NoPreview, if_empty
+from freq_shortcuts.datasets.tables import as_table, settings_table
 from freq_shortcuts.images.export import read_prepared, write_class_folders, write_prepared
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.parts import ImageSets
@@ -41,6 +36,12 @@ _REPORT_FILES = {
     "inspection": INSPECTION_FILES,
     "comparison": COMPARISON_FILES,
 }
+# A file that only this kind of report has. A study's kinds may share a folder.
+_TELLTALE_FILES = {
+    "audit": "about.json",
+    "comparison": "accuracy.csv",
+    "reproduction": "tables/claims.csv",
+}
 # The stem of the file in which each part of a study's images is stored.
 _FILES_OF_PARTS = {"train": "train_images", "test": "images", "unplanted": "unplanted_images"}
 
@@ -58,34 +59,31 @@ class RecordDataset(StoredDataset):
     def write(self, data: Any) -> None:
         write_record(self.location, data)
 
-    def preview(self) -> TablePreview:
-        """Return the attribute `shown` as a table, or the whole record if it has no such."""
+    def table(self) -> pd.DataFrame:
+        """Return the attribute `shown` as a table, or the whole record if none is named."""
         shown = self.load()
-        for name in self._shown.split("."):
-            shown = getattr(shown, name, shown)
-        return table_preview(shown) if isinstance(shown, pd.DataFrame) else _fields_preview(shown)
+        for name in filter(None, self._shown.split(".")):
+            shown = None if shown is None else getattr(shown, name)
+        return as_table(shown)
 
 
-def _fields_preview(data: Any) -> TablePreview:
-    """Return a row for each item of a dict, or each field of a record."""
-    items = data if isinstance(data, dict) else vars(data)
-    values = [getattr(value, "words", value) for value in items.values()]  # of a `Difference`
-    return table_preview(pd.DataFrame({"key": list(items), "value": values}))
-
-
-class MapsDataset(RecordDataset):
+class MapsDataset(RecordDataset, PicturedDataset):
     """This stores a spectrum for each class: ADCS, or what the searches for masks have found."""
 
-    def preview(self) -> ImagePreview:  # type: ignore[override]
+    def picture(self) -> bytes:
         """Return a figure of the ADCS maps, or else of the DFMs of each size."""
         stored = self.load()
-        if not hasattr(stored, "masks"):
-            return maps_preview({"ADCS": stored})
-        dfms = stored.masks.get("dfm", {})
-        return maps_preview({f"top {100 * top:g}%": masks for top, masks in dfms.items()})
+        if hasattr(stored, "masks"):
+            dfms = stored.masks.get("dfm", {})
+            rows = {f"top {100 * top:g}%": masks for top, masks in dfms.items()}
+        else:
+            rows = {"ADCS": stored} if len(stored) else {}
+        if not rows:
+            raise if_empty(self.metadata)
+        return sheets.maps_sheet(rows)
 
 
-class DrawnImagesDataset(StoredDataset):
+class DrawnImagesDataset(PicturedDataset):
     """This stores the built-in datasets, in a folder with a file for each set of images."""
 
     def read(self) -> dict[str, ImageSet]:
@@ -97,11 +95,17 @@ class DrawnImagesDataset(StoredDataset):
         for name, images in data.items():
             images.save(self.location / f"{name}.safetensors")
 
-    def preview(self) -> ImagePreview:
-        return images_preview(self.load().get("syn_b1_test"))
+    def check_stored(self) -> None:
+        if not any(self.location.glob("*.safetensors")):
+            raise if_empty(self.metadata)
+
+    def picture(self) -> bytes:
+        drawn = self.load()
+        names = [name.removesuffix("_test") for name in drawn if name.endswith("_test")]
+        return sheets.datasets_sheet({name: drawn[f"{name}_test"] for name in names})
 
 
-class StudyImagesDataset(StoredDataset):
+class StudyImagesDataset(PicturedDataset):
     """This stores the parts of the images that the study has drawn or planted.
 
     The user's images stay where they are. `own` is the `source` of their `OwnImagesDataset`.
@@ -145,8 +149,17 @@ class StudyImagesDataset(StoredDataset):
             elif stored_kind(file) and file.resolve() not in input_paths:
                 file.unlink()
 
-    def preview(self) -> ImagePreview:
-        return images_preview(self.load().get("test"))
+    def check_stored(self) -> None:
+        if not self._own.source.keys() & {"train", "test"}:
+            super().check_stored()
+
+    def picture(self) -> bytes:
+        """Return a sheet of the test images, or of the training images if there are only those."""
+        parts = self.load()
+        images = parts.get("test") or parts.get("train")
+        if images is None:
+            raise if_empty(self.metadata)
+        return sheets.class_sheet(images)
 
 
 class ClassifierDataset(StoredDataset):
@@ -169,8 +182,22 @@ class ClassifierDataset(StoredDataset):
     def targets(self) -> list[Path]:
         return [] if self.own.source else [self.destination]
 
-    def preview(self) -> TablePreview:
-        return table_preview(self.load().records.get("history", pd.DataFrame()))
+    def check_stored(self) -> None:
+        if not self.own.source:
+            super().check_stored()
+
+    def table(self) -> pd.DataFrame:
+        """Return the model's name, size and classes. A user's model is not loaded for this."""
+        if self.own.source:
+            return self.own.table()
+        model = self.load()
+        facts = {
+            "model": model.name,
+            "parameters": sum(weights.numel() for weights in model.module.parameters()),
+            "classes": ", ".join(names[0] for names in model.output_names),
+            "fingerprint": model.fingerprint(),
+        }
+        return settings_table(facts)
 
 
 class BoundModelDataset(StoredDataset):
@@ -200,11 +227,11 @@ class BoundModelDataset(StoredDataset):
     def write(self, data: BoundModel) -> None:
         write_record(self.location, data.binding)
 
-    def preview(self) -> TablePreview:
-        return _fields_preview(read_record(self.location).description)
+    def table(self) -> pd.DataFrame:
+        return as_table(read_record(self.location).description)
 
 
-class SampleDataset(StoredDataset):
+class SampleDataset(PicturedDataset):
     """This stores the audited images as the model takes them.
 
     Later nodes then need neither the model nor the user's files. The pixels are in Parquet, which
@@ -224,18 +251,18 @@ class SampleDataset(StoredDataset):
         write_record(self._record_file, other_fields)
         write_prepared(data.images, self.location)
 
-    def preview(self) -> ImagePreview:
-        return images_preview(self.load().images)
+    def picture(self) -> bytes:
+        return sheets.class_sheet(self.load().images)
 
 
-class FilteredSetsDataset(StoredDataset):
+class FilteredSetsDataset(PicturedDataset):
     """This stores a sample of the test images, with the masks of the filters."""
 
     def read(self) -> FilteredSets:
         return FilteredSets.load(self.location)
 
-    def preview(self) -> ImagePreview:
-        return images_preview(self.load().images)
+    def picture(self) -> bytes:
+        return sheets.filtered_sheet(self.load())
 
 
 class AuditDataset(StoredDataset):
@@ -248,10 +275,6 @@ class AuditDataset(StoredDataset):
 
     def write(self, data: AuditResult) -> None:
         data.store(self.location)
-
-    def preview(self) -> TablePreview:
-        columns = ["class", "verdict", "cause", "gap", "lost", "drawn_in", "sentence"]
-        return table_preview(by_urgency(self.load().verdicts)[columns])
 
 
 class _CopiedDataset(StoredDataset):
@@ -269,7 +292,7 @@ class _CopiedDataset(StoredDataset):
         return [self.destination, self.copy] if self.copy else [self.destination]
 
 
-class ReportDataset(_CopiedDataset):
+class ReportDataset(_CopiedDataset, PicturedDataset):
     """This saves a `Report`, and loads the path of its page.
 
     `of` is the kind of report, such as `audit` or `inspection`, which decides its files' names.
@@ -278,6 +301,7 @@ class ReportDataset(_CopiedDataset):
     def __init__(self, of: str = "audit", **rest: Any) -> None:
         super().__init__(**rest)
         self._files = _REPORT_FILES.get(of, [PAGE])
+        self._telltale_file = _TELLTALE_FILES.get(of, PAGE)
 
     def check_replaceable(self) -> None:
         """Refuse a folder where the report would replace a file that isn't ours.
@@ -298,11 +322,17 @@ class ReportDataset(_CopiedDataset):
         if self.copy:
             copy_result(self.location, self.copy)
 
-    def preview(self) -> ImagePreview:
+    def check_stored(self) -> None:
+        if not (self.location / self._telltale_file).is_file():
+            raise NoPreview(NOT_STORED)
+
+    def picture(self) -> bytes:
         """Return the overview figure, or the first figure of a report that has no overview."""
         figures = sorted((self.location / "figures").glob("*.png"))
+        if not figures:
+            raise NoPreview(f"This report has no figure. Open {PAGE} in its folder.")
         overviews = [figure for figure in figures if figure.stem == "overview"]
-        return png_preview(min(overviews or figures).read_bytes())
+        return sheets.figure_sheet(min(overviews or figures).read_bytes())
 
     def _exists(self) -> bool:
         return (self.location / PAGE).exists()
@@ -316,6 +346,12 @@ class FirstReportDataset(ReportDataset):
         for report in data:
             super().write(report)
             print(f"Report, to which the paper's measures will be added: {self.read()}", flush=True)
+
+    def check_stored(self) -> None:
+        raise NoPreview(
+            "This is a first report of the verdicts, which is written only if the paper's measures "
+            "will take minutes. The full report then replaces it."
+        )
 
 
 class NewModelDataset(_CopiedDataset):
@@ -349,6 +385,15 @@ class NewModelDataset(_CopiedDataset):
             say(f"The new model is worse, so don't ship it: {files[-1]}")
         else:
             say(f"The new model: {files[-1]}")
+
+    def check_stored(self) -> None:
+        if not any(file.is_file() for file in self.targets()):
+            raise NoPreview(NOT_STORED)
+
+    def table(self) -> pd.DataFrame:
+        """Return the model's file, and any copy of it, with their sizes."""
+        rows = [(file.name, file.stat().st_size, file) for file in self.targets() if file.is_file()]
+        return pd.DataFrame(rows, columns=["file", "bytes", "path"])
 
     def _set_aside_all_but(self, name: str) -> None:
         """Rename any model that an earlier run stored under another name than this run's."""
