@@ -53,6 +53,11 @@ def test_other_thresholds_replay_the_observations_with_no_model(project, own, mo
     assert after.about["thresholds"]["far"] == 99 and after.frequencies.empty
     pd.testing.assert_frame_equal(after.observations, before.observations)
     assert [run.data.tags["verdict/cue"] for run in project.runs()] == ["inconclusive", "shortcut"]
+    replay, first = project.runs()
+    assert [run.data.tags["thresholds"] for run in (first, replay)] == ["tuned", "given"]
+    assert replay.data.params["audit.thresholds.far"] == "99.0"
+    assert replay.data.metrics["thresholds/verdict/recall"] == 0
+    assert "thresholds/verdict/validated_recall" not in replay.data.metrics
 
 
 def test_a_replay_refuses_what_is_stale(project, own, tmp_path):

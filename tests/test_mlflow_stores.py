@@ -23,6 +23,7 @@ from freq_shortcuts.project.failures import user_message
 from freq_shortcuts.tracking import databases
 from freq_shortcuts.tracking.databases import Schema, sqlite_uri
 from freq_shortcuts.tracking.runs import tracked_run
+from freq_shortcuts.tracking.stores import Store
 from tests.project import ROOT
 
 MODEL = ROOT / "tests/released/format_1/resnet9.safetensors"
@@ -83,7 +84,8 @@ def record_a_run():
 
 
 def told_command(capsys):
-    return shlex.split(capsys.readouterr().err.rpartition("To see the run in MLflow: ")[2])
+    told = capsys.readouterr().err.rpartition("To see the run, start `")[2]
+    return shlex.split(told.partition("` and open ")[0])
 
 
 def contents(folder):
@@ -96,6 +98,15 @@ def test_a_plain_mlflow_ui_shows_the_runs_of_a_usual_workspace(empty_store, work
     assert told_command(capsys) == ["mlflow", "ui"]
     assert mlflow.MlflowClient().get_run(run.id).info.status == "FINISHED"
     assert (workspace / "mlruns" / run.id / "artifacts/note.txt").is_file()
+
+
+def test_the_link_leads_to_the_run_itself_and_holds_no_password(empty_store, workspace, capsys):
+    shutil.copy(empty_store, workspace)
+    run = record_a_run()
+    page = f"/#/experiments/{run.experiment_id()}/runs/{run.id}?workflowType=machine_learning"
+    assert capsys.readouterr().err.split()[-1] == f"http://127.0.0.1:5000{page}"
+    told = Store("http://me:secret@127.0.0.1:1/mlflow/").how_to_view(run.experiment_id(), run.id)
+    assert told == f"To see the run, open http://127.0.0.1:1/mlflow{page}"
 
 
 def test_an_older_database_stays_as_it_is_and_the_told_command_shows_our_runs(

@@ -47,7 +47,10 @@ def test_mlflow_records_the_run(demo):
     assert {child.data.tags["mlflow.parentRunId"] for child in children} == {run.info.run_id}
     chosen = next(c for c in children if re.match("verdict.*chosen", c.info.run_name))
     assert float(chosen.data.params["far"]) == fs.load(demo.report()).about["thresholds"]["far"]
-    assert {"recall", "false_alarms"} <= set(chosen.data.metrics)
+    assert children[0].info.run_id == chosen.info.run_id and len(children) <= 20
+    assert run.data.params["audit.thresholds.far"] == chosen.data.params["far"]
+    for rate in ("recall", "false_alarms"):
+        assert run.data.metrics[f"thresholds/verdict/{rate}"] == chosen.data.metrics[rate]
     stored = {
         a.path for f in (None, "figures") for a in demo.mlflow.list_artifacts(run.info.run_id, f)
     }
@@ -171,7 +174,7 @@ def test_every_dataset_is_stored_with_a_layer_and_a_preview_of_its_content(demo)
             assert min(picture.shape[:2]) >= 96 and picture.std() > 5, name
         elif kind == "TablePreview":
             assert {len(row) for row in preview["data"]} <= {len(preview["columns"])}, name
-            assert preview["data"] or name == "differences", name
+            assert preview["data"], name
     pictures = ("adcs", "dfms", "images", "audited_images", "report")
     assert all(isinstance(datasets[name].preview(), str) for name in pictures)
     shown = datasets["audit_result"].preview()["data"]

@@ -18,18 +18,13 @@ from freq_shortcuts.project.checks import check_inputs, check_request
 from freq_shortcuts.project.launching import command_line, workspace_of
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.project.stamps import Stamps
+from freq_shortcuts.project.viz_records import StudyRun, clear_viz_files, keep_run
 from freq_shortcuts.tracking.recording import record, record_images, record_report
 from freq_shortcuts.tracking.runs import TrackedRun, tracked_run
+from freq_shortcuts.tracking.thresholds import record_thresholds
 from freq_shortcuts.utils.errors import InputError, listing
 from freq_shortcuts.utils.progress import escape_unencodable_output, say
 from freq_shortcuts.utils.storage import remove_abandoned
-
-# Where each report goes among the artifacts of the run, if not at the top.
-_ARTIFACT_FOLDERS = {
-    "after.report": "after",
-    "after.comparison_report": "comparison",
-    "inspection_report": "inspection",
-}
 
 
 @dataclass
@@ -77,6 +72,10 @@ class StudyHooks:
                 tracked_run(workspace_of(root), study, lock, _tags(run_params), command, pictures)
             )
             tracked.log_settings(parameters.for_the_record())
+            if (root / "pyproject.toml").is_file():  # kedro-viz opens no other folder
+                clear_viz_files(root)
+                study_run = _study_run(run_params, parameters)
+                resources.callback(keep_run, root, study_run, pipeline.datasets())
 
             if run_params.get("only_missing_outputs"):
                 for name in stamps.outdated():
@@ -93,19 +92,20 @@ class StudyHooks:
             record_images(run.tracked, inputs["images"], run.parameters.locations)
         if not node.outputs:  # such a node announces a report, which is now written
             for name in filter(_is_report, inputs):
-                folder = run.stamps.datasets[name].location
-                record_report(run.tracked, folder, _ARTIFACT_FOLDERS.get(name, ""))
+                record_report(run.tracked, name, run.stamps.datasets[name].location)
 
     @hook_impl
-    def after_node_run(self, outputs: dict[str, Any], run_id: str) -> None:
+    def after_node_run(self, outputs: dict[str, Any], catalog: Any, run_id: str) -> None:
         """Record the node's outputs in MLflow, and note them for stamping."""
         run = self._runs[run_id]
         run.made.update(outputs)
         for name, data in outputs.items():
             is_users_model = name == "classifier" and run.parameters.model
             record(run.tracked, "own_model" if is_users_model else name, data)
+        if "audit_result" in outputs:
+            record_thresholds(run.tracked, outputs["audit_result"], catalog.load("labelled_cases"))
 
-    @hook_impl
+    @hook_impl(trylast=True)  # after kedro-viz's hooks, whose files are then kept
     def after_pipeline_run(self, run_params: dict[str, Any], pipeline: Pipeline) -> None:
         """Stamp what was made, and end the run. If it has no report, say where its results are."""
         run = self._runs.pop(run_params["run_id"])
@@ -119,7 +119,7 @@ class StudyHooks:
             folders = sorted(root.glob(f"data/0*/{glob.escape(study)}"))
             say(f"Study {study}: the results are in {listing(folders)}.")
 
-    @hook_impl
+    @hook_impl(trylast=True)
     def on_pipeline_error(self, error: BaseException, run_params: dict[str, Any]) -> None:
         """End the run with the `error`, from which MLflow gets its status, and release the lock."""
         run = self._runs.pop(run_params["run_id"])
@@ -151,6 +151,13 @@ def _tags(run_params: dict[str, Any]) -> dict[str, str]:
         "pipeline": ",".join(run_params["pipeline_names"] or ["__default__"]),
         "env": run_params["env"] or "local",
     }
+
+
+def _study_run(run_params: dict[str, Any], parameters: Parameters) -> StudyRun:
+    """Return what `kedro viz` needs to know of a run to show its study."""
+    pipeline_names = list(run_params["pipeline_names"] or ["__default__"])
+    values = parameters.model_dump(mode="json")
+    return StudyRun(parameters.name, run_params["env"], pipeline_names, values)
 
 
 @contextmanager

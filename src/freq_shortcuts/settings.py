@@ -2,9 +2,11 @@
 
 from freq_shortcuts.hooks import StudyHooks
 from freq_shortcuts.project.configuration import StudyConfigLoader
+from freq_shortcuts.project.viz_configuration import VizConfigLoader
+from freq_shortcuts.project.viz_records import is_kedro_viz
 
 HOOKS = (StudyHooks(),)
-CONFIG_LOADER_CLASS = StudyConfigLoader
+CONFIG_LOADER_CLASS = VizConfigLoader if is_kedro_viz() else StudyConfigLoader
 CONFIG_LOADER_ARGS = {
     "base_env": "base",
     "default_run_env": "local",

@@ -210,9 +210,14 @@ class Parameters(ImageOptions, ModelOptions):
         }
 
     def for_the_record(self) -> dict[str, Any]:
-        """Return the parameters for MLflow. Without pictures, none tells where the images lie."""
+        """Return the parameters for MLflow. Without pictures, none tells where the images lie.
+
+        The thresholds are left out. Those that the audit uses are only known once they are tuned.
+        """
         hidden = set() if self.audit.pictures else _OF_THE_IMAGES
-        return self.model_dump(mode="json", exclude=hidden)
+        values = self.model_dump(mode="json", exclude=hidden)
+        del values["audit"]["thresholds"]
+        return values
 
     def input_paths(self) -> list[Path]:
         """Return the files and folders that a run may read, and so must not replace."""

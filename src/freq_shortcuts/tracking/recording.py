@@ -1,7 +1,7 @@
 """What a run records in MLflow: its inputs, and each result as a pipeline makes it."""
 
-import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +12,11 @@ from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.classifier import Classifier
-from freq_shortcuts.report.markdown import markdown_proof, markdown_summary
+from freq_shortcuts.report.inspection_summary import inspection_summary
 from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.reproduction.claims import Weighed
-from freq_shortcuts.tracking import metrics
+from freq_shortcuts.tracking import descriptions, metrics
+from freq_shortcuts.tracking.first_page import Section
 from freq_shortcuts.tracking.model_store import log_model
 from freq_shortcuts.tracking.runs import TrackedRun, quiet_mlflow
 from freq_shortcuts.utils.errors import InputError
@@ -24,9 +25,19 @@ from freq_shortcuts.utils.folders import MANIFEST, result_files
 _VERDICT_COLUMNS = "display_name verdict cause gap lost drawn_in severity sentence".split()
 _DECIMALS = 2  # in the table of verdicts
 _IN_A_USERS_RUN = "shortcuts/"  # the prefix of our names there
-# The columns of a table of trials that hold neither a threshold nor a rate.
-_TRIAL_DESCRIPTORS = ["trial", "study", "chosen", "on_front"]
-_TABLE_ROW = re.compile(r"\| [^-]")  # in Markdown, but not the rule below the header
+# The kind of result on whose section of the first page each report's figures are shown.
+_SECTION_OF_REPORT = {
+    "report": "audit",
+    "inspection_report": "inspection",
+    "comparison_report": "comparison",
+    "after.comparison_report": "comparison",
+}
+# Where each report goes among the artifacts of the run, if not at the top.
+_ARTIFACT_FOLDERS = {
+    "after.report": "after",
+    "after.comparison_report": "comparison",
+    "inspection_report": "inspection",
+}
 
 
 def log_audit(run: TrackedRun, result: AuditResult, prefix: str = "", step: int = 0) -> None:
@@ -79,13 +90,17 @@ def record(run: TrackedRun, name: str, data: Any) -> None:
             if data.shift:
                 _log(run, {}, metrics.part_curve(data.shift), prefix)
             if not is_after_mitigation:
-                run.describe(_first_page(data, run.id))
-                _log_best_trials(run, data.trials)
+                headline = audit_summary(data).title
+                run.describe("audit", Section(headline, descriptions.audit_description(data)))
         case Inspected():
-            _log(run, _verdict_tags(data.verdicts), metrics.inspection_metrics(data), "inspection/")
+            headline = inspection_summary(data).title
+            tags = {"headline": headline} | _verdict_tags(data.verdicts)
+            _log(run, tags, metrics.inspection_metrics(data), "inspection/")
+            run.describe("inspection", Section(headline, descriptions.inspection_description(data)))
         case SideBySide():
             _log(run, {"outcome": data.outcome}, metrics.comparison_metrics(data))
-            run.describe(markdown_proof(data.proof))
+            text = descriptions.comparison_description(data, is_mitigation=name == "proof")
+            run.describe("comparison", Section(data.outcome.capitalize(), text))
         case Weighed():
             tags = {f"holds/{row['name']}": row["holds"] for row in data.claims.to_dict("records")}
             _log(run, tags, metrics.reproduction_metrics(data))
@@ -107,30 +122,25 @@ def record_images(run: TrackedRun, images: ImageSets, locations: Mapping[str, st
         run.log_dataset(name, digest, locations.get(part, "drawn by the study"))
 
 
-def record_report(run: TrackedRun, folder: Path, artifact_folder: str) -> None:
-    """Copy the report in `folder` to the run's `artifact_folder`, which is empty for the top."""
+def record_report(run: TrackedRun, name: str, folder: Path) -> None:
+    """Copy a report's `folder` to the run's artifacts, and show its main figures on the first page.
+
+    `name` is the catalog's name for the report.
+    """
+    artifact_folder = _ARTIFACT_FOLDERS.get(name, "")
     for file in (*result_files(folder), folder / MANIFEST):
         destination = Path(artifact_folder, file.relative_to(folder)).parent.as_posix()
         run.log_file(file, None if destination == "." else destination)
+    kind = _SECTION_OF_REPORT.get(name, "")
+    if section := run.page.sections.get(kind):
+        figures = descriptions.log_small_figures(run, folder, artifact_folder)
+        run.describe(kind, replace(section, figures=figures))
 
 
 def _log_verdict_table(run: TrackedRun, result: AuditResult, prefix: str) -> None:
     """Record the verdicts as a table that MLflow can show, with the most urgent first."""
     table = by_urgency(result.verdicts)[_VERDICT_COLUMNS].rename(columns={"display_name": "class"})
     run.client.log_table(run.id, table.round(_DECIMALS), f"{prefix}verdicts.json")
-
-
-def _first_page(result: AuditResult, run_id: str) -> str:
-    """Return the Markdown for the run's first page: the summary, and figures from its report."""
-    lines = []
-    for line in markdown_summary(result).splitlines():
-        if _TABLE_ROW.match(line):  # MLflow leaves no space between a table's cells
-            line = line.replace(" | ", "&emsp; | ")
-        lines.append(line)
-    figures = ["overview", "dfms"] if result.scores else ["overview"]
-    for name in figures:
-        lines += ["", f"![{name}](get-artifact?path=figures/{name}.png&run_uuid={run_id})"]
-    return "\n".join(lines)
 
 
 def _verdict_tags(verdicts: pd.DataFrame) -> dict[str, str]:
@@ -154,35 +164,3 @@ def _log(
     """Record tags and metrics with a `prefix` on each name, and `step` added to each step."""
     run.log_tags({prefix + key: text for key, text in tags.items()})
     run.log_metrics((prefix + metric.name, metric.value, metric.step + step) for metric in values)
-
-
-def _log_best_trials(run: TrackedRun, trials: pd.DataFrame) -> None:
-    """Record the chosen trials, and those on a Pareto front, as child runs.
-
-    Of trials that tie, one is enough, and a chosen one is preferred. The gate's are left out.
-    """
-    if trials.empty:
-        return
-    is_best = trials["on_front"] | trials["chosen"]
-    shown = trials[is_best & (trials["study"] != "gate")]
-    shown = shown.sort_values("chosen", ascending=False, kind="stable")
-    shown = shown.drop_duplicates(["study", "recall", "false_alarms"])
-    for trial in shown.to_dict("records"):
-        _log_trial(run, trial)
-
-
-def _log_trial(run: TrackedRun, trial: Mapping[Any, Any]) -> None:
-    """Record a row of the trials as a child run: thresholds as parameters, and rates as metrics."""
-    thresholds = {}
-    rates = {}
-    for column, value in trial.items():
-        if column in _TRIAL_DESCRIPTORS or pd.isna(value):
-            continue
-        if column.endswith(("recall", "false_alarms")):
-            rates[column] = value
-        else:
-            thresholds[column] = value
-    name = f"{trial['study']}, trial {trial['trial']}"
-    if trial["chosen"]:
-        name += " (chosen)"
-    run.log_child(name, {"optuna_study": trial["study"]}, thresholds, rates)

@@ -6,15 +6,17 @@ import os
 import platform
 import subprocess
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
+from freq_shortcuts.auditing.verdicts.wording import quoted
 from freq_shortcuts.tracking.errors import first_line, is_disk_full
+from freq_shortcuts.tracking.first_page import FirstPage, Section
 from freq_shortcuts.utils.errors import InputError, NothingToDo
 from freq_shortcuts.utils.fingerprints import fingerprint
 from freq_shortcuts.utils.folders import lock_on
@@ -25,10 +27,21 @@ from freq_shortcuts.utils.version import versions
 if TYPE_CHECKING:
     from mlflow import MlflowClient
 
+    from freq_shortcuts.tracking.stores import Store
+
 _LONGEST_VALUE = 5000  # characters of a parameter or a tag, which is within MLflow's limits
 _LONGEST_SOURCE_NAME = 250  # characters
 _STUDY_KEY_DIGITS = 12  # of the fingerprint by which a study's runs are found
 _DESCRIPTION = "mlflow.note.content"  # the tag that MLflow shows on a run's first page
+
+
+class ChildRun(NamedTuple):
+    """A child run has `settings` as its parameters, and `rates` as its metrics."""
+
+    name: str
+    tags: Mapping[str, str]
+    settings: Mapping[str, Any]
+    rates: Mapping[str, float]
 
 
 @dataclass(frozen=True)
@@ -38,6 +51,7 @@ class TrackedRun:
     client: "MlflowClient"
     id: str
     paths: bool = True
+    page: FirstPage = field(default_factory=FirstPage)
 
     def experiment_id(self) -> str:
         """Return the id of the experiment that the run belongs to."""
@@ -78,25 +92,27 @@ class TrackedRun:
         purpose = InputTag("mlflow.data.context", "training" if "train" in name else "evaluation")
         self.client.log_inputs(self.id, [DatasetInput(dataset, [purpose])])
 
-    def describe(self, text: str) -> None:
-        """Put `text` at the top of the description, which the run's first page shows."""
-        earlier = self.client.get_run(self.id).data.tags.get(_DESCRIPTION, "")
-        self.log_tags({_DESCRIPTION: f"{text}\n\n{earlier}"})
+    def describe(self, kind: str, section: Section) -> None:
+        """Put the `section` about one `kind` of result on the first page, and tag its headline."""
+        self.page.sections[kind] = section
+        headline = self.page.shown()[0].headline
+        self.log_tags({"headline": headline, _DESCRIPTION: self.page.markdown(_LONGEST_VALUE)})
 
-    def log_child(
-        self,
-        name: str,
-        tags: Mapping[str, str],
-        settings: Mapping[str, Any],
-        rates: Mapping[str, float],
-    ) -> None:
-        """Record a finished run below this one, with `settings` and the metrics `rates`."""
-        child_tags = {**tags, "mlflow.parentRunId": self.id}
-        created = self.client.create_run(self.experiment_id(), tags=child_tags, run_name=name)
-        child = TrackedRun(self.client, created.info.run_id)
-        child.log_settings(settings)
-        child.log_metrics((key, value, 0) for key, value in rates.items())
-        self.client.set_terminated(child.id)
+    def log_children(self, children: Sequence[ChildRun]) -> None:
+        """Record finished runs below this one.
+
+        MLflow lists the newest run first. So each child starts a millisecond before the one above
+        it, which keeps this run at the top and the children in their order.
+        """
+        parent = self.client.get_run(self.id).info
+        for place, (name, tags, settings, rates) in enumerate(children, 1):
+            time_ms = parent.start_time - place
+            child_tags = {**tags, "mlflow.parentRunId": self.id}
+            created = self.client.create_run(parent.experiment_id, time_ms, child_tags, name)
+            child = TrackedRun(self.client, created.info.run_id)
+            child.log_settings(settings)
+            child.log_metrics((key, value, 0) for key, value in rates.items())
+            self.client.set_terminated(child.id, end_time=time_ms)
 
     def log_file(self, path: Path, folder: str | None) -> None:
         """Copy a file into a `folder` of the run's artifacts, or for None, to their top."""
@@ -125,8 +141,8 @@ def quiet_mlflow() -> Iterator[None]:
         yield
 
 
-def _open_experiment(root: Path) -> tuple["MlflowClient", str, str]:
-    """Return a client of the workspace's store, the experiment's id, and how to view its runs."""
+def _open_experiment(root: Path) -> tuple["MlflowClient", str, "Store"]:
+    """Return a client of the workspace's store, the experiment's id, and the store."""
     from mlflow import MlflowClient, MlflowException
 
     from freq_shortcuts.tracking.databases import without_credentials
@@ -146,7 +162,7 @@ def _open_experiment(root: Path) -> tuple["MlflowClient", str, str]:
                 f"({first_line(error)}). Let MLFLOW_TRACKING_URI name another "
                 "database or a server, such as sqlite:///audits.db."
             ) from None
-    return client, experiment, store.how_to_view()
+    return client, experiment, store
 
 
 @contextmanager
@@ -164,9 +180,12 @@ def tracked_run(
         paths: whether the run may name the user's files, as an error's message might.
     """
     with quiet_mlflow():
-        client, experiment, how_to_view = _open_experiment(root)
-        run_id = _start_run(client, experiment, root, study, lock, tags, command)
-        run = TrackedRun(client, run_id, paths)
+        client, experiment, store = _open_experiment(root)
+        page = FirstPage(_footer(study, tags["pipeline"], command))
+        first_tags = {**tags, _DESCRIPTION: page.markdown(_LONGEST_VALUE)}
+        run_id = _start_run(client, experiment, root, study, lock, first_tags, command)
+        run = TrackedRun(client, run_id, paths, page)
+        how_to_view = store.how_to_view(experiment, run_id)
         try:
             yield run
         except NothingToDo:
@@ -205,7 +224,7 @@ def _start_run(
         "lock": lock_key,
         **{f"version.{package}": version for package, version in versions().items()},
         **tags,
-        **_run_page_tags(root, study, pipeline, command),
+        **_source_tags(root, command),
         "study_key": study_key,
         "study_run": str(number),
     }
@@ -226,16 +245,18 @@ def _next_run_number(client: "MlflowClient", experiment: str, study_key: str) ->
     return int(latest[0].data.tags["study_run"]) + 1 if latest else 1
 
 
-def _run_page_tags(root: Path, study: str, pipeline: str, command: str) -> dict[str, str]:
-    """Return the tags that MLflow shows as a run's source, user and description."""
-    description = f"The pipeline `{pipeline}` of the study `{study}`."
-    if command:
-        description += f"\n\n    {command}"
+def _footer(study: str, pipeline: str, command: str) -> str:
+    """Return the end of a run's description. The command is no block of code, which can't wrap."""
+    footer = f"This is a run of the pipeline `{pipeline}` of the study {quoted(study)}."
+    return f"{footer} Its command was {quoted(command)}." if command else footer
+
+
+def _source_tags(root: Path, command: str) -> dict[str, str]:
+    """Return the tags that MLflow shows as a run's source and user."""
     before_the_flags = command.partition(" -")[0]
     tags = {
         "mlflow.source.name": before_the_flags[:_LONGEST_SOURCE_NAME] or "KedroSession",
         "mlflow.source.type": "LOCAL",
-        _DESCRIPTION: description[:_LONGEST_VALUE],
     }
     with suppress(OSError, KeyError):  # a container's user may have no name
         tags["mlflow.user"] = getpass.getuser()

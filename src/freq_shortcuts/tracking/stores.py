@@ -16,6 +16,7 @@ from freq_shortcuts.utils.progress import say
 # MLflow's own defaults, which a plain `mlflow ui` looks for in the working folder.
 DATABASE = "mlflow.db"
 ARTIFACTS = "mlruns"
+_UI_ADDRESS = "http://127.0.0.1:5000"  # where a plain `mlflow ui` listens
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,20 @@ class Store:
     uri: str
     artifacts: str | None = None
 
-    def how_to_view(self) -> str:
-        """Return a sentence with the address, or the exact command, that shows its runs."""
+    def how_to_view(self, experiment_id: str, run_id: str) -> str:
+        """Return a sentence with the link to a run, and any command that has to serve it."""
         shown = without_credentials(self.uri)
-        if is_server(self.uri) or self.uri.startswith("databricks"):
-            return f"The run is recorded in MLflow at {shown}"
+        if self.uri.startswith("databricks"):
+            return f"To see the run, open the experiment {experiment_id} in {shown}."
+        # Without the query, a new browser surrounds the run with the menus for generative AI.
+        page = f"#/experiments/{experiment_id}/runs/{run_id}?workflowType=machine_learning"
+        if is_server(self.uri):
+            return f"To see the run, open {shown.rstrip('/')}/{page}"
+        return f"To see the run, start `{self._ui_command()}` and open {_UI_ADDRESS}/{page}"
+
+    def _ui_command(self) -> str:
+        """Return the exact command that serves the store from the working folder."""
+        shown = without_credentials(self.uri)
         command = ["mlflow", "ui"]
         if file := sqlite_file(self.uri):
             shown = sqlite_uri(file.resolve())
@@ -40,8 +50,7 @@ class Store:
         is_default = shown == sqlite_uri(here / DATABASE) and not _is_file_store(here / ARTIFACTS)
         if not is_default:
             command += ["--backend-store-uri", shown]
-        line = subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
-        return f"To see the run in MLflow: {line}"
+        return subprocess.list2cmdline(command) if os.name == "nt" else shlex.join(command)
 
 
 def databases_in(workspace: Path) -> list[Path]:
