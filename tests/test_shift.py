@@ -1,8 +1,6 @@
 """Whether a model works where it is deployed: the outcome, its explanation, and the fix."""
 
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pandas as pd
@@ -195,6 +193,16 @@ def test_a_fix_from_guessed_labels_is_unproven_until_true_labels_test_it():
 
     lied = {path: 1 - label for path, label in truth.items()}
     assert _mitigate(two_sites.listed("lied.csv", lied, asked), "third").exit_code in (3, 6)
+    assert "first model's audit" in fs.compare(["third", "third/after"]).proof.next_step
+
+
+@pytest.mark.usefixtures("no_names")
+def test_a_proof_asks_for_no_labels_where_the_test_images_are_too_few(failing):
+    labelled = with_labels(*BLURRED, range(0, 100, 4))
+    after = audit(Robust(), labelled, test=photos((14, 14), 0))
+    proof = fs.compare({"before": failing, "after": after}).proof
+    assert {finding.cause for finding in after.gate} == {"few_images"}
+    assert proof.outcome == "unproven" and "Label" not in proof.next_step
 
 
 @pytest.mark.slow
@@ -224,12 +232,9 @@ def test_a_model_that_gives_up_the_test_images_is_worse(failing):
 
 
 @pytest.mark.slow
-def test_the_default_reference_on_real_photos_from_another_source(real_data, monkeypatch):
-    with monkeypatch.context() as online:
-        online.delenv("HF_HUB_OFFLINE")
-        code = "from freq_shortcuts.models.reference import load_reference; load_reference()"
-        if subprocess.run([sys.executable, "-c", code], capture_output=True).returncode:
-            pytest.skip("The reference model can't be downloaded")
+@pytest.mark.usefixtures("default_reference")
+def test_the_default_reference_on_real_photos_from_another_source(real_data):
+    """The shop's white backgrounds look like a confound, so it may take labels to be sure."""
     office = real_data / "sources" / "office"
     classes = ["bike", "keyboard", "mug"]
     test = fs.open_images(office / "amazon", classes=classes)
@@ -240,10 +245,19 @@ def test_the_default_reference_on_real_photos_from_another_source(real_data, mon
     training = test.subset(is_fitted).prepared(steps)
     model = fs.refit(linear, training.inputs(), training.labels, sources=["one"] * len(training))
     paths = web.paths[::2]
-    truth = (model(web.prepared(steps).inputs()).argmax(1) == web.labels)[::2].float().mean()
-    pd.DataFrame({"path": paths}).to_csv("web.csv", index=False)
+    truth = (model(web.prepared(steps).inputs()).argmax(1) == web.labels)[::2].numpy().mean()
     classifier = fs.Classifier(model, steps, "linear")
-    how = {"shifted_images": "web.csv", "paper": False}
-    result = fs.audit(classifier, test.subset(~is_fitted), class_map=[0, 1, 2], **how)
-    assert result.test_accuracy.value > truth + 0.2 and result.shift.outcome == "fails"
-    assert result.shift.accuracy.value == pytest.approx(truth, abs=0.1)
+
+    def audited(labelled):
+        names = [classes[label] for label in web.labels[::2]]
+        listed = pd.DataFrame({"path": map(str, paths), "label": names})
+        listed["label"] = listed["label"].where(listed["path"].isin(labelled))
+        listed.to_csv("web.csv", index=False)
+        how = {"shifted_images": "web.csv", "paper": False, "class_map": [0, 1, 2], "cache": "jobs"}
+        return fs.audit(classifier, test.subset(~is_fitted), **how)
+
+    first = audited([])
+    assert first.test_accuracy.value > truth + 0.2 and first.shift.outcome != "holds"
+    assert first.shift.accuracy.low <= truth <= first.shift.accuracy.high
+    second = audited(first.shift.to_label["path"]).shift
+    assert second.outcome == "fails" and second.accuracy.value == pytest.approx(truth, abs=0.1)

@@ -1,6 +1,7 @@
 """What training on model-labelled images gains, and whether the proof says so.
 
-It follows a user who gives no labels, is asked for 20 to test the fix, and runs it again.
+It follows a user who gives no labels, is asked for 20 to test the fix, and runs it again. Another
+labels the 20 images that the first audit asks for, before the training.
 """
 
 import itertools
@@ -78,7 +79,7 @@ def cases() -> Iterator[Case]:
     for (name, count), kind, number in itertools.product(
         CLASSES.items(), ("confounded", "one_source"), SEEDS
     ):
-        seed = derived_seed("deployment fixes", name, kind, number)
+        seed = derived_seed("rated deployment fixes", name, kind, number)
         rng = np.random.default_rng(seed)
         labels = sorted(rng.permutation(sorted(set(files_of(name)["label"])))[:count].tolist())
         home, away = rng.permutation(sorted(set(files_of(name)["source"]))).tolist()
@@ -106,7 +107,10 @@ def _is_right(model: fs.Classifier, files: ImageFiles) -> pd.Series:
 def fix(case: Case) -> pd.DataFrame:
     setting = next(settings_of(case))
     pool = setting.pools["another"].sample(frac=1, random_state=0)
-    test = truth.as_files(case, setting.test)
+    # A verdict needs 20 groups of a class, so the test set gets all that the deployment doesn't.
+    at_home = setting.pools["same"]
+    spare = at_home[~at_home["group"].isin(pool["group"])]
+    test = truth.as_files(case, pd.concat([setting.test, spare]))
     training = truth.images_of(case, learned=True)
     labelled = truth.as_files(case, pool.head(_MOST_SHIFTED))
     names = (*labelled.class_names, UNLABELLED)
@@ -133,6 +137,10 @@ def fix(case: Case) -> pd.DataFrame:
     every_label = treatment.images.having(lent=replace(lent, labels=true_labels))
     best = retrained(Treatment(every_label, None, None))
 
+    asked = images.having(shifted=with_labels(shift.to_label["path"].tolist()))
+    informed = lent_with_guesses(asked, _estimate(first, asked, choice)[1], 0)
+    with_20_labels = retrained(Treatment(informed, None, None, is_model_labelled=True))
+
     retest = retest_images(treatment, work.predictions)
     answered = with_labels(_estimate(new, retest, choice)[0].to_label["path"].tolist())
     before, after = (
@@ -142,7 +150,8 @@ def fix(case: Case) -> pd.DataFrame:
     groups = pool["group"][pool["path"].isin(lent.paths)]
     rated = truth.as_files(case, pool[~pool["group"].isin(groups)])
     row = {"case": case.name, "set": case.set, "kind": case.kind, "first_outcome": shift.outcome}
-    for name, model in {"no_fix": first, "no_labels": new, "every_label": best}.items():
+    models = {"no_fix": first, "no_labels": new, "20_labels": with_20_labels, "every_label": best}
+    for name, model in models.items():
         right, at_home = (_is_right(model.classifier, files) for files in (rated, test))
         row[name] = right.mean()
         row[f"{name}_test"] = at_home.mean()
@@ -150,14 +159,18 @@ def fix(case: Case) -> pd.DataFrame:
     proof = proof_of(before, after)
     row |= {"guesses_right": (lent.labels == true_labels).float().mean().item()}
     row |= {"failed_with_labels": before.shift.outcome, "holds_after": after.shift.outcome}
+    row |= {"open_after": " ".join(f"{each.kind}:{each.cause}" for each in after.gate)}
     return pd.DataFrame([row | {"outcome": proof.outcome, "why": proof.why}])
 
 
 def _gains(rows: pd.DataFrame) -> pd.Series:
-    means = rows[["no_fix", "no_labels", "every_label", "guesses_right"]].mean()
-    closed = (means["no_labels"] - means["no_fix"]) / (means["every_label"] - means["no_fix"])
-    harmed = (rows["no_labels"] < rows["no_fix"] - _A_GAIN).sum()
-    return pd.Series({"models": len(rows), **means, "closed": closed, "lose 5 points": harmed})
+    means = rows[["no_fix", "no_labels", "20_labels", "every_label", "guesses_right"]].mean()
+    gains = {"models": len(rows), **means}
+    for name in ("no_labels", "20_labels"):
+        gap = means["every_label"] - means["no_fix"]
+        gains[f"{name} closed"] = (means[name] - means["no_fix"]) / gap
+        gains[f"{name} harmed"] = (rows[name] < rows["no_fix"] - _A_GAIN).sum()
+    return pd.Series(gains)
 
 
 def report(table: pd.DataFrame) -> None:

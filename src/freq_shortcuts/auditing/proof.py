@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from freq_shortcuts.auditing.findings import findings_of
+from freq_shortcuts.auditing.findings import Kind, findings_of
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.shifted.gain import true_gain
 from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING, UNNAMED
@@ -20,6 +20,12 @@ _LABEL_MORE = (
     "Label the images that the new model's audit asks for, and run the same command with that list "
     "as the deployment images."
 )
+_CORRECT_THE_GUESSES = (
+    "Don't use the new model. Many of the labels that it was trained on may be wrong, so label the "
+    "images that the first model's audit asks for, and run the same command with that list."
+)
+# The findings that more labels on the deployment images can settle.
+_SETTLED_BY_LABELS = (Kind.SHIFT, Kind.EDITS, Kind.SOURCES, Kind.FILES)
 
 
 @dataclass(frozen=True)
@@ -65,15 +71,23 @@ def proof_of(before: AuditResult, after: AuditResult) -> Proof:
         return proof
     if not after.shift.is_measured and after.shift.n_labelled < FEWEST_LABELS:
         why = (
-            f"Only {after.shift.n_labelled} deployment images that the new model was not trained "
-            "on have a true label. Model-labelled images can't prove a fix."
+            "Model-labelled images can't prove a fix. That takes true labels on at least "
+            f"{FEWEST_LABELS} deployment images that the new model was not trained on, and there "
+            f"are {after.shift.n_labelled}."
         )
         return Proof("unproven", why, _LABEL_MORE)
     gain = true_gain(before.shift, after.shift)
     if gain is None and not after.shift.is_measured:
         why = "The two audits have no deployment image in common, and most of them have no label."
         return Proof("unproven", why, "Audit both models on the same deployment images.")
-    return replace(_proof(before, after, gain or change), change=change, gain=gain)
+    proof = replace(_proof(before, after, gain or change), change=change, gain=gain)
+    if (
+        proof.outcome in ("worse", "not fixed")
+        and _can_label(after)
+        and after.shift.fails_somewhere
+    ):
+        return replace(proof, next_step=_CORRECT_THE_GUESSES)
+    return proof
 
 
 def _proof(before: AuditResult, after: AuditResult, change: Estimate | None) -> Proof:
@@ -90,7 +104,9 @@ def _proof(before: AuditResult, after: AuditResult, change: Estimate | None) -> 
     if not after.passes:
         why = "The new model's audit has an unconfirmed finding, so it doesn't pass the gate."
         step = "Settle what its report asks for, and audit it again."
-        return Proof("unproven", why, _LABEL_MORE if _can_label(after) else step, change)
+        if _can_label(after) and all(finding.kind in _SETTLED_BY_LABELS for finding in after.gate):
+            step = _LABEL_MORE
+        return Proof("unproven", why, step, change)
     if flagged.empty and not has_failed:
         why = "The first model had no confirmed shortcut, so there is no fix to prove."
         return Proof("unproven", why, "Choose between them by their accuracy.", change, True)

@@ -16,6 +16,9 @@ _SPREADING = 0.8  # how much of a score is passed on at each step of the label s
 _SPREADING_STEPS = 20
 _OWN_WEIGHT = 0.4  # of an image's own score, so that its neighbours don't outvote it too easily
 _RECENTRING_STEPS = 10
+# In a guessed label, where the other reading has 1. Guesses matter where a model fails, and that is
+# mostly on a new source.
+_RECENTRED_WEIGHT = 3.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +113,7 @@ def guessed_labels(test: Answers, shifted: Answers) -> np.ndarray:
     plain = _ridge_scores(examples, weights, shifted.features)
     smoothed = _smoothed(plain, Neighbours.of(shifted.features))
     # Labels show the offset of the source themselves, so each one leaves less to the recentring.
-    recentring = test.n_classes / (test.n_classes + len(known))
+    recentring = _RECENTRED_WEIGHT * test.n_classes / (test.n_classes + len(known))
     scores = smoothed + recentring * _recentred(smoothed)
     return np.where(shifted.is_labelled, shifted.labels, scores.argmax(axis=1))
 
