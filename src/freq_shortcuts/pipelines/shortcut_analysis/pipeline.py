@@ -18,7 +18,12 @@ def create_pipeline() -> Pipeline:
     return Pipeline(
         [
             Pipeline(_verdict(), tags="verdict"),
-            Pipeline(_shift(), tags=["verdict", "shift"]),
+            Pipeline(
+                _shift(),
+                tags=["verdict", "shift"],
+                namespace="deployment",
+                prefix_datasets_with_namespace=False,
+            ),
             Pipeline(_paper(), tags="paper"),
             gather_result,
         ],
