@@ -265,7 +265,7 @@ def test_splits_that_were_made_differently_are_told_from_a_confound(tmp_path):
     found = fs.inspect(tmp_path)
     assert set(found.verdicts["verdict"]) == {"none"}
     assert found.differences.iloc[0].tolist()[:4] == ["test", "train", "differs", "noise"]
-    assert "wasn&#39;t made as" in found.save(tmp_path / "out").read_text()
+    assert "or processed differently from" in found.save(tmp_path / "out").read_text()
 
 
 # Several labels

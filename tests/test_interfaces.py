@@ -17,7 +17,21 @@ from tests.project import Project
 from tests.test_browser import browser, sized  # noqa: F401
 
 pytestmark = pytest.mark.slow
+LAPTOP = (1280, 800)
 FIVE = {"Data Synthesis", "Training", "Filtering", "Shortcut Analysis", "Reporting"}
+
+
+@pytest.fixture(autouse=True)
+def offline(browser, monkeypatch):  # noqa: F811
+    """kedro-viz asks the network for its latest version, and gets a closed port of ours."""
+    browser.execute_cdp_cmd("Network.enable", {})
+    browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["https://*"]})
+    sized(browser, *LAPTOP)
+    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # eight idle processes
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
+        yield
 
 
 @pytest.fixture(scope="module")
@@ -81,7 +95,7 @@ def test_mlflow_shows_the_headline_the_table_and_the_trials(demo, browser):  # n
         for label in ("Close", "Expand description"):  # the first is that of MLflow's assistant
             texts(browser, button := f"button[aria-label='{label}']")
             browser.find_element("css selector", button).click()
-        assert shows(browser, run.data.tags["headline"], "expected_accuracy", "Drawn in", "C3")
+        assert shows(browser, run.data.tags["headline"], "expected_accuracy", "FPR rise", "C3")
         browser.get(f"{page}/artifacts/verdicts.json")
         assert shows(browser, "verdict", "cause", "C0")
         browser.get(page.replace(run.info.run_id, children[0].info.run_id))

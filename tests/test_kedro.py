@@ -103,7 +103,9 @@ def test_to_nodes_stops_there_and_a_later_run_goes_on(project, own):
     made = {path.stem for path in project.root.glob("data/07_model_output/s/[!.]*")}
     assert made == {"evidence", "observations"} and not project.report("s").exists()
     rest = "list_curves,tune_thresholds,compute_adcs,search_dfms"
-    assert "Clean accuracy:" not in project.run("shortcut_analysis", own, "--from-nodes", rest)
+    assert "Balanced test accuracy:" not in project.run(
+        "shortcut_analysis", own, "--from-nodes", rest
+    )
     assert fs.load(project.report("s")).verdicts["verdict"][0] == "shortcut"
 
 
@@ -184,6 +186,13 @@ def test_conf_base_shows_the_defaults_that_the_library_has():
     plain = shown.changed({"audit.thresholds": None, "training.dynamics.iterations": 0})
     apart = {"mitigation_example"}
     assert plain.model_dump(exclude=apart) == Parameters().model_dump(exclude=apart)
+
+
+def test_kedro_has_no_warning_about_the_pipelines():
+    """It warns once in a process, so this takes a new one."""
+    code = "from freq_shortcuts.pipeline_registry import register_pipelines as r; r()"
+    run = subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code], cwd=ROOT)
+    assert run.returncode == 0
 
 
 def test_the_default_graph_is_five_boxes_of_at_most_ten_nodes():

@@ -94,7 +94,7 @@ def test_files_that_show_a_source_are_a_doubt_that_mending_does_not_erase(tmp_pa
     raw = listed("raw", (24, 0, 0, 24), 0)
     doubted = audit(raw)
     assert set(doubted.verdicts["reason"]) == {"files"} and doubted.status == "unsure"
-    assert "file format (100% JPEG against 0%)" in doubted._repr_markdown_()
+    assert "file format (100% are JPEG, and 0% of the others are)" in doubted._repr_markdown_()
     assert not audit(raw, shifted_images=listed("same", (10, 0, 0, 10), 1)).passes
     assert audit(raw, shifted_images=listed("crossed", (0, 10, 10, 0), 1)).passes
 

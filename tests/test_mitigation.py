@@ -265,7 +265,7 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     assert [output.count(f"Using the split '{name}'") for name in ("train", "test")] == [1, 1]
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
     assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
-    assert "fine-tuned with Scatter" in after.about["model"]
+    assert "fine-tuned with the pattern moved" in after.about["model"]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
     assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (4, 32, 32)
     metrics = project.runs()[0].data.metrics
@@ -284,7 +284,7 @@ def test_the_built_in_example_runs_the_whole_loop(project):
     changes = "mitigation.classes=disc,audit.illustrated=0,audit.budget=200"
     assert "Training again from the start" in project.run("mitigation", changes)
     page = (project.report("mitigation_demo.comparison") / "report.html").read_text("utf-8")
-    assert "Fourier heat maps" in page and "retrained with Erase" in page
+    assert "Fourier heat maps" in page and "retrained with the pattern erased" in page
     assert "test images without the planted shortcut" in page and "unplanted" not in page
     stored = fs.load_model(project.root / "data/06_models/mitigation_demo.after").fingerprint()
     assert stored == fs.load(project.report("mitigation_demo.after")).about["weights_fingerprint"]

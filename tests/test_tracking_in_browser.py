@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -19,11 +18,10 @@ import freq_shortcuts as fs
 from tests import two_sites
 from tests.project import ROOT, TINY, Project
 from tests.test_browser import browser, sized  # noqa: F401
-from tests.test_interfaces import served, shows, texts
+from tests.test_interfaces import LAPTOP, offline, served, shows, texts  # noqa: F401
 from tests.test_previews import picture_of, reason_of
 
 pytestmark = pytest.mark.slow
-LAPTOP = (1280, 800)
 DEPLOYMENT = {
     "reference_model",
     "shifted_predictions",
@@ -48,19 +46,6 @@ CLICK_NODE = """
 document.querySelector(`.pipeline-node[data-id="${arguments[0]}"]`)
     .dispatchEvent(new MouseEvent('click', {bubbles: true}));
 """
-
-
-@pytest.fixture(autouse=True)
-def offline(browser, monkeypatch):
-    """kedro-viz asks the network for its latest version, and gets a closed port of ours."""
-    browser.execute_cdp_cmd("Network.enable", {})
-    browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["https://*"]})
-    sized(browser, *LAPTOP)
-    monkeypatch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")  # eight idle processes
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{closed.getsockname()[1]}")
-        yield
 
 
 @pytest.fixture(scope="module")

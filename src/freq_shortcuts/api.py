@@ -85,7 +85,7 @@ def adcs(
         labels: for a tensor, integers 0 … K - 1.
         preprocessing: for pictures, keys such as `size`. Pictures of one size need none.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
@@ -139,7 +139,7 @@ def frequency_scores(
         cache: a folder for partial results, which a killed run resumes from.
         output_kind: `logits`, `probabilities` or `sigmoids`. By default the outputs tell.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
@@ -258,7 +258,7 @@ def audit(
         shift_column: the column of the shifted images' list that gives their site or period.
         quiet: print no progress and no messages.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
@@ -352,7 +352,7 @@ def inspect(
         train_images: a training split, in any form but a tensor. `images` are then the test split.
         seed: of the sample, and of every other random choice.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
@@ -407,7 +407,7 @@ def refit(
         only_these_classes: the model will serve only the images' classes. Without this, a model
             that has outputs for other classes too is refused.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(6)
@@ -438,7 +438,7 @@ def load(folder: Location) -> AuditResult:
     Args:
         folder: the result's folder. An earlier release may have written it.
 
-    Example:
+    Examples:
         >>> import tempfile
         >>> from pathlib import Path
         >>> import torch
@@ -467,7 +467,7 @@ def compare(
         studies: a list of the results' folders, or a mapping from names to folders or results.
             The first is the baseline.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
@@ -499,7 +499,7 @@ def load_model(spec: Location, **options: Any) -> Classifier:
             `preprocessing`, which docs/inputs.md describes. A probe is fitted on the option
             `images`, and a zero-shot model takes their classes.
 
-    Example:
+    Examples:
         >>> import tempfile
         >>> from pathlib import Path
         >>> import torch
@@ -532,7 +532,7 @@ def open_images(source: Location | Dataset[Any] | Iterable[Any], **options: Any)
             describes. With `unlabelled=True`, images that have no label are kept, as
             `shifted_images` needs, and a subfolder is a class only if `classes` names it.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> dataset = torch.utils.data.TensorDataset(torch.rand(6, 1, 8, 8), torch.arange(6) % 3)

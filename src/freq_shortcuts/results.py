@@ -62,7 +62,7 @@ class LabelResults(EachLabel[AuditResult]):
         failures: by label, the reason why it has no audit.
         labels: those of both, in the source's order.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> flags = torch.tensor([[0, 0], [0, 1], [1, 0], [1, 1]]).repeat(2, 1)
@@ -182,7 +182,7 @@ class Inspection(Inspected):
         class_examples: by label, uint8 `[image, C, H, W]`: a few thumbnails of the first classes.
         copy_pictures: for each of the first `copies`, uint8 `[2, C, H, W]`: it and its original.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
@@ -225,7 +225,7 @@ class Comparison(SideBySide):
         recall: a row for each study, set of images and class.
         overlap: a row for each pair of studies, size of DFM and class.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)

@@ -50,10 +50,10 @@ def check_accuracy(
     accuracies = dict(_corrections(evaluator, images))
     correction = max(accuracies, key=lambda words: accuracies[words], default="")
     best = accuracies.get(correction, 0.0)
-    message = f"The clean accuracy, {accuracy:.2f}, is near chance ({chance:.2f}). "
+    message = f"The test accuracy, {accuracy:.2f}, is near chance ({chance:.2f}). "
     if n_classes == 2 and not near_chance(1 - accuracy, 2):
         message = (
-            f"The clean accuracy, {accuracy:.2f}, is far below chance, so the two classes are "
+            f"The test accuracy, {accuracy:.2f}, is far below chance, so the two classes are "
             "probably swapped. Give their outputs in class_map."
         )
     elif best >= chance + _CLEARLY_BETTER * (1 - chance):

@@ -53,7 +53,9 @@ class Proof:
         shown = self.gain or self.change
         if not shown:
             return self.why
-        subject = "accuracy on the deployment images" if self.gain else "expected accuracy"
+        subject = "estimated accuracy without the shortcut"
+        if self.gain:
+            subject = "accuracy on the deployment images"
         value, low, high = (f"{100 * share:+.0f}" for share in vars(shown).values())
         return f"{self.why} The {subject} changes by {value} points ({low} to {high})."
 

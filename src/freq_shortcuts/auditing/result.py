@@ -72,7 +72,7 @@ class AuditResult(Record):
         left_out: how many images were no evidence about the model, and why.
         shift: whether the model works on the shifted images, or None if there were none.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)

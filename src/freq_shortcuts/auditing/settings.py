@@ -56,7 +56,7 @@ class AuditSettings(Settings):
         min_accuracy: the accuracy below which the gate fails.
         finders: the user's own finders of cues, as `MODULE:FUNCTION`.
 
-    Example:
+    Examples:
         >>> settings = AuditSettings(paper=False, images_per_class=50, accept="zebra")
         >>> settings.images_per_class, settings.accept
         (50, ('zebra',))

@@ -16,7 +16,7 @@ class Cue(Record, abc.ABC):
 
     Images are the model's inputs, `[N, C, H, W]`, on any device. Edits return new tensors.
 
-    Example:
+    Examples:
         >>> import torch
         >>> @dataclass(frozen=True)
         ... class BrightRow(Cue):
@@ -66,7 +66,7 @@ class Control:
         name: a word for how it differs from the real cue.
         cue: the arbitrary cue.
 
-    Example:
+    Examples:
         >>> import torch
         >>> @dataclass(frozen=True)
         ... class BrightRow(Cue):
@@ -89,7 +89,7 @@ class Candidate:
     Attributes:
         cue: the cue, which the audit then tries against its first control.
 
-    Example:
+    Examples:
         >>> import torch
         >>> @dataclass(frozen=True)
         ... class BrightRow(Cue):

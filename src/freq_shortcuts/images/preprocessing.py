@@ -55,7 +55,7 @@ class Preprocessing(Settings):
         crop_rounding: How half of an odd margin is rounded: "nearest" or "down".
         white: The value of white in 16-bit files.
 
-    Example:
+    Examples:
         >>> preprocessing = Preprocessing(size=224, crop=0.875, mean=0.5, std=0.25)
         >>> preprocessing.shape
         (3, 224, 224)

@@ -49,7 +49,7 @@ class Classifier:
         model_labelled: whether it was trained on labels that a reference model gave.
         adapted_on: the keys of the shifted images that a mitigation has trained it on.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> module = torch.nn.Sequential(torch.nn.Flatten(), torch.nn.Linear(3 * 8 * 8, 2))

@@ -40,7 +40,7 @@ class FrequencyScores(Record):
         agreement: `[K, 3]`, if asked for: the estimated share of each class's top 5% that the exact
             sweep would put there too, and the ends of its 95% interval.
 
-    Example:
+    Examples:
         >>> scores = FrequencyScores(torch.zeros(2, 8, 8), "gradient", evaluations=30)
         >>> scores
         FrequencyScores([2, 8, 8], gradient (approximate), 30 evaluations)
@@ -208,7 +208,7 @@ def dominant_frequency_maps(scores: FrequencyScores | Tensor, top: float = 0.05)
         scores: the result of `frequency_scores`, or centred scores `[K, H, W]` of your own.
         top: the share of all frequencies to keep. Of two equal scores, the lower frequency wins.
 
-    Example:
+    Examples:
         >>> scores = torch.zeros(1, 8, 8)
         >>> scores[0, 4, 2] = scores[0, 4, 6] = 1  # the two members of one frequency
         >>> dominant_frequency_maps(scores, top=0.03)[0].nonzero().tolist()

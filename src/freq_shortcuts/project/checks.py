@@ -226,8 +226,8 @@ def _check_mitigation(test: ImageSource, catalog: DataCatalog, parameters: Param
     shifted = catalog.load("own_images").get("shifted")
     if has_unlabelled(shifted) and len(shifted.labels) < 2 * FEWEST_SHIFTED:
         raise InputError(
-            f"A fix is trained on half of the shifted images and tested on the rest, so it needs "
-            f"{2 * FEWEST_SHIFTED} of them, and there are {len(shifted.labels)}. Add more."
+            f"A fix is trained on half of the deployment images and tested on the rest, so it "
+            f"needs {2 * FEWEST_SHIFTED} of them, and there are {len(shifted.labels)}. Add more."
         )
     if parameters.model:
         _check_own_model_is_trainable(test, catalog, parameters)

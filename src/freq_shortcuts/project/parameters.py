@@ -119,7 +119,7 @@ class Parameters(ImageOptions, ModelOptions):
             raise ValueError("ood_class_map is set without ood_images. Set that too")
         if (self.reference_model or self.audit.shift_column) and not self.shifted_images:
             key = "reference_model" if self.reference_model else "audit.shift_column"
-            raise ValueError(f"{key} is about shifted images. Set shifted_images= too")
+            raise ValueError(f"{key} is about deployment images. Set shifted_images= too")
         self.audit.check_paper({"ood_images": self.ood_images})
         self.audit.check_paper({"mitigation.remedy=dfm_x": self.mitigation.remedy == "dfm_x"})
         return self

@@ -40,7 +40,7 @@ def adcs(results: Results, classes: Sequence[object] | None = None) -> Figure:
     Raises:
         InputError: if a result lacks the paper's measures, or one of the classes.
 
-    Example:
+    Examples:
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
         >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
@@ -78,7 +78,7 @@ def dfms(results: Results, top: float = 0.05, classes: Sequence[object] | None =
     Raises:
         InputError: if a result lacks the paper's measures, or one of the classes.
 
-    Example:
+    Examples:
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
         >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)
@@ -110,7 +110,7 @@ def filtered(
     Raises:
         InputError: if a result lacks the paper's measures, one of the classes, or its image.
 
-    Example:
+    Examples:
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)
         >>> images = torch.rand(8, 1, 8, 8) + labels.view(-1, 1, 1, 1)

@@ -17,7 +17,7 @@ WITHOUT_THE_SHORTCUT = "Estimated accuracy without the shortcut"
 def counted(count: float, noun: str, plural: str = "") -> str:
     """Return a count with its noun. The `plural` is needed only if it doesn't just add an s.
 
-    Example:
+    Examples:
         >>> counted(1, "image"), counted(1200, "image"), counted(2, "class", "classes")
         ('1 image', '1,200 images', '2 classes')
     """
@@ -32,7 +32,7 @@ def in_words(found: Estimate) -> str:
 def in_points(change: Estimate, signed: bool = False) -> str:
     """Return a difference of two rates in percentage points, with its interval if it has one.
 
-    Example:
+    Examples:
         >>> in_points(Estimate(0.25, -0.001, 0.4), signed=True)
         '+25 points (+0 to +40)'
     """

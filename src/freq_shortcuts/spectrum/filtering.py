@@ -17,7 +17,7 @@ def apply_mask(images: Tensor, mask: Tensor) -> Tensor:
         images: float `[..., C, H, W]`.
         mask: bool `[H, W]`, centred and conjugate-symmetric, or `[N, H, W]`, one for each image.
 
-    Example:
+    Examples:
         The centre of a mask is the frequency 0, so keeping it alone leaves each channel's mean.
 
         >>> import torch

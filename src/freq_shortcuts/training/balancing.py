@@ -32,7 +32,7 @@ def balancing_weights(labels: Tensor | Sequence[int], sources: Tensor | Sequence
         labels: each image's class.
         sources: each image's source, such as its site.
 
-    Example:
+    Examples:
         >>> balancing_weights([0] * 9, ["north"] * 6 + ["south"] * 3).tolist()
         [1.0, 1.0, 1.0, 1.0, 1.0, 1.0, 2.0, 2.0, 2.0]
     """

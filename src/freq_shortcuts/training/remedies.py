@@ -56,6 +56,10 @@ class Remedy(abc.ABC):
         rest = f" and {self.rest}" if self.rest else ""
         return f"{type(self).__name__}({self._target()}, share={self.share:g}){rest}"
 
+    def in_words(self) -> str:
+        """Return what it does to the training images, as it would follow "trained with"."""
+        return f"{self._action()} and {self.rest.in_words()}" if self.rest else self._action()
+
     def forget(self) -> None:
         """Drop any images that it remembers."""
         self._pool = None
@@ -93,6 +97,10 @@ class Remedy(abc.ABC):
         """Return a few words for what the remedy acts on, for its `repr`."""
 
     @abc.abstractmethod
+    def _action(self) -> str:
+        """Return `in_words` for this remedy without its `rest`."""
+
+    @abc.abstractmethod
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         """Return the batch `[N, C, H, W]` with this remedy applied, and without `rest`."""
 
@@ -123,6 +131,9 @@ class Exchange(Remedy):
 
     def _target(self) -> str:
         return ", ".join(self.steps)
+
+    def _action(self) -> str:
+        return f"{self._target()} spread over all classes"
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         """Return the images after each step, all of which use the same donors."""
@@ -180,7 +191,7 @@ class DfmX(_MaskRemedy):
         masks: bool `[K, H, W]`, centred: the DFM of each class.
         share: the chance that an image is filtered, if the class drawn for it is not its own.
 
-    Example:
+    Examples:
         >>> masks = torch.zeros(2, 8, 8, dtype=torch.bool)
         >>> masks[:, 4, 4] = True  # DC alone
         >>> DfmX(masks)(torch.rand(4, 3, 8, 8), torch.tensor([0, 0, 1, 1])).shape
@@ -189,6 +200,9 @@ class DfmX(_MaskRemedy):
 
     def __init__(self, masks: Tensor, share: float = 0.3) -> None:
         super().__init__(masks, share)
+
+    def _action(self) -> str:
+        return "DFM-X augmentation"
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         """Return the images, some of them filtered with the DFM of another class."""
@@ -209,7 +223,7 @@ class Swap(_MaskRemedy):
         masks: bool `[M, H, W]` or `[H, W]`, centred: the frequencies to swap.
         share: the chance that a mask is swapped, drawn anew for each mask and image.
 
-    Example:
+    Examples:
         >>> mask = torch.zeros(8, 8, dtype=torch.bool)
         >>> mask[4, 2] = mask[4, 6] = True  # the two members of one frequency
         >>> swap = Swap(mask)
@@ -221,6 +235,9 @@ class Swap(_MaskRemedy):
 
     def __init__(self, masks: Tensor, share: float = 1.0) -> None:
         super().__init__(masks, share)
+
+    def _action(self) -> str:
+        return "the masks' frequencies swapped between images"
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         donors = self._shuffled(images)
@@ -237,7 +254,7 @@ class Erase(_MaskRemedy):
         share: the chance that an image is treated.
         rest: a remedy for the shortcuts that are no such pattern, which is applied first.
 
-    Example:
+    Examples:
         >>> stripes = torch.tensor([1.0, -1.0]).repeat(1, 8, 4)
         >>> pattern = Pattern(fixed=stripes, changing=torch.zeros(8, 8, dtype=torch.bool))
         >>> grey = torch.full((1, 8, 8), 0.5)
@@ -261,6 +278,9 @@ class Erase(_MaskRemedy):
 
     def fingerprint(self) -> str:
         return fingerprint(super().fingerprint(), self._fixed, self._changing, self.rest)
+
+    def _action(self) -> str:
+        return "the pattern erased from all images"
 
     def _changed(self, images: Tensor, labels: Tensor | None) -> Tensor:
         """Return the images, each treated by chance. They must have the patterns' channels."""
@@ -288,7 +308,7 @@ class Scatter(Erase):
         share: the chance that an image is treated.
         rest: a remedy for the shortcuts that are no such pattern, which is applied first.
 
-    Example:
+    Examples:
         >>> stripes = torch.tensor([1.0, -1.0]).repeat(1, 8, 4)
         >>> pattern = Pattern(fixed=stripes, changing=torch.zeros(8, 8, dtype=torch.bool))
         >>> images = torch.full((4, 1, 8, 8), 0.5)
@@ -297,6 +317,9 @@ class Scatter(Erase):
         >>> int((scattered.std((1, 2, 3)) > 0.05).sum())  # one image, any of the four, has them
         1
     """
+
+    def _action(self) -> str:
+        return "the pattern moved to random images"
 
     def _treated(self, images: Tensor) -> Tensor:
         """Return each image without its own patterns, and with those of a random other."""

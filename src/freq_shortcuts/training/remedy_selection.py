@@ -43,7 +43,7 @@ def remedy_for(
         share: the chance that it changes an image; by default, the remedy's own.
         classes: which to treat; by default, those with a shortcut. `dfm_x` treats all.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)

@@ -205,7 +205,7 @@ def _training_images(model: BoundModel, treatment: Treatment) -> tuple[ImageSour
     If a class has images from several sources, they are repeated so that its sources are balanced.
     """
     column = treatment.source_column
-    methods = [str(treatment.remedy)] if treatment.remedy else []
+    methods = [treatment.remedy.in_words()] if treatment.remedy else []
     parts = treatment.images.some("train", "lent")
     has_second_source = "lent" in parts or crossed(parts["train"], column).any()
     if not has_second_source:

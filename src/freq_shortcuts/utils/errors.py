@@ -8,7 +8,7 @@ from typing import Any
 class InputError(ValueError):
     """A file or setting can't be used. The message names it and the remedy.
 
-    Example:
+    Examples:
         >>> import freq_shortcuts as fs
         >>> try:
         ...     fs.AuditSettings.parse({"budgett": 100})
@@ -29,7 +29,7 @@ class NothingToDo(InputError):
 class AuditWarning(UserWarning):
     """The work goes on, but its result may mislead.
 
-    Example:
+    Examples:
         To stop at such a warning, make it an error:
 
         >>> import warnings

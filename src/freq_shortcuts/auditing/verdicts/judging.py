@@ -29,7 +29,7 @@ def judge(
         thresholds: as in docs/verdicts.md. Those left out have their shipped values.
         alpha: the intervals hold with a chance of 1 - alpha.
 
-    Example:
+    Examples:
         >>> import torch
         >>> import freq_shortcuts as fs
         >>> labels = torch.arange(2).repeat(4)

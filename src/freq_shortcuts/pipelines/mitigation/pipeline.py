@@ -50,27 +50,37 @@ def create_pipeline() -> Pipeline:
                 name="train_with_remedy",
             ),
             _retest(audit),
-            Node(
-                nodes.deliver_model,
-                ["mitigated_classifier", "proof"],
-                "new_model",
-                name="deliver_model",
-            ),
-            Node(
-                nodes.link_pages,
-                [
-                    "report",
-                    "after.report",
-                    "after.comparison_report",
-                    "new_model",
-                    "params:audit.pictures",
-                ],
-                "entry_page",
-                name="link_pages",
-            ),
-            Node(nodes.announce_entry_page, "entry_page", None, name="announce_entry_page"),
+            *_delivery(),
         ]
     )
+
+
+def _delivery() -> list[Node]:
+    """Return the last nodes. Kedro warns of any outside `after` that reads a dataset of it."""
+    pages = ["report", "after.report", "after.comparison_report"]
+    return [
+        Node(
+            nodes.deliver_model,
+            ["mitigated_classifier", "proof"],
+            "new_model",
+            name="deliver_model",
+            namespace="after",
+        ),
+        Node(
+            nodes.link_pages,
+            [*pages, "new_model", "params:audit.pictures"],
+            "entry_page",
+            name="link_pages",
+            namespace="after",
+        ),
+        Node(
+            nodes.announce_entry_page,
+            "entry_page",
+            None,
+            name="announce_entry_page",
+            namespace="after",
+        ),
+    ]
 
 
 def _retest(audit: Pipeline) -> Pipeline:
