@@ -19,13 +19,14 @@ from freq_shortcuts.command import main
 from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.utils.fingerprints import fingerprint
+from tests import two_sites
 from tests.known import CUES, detector_task
 from tests.project import ROOT
 from tests.test_traces import CASES, task
 
 CHANGELOG = ROOT / "CHANGELOG.md"
 RELEASED = Path(__file__).parent / "released"
-FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4 = (RELEASED / f"format_{n}" for n in (1, 2, 3, 4))
+FORMAT_1, FORMAT_2, FORMAT_3, FORMAT_4, FORMAT_5 = (RELEASED / f"format_{n}" for n in range(1, 6))
 
 
 @pytest.fixture(scope="module")
@@ -121,6 +122,41 @@ def test_an_audit_of_format_4_opens_whole_with_its_decisions(name):
     assert (result.baseline is None) == (name == "accepted")
 
 
+@pytest.mark.usefixtures("no_figures")
+def test_shifted_images_of_format_4_keep_their_outcome(tmp_path):
+    result = fs.load(FORMAT_4 / "shifted")
+    assert (result.shift.outcome, result.shift.n_labelled) == ("fails", 24)
+    assert result.shift.accuracy.value == result.shifted_accuracy.value == 0
+    assert [finding.kind for finding in result.gate] == ["sources", "sources", "shift"]
+    assert "fails on the deployment images" in result.save(tmp_path).read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(("name", "outcome"), [("before", "fails"), ("after", "unsettled")])
+def test_an_audit_of_format_5_opens_whole_with_its_deployment_images(name, outcome):
+    folder = FORMAT_5 / name
+    result = fs.load(folder)
+    for file in (folder / "data").glob("*.parquet"):
+        stored = pd.read_parquet(file)
+        pd.testing.assert_frame_equal(getattr(result, file.stem)[stored.columns], stored)
+    for table in ("by_class", "by_part", "confusion", "images"):
+        stored = pd.read_csv(folder / f"shift_{table}.csv").select_dtypes("number").dropna(axis=1)
+        opened = getattr(result.shift, table)[stored.columns]
+        pd.testing.assert_frame_equal(opened, stored, check_dtype=False)
+    asked = pd.read_csv(folder / "to_label.csv")["path"]
+    assert result.shift.to_label["path"].tolist() == asked.tolist()
+    assert result.shift.outcome == outcome and len(result.shift.listed) == 60
+    assert set(result.shift.to_label["image"]) <= set(result.shift.pictures)
+
+
+def test_a_fix_of_format_5_is_still_unproven_and_its_models_know_their_training():
+    assert fs.compare([FORMAT_5 / "before", FORMAT_5 / "after"]).outcome == "unproven"
+    weights = FORMAT_5 / "adapted_weights.safetensors"
+    own = fs.load_model("tests.two_sites:Fragile", weights=weights, preprocessing=two_sites.STEPS)
+    assert own.model_labelled and len(own.adapted_on) == 30
+    built_in = fs.load_model(FORMAT_5 / "adapted_classifier.safetensors")
+    assert built_in.model_labelled and built_in.adapted_on == (11, 22)
+
+
 def test_an_old_result_never_gets_an_all_clear(audit):
     for result in (audit, fs.load(FORMAT_2 / "blur")):
         clear = replace(result, verdicts=result.verdicts.assign(verdict="none", reason=""))
@@ -169,7 +205,7 @@ def interface():
     return names
 
 
-@pytest.mark.parametrize("folder", [RELEASED, FORMAT_2, FORMAT_3, FORMAT_4])
+@pytest.mark.parametrize("folder", [RELEASED, FORMAT_2, FORMAT_3, FORMAT_4, FORMAT_5])
 def test_a_released_name_that_is_gone_has_its_upgrade_step(folder):
     released, now = json.loads((folder / "interface.json").read_text()), interface()
     told = set(re.findall(r"\w+", " ".join(re.findall("`(.+?)`", CHANGELOG.read_text("utf-8")))))
