@@ -190,6 +190,7 @@ def test_a_fix_from_guessed_labels_is_unproven_until_true_labels_test_it():
     assert proven.provenance.weights_fingerprint == after.provenance.weights_fingerprint
     gain = fs.compare(["second", "second/after"]).proof.gain
     assert gain.low > 0 and gain.value == pytest.approx((old[new.index] != new).mean())
+    assert gain.high > gain.value + 0.1  # 60 images leave the share of disagreements that uncertain
 
     lied = {path: 1 - label for path, label in truth.items()}
     assert _mitigate(two_sites.listed("lied.csv", lied, asked), "third").exit_code in (3, 6)
