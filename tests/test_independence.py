@@ -121,7 +121,7 @@ def test_a_model_that_knows_the_second_source_by_heart_is_cleared_only_if_nobody
     assert audit(*given, shifted_images=dataset(*CROSSED)).passes
     told = audit(*given, shifted_images=dataset(*CROSSED), train_images=dataset(*CROSSED))
     assert not told.passes and told.shifted_accuracy is None
-    assert "copies of test images or training images: 16 deployment" in markdown_summary(told)
+    assert "a test image or a training image: 16 deployment" in markdown_summary(told)
 
 
 def test_a_good_model_with_only_repeats_as_its_shifted_images_is_inconclusive():

@@ -158,7 +158,7 @@ def test_with_two_classes_a_shortcut_is_both_classes_and_each_names_the_other():
         ({"gap": 7, "look": (0.5, 0)}, "add about 10 images of `a` from the other classes' camera"),
         (TIED | {"source": (0, 0), "crossed_gap": 8}, "in both sources, so it comes from what"),
         ({"source": (0.6, 0)}, "that is a shift, and not a shortcut"),
-        (TIED | {"source": (0.9, 0)}, "10% on 10 images from another. So the model's prediction"),
+        (TIED | {"source": (0.9, 0)}, "10% on 10 from a second source. So the model's prediction"),
     ],
 )
 def test_a_sentence_says_what_was_measured_and_what_would_settle_it(options, words):

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -188,11 +189,27 @@ def test_conf_base_shows_the_defaults_that_the_library_has():
     assert plain.model_dump(exclude=apart) == Parameters().model_dump(exclude=apart)
 
 
+@pytest.mark.slow
 def test_kedro_has_no_warning_about_the_pipelines():
     """It warns once in a process, so this takes a new one."""
     code = "from freq_shortcuts.pipeline_registry import register_pipelines as r; r()"
     run = subprocess.run([sys.executable, "-W", "error::UserWarning", "-c", code], cwd=ROOT)
     assert run.returncode == 0
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads what GNU's OpenMP prints.")
+@pytest.mark.parametrize(
+    "command",
+    [["kedro", "run", "--pipeline", "none"], ["freq-shortcuts", "inspect", "--images", "x"]],
+)
+def test_idle_threads_do_not_spin(command, tmp_path):
+    environment = {name: value for name, value in os.environ.items() if name != "OMP_WAIT_POLICY"}
+    environment["OMP_DISPLAY_ENV"] = "VERBOSE"
+    typed = [Path(sys.executable).with_name(command[0]), *command[1:]]
+    folder = Project(tmp_path / "project").root
+    run = subprocess.run(typed, cwd=folder, env=environment, capture_output=True, text=True)
+    assert set(re.findall(r"GOMP_SPINCOUNT = '(\d+)'", run.stderr)) == {"0"}
 
 
 def test_the_default_graph_is_five_boxes_of_at_most_ten_nodes():

@@ -127,8 +127,8 @@ def test_a_comparison_shows_the_deployment_images_the_gain_and_every_change():
     assert table["Outcome"].tolist() == ["fails", "holds"]
     assert table["Gain"][1].startswith(f"{100 * compared.proof.gain.value:+.0f} points (")
     accuracy = accuracy_table(compared)
-    assert not {"clean", "shifted", "expected"} & set(accuracy["Images"])
-    assert accuracy["Change"][::2].tolist() == ["baseline"] * 3
+    assert set(accuracy["Images"]) == {"test images"}  # no second figure for the deployment images
+    assert accuracy["Change"][::2].tolist() == ["baseline"]
     assert accuracy["Change"][1::2].str.contains("points").all()
 
 

@@ -73,6 +73,16 @@ def test_a_difference_that_the_model_ignores_is_not_said_to_explain_the_drop():
     assert "does not explain the drop" in " ".join(audit_summary(result).reasons)
 
 
+def test_a_class_that_keeps_its_source_does_not_hide_the_change_of_another():
+    sharp = photos((50, 0), 2)
+    blurred = photos((0, 50), 3, blur=True)
+    images, labels = (torch.cat(both) for both in zip(sharp, blurred, strict=True))
+    result = audit(Fragile(), with_labels(images, labels, range(100)))
+    assert result.shift.cause.cause == "blur" and result.shift.cause.classes == ("right",)
+    told = " ".join(audit_summary(result).reasons)
+    assert "deployment images of `right` show a blur" in told and "explains much of" in told
+
+
 def test_only_holds_passes():
     holding = audit(Fragile(), photos((70, 20), 2)[0])
     assert (holding.shift.outcome, holding.passes) == ("holds", True)
@@ -203,7 +213,7 @@ def test_a_proof_asks_for_no_labels_where_the_test_images_are_too_few(failing):
     after = audit(Robust(), labelled, test=photos((14, 14), 0))
     proof = fs.compare({"before": failing, "after": after}).proof
     assert {finding.cause for finding in after.gate} == {"few_images"}
-    assert proof.outcome == "unproven" and "Label" not in proof.next_step
+    assert proof.outcome == "unproven" and "label" not in proof.next_step
 
 
 @pytest.mark.slow

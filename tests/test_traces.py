@@ -162,7 +162,7 @@ def test_the_sentence_gives_the_dose_and_the_effect(blur):
         "removed, recall for `cat` drops from 100% to 0% (on 25 images). When other images are "
         "edited to have it, 100% of them are predicted as `cat`, a rise of 100 points (88 to 100)."
     )
-    assert "With their colour and texture, recall for" in blur.verdicts["sentence"][1]
+    assert "others' colour and texture, recall for" in blur.verdicts["sentence"][1]
     assert blur.verdicts["is_fallback"][0]  # which doesn't hide it
 
 

@@ -28,7 +28,12 @@ from freq_shortcuts.project.flags import (
     with_flags,
     workspace_option,
 )
-from freq_shortcuts.project.launching import DATA_FOLDER, packaged_conf, quiet_kedro
+from freq_shortcuts.project.launching import (
+    DATA_FOLDER,
+    let_idle_threads_sleep,
+    packaged_conf,
+    quiet_kedro,
+)
 from freq_shortcuts.utils.errors import NothingToDo, listing
 from freq_shortcuts.utils.version import VERSION
 
@@ -82,6 +87,7 @@ def _make_hidden_project(workspace: Path) -> Path:
 @click.version_option(VERSION)
 def main() -> None:
     """Find the frequency shortcuts that an image classifier has learned."""
+    let_idle_threads_sleep()
 
 
 @main.command()
@@ -107,14 +113,14 @@ def main() -> None:
     "--accept",
     multiple=True,
     metavar="CLASS",
-    help="This class passes, since its colour and texture are part of what it shows.",
+    help="Let this class pass, since its colour and texture are part of what it shows.",
 )
 @click.option(
     "--min-accuracy",
     type=click.FloatRange(0, 1),
     metavar="SHARE",
-    help=f"Exit with {INACCURATE} if the accuracy is below this, such as 0.8: on the deployment "
-    "images, without a shortcut, or if an inconclusive class turns out to have one.",
+    help=f"Exit with {INACCURATE} if the accuracy is below this, such as 0.8. That is the lowest "
+    "of the accuracies that the report shows.",
 )
 @with_flags(AUDIT_FLAGS)
 @settings_option
@@ -308,9 +314,10 @@ def mitigate(settings: tuple[str, ...], workspace: Path, **flags: Any) -> None:
 @with_flags(MENDING_FLAGS)
 @workspace_option
 def mend(images: str, out: str, workspace: Path, **flags: Any) -> None:
-    """Write a copy in which all classes have one format, JPEG quality and size, and inspect it.
+    """Write a copy of the images in which all classes are saved alike.
 
-    Every image is made as poor as the poorest class's. The originals stay as they are.
+    The copy has one format, JPEG quality and size, and is inspected. Every image is made as poor
+    as the poorest class's. The originals stay as they are.
     """
     with plain_failures():
         from freq_shortcuts.images import mending
@@ -330,7 +337,10 @@ def mend(images: str, out: str, workspace: Path, **flags: Any) -> None:
 @main.command()
 @click.option("--out", required=True, metavar="FOLDER", help="A new folder for the images.")
 def example(out: str) -> None:
-    """Draw the tutorial's images: shapes from two cameras, for training, testing and deployment."""
+    """Generate the tutorial's images.
+
+    They are shapes from two cameras, for training, testing and deployment.
+    """
     with plain_failures():
         from freq_shortcuts.images.two_cameras import write_example
 

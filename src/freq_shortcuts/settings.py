@@ -1,5 +1,10 @@
 """Kedro's settings for this project."""
 
+from freq_shortcuts.project.launching import let_idle_threads_sleep
+
+let_idle_threads_sleep()
+
+# ruff: noqa: E402
 from freq_shortcuts.hooks import StudyHooks
 from freq_shortcuts.project.configuration import StudyConfigLoader
 from freq_shortcuts.project.viz_configuration import VizConfigLoader

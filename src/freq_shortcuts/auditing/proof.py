@@ -17,12 +17,13 @@ from freq_shortcuts.utils.tables import to_nfc
 _A_LOSS = 0.05  # of the expected accuracy
 _MOST_LEFT = 0.5  # of a class's severity, for its shortcut to count as gone
 _LABEL_MORE = (
-    "Label the images that the new model's audit asks for, and run the same command with that list "
-    "as the deployment images."
+    "Open `label.html` beside the new model's audit, and label its images. Then run the same "
+    "command, with the saved list as the deployment images."
 )
 _CORRECT_THE_GUESSES = (
     "Don't use the new model. Many of the labels that it was trained on may be wrong, so label the "
-    "images that the first model's audit asks for, and run the same command with that list."
+    "images on `label.html` beside the first model's audit, and run the same command with the "
+    "saved list."
 )
 # The findings that more labels on the deployment images can settle.
 _SETTLED_BY_LABELS = (Kind.SHIFT, Kind.EDITS, Kind.SOURCES, Kind.FILES)
@@ -53,11 +54,11 @@ class Proof:
         shown = self.gain or self.change
         if not shown:
             return self.why
-        subject = "estimated accuracy without the shortcut"
+        subject = "The estimated accuracy without the shortcut"
         if self.gain:
-            subject = "accuracy on the deployment images"
+            subject = "On the deployment images that both models were tested on, the accuracy"
         value, low, high = (f"{100 * share:+.0f}" for share in vars(shown).values())
-        return f"{self.why} The {subject} changes by {value} points ({low} to {high})."
+        return f"{self.why} {subject} changes by {value} points ({low} to {high})."
 
 
 def proof_of(before: AuditResult, after: AuditResult) -> Proof:
@@ -104,7 +105,12 @@ def _proof(before: AuditResult, after: AuditResult, change: Estimate | None) -> 
         why = "One result is from a release before 0.3.0, whose tests were different."
         return Proof("unproven", why, "Audit that model again.", change, needless)
     if not after.passes:
-        why = "The new model's audit has an unconfirmed finding, so it doesn't pass the gate."
+        why = "The new model's audit can neither confirm nor rule out a problem."
+        if after.shift and {finding.kind for finding in after.gate} == {Kind.SHIFT}:
+            why = (
+                f"The new model may work on the deployment images, but {after.shift.n_labelled:,} "
+                "true labels are too few to be sure."
+            )
         step = "Settle what its report asks for, and audit it again."
         if _can_label(after) and all(finding.kind in _SETTLED_BY_LABELS for finding in after.gate):
             step = _LABEL_MORE
@@ -197,7 +203,7 @@ def _not_fixed(before: AuditResult, after: AuditResult, change: Estimate | None)
         why = f"The new model has a shortcut for {quoted_names(left.index)}."
         return Proof("not fixed", why, f"Add {more}, and mitigate again.", change)
     if after.status == "stop":
-        why = "The new model has no shortcut, but it is too inaccurate to pass the gate."
+        why = "The new model has no shortcut, but it is still not accurate enough."
         step = "Add images like those that it fails on to the training set, and train again."
         return Proof("not fixed", why, step, change)
     return None

@@ -293,7 +293,7 @@ def _pattern(own: Tensor, others: Tensor) -> Difference | None:
         in_rings = (grid.radius >= inner - 0.5) & (grid.radius <= outer + 0.5)
         if count >= _BAND_FILL * int(in_rings.sum()):
             periods = f"{2 * grid.nyquist / outer:.2g} to {2 * grid.nyquist / inner:.2g} px"
-            words = f"have more detail with periods of {periods} than"
+            words = f"have more texture that repeats every {periods} than"
             return Difference("band", words, frequencies=grid.to_map(mask))
     if _are_stripes(own, others, mask):
         noun = "frequency" if count == 1 else "frequencies"

@@ -25,7 +25,10 @@ OF_DETAIL: Doses = {
     "jpeg": ("JPEG compression at about quality {:g}", (90, 80, 70, 60, 50, 40, 30, 20, 14, 9, 5)),
     "blur": _BLURS,
     "box_blur": _BLURS,
-    "sharpening": ("sharpening by an amount of about {:g}", (0.5, 0.75, 1, 1.5, 2, 3, 4.5, 6, 9)),
+    "sharpening": (
+        "sharpening (an unsharp mask of strength about {:g})",
+        (0.5, 0.75, 1, 1.5, 2, 3, 4.5, 6, 9),
+    ),
     "noise": _NOISES,
     "grain": _NOISES,
     "resampling": ("resampling from about {:.0%} of the size (bilinear)", _SCALES),

@@ -89,7 +89,7 @@ _IMAGE_FLAGS = [
         "The name of the run in MLflow. By default it is derived from the inputs.",
     ),
 ]
-_EFFORT_FLAGS = [
+_DEPLOYMENT_FLAGS = [
     Flag(
         "--shifted-images",
         "IMAGES",
@@ -112,6 +112,8 @@ _EFFORT_FLAGS = [
         "NAME",
         "The column with each image's camera or site. For DICOM: institution or device.",
     ),
+]
+_EFFORT_FLAGS = [
     Flag(
         "--method",
         "NAME",
@@ -128,10 +130,12 @@ _EFFORT_FLAGS = [
     Flag(
         "--search",
         "NAME",
-        "learned or hfss, to rate their masks beside the paper's dominant frequency maps.",
+        "Also find the frequencies that a class relies on by another method: learned or hfss.",
     ),
     Flag(
-        "--check-frequencies", "N", "Estimate approximate scores' error from N exact ones a class."
+        "--check-frequencies",
+        "N",
+        "Score N frequencies of each class exactly, to check the paper's approximate scores.",
     ),
     Flag(
         "--no-paper", None, "Skip the paper's measures. The verdicts are the same, and come sooner."
@@ -150,7 +154,7 @@ _FOR_READING_FILES = (
     "--skip-unreadable",
 )
 
-AUDIT_FLAGS = [*_MODEL_FLAGS, *_IMAGE_FLAGS, *_EFFORT_FLAGS]
+AUDIT_FLAGS = [*_DEPLOYMENT_FLAGS, *_MODEL_FLAGS, *_IMAGE_FLAGS, *_EFFORT_FLAGS]
 INSPECTION_FLAGS = [
     *(flag for flag in _IMAGE_FLAGS if flag.name != "--split"),
     Flag("--split", "NAME", "Only this split."),  # by default, an inspection reads them all

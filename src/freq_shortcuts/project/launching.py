@@ -28,6 +28,15 @@ def quiet_kedro(conf: Path) -> None:
     os.environ.setdefault("DO_NOT_TRACK", "true")
 
 
+def let_idle_threads_sleep() -> None:
+    """Keep torch's threads from spinning while they wait. Call this before torch is imported.
+
+    On a machine whose cores are busy with other work, spinning made an inspection take eight times
+    as long.
+    """
+    os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")
+
+
 def workspace_of(root: Path) -> Path:
     """Return the folder of MLflow's store: the project's `root`, or the one that hides it."""
     return root.parent if root.name == DATA_FOLDER else root

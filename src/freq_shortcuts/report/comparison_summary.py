@@ -4,17 +4,25 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from freq_shortcuts.auditing.recall import SHIFTED
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.side_by_side import SideBySide, change_between
 from freq_shortcuts.auditing.verdicts.limits import VERDICTS
 from freq_shortcuts.report.shift_summary import OUTCOMES, accuracy_name
 from freq_shortcuts.report.summary import TITLES, Summary, some_classes
-from freq_shortcuts.report.words import IMAGE_SETS, WITHOUT_THE_SHORTCUT, in_points, in_words
+from freq_shortcuts.report.words import (
+    IMAGE_SETS,
+    WITHOUT_THE_SHORTCUT,
+    in_points,
+    in_words,
+    no_shortcut_in,
+)
 from freq_shortcuts.utils.statistics import Estimate
 
 NOT_IN_STUDY = "not audited"  # in place of a verdict
 _STATUS_OF_OUTCOME = {"fixed": "go", "unproven": "unsure"}  # any other outcome is a stop
 _EXPECTED = "expected"  # in the column `images`, for the rows of the estimate
+_EXPECTED_IN_WORDS = "images with the cue in all classes alike (an estimate)"
 _BASELINE = "baseline"  # in place of a change
 
 
@@ -61,7 +69,7 @@ def comparison_summary(compared: SideBySide) -> Summary:
 
 def _card(name: str, result: AuditResult, with_expected: bool) -> StudyCard:
     accuracies = {"Accuracy on the test images": result.test_accuracy}
-    if with_expected and result.expected_accuracy:
+    if with_expected and result.expected_accuracy and result.shift is None:
         accuracies[WITHOUT_THE_SHORTCUT] = result.expected_accuracy
     if result.shift and result.shift.reason != "reference":
         accuracies[accuracy_name(result.shift)] = result.shift.accuracy
@@ -79,7 +87,7 @@ def _findings(result: AuditResult) -> str:
         if len(rows):
             texts.append(f"{words} {some_classes(rows, len(verdicts), 'display_name')}.")
     if not texts:
-        texts.append(f"None of the {len(verdicts)} classes shows a shortcut.")
+        texts.append(no_shortcut_in(len(verdicts)))
     if result.shift:
         texts.append(OUTCOMES[result.shift.outcome])
     else:
@@ -138,9 +146,15 @@ def _expected_rows(compared: SideBySide) -> list[tuple[str, str, str, str]]:
 
 
 def accuracy_table(compared: SideBySide) -> pd.DataFrame:
-    """Return `accuracy_grid` with the sets of images in a reader's words."""
+    """Return `accuracy_grid` in a reader's words.
+
+    `deployment_table` has the deployment images, which say more than the estimate does.
+    """
     grid = accuracy_grid(compared)
-    names = grid["images"].replace(IMAGE_SETS | {_EXPECTED: "estimate without any shortcut"})
+    grid = grid[grid["images"] != SHIFTED]
+    if all(result.shift for result in compared.studies.values()):
+        grid = grid[grid["images"] != _EXPECTED]
+    names = grid["images"].replace(IMAGE_SETS | {_EXPECTED: _EXPECTED_IN_WORDS})
     return grid.assign(images=names).rename(columns=str.capitalize)
 
 

@@ -41,7 +41,7 @@ def link_mitigation(
         pages["Inspection of the data"] = inspection
     labelling = after.with_name(LABELLING_PAGE)
     if labelling in result_files(after.parent):
-        pages["Label images to test the new model"] = labelling
+        pages["Label more images"] = labelling
 
     model = _model_paragraph(model_folder, comparison, pictures)
     _fill_slots(comparison, {_LINKS_SLOT: _links(pages, comparison), _MODEL_SLOT: model})
@@ -81,6 +81,7 @@ def _model_paragraph(folder: Path, page: Path, pictures: bool) -> str:
         path=path,
         address=quote(_relative(file, page)),
         is_rejected=file.name == _REJECTED,
+        is_whole=file.name == OWN_FILE,
     )
 
 

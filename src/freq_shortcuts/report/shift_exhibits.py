@@ -112,5 +112,7 @@ def _spectrum_figure(cause: ShiftCause) -> Exhibit:
         "deployment images have more energy than test images of the same classes, and blue where "
         "they have less."
     )
+    if cause.classes:
+        caption += " Only the classes whose recall drops are compared."
     numbers = map_numbers({"decibels": cause.spectrum})
     return Exhibit(f"{PREFIX}spectrum", "How the spectrum differs", caption, numbers, figure)

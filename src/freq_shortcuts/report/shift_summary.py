@@ -1,11 +1,12 @@
 """What a report says about the deployment images, in sentences."""
 
+import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.shifted.result import Shift
 from freq_shortcuts.auditing.verdicts.wording import quoted, quoted_names
-from freq_shortcuts.report.words import counted, in_points
+from freq_shortcuts.report.words import SHIFTED_SETTING, counted, in_points
 from freq_shortcuts.shift.outcome import FEWEST_LABELS
 from freq_shortcuts.utils.statistics import Estimate
 
@@ -106,7 +107,7 @@ def _falls(shift: Shift, test_recall: pd.DataFrame) -> str:
 def _fall(row: pd.Series, test: pd.Series) -> str:
     before = Estimate(test["recall"], test["low"], test["high"])
     recall = Estimate(row["recall"], row["recall_low"], row["recall_high"])
-    text = f"Recall for {quoted(row['class'])} drops from {before} to {recall}."
+    text = f"Recall for {quoted(row['class'])} drops from {before} to {recall} in deployment."
     if row["taken_by"]:
         text += f" It is most often mistaken for {quoted(row['taken_by'])}."
     return text
@@ -116,18 +117,31 @@ def _difference(shift: Shift) -> str:
     cause = shift.cause
     if cause is None or cause.drop is None:
         return ""
-    differs = "The spectrum of the deployment images differs little from that of the test images."
+    drop = _drop_to_explain(shift, cause.classes)
+    explains = drop > 0 and cause.drop.low > 0 and cause.drop.value >= _EXPLAINS * drop
+    of_classes = f" of {quoted_names(cause.classes)}" if cause.classes else ""
     if cause.words:
-        differs = f"The deployment images {cause.words} the test images."
-    drop = shift.failing_parts["drop"].max() if shift.outcome == "holds" else shift.drop.value
+        words = cause.words
+    elif explains:
+        words = "differ in colour or texture from"
+    else:
+        words = "differ little in their spectrum from"
+    differs = f"The deployment images{of_classes} {words} the test images{of_classes}."
     if drop <= 0:
         return differs
-    explains = cause.drop.low > 0 and cause.drop.value >= _EXPLAINS * drop
     return (
-        f"{differs} When test images are edited to match, accuracy on them falls by "
+        f"{differs} When those test images are edited to match, accuracy on them falls by "
         f"{in_points(cause.drop)}, so that difference "
         f"{'explains much of' if explains else 'does not explain'} the drop."
     )
+
+
+def _drop_to_explain(shift: Shift, classes: tuple[str, ...]) -> float:
+    """Return the drop on the images that were compared: of some classes, some parts, or all."""
+    if classes:
+        rows = shift.by_class[shift.by_class["class"].isin(classes)]
+        return float(np.average(rows["test_recall"] - rows["recall"], weights=rows["share"]))
+    return shift.failing_parts["drop"].max() if shift.outcome == "holds" else shift.drop.value
 
 
 def shift_steps(shift: Shift | None) -> list[str]:
@@ -140,7 +154,10 @@ def shift_steps(shift: Shift | None) -> list[str]:
     elif shift.outcome == "unsettled":
         steps.append("Add more deployment images, to settle whether the model works on them.")
     if shift.reason == "reference" and not shift.is_model_labelled:
-        steps.append("Or name a reference model from your own field, with --reference-model.")
+        steps.append(
+            "Or name a reference model from your own field: `--reference-model`, or with Kedro "
+            "`reference_model`."
+        )
     return steps
 
 
@@ -152,7 +169,7 @@ def _labelling_step(shift: Shift) -> str:
     if len(shift.listed):
         return (
             f"To {purpose}, open `label.html` beside this report and label its "
-            f"{images}. Then run again, with the list that it saves as --shifted-images."
+            f"{images}. Then run again, and give the saved list as {SHIFTED_SETTING}."
         )
     return (
         f"To {purpose}, label the {images} that `to_label.csv` numbers from 0, "

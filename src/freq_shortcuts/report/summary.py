@@ -24,7 +24,13 @@ from freq_shortcuts.report.shift_summary import (
     shift_reasons,
     shift_steps,
 )
-from freq_shortcuts.report.words import WITHOUT_THE_SHORTCUT, counted, in_words
+from freq_shortcuts.report.words import (
+    SHIFTED_SETTING,
+    WITHOUT_THE_SHORTCUT,
+    counted,
+    in_words,
+    no_shortcut_in,
+)
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 
@@ -37,16 +43,17 @@ _MOST_REASONS = 2
 _SHORTCUT = (
     "A shortcut is a cue in how the images were captured or processed, and not in what they show."
 )
-_MITIGATE = "Run `freq-shortcuts mitigate` to retrain without the shortcut, and to test that fix."
-_ADAPT = "Run `freq-shortcuts mitigate` to train on the deployment images, and to test that fix."
+_RUN_MITIGATION = "Run `freq-shortcuts mitigate`, or with Kedro the pipeline `mitigation`,"
+_MITIGATE = f"{_RUN_MITIGATION} to retrain without the shortcut and to test that fix."
+_ADAPT = f"{_RUN_MITIGATION} to train on the deployment images and to test that fix."
 _IN_MITIGATION = (
     "This run also retrains the model. See its comparison of before and after for whether that fix "
     "worked."
 )
 _NOT_TESTED = (
-    "Test the model on deployment images, which come from where it will run. Give them as "
-    "--shifted-images, with or without labels. This audit can miss a faint shortcut, and does not "
-    "test for shortcuts in backgrounds or objects."
+    "Test the model on deployment images, which come from where it will run and need no labels. "
+    f"Give them as {SHIFTED_SETTING}. This audit can miss a faint shortcut, and does not test for "
+    "shortcuts in backgrounds or objects."
 )
 _KEEP_TESTING = (
     "Test the model again on new images when the site, the device or the season changes."
@@ -197,10 +204,10 @@ def _nothing_open(result: AuditResult) -> str:
             "worse than in the baseline. Nothing else was found."
         )
     else:
-        found = f"None of the {classes} classes shows a shortcut. {_SHORTCUT}"
+        found = f"{no_shortcut_in(classes)} {_SHORTCUT}"
     if result.shift is None:
         return f"{found} The model is not yet tested on deployment images."
-    return f"{found} Check that its accuracy is enough for your use."
+    return f"{found} Check that the model's accuracy is enough for your use."
 
 
 def _with_the_fix(
@@ -215,7 +222,8 @@ def _with_the_fix(
     if not (fails_in_deployment or has_shortcut):
         return steps
     if in_mitigation:
-        return [_IN_MITIGATION, *steps]
+        narrowing = shift_steps(result.shift) if fails_in_deployment else []
+        return [_IN_MITIGATION, *(step for step in steps if step not in narrowing)]
     return [_ADAPT, *steps] if fails_in_deployment else [*steps, _MITIGATE]
 
 
@@ -230,7 +238,7 @@ def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list
     if status == "unsure" and could_be_the_subject:
         steps.append(
             "If that colour or texture belongs to the class, as green does to a forest, accept "
-            "the finding with --accept."
+            "the finding with `--accept`, or with Kedro `audit.accept`."
         )
     decided = {finding.class_name for finding in result.accepted}
     if changed := sorted({str(f.class_name) for f in could_be_the_subject} & decided):
@@ -269,7 +277,7 @@ def _for_the_data(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) 
     elif len(asked):
         steps.append(
             f"Collect {to_collect(result.class_names, int(asked['label'].iloc[0]))}. Give them as "
-            "--shifted-images, and the audit measures the recall that it can now only estimate."
+            f"{SHIFTED_SETTING}, and the audit measures the recall that it can now only estimate."
         )
     return steps
 
@@ -308,7 +316,8 @@ def _left_out(counts: LeftOut) -> list[str]:
         (
             counts.shifted_images,
             "deployment image",
-            "Counted only against the model, as copies of test images or training images",
+            "Not counted in the model's favour, since they were trained on, or repeat a test "
+            "image or a training image",
         ),
         (counts.unknown_source, "image", "Not used as a second source, for lack of a known source"),
         (

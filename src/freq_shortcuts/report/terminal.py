@@ -43,9 +43,9 @@ def _print_verdict_table(result: AuditResult) -> None:
     if result.scores:
         caption = ""
     elif result.provenance.settings.paper:
-        caption = "The paper's measures will follow."
+        caption = "The measures of Wang et al. (2023) will follow."
     else:
-        caption = "The paper's measures were skipped."
+        caption = "Wang et al.'s measures were skipped, which changes no verdict."
     print_table(table, caption)
 
 

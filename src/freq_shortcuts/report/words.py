@@ -12,6 +12,14 @@ IMAGE_SETS = {
     "unplanted": "test images without the planted shortcut",
 }
 WITHOUT_THE_SHORTCUT = "Estimated accuracy without the shortcut"
+# A result doesn't know whether it was made by the command or by Kedro, so advice names both forms.
+SHIFTED_SETTING = "`--shifted-images` (with Kedro, the parameter `shifted_images`)"
+
+
+def no_shortcut_in(classes: int) -> str:
+    """Return the sentence that says that none of so many classes shows a shortcut."""
+    subject = "Neither class" if classes == 2 else f"None of the {classes:,} classes"
+    return f"{subject} shows a shortcut."
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:

@@ -22,8 +22,7 @@ _FIGURES = ("overview", "dfms")  # of a report's figures, those that the first p
 _FIGURE_WIDTH = 560  # pixels, which fit in a window of 1280
 _SMALL_FIGURES = "description"  # the folder among the run's artifacts
 _OF_A_MITIGATION = (
-    "`before` is the original model, and `after` is the new one. Metrics, tags and artifacts that "
-    "start with `after/` are the new model's. Those with no prefix, such as `passes`, are the "
+    "The new model's metrics start with `after/`. Those with no prefix, such as `passes`, are the "
     "original model's."
 )
 
@@ -63,9 +62,10 @@ def comparison_description(compared: SideBySide, is_mitigation: bool) -> str:
     for study, result in compared.studies.items():
         verdicts = result.verdicts.set_index("class")["verdict"]
         columns[quoted(study)] = classes.map(verdicts).fillna("not audited").tolist()
-    blocks = [markdown_proof(compared.proof), _table(pd.DataFrame(columns))]
+    blocks = [markdown_proof(compared.proof)]
     if is_mitigation:
         blocks.append(_OF_A_MITIGATION)
+    blocks.append(_table(pd.DataFrame(columns)))
     return _with_spaced_tables("\n\n".join(blocks))
 
 

@@ -9,6 +9,7 @@ import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -93,10 +94,18 @@ class TrackedRun:
         self.client.log_inputs(self.id, [DatasetInput(dataset, [purpose])])
 
     def describe(self, kind: str, section: Section) -> None:
-        """Put the `section` about one `kind` of result on the first page, and tag its headline."""
+        """Put the `section` about one `kind` of result on the first page, and tag its headline.
+
+        The headline goes into the run's name too, which is in view in any layout of the page.
+        """
         self.page.sections[kind] = section
         headline = self.page.shown()[0].headline
         self.log_tags({"headline": headline, _DESCRIPTION: self.page.markdown(_LONGEST_VALUE)})
+        self.client.update_run(self.id, name=f"{self._first_name} ({headline})")
+
+    @cached_property
+    def _first_name(self) -> str:
+        return str(self.client.get_run(self.id).info.run_name)
 
     def log_children(self, children: Sequence[ChildRun]) -> None:
         """Record finished runs below this one.

@@ -192,7 +192,9 @@ class _Run:
     def _resume(self, checkpoint: Path, recipe: str) -> None:
         """Restore the state from any `checkpoint` of this `recipe`, and replay the scheduler."""
         self.state.restore(checkpoint, recipe)
-        if self.state.history:
+        if len(self.state.history) == self.settings.epochs:
+            say("An earlier run has finished this training, so its checkpoint is used as it is.")
+        elif self.state.history:
             say(f"Resuming from the checkpoint of epoch {len(self.state.history)}.")
         for row in self.state.history:
             self.plateau.step(row["validation_loss"])

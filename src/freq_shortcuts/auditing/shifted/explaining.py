@@ -17,6 +17,7 @@ from freq_shortcuts.auditing.shifted.pictures import pictures_of
 from freq_shortcuts.auditing.shifted.predictions import ShiftedPredictions
 from freq_shortcuts.auditing.shifted.result import Rate, Shift, ShiftCause
 from freq_shortcuts.auditing.trials import Change, trials_of
+from freq_shortcuts.auditing.verdicts.limits import A_REAL_FALL
 from freq_shortcuts.images.class_sample import ClassSample
 from freq_shortcuts.images.image_set import ImageSet
 from freq_shortcuts.images.joining import joined
@@ -30,6 +31,7 @@ from freq_shortcuts.models.outputs import margins
 from freq_shortcuts.utils.statistics import Estimate, paired_change
 
 _COMPARED = 100  # images of each side
+_ENOUGH = 20  # images, for some classes to be compared without the others
 _ALPHA = 0.05
 
 
@@ -46,15 +48,31 @@ def explain_shift(
         return evidence
     pictures = pictures_of(shift, model, images["shifted"], sample)
     rated = predictions.rated.assign(label=shift.images["label"].to_numpy())
-    shifted_rows, test_rows = _matched(rated[_to_explain(shift)], sample)
+    rated = rated[_to_explain(shift)]
+    fallen = _fallen_classes(shift)
+    if len(fallen):
+        rated = rated[rated["label"].isin(fallen["label"])]
+    shifted_rows, test_rows = _matched(rated, sample)
     cause = None
     if len(test_rows) >= 2 * FEWEST_IMAGES:
         shifted = predictions.decoded(model, images, shifted_rows)
         test = sample.images.subset(test_rows)
-        cause = _cause(
-            shifted, test, model, sample, shift.outcome != "holds" or shift.fails_somewhere
-        )
+        has_dropped = shift.outcome != "holds" or shift.fails_somewhere
+        cause = _cause(shifted, test, model, sample, has_dropped)
+        cause = replace(cause, classes=tuple(fallen["class"]))
     return ShiftEvidence(replace(shift, cause=cause, pictures=pictures))
+
+
+def _fallen_classes(shift: Shift) -> pd.DataFrame:
+    """Return the rows of the classes whose recall falls, unless that is all of them or too few.
+
+    A class that has kept its source would hide the change of another's.
+    """
+    by_class = shift.by_class[shift.by_class["share"] > 0]
+    fallen = by_class[by_class["test_recall"] - by_class["recall"] >= A_REAL_FALL]
+    n_images = shift.images["label"].isin(fallen["label"]).sum()
+    is_telling = shift.outcome != "holds" and len(fallen) < len(by_class) and n_images >= _ENOUGH
+    return fallen if is_telling else fallen.head(0)
 
 
 def _to_explain(shift: Shift) -> np.ndarray:

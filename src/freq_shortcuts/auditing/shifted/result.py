@@ -34,6 +34,7 @@ class ShiftCause(Record):
         spectrum: float `[H, W]`, centred: by how many decibels the shifted images are stronger.
         drop: the accuracy that test images lose when an edit gives them that difference. It is
             None where that was not tried.
+        classes: the only ones that were compared, where the recall of the others has held.
     """
 
     gap: float
@@ -41,6 +42,7 @@ class ShiftCause(Record):
     words: str
     spectrum: Tensor
     drop: Rate | None = None
+    classes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False, repr=False)

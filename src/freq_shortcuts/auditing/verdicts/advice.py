@@ -63,4 +63,7 @@ def _advice_on_causes(flagged: pd.DataFrame) -> list[str]:
     with_cause = flagged[flagged["cause"] != ""]
     advice = [_ADVICE_BY_CAUSE.get(cause, _FIND_THE_SOURCE) for cause in with_cause["cause"]]
     by_advice = with_cause.groupby(pd.Series(advice, with_cause.index), sort=False)
-    return [f"For {quoted_names(rows['class'])}: {text}" for text, rows in by_advice]
+    return [
+        f"To remove the difference in {quoted_names(rows['class'])}: {text}"
+        for text, rows in by_advice
+    ]

@@ -27,7 +27,10 @@ def quoted(name: object) -> str:
 
 def quoted_names(names: Iterable[object]) -> str:
     """Return the first few names in backticks, and a count of the rest."""
-    return listing(map(quoted, names), _MOST_NAMED)
+    texts = [quoted(name) for name in names]
+    if 1 < len(texts) <= _MOST_NAMED:
+        return f"{', '.join(texts[:-1])} and {texts[-1]}"
+    return listing(texts, _MOST_NAMED)
 
 
 def the_others(names: Sequence[str], label: int) -> str:
@@ -110,8 +113,8 @@ def _sentence(row: Row, names: list[str], label: int) -> str:
     if row["gap"] >= _NOTICED:
         return f"{differs} With that difference removed, {_recall(row, name)}."
     return (
-        f"The {name} images were made much as {others} were. With their colour and texture, "
-        f"{_recall(row, name)}."
+        f"The {name} images were made much as {others} were. When they are edited to have the "
+        f"others' colour and texture, {_recall(row, name)}."
     )
 
 
@@ -174,8 +177,9 @@ def _estimated(row: Row, name: str) -> str:
 
 def _elsewhere(row: Row, name: str) -> str:
     return (
-        f"Recall for {name} is {row['source_recall_with']:.0%} on its usual source, and "
-        f"{row['source_recall_without']:.0%} on {row['source_n_units']:.0f} images from another."
+        f"Recall for {name} is {row['source_recall_with']:.0%} on images from its usual source, "
+        f"and {row['source_recall_without']:.0%} on {row['source_n_units']:.0f} from a second "
+        "source."
     )
 
 
@@ -183,8 +187,9 @@ def _taken(row: Row, name: str) -> str:
     low = _points(row["source_drawn_in_low"])
     high = _points(row["source_drawn_in_high"])
     return (
-        f"On a second source, {row['source_taken']:.0%} of the other images are predicted as "
-        f"{name}, a rise of {_points(row['source_drawn_in'])} points ({low} to {high})."
+        f"Of the other classes' images from a second source, {row['source_taken']:.0%} are "
+        f"predicted as {name}, a rise of {_points(row['source_drawn_in'])} points "
+        f"({low} to {high})."
     )
 
 
@@ -210,5 +215,5 @@ def _measured(row: Row, name: str) -> str:
     elif row["gap"] >= _NOTICED and row["crossed_gap"] >= row["gap"] / 2:
         texts.append("The difference is in both sources, so it comes from what the images show.")
     else:
-        texts.append("So the model's prediction does not depend on the source.")
+        texts.append("That shows no dependence on the source.")
     return " ".join(texts)

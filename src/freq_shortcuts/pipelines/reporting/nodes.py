@@ -8,6 +8,7 @@ import pandas as pd
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.paper.filtered_sets import FilteredSets
 from freq_shortcuts.report.audit_exhibits import audit_exhibits
+from freq_shortcuts.report.labelling_page import LABELLING_PAGE
 from freq_shortcuts.report.page import Report
 from freq_shortcuts.report.study_exhibits import filtering_exhibits, training_exhibits
 from freq_shortcuts.report.terminal import print_verdicts
@@ -52,11 +53,19 @@ def compose_mitigation_report(
 
 def announce_in_mitigation(result: AuditResult, page: Path) -> None:
     """Print the verdicts of an audit within a mitigation, and where its report is."""
+    print(f"The audit of {result.provenance.model}:")
     print_verdicts(result, in_mitigation=True)
-    print(f"Report: {page}")
+    _print_pages(result, page)
 
 
 def announce(result: AuditResult, page: Path) -> None:
     """Print the verdicts, and where the report is."""
     print_verdicts(result)
+    _print_pages(result, page)
+
+
+def _print_pages(result: AuditResult, page: Path) -> None:
     print(f"Report: {page}")
+    labelling = page.with_name(LABELLING_PAGE)
+    if not result.passes and labelling.is_file():
+        print(f"The page for labelling: {labelling}")
