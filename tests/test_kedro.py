@@ -23,7 +23,7 @@ from freq_shortcuts.project.parameters import Parameters
 from freq_shortcuts.training import loop
 from freq_shortcuts.utils import fingerprints
 from tests.known import write_detector_folders
-from tests.project import ROOT, TINY
+from tests.project import ROOT, TINY, Project
 
 MODEL = "model=tests.known:Detector,preprocessing={size: 16, mean: 0.5, std: 0.25}"
 QUICK = "audit.illustrated=0,study=s"
