@@ -162,7 +162,7 @@ def shift_steps(shift: Shift | None) -> list[str]:
 
 
 def _labelling_step(shift: Shift) -> str:
-    purpose = "narrow the estimate" if shift.outcome == "fails" else "find out"
+    purpose = "narrow the estimate and get a better fix" if shift.outcome == "fails" else "find out"
     if shift.reason == "reference":
         purpose += f" (at least {FEWEST_LABELS} labels are needed)"
     images = counted(len(shift.to_label), "image")

@@ -215,16 +215,18 @@ def _with_the_fix(
 ) -> list[str]:
     """Return the `steps` with that of retraining, if the model needs it.
 
-    For a shortcut, it follows the advice on the data, which removes the cause.
+    For a shortcut, it follows the advice on the data, which removes the cause. For deployment
+    images, it follows that of labelling a few, which makes the guessed labels much better.
     """
     fails_in_deployment = result.shift is not None and result.shift.fails_somewhere
     has_shortcut = result.status == "stop" and rows["verdict"].eq("shortcut").any()
     if not (fails_in_deployment or has_shortcut):
         return steps
+    labelling = shift_steps(result.shift) if fails_in_deployment else []
+    rest = [step for step in steps if step not in labelling]
     if in_mitigation:
-        narrowing = shift_steps(result.shift) if fails_in_deployment else []
-        return [_IN_MITIGATION, *(step for step in steps if step not in narrowing)]
-    return [_ADAPT, *steps] if fails_in_deployment else [*steps, _MITIGATE]
+        return [_IN_MITIGATION, *rest]
+    return [*labelling, _ADAPT, *rest] if fails_in_deployment else [*steps, _MITIGATE]
 
 
 def _steps(rows: pd.DataFrame, gate: list[Finding], result: AuditResult) -> list[str]:
