@@ -139,6 +139,7 @@ def test_a_comparison_does_too(browser, known_result, tmp_path):
     assert set(opened(browser, compared.save(tmp_path))[:3]) == set(NAMES)
 
 
+@pytest.mark.slow
 def test_a_thousand_classes_fit_on_a_short_page(browser, known_result, tmp_path):
     rows = [0, *[1] * 999]
     names = [f"class {n}" for n in range(1000)]

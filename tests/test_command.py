@@ -87,6 +87,7 @@ def test_an_inconclusive_audit_has_a_status_of_its_own():
     assert invoke(*AUDIT, "--images-per-class", "6", "--fail-on", "shortcut").exit_code == 4
 
 
+@pytest.mark.slow
 def test_a_baseline_or_an_accepted_class_lets_a_known_finding_pass():
     gate = *AUDIT, "--no-paper", "--fail-on", "shortcut"
     assert invoke(*gate, "--out", "first").exit_code == 3
@@ -145,6 +146,7 @@ def test_another_kedro_project_around_the_working_folder_is_left_alone():
 
 
 @pytest.mark.parametrize("fault", [KeyboardInterrupt(), OSError(errno.ENOSPC, "No space left")])
+@pytest.mark.slow
 def test_a_run_that_stops_while_writing_leaves_the_earlier_result(monkeypatch, fault):
     def stop(*_):
         raise fault

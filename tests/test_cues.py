@@ -88,7 +88,7 @@ def test_without_the_papers_measures_the_verdicts_are_the_same(known_result, tmp
     assert "Scoring" not in capsys.readouterr().err
     pd.testing.assert_frame_equal(result.observations, known_result.observations)
     assert result.scores is None and result.adcs is None and "dfm" not in result.masks
-    assert "measures were skipped" in result.save(tmp_path).read_text(encoding="utf-8")
+    assert "2023) were skipped" in result.save(tmp_path).read_text(encoding="utf-8")
     table = pd.read_csv(tmp_path / "verdicts.csv")
     assert set(table["paper_measures"]) == {"skipped"} and table["paper_rule"].isna().all()
     assert fs.compare({"a": known_result, "b": tmp_path}).overlap.empty

@@ -129,6 +129,7 @@ def test_the_papers_branch_can_be_skipped_and_is_then_not_shown(project, own):
     assert project.runs()[0].data.tags["scores"] == "skipped"
 
 
+@pytest.mark.slow
 def test_a_stock_session_is_recorded_and_shown_by_kedro_viz(project, monkeypatch):
     from kedro.framework.project import settings
 

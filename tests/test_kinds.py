@@ -42,6 +42,7 @@ def test_a_trace_on_one_label_is_found_for_that_label_alone(tmp_path):
     assert min(found.about["accuracy"] for found in result.results.values()) > 0.95
 
 
+@pytest.mark.slow
 def test_the_command_audits_each_label_of_a_list(tmp_path):
     images, flags = three_labels()
     for number, image in enumerate(images):

@@ -64,6 +64,7 @@ def files(*folders):
 
 
 @pytest.mark.parametrize("command", COMMANDS)
+@pytest.mark.slow
 def test_a_foreign_file_under_any_name_that_we_write_is_left_alone(command):
     given = [*COMMANDS[command].split(), "--out", "out"]
     assert (ran := invoke(*given)).exit_code == STATUSES.get(command, 0), ran.output

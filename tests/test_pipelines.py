@@ -81,6 +81,7 @@ def test_the_trained_model_is_an_mlflow_model(demo, monkeypatch):
         fs.load_model("models:/net/2")
 
 
+@pytest.mark.slow
 def test_the_notebook_on_a_finished_study_runs(demo):
     shown, verdicts = run_notebook("finished_study", demo.root), fs.load(demo.report()).verdicts
     assert all(f"{name}" in shown for name in (*verdicts["class"], *verdicts["verdict"], "B13"))
@@ -123,6 +124,7 @@ def test_each_early_pipeline_runs_by_name(project):
     assert len(rates) == 9 * 4 and not project.report().exists()
 
 
+@pytest.mark.slow
 def test_own_images_and_a_model_trained_here(project, tmp_path):
     names = ["<b>x", "naïve, (50%)", "007"]
     train = write_folders(tmp_path / "train", names, 12)

@@ -219,6 +219,7 @@ def test_mitigate_balances_the_sources_proves_it_and_keeps_back_a_worse_model(
 
 
 @pytest.mark.usefixtures("no_figures")
+@pytest.mark.slow
 def test_a_mended_copy_has_no_trace_and_shows_what_a_model_knew(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     images = written(tmp_path / "raw", *cells((40, 0, 0, 40), look=torch.clone), quality=20)

@@ -278,8 +278,8 @@ def test_unreadable_files_outside_the_sample_are_listed_or_skipped(folder):
     ("odd", "trait"),
     [
         ({}, None),
-        ({"suffix": "png"}, "file format (a: 100% JPEG against 0%, b: 100% PNG"),
-        ({"quality": 60}, "JPEG quality (a: about 90 against 60"),
+        ({"suffix": "png"}, "file format (a: 100% are JPEG, and 0% of the others are"),
+        ({"quality": 60}, "JPEG quality (a: about 90, and 60 in the others"),
         ({"side": 50}, "original size"),
     ],
 )

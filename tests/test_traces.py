@@ -321,6 +321,7 @@ def test_a_plant_that_makes_no_sense_is_refused(plant, words):
         Plant.parse({"class_name": "cat"} | plant)
 
 
+@pytest.mark.slow
 def test_the_straight_edges_of_aerial_photos_are_not_called_stripes(real_data):
     folder = real_data / "sources" / "aerial" / "ucmerced"
     findings = fs.inspect(folder).findings

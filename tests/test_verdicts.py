@@ -146,6 +146,7 @@ def test_fixed_thresholds_are_obeyed():
     assert result.verdicts["reason"][0] == "appearance"  # which no threshold turns off
 
 
+@pytest.mark.slow
 def test_a_network_trained_on_synthetic_images_has_the_special_pattern():
     model = train(synthetic_images(1, 300), QUICK, device="cpu")
     result = fs.audit(model, synthetic_images(1, 50, "test"))
@@ -198,6 +199,7 @@ def test_a_mark_on_a_flat_background_is_not_hidden_by_its_own_removal():
     assert first["verdict"] == "shortcut" and first["recall_without"] < 0.2
 
 
+@pytest.mark.slow
 def test_a_plant_in_real_images_is_found(real_data):
     def part(name, count):
         files = fs.open_images(real_data / "cifar10", split=name, classes=["cat", "dog", "ship"])
