@@ -2,26 +2,26 @@ audit:
   # The verdict's rule, which docs/verdicts.md gives as a table. Each run's Optuna study starts
   # from these values. If you change one, they all stand as you give them.
   thresholds:
-    far: 8.02  # the gap from which a class's look as a whole can be a shortcut
+    far: 8.02  # the gap from which a class's colour and texture can be a shortcut
     tone: 1.65  # the gap in tone that it needs for that
-    subject: 7.28  # the gap in coarse shape from which such a look may be the subject
-    moved: 0.27  # the share of the answers that the look must move
+    subject: 7.28  # the gap in coarse shape from which those may belong to what the class shows
+    moved: 0.27  # the share of the answers that an edit of them must change
     near: 5.69  # the gap from which a class's detail alone can be a shortcut
     beyond_shapes: 1.98  # times its gap in coarse shape, which that gap must reach too
     followed: 0.59  # the share of the answers that its detail must move
     faint: 3.92  # the gap from which a difference that subjects rarely have can be a shortcut
     faint_followed: 0.27  # the share of the answers that its detail must move
-    doubtful: 8.2  # the gap from which a class must show that the model ignores its look
+    doubtful: 8.2  # the gap from which a class must show that the model ignores its difference
   tuning:
     cases: null  # a file of your own labelled cases, which are added to the shipped ones
     false_alarms: 0.1  # the share of each family's clean cases that may get a shortcut
     stopped: 0.5  # and that may fail the gate
     trials: 300  # of Optuna, for each rule
   source_column: null  # of a list, or institution or device for DICOM: each image's source
-  shift_column: null  # of the shifted images' list, such as site or week; each gets an estimate
-  shifted_sample: 2000  # at most so many shifted images are rated, if some have no label
+  shift_column: null  # of the deployment images' list, such as site or week; each gets an estimate
+  shifted_sample: 2000  # at most so many deployment images are rated, if some have no label
   labels_to_ask: 20  # how many of them you are asked to label
-  accept: []  # classes whose look is their subject, and which pass the gate
+  accept: []  # classes that pass the gate, since their colour and texture are what they show
   min_accuracy: null  # the accuracy below which the gate fails
   finders: []  # your own cues, as FILE.py:FUNCTION
   images_per_class: null  # at most; by default 50 to 200, by the model's cost
