@@ -347,7 +347,10 @@ def test_files_inside_parquet_get_the_checks_of_files(tmp_path):
     files = [encoded(n, "JPEG", quality=(5, 75)[n % 2]) for n in range(24)]
     pd.DataFrame({"image": files, "label": ["a", "b"] * 12}).to_parquet(tmp_path / "set.parquet")
     found = fs.inspect(tmp_path / "set.parquet").files.set_index("class")
-    assert (found["trait"]["a"], found["text"]["a"]) == ("JPEG quality", "about 5, and 75 in the others")
+    assert (found["trait"]["a"], found["text"]["a"]) == (
+        "JPEG quality",
+        "about 5, and 75 in the others",
+    )
 
 
 def test_a_further_set_takes_the_label_and_the_groups_that_it_has(tmp_path):
