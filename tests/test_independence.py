@@ -231,4 +231,5 @@ def test_a_fix_is_not_tested_on_copies_of_its_training_images(tmp_path, monkeypa
     lists = "--train-images", training, "--shifted-images", shifted
     test = written(tmp_path / "test", *CONFOUNDED)
     run = command("mitigate", "--images", test, *lists, *OWN, "--out", "out")
-    assert run.exit_code != 0 and fs.load("out/after").left_out.shifted_images == 16
+    assert "testing on the other 8" in run.output  # and all of those repeat training images
+    assert run.exit_code != 0 and fs.load("out/after").left_out.shifted_images == 8

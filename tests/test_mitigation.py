@@ -265,7 +265,7 @@ def test_the_pipeline_frees_a_users_model_of_its_shortcut(project, tmp_path):
     assert [output.count(f"Using the split '{name}'") for name in ("train", "test")] == [1, 1]
     before, after = fs.load(project.report("s")), fs.load(project.report("s.after"))
     assert [r.verdicts["verdict"][0] == "shortcut" for r in (before, after)] == [True, False]
-    assert "fine-tuned with the pattern moved" in after.about["model"]
+    assert "the pattern moved to random images" in after.about["model"]
     field = [r.recall.query("images == 'shifted'")["recall"].iloc[0] for r in (before, after)]
     assert field[0] < 0.3 and field[1] > 0.8 and after.heat_maps.shape == (4, 32, 32)
     metrics = project.runs()[0].data.metrics

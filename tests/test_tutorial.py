@@ -41,6 +41,7 @@ def test_the_tutorial_runs_from_inspect_to_fixed(tmp_path):
     root = Project(tmp_path / "clone").root
     environment = {name: value for name, value in os.environ.items() if name != "HF_HUB_OFFLINE"}
     environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+    environment["COLUMNS"] = "400"  # so that no table folds a sentence
     pages = iter(["cameras", "cameras.after"])
     printed = ""
     for typed, shown in steps():
