@@ -15,8 +15,10 @@ from freq_shortcuts.report.comparison_summary import accuracy_table, deployment_
 from freq_shortcuts.report.exhibit import latex
 from freq_shortcuts.report.paper_table import paper_table, table_of_several
 from freq_shortcuts.report.summary import audit_summary
+from freq_shortcuts.report.words import WITHOUT_THE_SHORTCUT
 from freq_shortcuts.results import LabelResults
 from tests import two_sites
+from tests.test_released import RELEASED
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -130,6 +132,26 @@ def test_a_comparison_shows_the_deployment_images_the_gain_and_every_change():
     assert set(accuracy["Images"]) == {"test images"}  # no second figure for the deployment images
     assert accuracy["Change"][::2].tolist() == ["baseline"]
     assert accuracy["Change"][1::2].str.contains("points").all()
+
+
+def test_a_page_explains_the_accuracy_without_the_shortcut_only_where_it_shows_it(
+    known_result, green, tmp_path
+):
+    deployed = fs.load(RELEASED / "format_5" / "before")
+    pages = {
+        "shortcut": known_result,
+        "green": green,
+        "deployed": deployed,
+        "compared": fs.compare({"old": known_result, "new": known_result}),
+        "compared in deployment": fs.compare({"old": deployed, "new": deployed}),
+    }
+    explained = []
+    for name, result in pages.items():
+        result.save(tmp_path / name)
+        page = (tmp_path / name / "report.html").read_text("utf-8")
+        assert ("“Without the shortcut” means" in page) == (f"{WITHOUT_THE_SHORTCUT}:" in page)
+        explained.append("“Without the shortcut” means" in page)
+    assert any(explained) and not all(explained)
 
 
 def test_an_audit_within_a_mitigation_does_not_advise_one(known_result):

@@ -47,6 +47,10 @@ class ComparisonScreen:
     caveats: list[str]
     has_shortcut: bool
 
+    def shows(self, accuracy: str) -> bool:
+        """Return whether any study's card has the accuracy of this name."""
+        return any(accuracy in card.accuracies for card in self.cards)
+
 
 def comparison_screen(compared: SideBySide) -> ComparisonScreen:
     """Return the first screen. If any model has a shortcut, all show their accuracy without it."""

@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from freq_shortcuts.auditing.verdicts.wording import percent
 from freq_shortcuts.report.exhibit import cell_text
-from freq_shortcuts.report.words import counted, in_words
+from freq_shortcuts.report.words import WITHOUT_THE_SHORTCUT, counted, in_words
 
 
 def write_page(path: Path, template: str, **values: Any) -> None:
@@ -29,6 +29,7 @@ def rendered(template: str, **values: Any) -> str:
     templates.filters.update(
         cell=cell_text, percent=percent, names=_names_as_code, in_words=in_words, counted=counted
     )
+    templates.globals.update(without_the_shortcut=WITHOUT_THE_SHORTCUT)
     return templates.get_template(template).render(values)
 
 

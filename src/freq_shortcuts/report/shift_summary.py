@@ -29,7 +29,7 @@ def accuracy_name(shift: Shift) -> str:
     return f"Estimated on {images} ({labels})"
 
 
-def shift_lead(shift: Shift) -> str:
+def shift_lead(shift: Shift, n_test_images: int) -> str:
     """Return the outcome and the accuracy, and the worst site or period if there are any."""
     verb = "is" if shift.is_measured else "is estimated at"
     accuracy = f"Its accuracy there {verb} {shift.accuracy}"
@@ -49,7 +49,7 @@ def shift_lead(shift: Shift) -> str:
                 f"{names}. {accuracy}."
             )
         case _, "reference":
-            text = f"{OUTCOMES['unsettled']} {_distrust(shift)}"
+            text = f"{OUTCOMES['unsettled']} {_distrust(shift, n_test_images)}"
         case _:
             doubt = "a class's recall may have collapsed"
             if shift.reason == "drop":
@@ -58,15 +58,15 @@ def shift_lead(shift: Shift) -> str:
     return " ".join(filter(None, [text, _worst_part(shift)]))
 
 
-def _distrust(shift: Shift) -> str:
+def _distrust(shift: Shift, n_test_images: int) -> str:
     if shift.is_model_labelled:
         return (
             "It was trained on labels that another model guessed, so only true labels can test it."
         )
     return (
         "The reference model, which guesses the missing labels, can't be trusted for these "
-        "classes: it gets only "
-        f"{shift.reference_accuracy:.0%} of the test images right."
+        f"classes: its balanced accuracy is only {shift.reference_accuracy:.0%} on the "
+        f"{counted(n_test_images, 'test image')}."
     )
 
 
