@@ -150,7 +150,7 @@ def _with_affected_images(
 def _relies(
     listed: pd.DataFrame, reliance: dict[int, torch.Tensor], classes: int
 ) -> list[bool | None]:
-    """Return whether each row's answer rests on its shortcut, or None if that wasn't measured."""
+    """Return whether each row's prediction needs its shortcut, or None if that wasn't measured."""
     relying = {label: set(rows.tolist()) for label, rows in reliance.items()}
     if classes == 2 and relying:  # they have one shortcut
         relying = dict.fromkeys(range(2), set().union(*relying.values()))

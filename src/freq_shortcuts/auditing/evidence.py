@@ -30,7 +30,7 @@ class Evidence(Record):
     Attributes:
         proposals: each class's appearance, and the edits that it alone was tried with.
         sources: what a second source shows, without the rows that the observations have.
-        reliance: by label, the numbers of the images whose answer rests on the class's appearance.
+        reliance: by label, the numbers of the images whose prediction needs the class's appearance.
         description: of the model.
         display_names: of the classes, with the model's own words for them.
         budget: the evaluations that the paper's scores may take for each class.

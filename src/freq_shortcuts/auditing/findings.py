@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 
 class Kind(StrEnum):
-    """The kind of evidence that a finding rests on."""
+    """The kind of evidence behind a finding."""
 
     EDITS = "edits"  # the model's answers follow the edits
     FILES = "files"  # the class's files show a source of their own

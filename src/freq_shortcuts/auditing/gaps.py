@@ -53,7 +53,7 @@ class Gaps(Record):
     Attributes:
         levels: what turns the model's inputs into the pixels that were measured.
         table: a row for each class, which is empty if its images are too few or too small.
-        strengths: by label, some images' numbers and how far each is made like the class's.
+        strengths: by label, some images' numbers and how much each resembles the class's.
     """
 
     levels: Levels

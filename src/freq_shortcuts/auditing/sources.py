@@ -260,7 +260,7 @@ def _shares(table: pd.DataFrame, classes: int) -> pd.DataFrame:
 
 
 def _usual(table: pd.DataFrame, shares: pd.DataFrame) -> tuple[pd.DataFrame, bool]:
-    """Return whether each source is usual for each class, and whether a class goes with a source.
+    """Return whether each source is usual for each class, and whether a source predicts a class.
 
     Where sources are mixed evenly, the model may have been trained on others. A class's usual ones
     are then those in which the model does best.

@@ -1,4 +1,4 @@
-"""Fitting only a model's last layer anew, on images where the cue no longer goes with the class."""
+"""Fitting only a model's last layer anew, on images where the cue no longer predicts the class."""
 
 import copy
 from dataclasses import dataclass, replace

@@ -34,7 +34,7 @@ class Evidence:
         views: the images.
         findings: a row for each class, with its gaps and whether they confirm a difference.
         differences: by label, how a class that stands out differs from the rest.
-        strengths: by label, some images' numbers in `views`, and how far each is made like the
+        strengths: by label, some images' numbers in `views`, and how much each resembles the
             class's.
         files: a row for each class and trait of its files that tells it apart.
     """
@@ -72,7 +72,7 @@ class Evidence:
         return cls(views, judge_gaps(named_gaps), appearance.differences, strengths, files)
 
     def columns(self, strengths: Mapping[int, pd.Series]) -> pd.DataFrame:
-        """Return how far each column of the user's list goes with each class, and with its cue.
+        """Return how well each column of the user's list predicts each class, and its cue.
 
         `strengths` has, by label, the strength of the class's cue by the images' numbers.
         """

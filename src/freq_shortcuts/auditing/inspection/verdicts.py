@@ -49,7 +49,7 @@ def class_verdicts(
         class_names: by label.
         findings: what `judge_gaps` returns.
         files: a row for each class and trait of its files that tells it apart.
-        columns: how far each column of the user's list goes with each class.
+        columns: how well each column of the user's list predicts each class.
         name_the_files: whether a sentence names the class whose files differ, in place of "Its".
     """
     remarks = column_sentences(columns)
@@ -83,7 +83,7 @@ def _class_verdict(
         name: the class.
         finding: its row of `judge_gaps`.
         traits: those of its files that tell it apart, or that did before they were mended.
-        remark: a sentence about a column that goes with it, or "" if none does.
+        remark: a sentence about a column that predicts it, or "" if none does.
         others: the words for the other classes.
         its_files: the words for its files, at the start of a sentence.
     """

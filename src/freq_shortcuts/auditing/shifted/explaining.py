@@ -130,7 +130,7 @@ def drop_under_edits(
     chosen: list[Choice],
     seed: int,
 ) -> Rate:
-    """Return the most accuracy that the `test` images lose when made like the shifted ones."""
+    """Return the largest loss of accuracy when `test` is edited to match the shifted images."""
 
     def is_right(change: Change) -> np.ndarray:
         return (margins(evaluator.edited(test, change), test.labels) > 0).double().numpy()

@@ -36,7 +36,7 @@ def data_advice(flagged: pd.DataFrame, columns: pd.DataFrame) -> list[str]:
 
     Args:
         flagged: the rows of a table of verdicts for the classes that need advice.
-        columns: how far each column of the user's list goes with each class.
+        columns: how well each column of the user's list predicts each class.
     """
     return _advice_on_columns(flagged, columns) + _advice_on_causes(flagged)
 

@@ -41,7 +41,7 @@ def associations(
     strengths: Mapping[int, pd.Series],
     groups: np.ndarray | None = None,
 ) -> pd.DataFrame:
-    """Return a row for each class and column, with how far the column goes with the class.
+    """Return a row for each class and column, with how well the column predicts the class.
 
     `with_label` is the share of the variance of being in the class that the column explains, and
     `with_cue` the same for the strength of the class's cue. `value` is the level that is most
@@ -230,8 +230,8 @@ def _explained_variance(sums: np.ndarray, counts: np.ndarray, squares: np.ndarra
 def telling(columns: pd.DataFrame) -> pd.DataFrame:
     """Return, by label, the row of `associations` for the column that goes most with the class.
 
-    A column that goes with the class's cue too is preferred, and is marked `both`. A class that no
-    column goes with has no row.
+    A column that predicts the class's cue too is preferred, and is marked `both`. A class that no
+    column predicts has no row.
     """
     rows = columns[columns["with_label"] >= GOES_WITH]
     rows = rows.assign(both=rows["with_cue"] >= GOES_WITH)

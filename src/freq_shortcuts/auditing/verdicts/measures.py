@@ -1,4 +1,4 @@
-"""From the observations to the few numbers about each class that its verdict rests on."""
+"""From the observations to the few numbers about each class that decide its verdict."""
 
 from dataclasses import dataclass
 from typing import Any

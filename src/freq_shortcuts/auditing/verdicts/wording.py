@@ -113,7 +113,7 @@ def _sentence(row: Row, names: list[str], label: int) -> str:
     if row["gap"] >= _NOTICED:
         return f"{differs} With that difference removed, {_recall(row, name)}."
     return (
-        f"The {name} images were made much as {others} were. When they are edited to have the "
+        f"The {name} images differ little from {others}. When they are edited to have the "
         f"others' colour and texture, {_recall(row, name)}."
     )
 
