@@ -82,6 +82,7 @@ def test_mistaken_flags(project, arguments, message):
     assert result.exit_code == 1 and message in result.output
 
 
+@pytest.mark.slow
 def test_the_real_command_prints_the_error_and_nothing_else(project, inputs):
     params = f"images={inputs}/xy,model={inputs}/model"
     command = [sys.executable, "-m", "kedro", "run", "--params", params]

@@ -124,6 +124,7 @@ def test_the_gate_can_ask_for_an_accuracy():
     assert "below the 90.0% that you ask for" in failed.output
 
 
+@pytest.mark.slow
 def test_the_verdicts_and_a_report_come_before_the_papers_measures(monkeypatch):
     def stop(*_):
         raise KeyboardInterrupt

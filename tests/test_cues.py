@@ -47,6 +47,7 @@ def test_a_new_kind_is_found_and_judged(result):
     assert (row["lost"], row["drawn_in"]) == (1, 1)
 
 
+@pytest.mark.slow
 def test_a_new_kind_is_stored_drawn_and_compared(result, tmp_path):
     page = result.save(tmp_path / "audit").read_text(encoding="utf-8")
     loaded = fs.load(tmp_path / "audit")

@@ -14,13 +14,8 @@ from tests.known import seeded
 from tests.project import ROOT
 
 
-@pytest.mark.parametrize(
-    "selection",
-    [
-        pytest.param("not slow", id="the parts"),
-        pytest.param("slow", id="whole runs", marks=pytest.mark.slow),
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("selection", ["not slow", "slow"], ids=["the parts", "whole runs"])
 def test_on_the_simulated_gpu(selection):
     """torch can't forget a device, so the checks get a process of their own."""
     command = [sys.executable, "-m", "pytest", "tests/on_simulated_gpu.py", "-q", "-m", selection]

@@ -101,6 +101,7 @@ def _repeated(rows, source):
     st.integers(6, 12),
     st.sampled_from(["", " ", "N/A", "unknown", None]),
 )
+@pytest.mark.slow
 def test_adding_images_that_are_no_evidence_never_turns_red_into_green(
     kinds, shifted, count, blank
 ):

@@ -61,6 +61,7 @@ def test_other_thresholds_replay_the_observations_with_no_model(project, own, mo
     assert "thresholds/verdict/validated_recall" not in replay.data.metrics
 
 
+@pytest.mark.slow
 def test_a_replay_refuses_what_is_stale(project, own, tmp_path):
     def replay(changes=""):
         flags = ("--pipeline", "shortcut_analysis", "--from-nodes", "judge")
@@ -75,6 +76,7 @@ def test_a_replay_refuses_what_is_stale(project, own, tmp_path):
     assert "images has changed" in replay().output
 
 
+@pytest.mark.slow
 def test_a_rerun_resumes_from_stored_work_until_the_code_changes(project, own, monkeypatch):
     project.run("shortcut_analysis", own)
     with monkeypatch.context() as patch:
@@ -121,6 +123,7 @@ def test_stock_runners_give_the_same_result(project, own, flags):
     assert newest.data.metrics == oldest.data.metrics and newest.info.status == "FINISHED"
 
 
+@pytest.mark.slow
 def test_the_papers_branch_can_be_skipped_and_is_then_not_shown(project, own):
     project.run("shortcut_analysis", own)
     output = project.run("shortcut_analysis", f"{own},audit.paper=false")

@@ -76,6 +76,7 @@ SMALL = {
 SEEING = SMALL | {"image_size": 16, "patch_size": 8}
 
 
+@pytest.mark.slow
 def test_a_probe_is_fitted_on_one_half_and_audited_on_the_other(tmp_path):
     import transformers
 

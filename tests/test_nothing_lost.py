@@ -101,6 +101,7 @@ def test_a_foreign_figure_is_left_alone(known_result, tmp_path):
     assert files("out") == {Path("out/figures/overview.png"): b"mine"}
 
 
+@pytest.mark.slow
 def test_a_mitigation_replaces_its_earlier_weights_but_never_its_input():
     (weights := Path("out/after/weights.safetensors")).parent.mkdir(parents=True)
     write_tensors(weights, "weights", colours().state_dict())

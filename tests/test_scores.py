@@ -136,6 +136,7 @@ def overlaps(first, second):
     return both / one
 
 
+@pytest.mark.slow
 def test_screening_beats_first_order_and_knows_its_error():
     exact = fs.frequency_scores(*relu_task(), method="exact", check_frequencies=100)
     rough = fs.frequency_scores(*relu_task(), method="gradient", check_frequencies=200)

@@ -84,6 +84,7 @@ def test_shifted_images_are_a_second_source_too():
     assert "prediction depends on the source" in result.verdicts["sentence"][0]
 
 
+@pytest.mark.slow
 def test_a_look_that_the_class_has_in_both_sources_is_its_subject():
     def greener(x):
         return x + torch.tensor([-0.15, 0.15, -0.15]).view(3, 1, 1)
@@ -97,6 +98,7 @@ def test_a_look_that_the_class_has_in_both_sources_is_its_subject():
     assert result.passes and "comes from what the images show" in result.verdicts["sentence"][0]
 
 
+@pytest.mark.slow
 def test_one_value_of_a_column_does_not_clear_a_named_trace():
     images, labels, _ = cells((60, 0, 0, 60), look=blurred)
     model = TwoFeatures(float(roughness(images).mean()))

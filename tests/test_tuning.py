@@ -101,6 +101,7 @@ def test_rows_of_verdicts_are_cases_with_or_without_the_papers_measures(known_re
     assert cases["tpr"].isna().tolist() == rows["dfm_tpr"].isna().tolist()
 
 
+@pytest.mark.slow
 def test_the_budget_and_a_users_cases_change_the_thresholds_that_the_verdict_uses(tmp_path):
     usual = audited()
     assert usual.about["thresholds"] == dict(Thresholds())
