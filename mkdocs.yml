@@ -40,7 +40,7 @@ plugins:
             show_bases: false
             separate_signature: true
             docstring_section_style: list
-            filters: ["!^_"]
+            filters: ["!^_", "!^of_format_"] # The latter are migrations of stored results.
 
 nav:
   - README.md
