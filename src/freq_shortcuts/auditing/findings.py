@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.judgeable import UNJUDGED
-from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING
 from freq_shortcuts.auditing.verdicts.second_source import falls, is_measured
+from freq_shortcuts.utils.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING
 from freq_shortcuts.utils.records import Record
 from freq_shortcuts.utils.tables import to_nfc
 

@@ -8,13 +8,14 @@ import torch
 from torch import Tensor
 
 from freq_shortcuts.auditing.recall import recall_table
-from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED, HARMLESS_DROP
+from freq_shortcuts.auditing.verdicts.limits import FEWEST_CROSSED
 from freq_shortcuts.images.copies import units_of
 from freq_shortcuts.images.files import ImageFiles, other_columns
 from freq_shortcuts.images.image_set import ImageSet, ImageSource
 from freq_shortcuts.images.unlabelled import labels_among, relabelled
 from freq_shortcuts.models.binding import BoundModel
 from freq_shortcuts.models.evaluator import Evaluator
+from freq_shortcuts.utils.limits import HARMLESS_DROP
 from freq_shortcuts.utils.progress import progress
 
 

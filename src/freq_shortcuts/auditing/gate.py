@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Literal
 
 from freq_shortcuts.auditing.findings import Finding, Kind, findings_of
 from freq_shortcuts.auditing.verdicts.expected_accuracy import accuracy_with_shortcuts
-from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, A_REAL_FALL
+from freq_shortcuts.auditing.verdicts.limits import A_REAL_FALL
+from freq_shortcuts.utils.limits import A_COLLAPSE
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 

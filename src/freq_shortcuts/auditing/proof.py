@@ -8,9 +8,10 @@ import pandas as pd
 from freq_shortcuts.auditing.findings import Kind, findings_of
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.shifted.gain import true_gain
-from freq_shortcuts.auditing.verdicts.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING, UNNAMED
+from freq_shortcuts.auditing.verdicts.limits import UNNAMED
 from freq_shortcuts.auditing.verdicts.wording import quoted_names, to_collect
 from freq_shortcuts.shift.outcome import FEWEST_LABELS
+from freq_shortcuts.utils.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING
 from freq_shortcuts.utils.statistics import Estimate
 from freq_shortcuts.utils.tables import to_nfc
 

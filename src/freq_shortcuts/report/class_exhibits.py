@@ -8,7 +8,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from freq_shortcuts.auditing.result import AuditResult
-from freq_shortcuts.report import drawing
+from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.exhibit import Exhibit
 
 VIEWS = ("original", "edited", "difference")  # of each example image
@@ -20,10 +20,6 @@ _EDIT_NAMES = {
     "donor_surround": "donor's borders",
     "trace": "named cause",
 }
-# The colours of the spectrum reach to this quantile of its magnitudes, so that a few extreme
-# frequencies don't set the scale, and at least this far, so that a flat spectrum stays pale.
-_COLOUR_QUANTILE = 0.999
-_MIN_COLOUR_LIMIT_DB = 3
 
 
 def class_exhibit(result: AuditResult, row: Mapping[Any, Any]) -> Exhibit:
@@ -35,13 +31,9 @@ def class_exhibit(result: AuditResult, row: Mapping[Any, Any]) -> Exhibit:
     figure, right = drawing.beside_examples(result.examples[label], VIEWS, height=3.7, ratio=1.9)
     spectrum_panel, effect_panel = right.subplots(1, 2, width_ratios=(1.25, 1))
 
-    excess_db = result.spectra[label]
-    limit = max(float(excess_db.abs().flatten().quantile(_COLOUR_QUANTILE)), _MIN_COLOUR_LIMIT_DB)
-    image = drawing.spectrum(spectrum_panel, excess_db, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    image = spectra.difference_map(spectrum_panel, result.spectra[label])
     right.colorbar(image, ax=spectrum_panel, shrink=0.7, label="dB above the other classes")
-    spectrum_panel.set(
-        title="difference in the spectrum", xlabel="cycles across", ylabel="cycles down"
-    )
+    spectrum_panel.set_title("difference in the spectrum")
 
     findings = result.findings[result.findings["label"] == label]
     edits = [_EDIT_NAMES.get(edit, edit.replace("_", " ")) for edit in findings["edit"]]

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from freq_shortcuts.auditing.inspection.inspection import TABLES, VERDICTS, Inspected
+from freq_shortcuts.auditing.inspection.inspection import TABLES, Inspected, worst_first
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.inspection_summary import inspection_summary
 from freq_shortcuts.report.page import PAGE
@@ -29,9 +29,7 @@ class InspectionReport:
         They replace any earlier report there, once they are whole.
         """
         found = self.found
-        worst_first = found.verdicts.sort_values(
-            "verdict", key=lambda verdicts: verdicts.map(VERDICTS.index), kind="stable"
-        )
+        rows = worst_first(found.verdicts)
         with result_folder(folder) as scratch:
             for name in TABLES:
                 write_csv(getattr(found, name), scratch / f"{name}.csv")
@@ -42,7 +40,7 @@ class InspectionReport:
                 report=self,
                 found=found,
                 summary=inspection_summary(found),
-                verdicts=worst_first.to_dict("records"),
+                verdicts=rows.to_dict("records"),
                 class_examples=pictures.class_galleries(
                     found.verdicts["class"], found.class_examples
                 ),

@@ -12,7 +12,7 @@ from freq_shortcuts.report.summary import audit_summary
 from freq_shortcuts.report.verdict_table import LEGEND, verdict_table
 from freq_shortcuts.report.words import counted, in_words
 
-_MOST_ROWS = 20
+MOST_ROWS = 20  # of a table
 _CODE_SPAN = re.compile(r"(`[^`]+`)")
 _MARKUP = re.compile(r"[\\`*\[\]<>&|~$]")
 
@@ -59,19 +59,21 @@ def _as_code(warning: str) -> str:
     return quoted(warning) if re.search(r"@|://|www\.|_", warning) else inert(warning)
 
 
-def _table(table: pd.DataFrame) -> str:
+def first_rows(table: pd.DataFrame) -> str:
+    """Return up to `MOST_ROWS` rows of a table whose cells are Markdown already."""
     rows: list[Iterable[object]] = [
         table.columns,
         ["---"] * table.shape[1],
-        *table.head(_MOST_ROWS).to_numpy(),
+        *table.head(MOST_ROWS).to_numpy(),
     ]
-    text = "\n".join(map(_row, rows))
-    more = len(table) - _MOST_ROWS
-    return (
-        f"{text}\n\nThe report has {counted(more, 'more class', 'more classes')}."
-        if more > 0
-        else text
-    )
+    return "\n".join(map(_row, rows))
+
+
+def _table(table: pd.DataFrame) -> str:
+    more = len(table) - MOST_ROWS
+    if more <= 0:
+        return first_rows(table)
+    return f"{first_rows(table)}\n\nThe report has {counted(more, 'more class', 'more classes')}."
 
 
 def _row(cells: Iterable[object]) -> str:

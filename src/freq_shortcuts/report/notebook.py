@@ -6,7 +6,7 @@ import pandas as pd
 
 from freq_shortcuts.auditing.each_label import EachLabel
 from freq_shortcuts.auditing.gate import status_of
-from freq_shortcuts.auditing.inspection.inspection import VERDICTS, Inspected
+from freq_shortcuts.auditing.inspection.inspection import Inspected, worst_first
 from freq_shortcuts.auditing.result import AuditResult
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.auditing.verdicts.wording import quoted_names
@@ -50,10 +50,8 @@ def labels_html(audits: EachLabel[Any]) -> str:
 
 def inspection_html(found: Inspected) -> str:
     """Return an inspection's first screen and its verdicts."""
-    worst_first = found.verdicts.sort_values(
-        "verdict", key=lambda verdicts: verdicts.map(VERDICTS.index), kind="stable"
-    )
-    return _fragment(inspection_summary(found), {"Verdicts": _findings(worst_first)}, [])
+    rows = worst_first(found.verdicts)
+    return _fragment(inspection_summary(found), {"Verdicts": _findings(rows)}, [])
 
 
 def comparison_html(compared: SideBySide) -> str:

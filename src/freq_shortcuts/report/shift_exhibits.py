@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.shifted.result import Shift, ShiftCause
-from freq_shortcuts.report import drawing
+from freq_shortcuts.report import drawing, spectra
 from freq_shortcuts.report.confusion import confusion_figure
 from freq_shortcuts.report.exhibit import Exhibit, map_numbers
 from freq_shortcuts.report.words import counted
@@ -14,8 +14,6 @@ from freq_shortcuts.utils.statistics import Estimate
 
 PREFIX = "shift_"  # of the exhibits' names, by which the page finds them
 _MOST_ROWS = 50
-_LEAST_COLOUR_LIMIT_DB = 3
-_COLOUR_QUANTILE = 0.999
 _MOST_TICKS = 12
 
 
@@ -102,11 +100,8 @@ def _parts_figure(shift: Shift) -> Exhibit:
 
 def _spectrum_figure(cause: ShiftCause) -> Exhibit:
     figure, axes = drawing.panels(1, 1, width=3.2, height=2.6)
-    extreme = float(cause.spectrum.abs().flatten().quantile(_COLOUR_QUANTILE))
-    limit = max(extreme, _LEAST_COLOUR_LIMIT_DB)
-    image = drawing.spectrum(axes[0, 0], cause.spectrum, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    image = spectra.difference_map(axes[0, 0], cause.spectrum)
     figure.colorbar(image, ax=axes[0, 0], label="dB above the test images")
-    axes[0, 0].set(xlabel="cycles across", ylabel="cycles down")
     caption = (
         "Coarse structure lies in the middle, and fine texture at the edges. Red is where the "
         "deployment images have more energy than test images of the same classes, and blue where "

@@ -15,6 +15,10 @@ from freq_shortcuts.report import drawing
 from freq_shortcuts.report.exhibit import Exhibit, map_numbers, mask_numbers
 
 _TITLE_CHARACTERS_AN_INCH = 14
+# The colours of a difference reach to this quantile of its magnitudes, so that a few extreme
+# frequencies don't set the scale, and at least this far, so that a flat spectrum stays pale.
+_COLOUR_QUANTILE = 0.999
+_MIN_COLOUR_LIMIT_DB = 3
 
 
 def mark_approximate(figure: Figure | None, scores: Mapping[str, FrequencyScores | None]) -> None:
@@ -38,6 +42,14 @@ def adcs_map(axes: Axes, adcs: Tensor, classes: int) -> AxesImage:
     The colours span all the values that ADCS can take among so many `classes`.
     """
     return drawing.spectrum(axes, adcs, cmap="RdBu_r", vmin=1 - classes, vmax=classes - 1)
+
+
+def difference_map(axes: Axes, excess_db: Tensor) -> AxesImage:
+    """Draw a centred difference of two spectra in decibels, and return its image."""
+    limit = max(float(excess_db.abs().flatten().quantile(_COLOUR_QUANTILE)), _MIN_COLOUR_LIMIT_DB)
+    image = drawing.spectrum(axes, excess_db, cmap="RdBu_r", vmin=-limit, vmax=limit)
+    axes.set(xlabel="cycles across", ylabel="cycles down")
+    return image
 
 
 def adcs_exhibit(

@@ -7,15 +7,13 @@ import numpy as np
 
 from freq_shortcuts.shift.calibration import Calibration
 from freq_shortcuts.shift.rates import Rates
+from freq_shortcuts.utils.limits import A_COLLAPSE, HARMLESS_DROP, ROUNDING
 
 Outcome = Literal["holds", "fails", "unsettled"]
-HARMLESS_DROP = 0.1  # of the accuracy
 LARGE_DROP = 0.2  # which `holds` must make unlikely
-A_COLLAPSE = 0.3  # of one class's recall
 FEWEST_LABELS = 10  # that can settle the outcome where the reference model is not trusted
 _FEWEST_OF_A_CLASS = 5  # groups or single images, for a class's recall to count
 _CERTAIN_COLLAPSE = 0.975
-_ROUNDING = 1e-9  # rates are ratios of counts, and often lie on a limit but for this
 
 
 @dataclass(frozen=True)
@@ -60,13 +58,13 @@ def collapsed(rates: Rates) -> np.ndarray:
 
 
 def _fallen(rates: Rates) -> np.ndarray:
-    has_enough = rates.units >= _FEWEST_OF_A_CLASS - _ROUNDING
-    return has_enough & (rates.falls.value > A_COLLAPSE + _ROUNDING)
+    has_enough = rates.units >= _FEWEST_OF_A_CLASS - ROUNDING
+    return has_enough & (rates.falls.value > A_COLLAPSE + ROUNDING)
 
 
 def outcome_of(chances: Chances, calibration: Calibration) -> tuple[Outcome, str]:
     """Return the outcome, and its reason as docs/deployment.md lists them."""
-    has_dropped = chances.drop > HARMLESS_DROP + _ROUNDING
+    has_dropped = chances.drop > HARMLESS_DROP + ROUNDING
     certainty = calibration.least_certainty
     if chances.has_labels:
         certainty = calibration.least_certainty_with_labels

@@ -1,21 +1,25 @@
 """The Markdown that the first page of an MLflow run shows for each kind of result."""
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
 from PIL import Image, UnidentifiedImageError
 
-from freq_shortcuts.auditing.inspection.inspection import VERDICTS, Inspected
+from freq_shortcuts.auditing.inspection.inspection import Inspected, worst_first
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
 from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.auditing.verdicts.wording import quoted
 from freq_shortcuts.report.inspection_summary import inspection_summary
-from freq_shortcuts.report.markdown import inert, markdown_proof, markdown_summary
+from freq_shortcuts.report.markdown import (
+    MOST_ROWS,
+    first_rows,
+    inert,
+    markdown_proof,
+    markdown_summary,
+)
 from freq_shortcuts.tracking.runs import TrackedRun
 
-_MOST_CLASSES = 20  # in a table
 _TABLE_ROW = re.compile(r"\| [^-]")  # in Markdown, but not the rule below the header
 _FIGURES = ("overview", "dfms")  # of a report's figures, those that the first page shows
 # MLflow shows a picture at its full size, and a wider one pushes the run's details off the screen.
@@ -35,9 +39,7 @@ def audit_description(result: AuditResult) -> str:
 def inspection_description(inspected: Inspected) -> str:
     """Return an inspection's headline, a table of its classes, and what to do."""
     summary = inspection_summary(inspected)
-    rows = inspected.verdicts.sort_values(
-        "verdict", key=lambda verdicts: verdicts.map(VERDICTS.index), kind="stable"
-    )
+    rows = worst_first(inspected.verdicts)
     columns = {
         "Class": rows["class"].map(quoted),
         "Verdict": rows["verdict"],
@@ -97,15 +99,9 @@ def _address(run: TrackedRun, artifact: str) -> str:
 
 def _table(table: pd.DataFrame) -> str:
     """Return the first rows of a table of classes, whose cells are Markdown already."""
-    rows: list[Iterable[object]] = [table.columns, ["---"] * table.shape[1]]
-    rows.extend(table.head(_MOST_CLASSES).to_numpy())
-    lines = []
-    for row in rows:
-        cells = [re.sub(r"\\*\|", r"\\|", str(cell)) for cell in row]  # a bar would end the cell
-        lines.append(f"| {' | '.join(cells)} |")
-    if len(table) > _MOST_CLASSES:
-        lines += ["", f"The report has all {len(table):,} classes."]
-    return "\n".join(lines)
+    if len(table) <= MOST_ROWS:
+        return first_rows(table)
+    return f"{first_rows(table)}\n\nThe report has all {len(table):,} classes."
 
 
 def _with_spaced_tables(markdown: str) -> str:

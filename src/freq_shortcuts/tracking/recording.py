@@ -13,7 +13,7 @@ from freq_shortcuts.auditing.side_by_side import SideBySide
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.models.classifier import Classifier
 from freq_shortcuts.report.inspection_summary import inspection_summary
-from freq_shortcuts.report.summary import audit_summary
+from freq_shortcuts.report.summary import TITLES
 from freq_shortcuts.reproduction.claims import Weighed
 from freq_shortcuts.tracking import descriptions, metrics
 from freq_shortcuts.tracking.first_page import Section
@@ -42,7 +42,7 @@ _ARTIFACT_FOLDERS = {
 
 def log_audit(run: TrackedRun, result: AuditResult, prefix: str = "", step: int = 0) -> None:
     """Record an audit's tags and metrics, with a `prefix` before their names and at a `step`."""
-    tags = {"headline": audit_summary(result).title, "scores": result.scored}
+    tags = {"headline": TITLES[result.status], "scores": result.scored}
     tags |= _verdict_tags(result.verdicts)
     if shift := result.shift:
         tags["shift"] = shift.outcome
@@ -90,7 +90,7 @@ def record(run: TrackedRun, name: str, data: Any) -> None:
             if data.shift:
                 _log(run, {}, metrics.part_curve(data.shift), prefix)
             if not is_after_mitigation:
-                headline = audit_summary(data).title
+                headline = TITLES[data.status]
                 run.describe("audit", Section(headline, descriptions.audit_description(data)))
         case Inspected():
             headline = inspection_summary(data).title

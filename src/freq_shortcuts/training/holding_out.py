@@ -8,11 +8,11 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from freq_shortcuts.auditing.verdicts.limits import HARMLESS_DROP
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.images.sampling import place_in_class, sample_each_class, search_half
 from freq_shortcuts.training.balancing import crossed
+from freq_shortcuts.utils.limits import HARMLESS_DROP
 from freq_shortcuts.utils.progress import say
 
 _MOST_ASIDE = 25  # images of a class

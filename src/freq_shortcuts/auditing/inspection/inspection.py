@@ -158,10 +158,7 @@ def _deciding_parts(verdicts: pd.DataFrame, kinds: Mapping[str, str | None]) -> 
     """
     always_counts = verdicts["split"].map({**kinds, ALL_SPLITS: "train"}).eq("train")
     counted = verdicts[always_counts | ~verdicts["too_few"]]
-    worst_first = counted.sort_values(
-        "verdict", key=lambda column: column.map(VERDICTS.index), kind="stable"
-    )
-    return worst_first.drop_duplicates("class")[["class", "split"]]
+    return worst_first(counted).drop_duplicates("class")[["class", "split"]]
 
 
 def _disagreement(by_split: pd.DataFrame, class_name: str) -> str:
@@ -173,6 +170,13 @@ def _disagreement(by_split: pd.DataFrame, class_name: str) -> str:
     pairs = zip(rows["split"], verdicts, strict=True)
     listed = ", ".join(f"`{split}`: {verdict}" for split, verdict in pairs)
     return f" Its splits disagree ({listed})."
+
+
+def worst_first(verdicts: pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of an inspection's `verdicts`, with the most urgent first."""
+    return verdicts.sort_values(
+        "verdict", key=lambda column: column.map(VERDICTS.index), kind="stable"
+    )
 
 
 def _copies(views: Views) -> pd.DataFrame:

@@ -6,12 +6,11 @@ from typing import Self
 import pandas as pd
 from torch import Tensor
 
-from freq_shortcuts.shift.outcome import HARMLESS_DROP
+from freq_shortcuts.utils.limits import HARMLESS_DROP, ROUNDING
 from freq_shortcuts.utils.records import Record
 from freq_shortcuts.utils.statistics import Estimate
 
 ANOTHER_OUTPUT = "(another output)"  # a prediction that is none of the audited classes
-_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -153,8 +152,8 @@ class Shift(Record):
         at_home = float(test_recalls.mean())
         drop = Rate(at_home - accuracy.value, at_home - accuracy.high, at_home - accuracy.low)
         outcome = "holds"
-        if drop.value > HARMLESS_DROP + _ROUNDING:
-            outcome = "fails" if drop.low > HARMLESS_DROP + _ROUNDING else "unsettled"
+        if drop.value > HARMLESS_DROP + ROUNDING:
+            outcome = "fails" if drop.low > HARMLESS_DROP + ROUNDING else "unsettled"
         count = int(shifted["n_images"].sum())
         by_class = shifted[["class", "label", "recall"]].assign(
             share=shifted["n_images"] / count,

@@ -14,12 +14,12 @@ from freq_shortcuts.auditing.verdicts.limits import (
     MOST_ANSWERS,
     MOST_OF_THE_GAP,
     PROCESSING,
-    ROUNDING,
     STANDS_OUT,
     SUGGESTS_A_TRACE,
 )
 from freq_shortcuts.auditing.verdicts.rulings import Ruling, first_that_applies
 from freq_shortcuts.auditing.verdicts.thresholds import Thresholds
+from freq_shortcuts.utils.limits import ROUNDING
 from freq_shortcuts.utils.schemas import PATTERN
 
 Columns = Any  # a DataFrame, or a mapping from its columns' names to arrays

@@ -3,7 +3,6 @@
 import pandas as pd
 
 from freq_shortcuts.auditing.verdicts.limits import (
-    A_COLLAPSE,
     A_REAL_FALL,
     FEWEST_CROSSED,
     PROCESSING,
@@ -11,6 +10,7 @@ from freq_shortcuts.auditing.verdicts.limits import (
     UNNAMED,
 )
 from freq_shortcuts.auditing.verdicts.rulings import Ruling, first_that_applies
+from freq_shortcuts.utils.limits import A_COLLAPSE
 
 
 def is_measured(measures: pd.DataFrame) -> pd.Series:

@@ -2,7 +2,11 @@
 
 from pathlib import Path
 
-from freq_shortcuts.auditing.inspection.inspection import VERDICTS, Inspected, inspect_images
+from freq_shortcuts.auditing.inspection.inspection import (
+    Inspected,
+    inspect_images,
+    worst_first,
+)
 from freq_shortcuts.images.image_set import ImageSource
 from freq_shortcuts.images.parts import ImageSets
 from freq_shortcuts.report.inspection_page import InspectionReport
@@ -33,9 +37,7 @@ def compose_inspection(inspected: Inspected, study: str, command: str) -> Inspec
 
 def announce_inspection(inspected: Inspected, page: Path) -> None:
     """Print the verdicts with the most urgent first, their summary, and where the report is."""
-    rows = inspected.verdicts.sort_values(
-        "verdict", key=lambda verdicts: verdicts.map(VERDICTS.index), kind="stable"
-    )
+    rows = worst_first(inspected.verdicts)
     print_table(rows[["class", "verdict", "cause", "sentence"]])
     print_summary(inspection_summary(inspected))
     print(f"Report: {page}")
