@@ -92,6 +92,14 @@ def test_only_holds_passes():
     assert "can't be trusted" in markdown_summary(blind)
 
 
+@pytest.mark.usefixtures("no_figures", "no_names")
+def test_the_reference_accuracy_has_the_count_of_the_images_that_it_is_from(monkeypatch, tmp_path):
+    monkeypatch.setattr("freq_shortcuts.auditing.shifted.features._MOST_TEST_IMAGES", 30)
+    blind = audit(Robust(), BLURRED[0], reference_model=two_sites.blind)
+    assert blind.provenance.images > 30 and "% on 30 test images." in audit_summary(blind).lead
+    assert "cross-validation on 30 test images" in blind.save(tmp_path / "out").read_text("utf-8")
+
+
 @pytest.mark.usefixtures("no_names")
 def test_guessed_labels_confirm_a_doubt_and_only_true_ones_clear_it(monkeypatch):
     monkeypatch.setattr("freq_shortcuts.auditing.verdicts.rule.by_files_and_edits", _doubted)

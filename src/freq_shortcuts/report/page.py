@@ -8,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from freq_shortcuts.auditing.result import AuditResult, by_urgency
+from freq_shortcuts.auditing.shifted.features import count_reference_images
 from freq_shortcuts.auditing.shifted.pictures import probably_wrong, unfamiliar
 from freq_shortcuts.report import pictures
 from freq_shortcuts.report.comparison_summary import ComparisonScreen
@@ -96,6 +97,7 @@ class Report:
         return {
             "probably_wrong": pictures.shifted_gallery(result.shift, probably_wrong),
             "unfamiliar": pictures.shifted_gallery(result.shift, unfamiliar),
+            "reference_images": count_reference_images(result.test_recall),
             "result": result,
             "summary": audit_summary(result, self.in_mitigation),
             "picture": pictures.leading_picture(result),

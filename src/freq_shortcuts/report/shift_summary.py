@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from freq_shortcuts.auditing.result import AuditResult
+from freq_shortcuts.auditing.shifted.features import count_reference_images
 from freq_shortcuts.auditing.shifted.result import Shift
 from freq_shortcuts.auditing.verdicts.wording import quoted, quoted_names
 from freq_shortcuts.report.words import SHIFTED_SETTING, counted, in_points
@@ -29,7 +30,7 @@ def accuracy_name(shift: Shift) -> str:
     return f"Estimated on {images} ({labels})"
 
 
-def shift_lead(shift: Shift, n_test_images: int) -> str:
+def shift_lead(shift: Shift, test_recall: pd.DataFrame) -> str:
     """Return the outcome and the accuracy, and the worst site or period if there are any."""
     verb = "is" if shift.is_measured else "is estimated at"
     accuracy = f"Its accuracy there {verb} {shift.accuracy}"
@@ -49,7 +50,7 @@ def shift_lead(shift: Shift, n_test_images: int) -> str:
                 f"{names}. {accuracy}."
             )
         case _, "reference":
-            text = f"{OUTCOMES['unsettled']} {_distrust(shift, n_test_images)}"
+            text = f"{OUTCOMES['unsettled']} {_distrust(shift, test_recall)}"
         case _:
             doubt = "a class's recall may have collapsed"
             if shift.reason == "drop":
@@ -58,15 +59,15 @@ def shift_lead(shift: Shift, n_test_images: int) -> str:
     return " ".join(filter(None, [text, _worst_part(shift)]))
 
 
-def _distrust(shift: Shift, n_test_images: int) -> str:
+def _distrust(shift: Shift, test_recall: pd.DataFrame) -> str:
     if shift.is_model_labelled:
         return (
             "It was trained on labels that another model guessed, so only true labels can test it."
         )
     return (
         "The reference model, which guesses the missing labels, can't be trusted for these "
-        f"classes: its balanced accuracy is only {shift.reference_accuracy:.0%} on the "
-        f"{counted(n_test_images, 'test image')}."
+        f"classes: its balanced accuracy is only {shift.reference_accuracy:.0%} on "
+        f"{counted(count_reference_images(test_recall), 'test image')}."
     )
 
 

@@ -102,7 +102,7 @@ def audit_summary(result: AuditResult, in_mitigation: bool = False) -> Summary:
     else:
         lead = " ".join([*_about_classes(rows, status, result), *_about_the_model(gate, result)])
     if result.shift:
-        lead = f"{shift_lead(result.shift, result.provenance.images)} {lead}".strip()
+        lead = f"{shift_lead(result.shift, result.test_recall)} {lead}".strip()
     told = rows if len(rows) or not gate or result.shift else _fallen(result)
     return Summary(
         status=status,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
@@ -73,7 +74,7 @@ def extract_features(
     if not predictions.has_unlabelled:
         return ReferenceFeatures()
     reference = (choice or ReferenceChoice()).reference
-    per_class = max(_MOST_TEST_IMAGES // len(model.class_names), _FEWEST_OF_A_CLASS)
+    per_class = _most_of_a_class(len(model.class_names))
     test_rows = sample_each_class(sample.images.labels, per_class, "reference", sample.seed)
     sources = (
         images["test"].subset(sample.rows[test_rows]),
@@ -93,6 +94,15 @@ def extract_features(
     with model.running() as runner:
         confounding = confounding_of(runner, sample.images, gaps, sample.seed)
     return ReferenceFeatures(reference.name, test_rows, test, shifted, confounding)
+
+
+def count_reference_images(test_recall: pd.DataFrame) -> int:
+    """Return how many of an audit's test images the reference classifier is cross-validated on."""
+    return int(test_recall["n_images"].clip(upper=_most_of_a_class(len(test_recall))).sum())
+
+
+def _most_of_a_class(n_classes: int) -> int:
+    return max(_MOST_TEST_IMAGES // n_classes, _FEWEST_OF_A_CLASS)
 
 
 def are_pictures(source: ImageSource, sample: AuditSample) -> bool:
